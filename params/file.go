@@ -1,0 +1,112 @@
+package params
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"regexp"
+	"strings"
+	"unicode"
+
+	encoding "golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+const maxFileSize = 1 << 20
+
+// ReadFile reads the settings of a file named by --param-file.
+func ReadFile(path string) ([]Setting, error) {
+	return readFile(Source{Kind: FromParamFile, Where: path})
+}
+
+func readFile(file Source) ([]Setting, error) {
+	text, err := readText(file.Where)
+	if err != nil {
+		if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+			err = pathErr.Err
+		}
+		return nil, Errorf("cannot read parameter file %s: %w", file.Where, err)
+	}
+	return parseFile(text, file)
+}
+
+var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+
+// readText returns a small file as UTF-8 with Unix line ends, whichever editor saved it.
+func readText(path string) (string, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return "", err
+	}
+	defer f.Close()
+	data, err := io.ReadAll(io.LimitReader(f, maxFileSize+1))
+	if err != nil {
+		return "", err
+	}
+	if len(data) > maxFileSize {
+		return "", errors.New("it is over 1 MiB; is it the right file?")
+	}
+	text, _, err := transform.String(encoding.BOMOverride(transform.Nop), string(data))
+	if strings.ContainsRune(text, 0) {
+		return "", errors.New("it is not text; save it as UTF-8")
+	}
+	return lineEnds.Replace(text), err
+}
+
+func parseFile(text string, at Source) ([]Setting, error) {
+	var settings []Setting
+	for line := range strings.Lines(text) {
+		at.Line++
+		line = strings.TrimSpace(strings.Map(plainSpace, line))
+		if line == "" || line[0] == '#' {
+			continue
+		}
+		name, value, err := parseLine(line)
+		if err != nil {
+			return nil, Errorf("%s: %w", at, err)
+		}
+		settings = append(settings, Setting{Name: name, Value: value, Source: at})
+	}
+	return settings, nil
+}
+
+// plainSpace undoes the tabs and no-break spaces that come with pasted text.
+func plainSpace(r rune) rune {
+	if unicode.IsSpace(r) {
+		return ' '
+	}
+	return r
+}
+
+var (
+	plainLine = regexp.MustCompile(`^([\w.-]+) *=(.*)$`)
+	flagLine  = regexp.MustCompile(`^--?(?:mca|param)[ =]+([\w.-]+)(?: *=| )(.*)$`)
+	quoted    = regexp.MustCompile(`^(?:"([^"]*)"|'([^']*)') *(?:#.*)?$`)
+)
+
+func parseLine(line string) (name, value string, err error) {
+	if line[0] == '[' {
+		return "", "", errors.New("sections are not supported; write whole names, as in btl_tcp_priority = 10")
+	}
+	m := flagLine.FindStringSubmatch(line)
+	if m == nil {
+		m = plainLine.FindStringSubmatch(line)
+	}
+	if m == nil {
+		return "", "", fmt.Errorf("want NAME = VALUE, not %.60q", line)
+	}
+	name, value = m[1], strings.TrimSpace(m[2])
+	if q := quoted.FindStringSubmatch(value); q != nil {
+		return name, q[1] + q[2], nil
+	}
+	if value == "" || value[0] == '#' {
+		return "", "", fmt.Errorf(`%s has no value; write "" for an empty one`, name)
+	}
+	if value[0] == '"' || value[0] == '\'' {
+		return "", "", fmt.Errorf("the quotes in the value of %s must enclose all of it", name)
+	}
+	value, _, _ = strings.Cut(value, " #")
+	return name, strings.TrimSpace(value), nil
+}

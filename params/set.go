@@ -1,0 +1,141 @@
+package params
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/knadh/koanf/providers/confmap"
+	"github.com/knadh/koanf/v2"
+)
+
+// An Entry is a parameter with the value in force.
+type Entry struct {
+	Spec
+	Value   string  // in canonical form
+	Setting Setting // the winner, as it was typed
+}
+
+// A Set holds the value of every declared parameter. It never changes, and the
+// nil Set has no entries.
+type Set struct {
+	entries  map[string]Entry
+	names    map[string]string // any accepted name -> the Spec's own
+	unknown  []Setting
+	warnings []string
+}
+
+// Resolve decides each parameter's value. Among settings of one Kind the later
+// wins. Names that no Spec declares are kept for [Set.Unknown], since another
+// process of the job may know them.
+func Resolve(specs []Spec, settings []Setting) (*Set, error) {
+	s := &Set{entries: map[string]Entry{}, names: map[string]string{}}
+	for _, spec := range specs {
+		if err := s.declare(spec); err != nil {
+			return nil, err
+		}
+	}
+	settings = slices.Clone(settings)
+	slices.SortStableFunc(settings, func(a, b Setting) int { return cmp.Compare(a.Source.Kind, b.Source.Kind) })
+
+	// koanf keeps no sources and its getters hide bad values, so what it
+	// merges is each setting's position. The empty delimiter keeps names flat.
+	winners := koanf.New(".")
+	for i, setting := range settings {
+		name, ok := s.names[setting.Key()]
+		if !ok {
+			s.unknown = append(s.unknown, setting)
+			continue
+		}
+		spec := s.entries[name].Spec
+		if slices.Contains(spec.Deprecated, setting.Key()) {
+			s.warn("%s uses a deprecated name; write %s", setting, name)
+		}
+		if winners.Exists(name) {
+			if err := s.overrule(spec, settings[winners.Int(name)], setting); err != nil {
+				return nil, err
+			}
+		}
+		if err := winners.Load(confmap.Provider(map[string]any{name: i}, ""), nil); err != nil {
+			return nil, err
+		}
+	}
+	for _, name := range winners.Keys() {
+		spec, setting := s.entries[name].Spec, settings[winners.Int(name)]
+		value, err := spec.valueOf(setting)
+		if err != nil {
+			return nil, err
+		}
+		s.entries[name] = Entry{spec, value, setting}
+	}
+	return s, nil
+}
+
+func (s *Set) declare(spec Spec) error {
+	value, err := spec.defaultValue()
+	if err != nil {
+		return err
+	}
+	for _, name := range slices.Concat([]string{spec.Name}, spec.Aliases, spec.Deprecated) {
+		if owner, taken := s.names[name]; taken && owner != spec.Name {
+			return fmt.Errorf("parameters %s and %s both claim the name %s", owner, spec.Name, name)
+		}
+		s.names[name] = spec.Name
+	}
+	s.entries[spec.Name] = Entry{spec, value, Setting{Name: spec.Name, Value: spec.Default}}
+	return nil
+}
+
+func (s Spec) valueOf(setting Setting) (string, error) {
+	value, err := s.canonical(setting.Value, setting.Dir)
+	if err != nil {
+		return "", Errorf("bad value %q for %s in %s: %w", setting.Value, s.Name, setting, err)
+	}
+	return value, nil
+}
+
+// overrule reports what is surprising about winner replacing loser.
+func (s *Set) overrule(spec Spec, loser, winner Setting) error {
+	lost, err := spec.valueOf(loser)
+	won, _ := spec.valueOf(winner) // reported when it wins for good, or loses in turn
+	from, by := loser.Source, winner.Source
+	switch {
+	case from.Kind == by.Kind && (by.Kind == FromFlag || by.Kind == FromEnv) && lost != won:
+		return Errorf("%s is given twice, as %s and as %s; keep one", spec.Name, loser, winner)
+	case from.Kind == by.Kind && from.Where == by.Where && from.Line != by.Line:
+		s.warn("%s is set at %s and again at %s; the last wins", spec.Name, from, by)
+	case by.Kind == FromOverride && from.Kind != FromSiteFile && lost != won:
+		s.warn("%s is ignored: the site fixes %s=%s in %s", loser, spec.Name, winner.Value, by)
+	case err != nil:
+		s.warn("%v (overruled by %s)", err, winner)
+	}
+	return nil
+}
+
+func (s *Set) warn(format string, args ...any) {
+	s.warnings = append(s.warnings, fmt.Sprintf(format, args...))
+}
+
+// Lookup returns the entry with the given name or alias.
+func (s *Set) Lookup(name string) (Entry, bool) {
+	if s == nil {
+		return Entry{}, false
+	}
+	e, ok := s.entries[s.names[name]]
+	return e, ok
+}
+
+// Entries returns every parameter, sorted by name.
+func (s *Set) Entries() []Entry {
+	return slices.SortedFunc(maps.Values(s.entries), func(a, b Entry) int { return cmp.Compare(a.Name, b.Name) })
+}
+
+// Names returns every accepted name, aliases included, sorted.
+func (s *Set) Names() []string { return slices.Sorted(maps.Keys(s.names)) }
+
+// Unknown returns the settings whose names are not declared.
+func (s *Set) Unknown() []Setting { return slices.Clone(s.unknown) }
+
+// Warnings returns what the user should hear once about the settings.
+func (s *Set) Warnings() []string { return slices.Clone(s.warnings) }

@@ -1,0 +1,171 @@
+package params
+
+import (
+	"errors"
+	"fmt"
+	"math/big"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// canonical checks a value as typed and returns its one standard spelling.
+// A relative path starts at dir. The error says what would be accepted.
+func (s Spec) canonical(text, dir string) (string, error) {
+	word := strings.ToLower(strings.TrimSpace(text))
+	switch s.Type {
+	case TypeBool:
+		return canonicalBool(word)
+	case TypeInt:
+		return s.bounded(word, parseInt, formatInt, "a whole number")
+	case TypeSize:
+		return s.bounded(word, parseSize, formatInt, "a size such as 4096, 64k or 1.5M")
+	case TypeDuration:
+		return s.bounded(word, parseDuration, formatDuration, "a duration such as 90s, 1m30s or 250ms")
+	case TypeEnum:
+		if word = s.synonym(word); slices.Contains(s.Choices, word) {
+			return word, nil
+		}
+		return "", fmt.Errorf("want one of %s", strings.Join(s.Choices, ", "))
+	case TypePath:
+		return canonicalPath(strings.TrimSpace(text), dir)
+	case TypeList:
+		return strings.Join(splitList(text), ","), nil
+	case TypeSelection:
+		return s.canonicalSelection(word)
+	case TypeString:
+		return text, nil
+	}
+	return "", fmt.Errorf("unknown parameter type %q", s.Type)
+}
+
+func (s Spec) synonym(word string) string {
+	if standard, ok := s.Synonyms[word]; ok {
+		return standard
+	}
+	return word
+}
+
+func canonicalBool(word string) (string, error) {
+	switch word {
+	case "1", "true", "yes", "on", "enabled":
+		return "true", nil
+	case "0", "false", "no", "off", "disabled":
+		return "false", nil
+	}
+	return "", errors.New("want true or false (also 1/0, yes/no, on/off, enabled/disabled)")
+}
+
+func (s Spec) bounded(word string, parse func(string) (int64, bool), format func(int64) string, want string) (string, error) {
+	n, ok := parse(word)
+	if low, set := parse(strings.ToLower(s.Min)); set {
+		want += ", at least " + s.Min
+		ok = ok && n >= low
+	}
+	if high, set := parse(strings.ToLower(s.Max)); set {
+		want += ", at most " + s.Max
+		ok = ok && n <= high
+	}
+	if !ok {
+		return "", errors.New("want " + want)
+	}
+	return format(n), nil
+}
+
+func formatInt(n int64) string      { return strconv.FormatInt(n, 10) }
+func formatDuration(n int64) string { return time.Duration(n).String() }
+
+// parseInt reads decimal or 0x hexadecimal. A leading zero does not mean octal.
+func parseInt(word string) (int64, bool) {
+	if digits, ok := strings.CutPrefix(word, "0x"); ok {
+		n, err := strconv.ParseUint(digits, 16, 63)
+		return int64(n), err == nil
+	}
+	n, err := strconv.ParseInt(word, 10, 64)
+	return n, err == nil
+}
+
+var sizePattern = regexp.MustCompile(`^(\d{1,30}(?:\.\d{1,30})?|\.\d{1,30})\s*(?:([kmgt])(?:i?b|i)?|b)?$`)
+
+func parseSize(word string) (int64, bool) {
+	if n, ok := parseInt(word); ok {
+		return n, n >= 0
+	}
+	m := sizePattern.FindStringSubmatch(word)
+	if m == nil {
+		return 0, false
+	}
+	size, _ := new(big.Rat).SetString(m[1]) // the pattern admits only decimals
+	if m[2] == "" && !size.IsInt() {
+		return 0, false
+	}
+	if m[2] != "" {
+		size.Mul(size, big.NewRat(1<<(10*(1+strings.Index("kmgt", m[2]))), 1))
+	}
+	n := new(big.Int).Quo(size.Num(), size.Denom())
+	return n.Int64(), n.IsInt64()
+}
+
+var (
+	bareNumber    = regexp.MustCompile(`^[\d.]+$`)
+	spaceAtLetter = regexp.MustCompile(`\s*([a-zµ]+)\s*`)
+)
+
+func parseDuration(word string) (int64, bool) {
+	if bareNumber.MatchString(word) {
+		word += "s"
+	}
+	d, err := time.ParseDuration(spaceAtLetter.ReplaceAllString(word, "$1"))
+	return int64(d), err == nil && d >= 0
+}
+
+func canonicalPath(path, dir string) (string, error) {
+	if path == "" {
+		return "", nil
+	}
+	if path == "~" || strings.HasPrefix(path, "~/") {
+		home, err := os.UserHomeDir()
+		if err != nil {
+			return "", fmt.Errorf("want a path without ~, because %w", err)
+		}
+		path = filepath.Join(home, path[1:])
+	}
+	if !filepath.IsAbs(path) {
+		path = filepath.Join(dir, path)
+	}
+	return filepath.Abs(path)
+}
+
+func (s Spec) canonicalSelection(word string) (string, error) {
+	word, exclude := strings.CutPrefix(word, "^")
+	if strings.Contains(word, "^") {
+		return "", errors.New("^ goes in front of the whole list, as in ^a,b")
+	}
+	var names []string
+	for _, name := range splitList(word) {
+		if name = s.synonym(name); !slices.Contains(names, name) {
+			names = append(names, name)
+		}
+	}
+	if !exclude {
+		return strings.Join(names, ","), nil
+	}
+	if len(names) == 0 {
+		return "", errors.New("want the components to leave out after ^")
+	}
+	return "^" + strings.Join(names, ","), nil
+}
+
+func splitList(text string) []string {
+	var items []string
+	for item := range strings.SplitSeq(text, ",") {
+		if item = strings.TrimSpace(item); item != "" {
+			items = append(items, item)
+		}
+	}
+	return items
+}
