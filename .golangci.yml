@@ -1,0 +1,45 @@
+version: "2"
+
+linters:
+  default: standard # errcheck, govet, ineffassign, staticcheck, unused
+  enable: [depguard, errorlint, misspell, nilerr, nolintlint, unconvert, unparam]
+  settings:
+    misspell:
+      ignore-rules: [dialler]
+    # Imports run down the list cmd > components > plugins > framework > checkpoint > params.
+    # Tests may reach up, since they run over the real components.
+    depguard:
+      rules:
+        params:
+          files: ["${config-path}/params/**", "!$test"]
+          deny:
+            - {pkg: github.com/mca/mca/, desc: params is the bottom layer}
+        checkpoint:
+          files: ["${config-path}/checkpoint/**", "!$test"]
+          deny:
+            - {pkg: github.com/mca/mca/framework, desc: imports run down}
+            - &plugins {pkg: github.com/mca/mca/plugins, desc: imports run down}
+            - &components {pkg: github.com/mca/mca/components, desc: imports run down}
+            - &cmd {pkg: github.com/mca/mca/cmd, desc: imports run down}
+        framework:
+          files: ["${config-path}/framework/**", "!$test"]
+          deny: [*plugins, *components, *cmd]
+        plugins:
+          files: ["${config-path}/plugins/**", "!$test"]
+          deny: [*components, *cmd]
+        components:
+          files: ["${config-path}/components/*/**", "!$test"]
+          list-mode: lax
+          allow: [github.com/mca/mca/components/internal]
+          deny:
+            - {pkg: github.com/mca/mca/components, desc: a component imports no other}
+            - *cmd
+  exclusions:
+    presets: [std-error-handling] # Close and prints
+
+formatters:
+  enable: [gofmt]
+
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0

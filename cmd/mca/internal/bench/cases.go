@@ -1,0 +1,142 @@
+// Package bench measures the runtime through its public API. compare/peer.c has
+// the same cases for a C MPI.
+package bench
+
+import (
+	"context"
+	"fmt"
+	"runtime"
+	"time"
+
+	"github.com/mca/mca/checkpoint/codec"
+	"github.com/mca/mca/framework/mpi"
+)
+
+// window is how many messages are in flight in the stream case.
+const window = 64
+
+// A Runner is one rank's part in the cases.
+type Runner struct {
+	world      *mpi.Comm
+	peer       int // of the first or the last rank; NoRank for the others
+	send, recv []byte
+	requests   []mpi.Request
+}
+
+// NewRunner returns a Runner for a rank of world.
+func NewRunner(world *mpi.Comm) *Runner {
+	r := &Runner{world: world, peer: mpi.NoRank, requests: make([]mpi.Request, window)}
+	if last := world.Size() - 1; world.Rank() == 0 || world.Rank() == last {
+		r.peer = last - world.Rank()
+	}
+	return r
+}
+
+// A step is one iteration of a case, which counts as some number of operations.
+type step struct {
+	run        func(r *Runner, ctx context.Context, send, recv []byte, i int) error
+	operations int
+	paired     bool // only the first and last ranks take part
+}
+
+var steps = map[string]step{
+	"latency":   {(*Runner).pingPong, 2, true},
+	"rewritten": {(*Runner).rewriteAndPingPong, 2, true},
+	"stream":    {(*Runner).stream, window, true},
+	"barrier": {func(r *Runner, ctx context.Context, _, _ []byte, _ int) error {
+		return mpi.Barrier(ctx, r.world)
+	}, 1, false},
+	"bcast": {func(r *Runner, ctx context.Context, send, _ []byte, i int) error {
+		return mpi.Bcast(ctx, r.world, send, i%r.world.Size())
+	}, 1, false},
+	"allreduce": {func(r *Runner, ctx context.Context, send, recv []byte, _ int) error {
+		return mpi.Allreduce(ctx, r.world, codec.Elements[float64](send), codec.Elements[float64](recv), mpi.Sum)
+	}, 1, false},
+}
+
+func (r *Runner) pingPong(ctx context.Context, send, recv []byte, _ int) error {
+	return r.roundTrip(ctx, send, recv, func() {})
+}
+
+func (r *Runner) rewriteAndPingPong(ctx context.Context, send, recv []byte, _ int) error {
+	return r.roundTrip(ctx, send, recv, func() { clear(send) })
+}
+
+func (r *Runner) roundTrip(ctx context.Context, send, recv []byte, beforeSend func()) (err error) {
+	if r.world.Rank() != 0 {
+		if _, err := mpi.Recv(ctx, r.world, recv, r.peer, 0); err != nil {
+			return err
+		}
+	}
+	beforeSend()
+	if err = mpi.Send(ctx, r.world, send, r.peer, 0); err == nil && r.world.Rank() == 0 {
+		_, err = mpi.Recv(ctx, r.world, recv, r.peer, 0)
+	}
+	return err
+}
+
+// stream sends a window of messages one way and an acknowledgement back. As in
+// the usual MPI benchmarks, they share one buffer, whose contents nobody reads.
+func (r *Runner) stream(ctx context.Context, send, recv []byte, _ int) error {
+	first := r.world.Rank() == 0
+	for i := range r.requests {
+		if first {
+			r.requests[i] = mpi.Isend(ctx, r.world, send, r.peer, 0)
+		} else {
+			r.requests[i] = mpi.Irecv(ctx, r.world, recv, r.peer, 0)
+		}
+	}
+	if err := mpi.WaitAll(r.requests...); err != nil {
+		return err
+	}
+	if !first {
+		return mpi.Send(ctx, r.world, send[:0], r.peer, 1)
+	}
+	_, err := mpi.Recv(ctx, r.world, recv[:0], r.peer, 1)
+	return err
+}
+
+// A Sample is the cost of one operation, on this rank.
+type Sample struct{ Microseconds, Allocations float64 }
+
+// Measure runs a case on all ranks: a quarter of the iterations to warm up, and then all of them.
+func (r *Runner) Measure(ctx context.Context, name string, size, iterations int) (Sample, error) {
+	s, ok := steps[name]
+	if !ok {
+		return Sample{}, fmt.Errorf("there is no case %q", name)
+	}
+	send, recv := r.buffers(size)
+	loop := func(n int) (err error) {
+		for i := 0; i < n && err == nil && (!s.paired || r.peer != mpi.NoRank); i++ {
+			err = s.run(r, ctx, send, recv, i)
+		}
+		return err
+	}
+	if err := mpi.Barrier(ctx, r.world); err != nil {
+		return Sample{}, err
+	}
+	if err := loop(iterations/4 + 1); err != nil {
+		return Sample{}, err
+	}
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	if err := loop(1); err != nil { // so that no rank's clock includes another's pause above
+		return Sample{}, err
+	}
+	start := time.Now()
+	err := loop(iterations)
+	elapsed := time.Since(start)
+	runtime.ReadMemStats(&after)
+	n := float64(iterations * s.operations)
+	return Sample{elapsed.Seconds() * 1e6 / n, float64(after.Mallocs-before.Mallocs) / n}, err
+}
+
+func (r *Runner) buffers(size int) (send, recv []byte) {
+	if len(r.send) < size {
+		r.send, r.recv = make([]byte, max(size, 4096)), make([]byte, max(size, 4096))
+		for i := range r.send { // untouched pages would all be the kernel's one page of zeros
+			r.send[i], r.recv[i] = 1, 1
+		}
+	}
+	return r.send[:size], r.recv[:size]
+}

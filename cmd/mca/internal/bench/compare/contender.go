@@ -1,0 +1,94 @@
+package main
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/mca/mca/cmd/mca/internal/bench"
+)
+
+// A contender is a way to start the benchmark's ranks.
+type contender struct {
+	name     string
+	launcher []string // before -n
+	program  []string // before the folder of pipes
+	env      []string
+}
+
+func ours(flags string) contender {
+	return contender{"mca", append([]string{*bin + "/mca", "bench"}, strings.Fields(flags+" "+*extra)...), []string{"--serve"}, nil}
+}
+
+func ompi(name, flags string) contender {
+	return contender{name, append([]string{*openMPI + "/bin/mpirun"}, strings.Fields(flags)...), []string{*bin + "/peer-openmpi"},
+		[]string{"OMPI_ALLOW_RUN_AS_ROOT=1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1"}}
+}
+
+func hydra() contender {
+	return contender{"MPICH", []string{*mpich + "/bin/mpiexec", "-bind-to", "core"}, []string{*bin + "/peer-mpich"}, []string{"UCX_TLS=sm,self"}}
+}
+
+// A job is a contender whose ranks stand by for cases.
+type job struct {
+	cmd     *exec.Cmd
+	dir     string
+	orders  []*os.File
+	results *bufio.Scanner
+}
+
+func (c contender) start(ranks int) (j *job, err error) {
+	j = &job{}
+	if j.dir, err = os.MkdirTemp("", "mca-bench"); err != nil {
+		return nil, err
+	}
+	for rank := range ranks {
+		path := filepath.Join(j.dir, fmt.Sprint(rank))
+		if err := syscall.Mkfifo(path, 0o600); err != nil {
+			return nil, err
+		}
+		pipe, err := os.OpenFile(path, os.O_RDWR, 0) // which does not wait for a reader
+		if err != nil {
+			return nil, err
+		}
+		j.orders = append(j.orders, pipe)
+	}
+	argv := slices.Concat(c.launcher, []string{"-n", fmt.Sprint(ranks)}, c.program, []string{j.dir})
+	j.cmd = exec.Command(argv[0], argv[1:]...)
+	j.cmd.Env, j.cmd.Stderr = append(os.Environ(), c.env...), os.Stderr
+	stdout, err := j.cmd.StdoutPipe()
+	if err != nil {
+		return nil, err
+	}
+	j.results = bufio.NewScanner(stdout)
+	return j, j.cmd.Start()
+}
+
+func (j *job) measure(c benchCase, iterations int) (s bench.Sample, err error) {
+	for _, pipe := range j.orders {
+		if _, err := fmt.Fprintln(pipe, c.step, c.size, iterations); err != nil {
+			return s, err
+		}
+	}
+	if !j.results.Scan() {
+		return s, errors.New("the job ended")
+	}
+	if _, err := fmt.Sscan(j.results.Text(), &s.Microseconds, &s.Allocations); err != nil {
+		return s, fmt.Errorf("the job printed %q", j.results.Text())
+	}
+	return s, nil
+}
+
+func (j *job) stop() {
+	for _, pipe := range j.orders {
+		pipe.Close()
+	}
+	_ = j.cmd.Wait() // the results are in, or their lack has been reported
+	os.RemoveAll(j.dir)
+}

@@ -1,0 +1,55 @@
+// Package cli is the mca command line: one file for each command.
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/mca/mca/cmd/mca/internal/agent"
+	"github.com/mca/mca/params"
+)
+
+// An exit is a command's outcome with a status of its own.
+type exit struct {
+	status  int
+	message string // nothing is printed if it is empty
+}
+
+func (e *exit) Error() string { return e.message }
+
+// Main runs the command, and returns its exit status.
+func Main(args []string) int {
+	root := &cobra.Command{
+		Use:           "mca",
+		Short:         "mca runs parallel Go programs",
+		Version:       version(),
+		SilenceErrors: true, SilenceUsage: true,
+	}
+	called := false // any error before that is in how the command was typed
+	root.PersistentPreRun = func(*cobra.Command, []string) { called = true }
+	root.AddCommand(runCommand(), infoCommand(), benchCommand(), versionCommand(), &cobra.Command{
+		Use: agent.Subcommand, Hidden: true, Args: cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error { return agent.Serve() },
+	})
+	root.SetArgs(respell(root, args))
+	cmd, err := root.ExecuteC()
+	if err == nil {
+		return 0
+	}
+	status, message := 1, err.Error()
+	if e, ok := errors.AsType[*exit](err); ok {
+		status = e.status
+	} else if _, misuse := errors.AsType[*params.Error](err); misuse {
+		status = 2
+	} else if !called {
+		status, message = 2, fmt.Sprintf("%s (see %s --help)", strings.Join(strings.Fields(message), " "), cmd.CommandPath())
+	}
+	if message != "" {
+		fmt.Fprintln(os.Stderr, "mca:", message)
+	}
+	return status
+}

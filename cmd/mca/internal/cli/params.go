@@ -1,0 +1,122 @@
+package cli
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/mca/mca/framework"
+	"github.com/mca/mca/framework/launch"
+	"github.com/mca/mca/params"
+)
+
+// paramFlags are the flags of every command that takes parameters.
+type paramFlags struct{ values, files []string }
+
+func (p *paramFlags) register(cmd *cobra.Command) {
+	cmd.Flags().StringArrayVar(&p.values, "param", nil, "set a parameter, as `NAME=VALUE` (also --param NAME VALUE and --mca NAME VALUE)")
+	cmd.Flags().StringArrayVar(&p.files, "param-file", nil, "read parameters from `FILE`; later files win")
+	_ = cmd.RegisterFlagCompletionFunc("param", completeParam) // the flag exists
+}
+
+// given is the parameters of one call of the command.
+type given struct {
+	framework.Settings
+	handoff launch.Handoff
+	// What this command does not know, a program may: it can link other components.
+	doubt    error
+	warnings []string // that rest on the same doubt
+}
+
+// load reads the parameters. environ is what the ranks' environment will be,
+// and inherited are settings from a snapshot.
+func (p *paramFlags) load(environ []string, inherited ...params.Setting) (*given, error) {
+	dir, err := os.Getwd()
+	if err != nil {
+		return nil, fmt.Errorf("cannot tell the working directory: %w", err)
+	}
+	g := &given{handoff: launch.Handoff{Dir: dir}}
+	if g.handoff.Settings, err = p.settings(); err != nil {
+		return nil, err
+	}
+	g.handoff.Settings = append(g.handoff.Settings, inherited...)
+	ambient, err := params.Ambient(environ)
+	if err != nil {
+		return nil, err
+	}
+	all := slices.Concat(ambient, g.handoff.Settings)
+	set, err := params.Resolve(framework.Default.Specs(), all)
+	if err != nil {
+		return nil, err
+	}
+	g.Settings, g.doubt = framework.NewSettings(set, os.Stderr), framework.Default.Check(set)
+	for _, setting := range all {
+		if _, known := set.Lookup(setting.Key()); known {
+			g.handoff.Known = append(g.handoff.Known, setting.Key())
+		} else if err := params.Unknown(setting, set.Names()); setting.Source.Strict() {
+			g.doubt = err
+		} else {
+			g.warnings = append(g.warnings, err.Error())
+		}
+	}
+	g.handoff.Told = set.Warnings()
+	for _, warning := range g.handoff.Told {
+		g.Log.Warn(warning)
+	}
+	return g, nil
+}
+
+func (p *paramFlags) settings() ([]params.Setting, error) {
+	var settings []params.Setting
+	for _, file := range p.files {
+		found, err := params.ReadFile(file)
+		if err != nil {
+			return nil, err
+		}
+		settings = append(settings, found...)
+	}
+	for _, text := range p.values {
+		setting, err := params.ParseFlag(text)
+		if err != nil {
+			return nil, err
+		}
+		settings = append(settings, setting)
+	}
+	return settings, nil
+}
+
+// settle reports the doubts, when no program is going to.
+func (g *given) settle() error {
+	for _, warning := range g.warnings {
+		g.Log.Warn(warning)
+	}
+	return g.doubt
+}
+
+// loadOwn is load for a command that runs no program.
+func (p *paramFlags) loadOwn(inherited ...params.Setting) (*given, error) {
+	g, err := p.load(os.Environ(), inherited...)
+	if err != nil {
+		return nil, err
+	}
+	return g, g.settle()
+}
+
+func completeParam(_ *cobra.Command, _ []string, typed string) ([]cobra.Completion, cobra.ShellCompDirective) {
+	name, _, hasValue := strings.Cut(typed, "=")
+	var offers []cobra.Completion
+	for _, spec := range framework.Default.Specs() {
+		if !hasValue && strings.HasPrefix(spec.Name, name) {
+			offers = append(offers, cobra.CompletionWithDesc(spec.Name+"=", spec.Help))
+		}
+		if hasValue && spec.Name == name {
+			for _, choice := range spec.Choices {
+				offers = append(offers, name+"="+choice)
+			}
+		}
+	}
+	return offers, cobra.ShellCompDirectiveNoSpace | cobra.ShellCompDirectiveNoFileComp
+}

@@ -1,0 +1,58 @@
+package cli
+
+import (
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+)
+
+// programFollows annotates a command whose flags end where a program's arguments begin.
+const programFollows = "program follows"
+
+// respell rewrites the spellings that mpirun's users know into ones that the flag parser does.
+func respell(root *cobra.Command, args []string) []string {
+	cmd, _, err := root.Find(args)
+	if err != nil || cmd.Flags().Lookup("param") == nil {
+		return args
+	}
+	words := strings.Count(cmd.CommandPath(), " ")
+	_, stop := cmd.Annotations[programFollows]
+	return append(args[:words:words], respellFlags(cmd.Flags(), args[words:], stop)...)
+}
+
+// respellFlags accepts -np, --mca, one dash before a long name, and --param NAME VALUE.
+func respellFlags(flags *pflag.FlagSet, args []string, stopAtOperand bool) []string {
+	var out []string
+	for ; len(args) > 0 && args[0] != "--"; args = args[1:] {
+		arg := args[0]
+		if len(arg) < 2 || arg[0] != '-' {
+			if stopAtOperand {
+				break
+			}
+			out = append(out, arg)
+			continue
+		}
+		name, value, joined := strings.Cut(strings.TrimLeft(arg, "-"), "=")
+		if name == "mca" {
+			name = "param"
+		}
+		flag := flags.Lookup(name)
+		if len(name) == 1 {
+			flag = flags.ShorthandLookup(name)
+		}
+		if flag != nil && !joined && flag.NoOptDefVal == "" && len(args) > 1 {
+			value, joined, args = args[1], true, args[1:]
+		}
+		if name == "param" && !strings.Contains(value, "=") && len(args) > 1 {
+			value, args = value+"="+args[1], args[1:]
+		}
+		if flag != nil && joined {
+			arg = "--" + flag.Name + "=" + value
+		} else if flag != nil {
+			arg = "--" + flag.Name
+		}
+		out = append(out, arg)
+	}
+	return append(out, args...)
+}

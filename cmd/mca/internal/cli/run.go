@@ -1,0 +1,173 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"runtime"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/mca/mca/cmd/mca/internal/launcher"
+	"github.com/mca/mca/params"
+)
+
+// programFlags may be given again after each colon.
+type programFlags struct {
+	ranks   count
+	exports []string
+}
+
+func (p *programFlags) register(flags *pflag.FlagSet) {
+	flags.VarP(&p.ranks, "np", "n", "start `N` ranks (default: one for each processor)")
+	flags.StringArrayVarP(&p.exports, "export", "x", nil, "give the ranks an environment variable, as `VAR[=VALUE]`")
+	flags.SetInterspersed(false)
+}
+
+func (p *programFlags) environ() ([]string, error) {
+	var env []string
+	for _, export := range p.exports {
+		name, value, given := strings.Cut(export, "=")
+		if !given {
+			value, given = os.LookupEnv(name)
+		}
+		if name == "" || !given {
+			return nil, params.Errorf("-x %s: there is no such variable; set it, or write -x NAME=VALUE", export)
+		}
+		env = append(env, name+"="+value)
+	}
+	return env, nil
+}
+
+// runFlags are the flags of every command that starts a job.
+type runFlags struct {
+	programFlags
+	paramFlags
+	bindTo      choice
+	cpusPerRank count
+	tagOutput   bool
+	timeout     span
+}
+
+func (r *runFlags) register(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	r.programFlags.register(flags)
+	r.paramFlags.register(cmd)
+	r.bindTo.words = []string{"none", "core"}
+	flags.Var(&r.bindTo, "bind-to", "keep each rank on cores of its own")
+	flags.Var(&r.cpusPerRank, "cpus-per-rank", "give each rank `N` processors (default: a fair share)")
+	flags.BoolVar(&r.tagOutput, "tag-output", false, "start each line of output with its rank")
+	flags.Var(&r.timeout, "timeout", "end the job after this long, with status 124")
+	flags.Bool("oversubscribe", false, "")
+	flags.Bool("allow-run-as-root", false, "")
+	for _, needless := range []string{"oversubscribe", "allow-run-as-root"} { // in scripts written for mpirun
+		flags.Lookup(needless).Hidden = true
+	}
+}
+
+func runCommand() *cobra.Command {
+	var flags runFlags
+	cmd := &cobra.Command{
+		Use:   "run [flags] PROGRAM [ARG]... [: -n N PROGRAM [ARG]...]...",
+		Short: "Run a parallel job",
+		Long: `Run a parallel job.
+
+Flags after PROGRAM belong to the program. A colon starts another program of the
+same job, which may have its own -n and -x. Standard input goes to rank 0.
+
+The exit status is that of the first rank to fail: 128+n for signal n, 126 and
+127 as in a shell, 2 for a wrong call or parameter, and 124 for --timeout.`,
+		Example:               "  mca run -n 4 --param btl=shm,tcp ./solver\n  mca run -n 1 ./master : -n 7 ./worker",
+		Annotations:           map[string]string{programFollows: ""},
+		DisableFlagsInUseLine: true,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			programs, err := flags.programs(args)
+			if err != nil {
+				return err
+			}
+			return flags.launch(cmd.Context(), programs)
+		},
+	}
+	flags.register(cmd)
+	return cmd
+}
+
+// programs splits the arguments at the colons.
+func (r *runFlags) programs(args []string) ([]launcher.Program, error) {
+	var programs []launcher.Program
+	for own := (programFlags{ranks: r.ranks}); ; {
+		end := slices.Index(args, ":")
+		argv := args
+		if end >= 0 {
+			argv = args[:end]
+		}
+		if len(argv) == 0 || argv[0] == "" {
+			return nil, params.Errorf("no program to run; write, for example, mca run -n 4 ./solver")
+		}
+		env, err := own.environ()
+		if err != nil {
+			return nil, err
+		}
+		programs = append(programs, launcher.Program{Ranks: int(own.ranks), Argv: argv, Env: env})
+		if end < 0 {
+			return programs, nil
+		}
+		own = programFlags{}
+		flags := pflag.NewFlagSet("", pflag.ContinueOnError)
+		flags.SetOutput(io.Discard)
+		own.register(flags)
+		if err := flags.Parse(respellFlags(flags, args[end+1:], true)); err != nil {
+			return nil, params.Errorf("after a colon: %w (only -n and -x go there; put other flags first)", err)
+		}
+		args = flags.Args()
+	}
+}
+
+func (r *runFlags) launch(ctx context.Context, programs []launcher.Program) error {
+	env, err := r.environ()
+	if err != nil {
+		return err
+	}
+	g, err := r.load(append(os.Environ(), env...))
+	if err != nil {
+		return err
+	}
+	here, err := os.Hostname()
+	if err != nil {
+		return err
+	}
+	job := launcher.Job{
+		Programs: programs, Env: env, Settings: g.Settings, Handoff: g.handoff,
+		BindToCore: r.bindTo.String() == "core", CPUsPerRank: int(r.cpusPerRank),
+		TagOutput: r.tagOutput, Timeout: time.Duration(r.timeout),
+		Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr,
+	}
+	usual := 1
+	if len(programs) == 1 {
+		usual = max(1, runtime.NumCPU()/max(1, job.CPUsPerRank))
+	}
+	for i := range programs {
+		programs[i].Ranks = cmp.Or(programs[i].Ranks, usual)
+		job.Hosts = append(job.Hosts, slices.Repeat([]string{here}, programs[i].Ranks)...)
+	}
+	result, err := launcher.Run(ctx, job)
+	if err != nil {
+		return err
+	}
+	if !result.Joined {
+		if err := g.settle(); err != nil && result.Status == 0 {
+			return err
+		}
+	}
+	if result.Status == 0 && result.Message == "" {
+		return nil
+	}
+	fmt.Fprint(os.Stderr, result.Detail)
+	return &exit{result.Status, result.Message}
+}

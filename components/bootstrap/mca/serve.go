@@ -1,0 +1,56 @@
+package mca
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"sync"
+
+	"github.com/mca/mca/framework/bootstrap"
+)
+
+// Serve is the launcher's end of one rank's lifeline. It passes the rank's
+// calls on to backend until the lifeline closes. It calls backend.Close only
+// if the rank says that it has finished.
+func Serve(lifeline io.ReadWriter, backend bootstrap.Module) {
+	ctx, cancel := context.WithCancel(context.Background())
+	var fences sync.WaitGroup
+	defer fences.Wait()
+	defer cancel()
+	respond := func(r reply, err error) {
+		if r.Missing = errors.Is(err, bootstrap.ErrNotFound); err != nil {
+			r.Err = err.Error()
+		}
+		_ = json.NewEncoder(lifeline).Encode(r) // the next read ends too
+	}
+	for decoder := json.NewDecoder(lifeline); ; {
+		var r request
+		if decoder.Decode(&r) != nil {
+			return
+		}
+		var err error // of a call that has no reply
+		switch {
+		case r.Op == "join" && r.Version == version:
+			id, err := backend.Join(ctx)
+			respond(reply{Identity: &id}, err)
+		case r.Op == "put":
+			err = backend.Put(ctx, r.Key, r.Value)
+		case r.Op == "fence": // in the background, so that an abort is still heard
+			fences.Go(func() { respond(reply{}, backend.Fence(ctx)) })
+		case r.Op == "get":
+			value, err := backend.Get(ctx, r.Rank, r.Key)
+			respond(reply{Value: value}, err)
+		case r.Op == "abort" && r.Failure != nil:
+			err = backend.Abort(*r.Failure)
+		case r.Op == "finish":
+			err = backend.Close()
+		default:
+			respond(reply{}, fmt.Errorf("this mca command is older than the program's library (it does not know %q); upgrade it", r.Op))
+		}
+		if err != nil {
+			return
+		}
+	}
+}

@@ -1,0 +1,38 @@
+package shm
+
+import "github.com/mca/mca/params"
+
+var (
+	backing = params.Enum(params.Spec{
+		Name: "btl_shm_backing", Default: "auto", Choices: []string{"auto", "memfd", "file"}, Level: params.Tuner,
+		Help: "What holds the shared segment: anonymous memory, or a file in btl_shm_dir.",
+	})
+	directory = params.Path(params.Spec{
+		Name: "btl_shm_dir", Default: "/dev/shm", Level: params.Tuner, Place: true,
+		Help: "Where a segment that is backed by a file is made. The file has no name.",
+	})
+	ringSize = params.Size(params.Spec{
+		Name: "btl_shm_ring_size", Default: "256k", Min: "16k", Max: "32M", Level: params.Tuner, Uniform: true,
+		Help: "Bytes of payload that each rank's ring holds, rounded up to a power of two.",
+	})
+	eagerLimit = params.Size(params.Spec{
+		Name: "btl_shm_eager_limit", Default: "16k", Min: "1k", Max: "1M", Level: params.Tuner, Uniform: true,
+		Help: "The largest message that shm sends without waiting for its receiver. At most a quarter of the ring is used.",
+	})
+	copyMode = params.Enum(params.Spec{
+		Name: "btl_shm_copy", Default: modeAuto, Choices: []string{modeAuto, modeRing, modeCMA, modeProcMem}, Level: params.Tuner, Uniform: true,
+		Help: "How long messages move: through the ring, by process_vm_readv (cma) or by /proc/<pid>/mem. " +
+			"auto uses the ring, and reads directly when the sender is busy or processors are short.",
+	})
+	allowPtrace = params.Bool(params.Spec{
+		Name: "btl_shm_ptracer", Default: "true", Level: params.Tuner,
+		Help: "Under Yama, let the launcher's other children read this rank's memory, as cma and procmem need.",
+	})
+)
+
+const (
+	modeAuto    = "auto"
+	modeRing    = "ring"
+	modeCMA     = "cma"
+	modeProcMem = "procmem"
+)

@@ -1,0 +1,20 @@
+// Package components links mca's standard components into a program:
+//
+//	import _ "github.com/mca/mca/components"
+//
+// Each lives in components/<framework>/<name>, and can be imported alone instead.
+package components
+
+import (
+	// Each registers itself.
+	_ "github.com/mca/mca/components/bootstrap/mca"
+	_ "github.com/mca/mca/components/bootstrap/single"
+	_ "github.com/mca/mca/components/btl/self"
+	_ "github.com/mca/mca/components/btl/shm"
+	_ "github.com/mca/mca/components/btl/tcp"
+	_ "github.com/mca/mca/components/coll/shm"
+	_ "github.com/mca/mca/components/coll/tuned"
+	_ "github.com/mca/mca/components/launch/local"
+	_ "github.com/mca/mca/components/oob/tcp"
+	_ "github.com/mca/mca/components/oob/unix"
+)

@@ -1,0 +1,42 @@
+// Package unix is the oob over Unix sockets, within a host.
+package unix
+
+import (
+	"context"
+	"crypto/rand"
+	"net"
+
+	"github.com/mca/mca/framework"
+	"github.com/mca/mca/framework/bootstrap"
+	"github.com/mca/mca/framework/oob"
+)
+
+// Component is oob unix.
+var Component = oob.Component{
+	Name:        "unix",
+	Description: "Unix sockets, within a host",
+	Priority:    50,
+	Open: func(context.Context, framework.Settings) (oob.Module, error) {
+		return transport{}, nil
+	},
+}
+
+func init() { oob.Framework.Register(Component) }
+
+type transport struct{}
+
+// Listen uses an abstract name, which needs no folder, is never too long, and
+// vanishes with its process. The handshake keeps strangers out.
+func (transport) Listen(ctx context.Context, _ bootstrap.Identity) ([]net.Listener, error) {
+	l, err := new(net.ListenConfig).Listen(ctx, "unix", "@mca-oob-"+rand.Text())
+	if err != nil {
+		return nil, err
+	}
+	return []net.Listener{l}, nil
+}
+
+func (transport) Dial(ctx context.Context, address string) (net.Conn, error) {
+	return new(net.Dialer).DialContext(ctx, "unix", address)
+}
+
+func (transport) Close() error { return nil }

@@ -1,0 +1,128 @@
+// Package btl declares the byte transfer layer: the framework that moves a
+// program's bytes between two ranks.
+//
+// A btl only carries frames, reliably and in order. Matching, flow control and
+// the eager and rendezvous protocols are written once, above it. A transport
+// that is a byte stream need not implement this interface at all: see
+// stream.BTL.
+package btl
+
+import (
+	"context"
+
+	"github.com/mca/mca/framework"
+	"github.com/mca/mca/framework/bootstrap"
+	"github.com/mca/mca/framework/shmem"
+)
+
+// Framework opens every allowed component. Each peer gets the best that reaches it.
+var Framework = &framework.Framework[Module]{
+	Name:        "btl",
+	Description: "moves the program's bytes",
+	Rule:        framework.PickMany,
+	Always:      []string{"self"},
+	Synonyms:    map[string]string{"sm": "shm", "vader": "shm"},
+	Uniform:     true,
+}
+
+// Component is a btl component.
+type Component = framework.Component[Module]
+
+// A Header is the fixed part of a frame. It means nothing to a btl.
+type Header struct{ A, B, C uint64 }
+
+// A Module is one rank's end of a transport.
+//
+// Its methods are never called concurrently, and none but Start and Close may
+// block: they run on the program's goroutine, under the rank's lock.
+type Module interface {
+	// Start prepares the module on all ranks at once, and returns the address
+	// that peers get from Host.Lookup.
+	Start(ctx context.Context, host Host) (address []byte, err error)
+	// Reach says why the module cannot carry frames to peer, or returns nil.
+	// Both ranks must give the same answer.
+	Reach(peer int) error
+	// Limits is constant once Start has returned, and equal on all ranks.
+	Limits() Limits
+	// Send reports whether it has taken the whole frame and is done with the
+	// payload. If not, it is offered the same frame again, before any other
+	// for that peer.
+	Send(peer int, h Header, payload []byte) bool
+	// Poll hands some of what has arrived to the Sink, and reports whether it
+	// made any progress.
+	Poll() bool
+	// Arm is called before the rank sleeps. It returns a descriptor that turns
+	// readable when a frame arrives or a refused Send can go on, or -1 if the
+	// module calls Host.Wake instead. It looks once more after arranging that,
+	// and returns false if there is work already.
+	Arm() (fd int, idle bool)
+	Close() error
+}
+
+// Limits are the sizes that suit a transport.
+type Limits struct {
+	// Eager is the largest message that is sent without waiting for its
+	// receiver. It is at least 1 KiB.
+	Eager int
+	// A longer message is cut into pieces within these bounds, so that sending
+	// and receiving overlap. No payload exceeds MaxPiece, which is at least Eager.
+	MinPiece, MaxPiece int
+}
+
+// Host is what the rank offers a module.
+type Host struct {
+	bootstrap.Identity
+	Sink Sink
+	// Neighbours are the ranks of Identity.Local, for use during Start.
+	Neighbours shmem.Group
+	// Lookup fetches the address that Start returned on peer. It blocks, so
+	// call it from a goroutine of the module's own.
+	Lookup func(ctx context.Context, peer int) ([]byte, error)
+	// Wake makes a sleeping rank poll. It may be called from anywhere.
+	Wake func()
+}
+
+// A Sink takes what a module receives. A module calls it only from within its
+// own methods, and the Sink may call Send from within Deliver.
+type Sink interface {
+	// Deliver takes a frame. The payload is valid only during the call.
+	Deliver(peer int, h Header, payload []byte)
+	// Landing returns the place where the payload of the next frame from peer
+	// belongs, or nil. A module may read the payload straight into it, and
+	// then passes it to Deliver.
+	Landing(peer int, h Header, size int) []byte
+	// Lost reports that frames to or from peer can no longer be carried.
+	Lost(peer int, err error)
+}
+
+// A Batcher is a Module for which a Send is costly enough to share.
+type Batcher interface {
+	// Batch is Send for a small frame that another will follow at once. It may
+	// hold the frame until then. If it returns false it has taken nothing.
+	Batch(peer int, h Header, payload []byte) bool
+}
+
+// A Copier is a Module that can read a peer's memory, so that a long message
+// needs no frames and no help from its sender.
+type Copier interface {
+	// Expose describes a pinned buffer for a peer's Read, if it is worth that.
+	Expose(buf []byte) (Remote, bool)
+	// Advise says how a buffer that peer exposed is best fetched.
+	Advise(peer int, from Remote) Advice
+	// Read fills dst from the exposed buffer, starting at offset. After an
+	// error the message comes in frames.
+	Read(peer int, from Remote, offset int, dst []byte) error
+}
+
+// A Remote names a buffer in a peer's memory, in terms that the Copier chooses.
+type Remote [4]uint64
+
+// Advice compares a Copier's Read with frames.
+type Advice int
+
+// The kinds of Advice.
+const (
+	UseFrames    Advice = iota // Read would fail
+	PreferFrames               // frames are faster, as long as the sender is there to send them
+	UseRead
+)

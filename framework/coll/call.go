@@ -1,0 +1,75 @@
+package coll
+
+// Kind names a collective.
+type Kind uint8
+
+// The collectives.
+const (
+	Barrier       Kind = iota
+	Bcast              // Root's Recv to everyone's Recv
+	Reduce             // everyone's Send to Root's Recv
+	Allreduce          // everyone's Send to everyone's Recv
+	Scan               // the Sends of ranks 0 to r, to r's Recv
+	Exscan             // the Sends of ranks 0 to r-1, to r's Recv; rank 0's is left alone
+	ReduceScatter      // block r of everyone's Send, to r's Recv
+	Gather             // r's Send to block r of Root's Recv
+	Scatter            // block r of Root's Send to r's Recv
+	Allgather          // r's Send to block r of everyone's Recv
+	Alltoall           // block s of r's Send to block r of s's Recv
+)
+
+var kindNames = [...]string{"Barrier", "Bcast", "Reduce", "Allreduce", "Scan", "Exscan", "ReduceScatter", "Gather", "Scatter", "Allgather", "Alltoall"}
+
+func (k Kind) String() string { return kindNames[k] }
+
+// A Call is one rank's part in a collective. Its lengths have been checked.
+//
+// Send and Recv do not overlap, with two exceptions: they may be the same
+// buffer in Reduce, Allreduce, Scan and Exscan, and the shorter may be the
+// rank's own block of the longer in Gather, Scatter and Allgather.
+type Call struct {
+	Kind       Kind
+	Send, Recv []byte
+	Root       int
+	// Blocks divides the buffer that has a block for each rank. It is the same
+	// on all ranks, except in an Alltoall with Offsets. There it divides Recv,
+	// and SendBlocks divides Send.
+	Blocks, SendBlocks Blocks
+	Op                 Op
+	Elem               int // bytes in an element; a reduction may be cut only between them
+}
+
+// An Op combines equally long runs of elements. It is associative, but need not commute.
+type Op interface {
+	// Apply sets dst[i] = a[i] op b[i]. dst may be a or b.
+	Apply(dst, a, b []byte)
+}
+
+// Blocks divides a buffer among the ranks.
+type Blocks struct {
+	Size    int   // of every block, unless there are Offsets
+	Offsets []int // where each block starts, and where the last ends
+}
+
+// Start returns where a rank's block starts, or for the number of ranks, where the last ends.
+func (b Blocks) Start(rank int) int {
+	if b.Offsets != nil {
+		return b.Offsets[rank]
+	}
+	return rank * b.Size
+}
+
+// Span returns the blocks of buf from rank first up to, but not including, rank end.
+func (b Blocks) Span(buf []byte, first, end int) []byte { return buf[b.Start(first):b.Start(end)] }
+
+// Of returns one rank's block of buf.
+func (b Blocks) Of(buf []byte, rank int) []byte { return b.Span(buf, rank, rank+1) }
+
+// Longest returns the size of the longest block.
+func (b Blocks) Longest() int {
+	longest := b.Size
+	for i := 1; i < len(b.Offsets); i++ {
+		longest = max(longest, b.Offsets[i]-b.Offsets[i-1])
+	}
+	return longest
+}

@@ -1,0 +1,74 @@
+// Package coll declares the framework of collective algorithms.
+//
+// Every reduction combines n ranks in one tree: the first p, where p is the
+// largest power of two below n, then the rest, then the two. So the bits of a
+// result depend on the inputs and on n, and never on the component, the
+// algorithm or timing.
+package coll
+
+import (
+	"context"
+
+	"github.com/mca/mca/framework"
+)
+
+// Framework opens every allowed component. Each call goes to the best that suits it.
+var Framework = &framework.Framework[Module]{
+	Name:        "coll",
+	Description: "collective algorithms",
+	Rule:        framework.PickMany,
+	Uniform:     true,
+}
+
+// Component is a coll component.
+type Component = framework.Component[Module]
+
+// A Module serves the communicators of one rank.
+type Module interface {
+	// Bind returns the module's state for a communicator. It does not communicate.
+	Bind(c Comm) Binding
+	Close() error
+}
+
+// A Binding runs one communicator's collectives, one at a time. It is not used
+// for a communicator of one rank.
+type Binding interface {
+	// Fit judges a call. All members must come to the same answer, and may
+	// communicate to do so.
+	Fit(ctx context.Context, call *Call) (Fit, error)
+	Run(ctx context.Context, call *Call) error
+	Close() error
+}
+
+// Fit is how well a component suits a call. The call goes to the best fit, and
+// among equals to the highest priority.
+type Fit int
+
+// The degrees of Fit.
+const (
+	Unable Fit = iota
+	Able
+	Good
+	Forced // a parameter asks for it
+)
+
+// AnySource lets Comm.Recv take a message from any member.
+const AnySource = -1
+
+// Comm is a communicator as an algorithm sees it. Messages between two members
+// arrive in order, and never meet those of another call or of the program.
+type Comm interface {
+	Rank() int
+	Size() int
+	// OneHost reports whether all members run on this host.
+	OneHost() bool
+	// Transport names the btl that reaches a member.
+	Transport(rank int) string
+	Send(ctx context.Context, buf []byte, dest int) error
+	// Recv fails unless the message fills buf exactly.
+	Recv(ctx context.Context, buf []byte, source int) error
+	// Exchange is a Send and a Recv at the same time.
+	Exchange(ctx context.Context, send []byte, dest int, recv []byte, source int) error
+	// Allgather returns every member's value, for setting up. With it a Comm is a shmem.Group.
+	Allgather(ctx context.Context, mine []byte) ([][]byte, error)
+}

@@ -1,0 +1,73 @@
+package p2p
+
+import (
+	"errors"
+	"time"
+)
+
+// Waiting for a rank whose program has returned would never end. Telling every
+// rank of every finish would cost a message a pair, so a rank asks only about
+// those that it has been waiting on for a while.
+
+const patience = time.Second
+
+var errFinished = errors.New("its program returned while this rank was still waiting for it")
+
+// Finish notes that the program has returned.
+func (e *Engine) Finish() {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.finished = true
+	for _, p := range e.peers {
+		if p != nil {
+			e.announce(p)
+		}
+	}
+}
+
+func (e *Engine) announce(p *peer) {
+	if e.finished && p.watching && e.failure == nil {
+		e.post(p, frame{header: header(kindFinished, 0, 0, 0)})
+	}
+}
+
+// review ends the waits that nobody is left to end.
+func (e *Engine) review(requests []*request) {
+	for _, r := range requests {
+		if r.state != unmatched || r.ctx == nil {
+			continue
+		}
+		if _, bounded := r.ctx.Deadline(); bounded {
+			continue
+		}
+		switch {
+		case r.peer != nil && e.hasFinished(r.peer):
+			e.withdraw(r, &PeerError{r.peer.rank, errFinished})
+		case r.peer == nil && !e.warnedAlone && e.othersHaveFinished():
+			// Not an error, since another goroutine of this rank may yet send.
+			e.warnedAlone = true
+			e.log.Warn("waiting for a message from any source, but all other ranks have finished", "tag", r.link.key.Tag)
+		}
+	}
+}
+
+func (e *Engine) hasFinished(p *peer) bool {
+	if !p.watched && p.rank != e.rank {
+		p.watched = true
+		e.post(p, frame{header: header(kindWatch, 0, 0, 0)})
+	}
+	return p.finished
+}
+
+// othersHaveFinished watches one rank at a time, and those it has talked to.
+func (e *Engine) othersHaveFinished() bool {
+	all := len(e.peers) > 1
+	for rank, p := range e.peers {
+		if rank == e.rank || p == nil && !all {
+			continue
+		}
+		p, err := e.peer(rank)
+		all = err == nil && e.hasFinished(p) && all
+	}
+	return all
+}

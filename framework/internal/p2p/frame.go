@@ -1,0 +1,52 @@
+package p2p
+
+import "github.com/mca/mca/framework/btl"
+
+// A frame's kind is the top byte of Header.A. The other fields depend on it:
+//
+//	kind       rest of A   B           C           payload
+//	eager      context     source,tag              the message
+//	offer      context     source,tag  send's id   size, and perhaps where to read it
+//	syncOffer  the same, from a sender that waits to be matched
+//	withdraw   context     source,tag  send's id
+//	withdrawn              send's id
+//	accept     size        send's id   recv's id
+//	mayRead    the same, from a receiver that may read as well, and so will send fin
+//	piece      offset      recv's id               part of the message
+//	fin                    send's id
+//	credit     bytes
+//	watch      (asks for finished)
+//	finished   (the program has returned, and will send nothing more)
+type kind uint8
+
+const (
+	kindEager kind = iota + 1
+	kindOffer
+	kindSyncOffer
+	kindWithdraw
+	kindWithdrawn
+	kindAccept
+	kindMayRead
+	kindPiece
+	kindFin
+	kindCredit
+	kindWatch
+	kindFinished
+)
+
+const kindShift = 56
+
+func header(k kind, a, b, c uint64) btl.Header {
+	return btl.Header{A: uint64(k)<<kindShift | a, B: b, C: c}
+}
+
+func split(h btl.Header) (k kind, a uint64) { return kind(h.A >> kindShift), h.A & (1<<kindShift - 1) }
+
+func (v Envelope) pair() uint64 { return uint64(uint32(v.Source))<<32 | uint64(uint32(v.Tag)) }
+
+func (v Envelope) header(k kind, id uint64) btl.Header { return header(k, v.Context, v.pair(), id) }
+
+func envelopeOf(h btl.Header) Envelope {
+	_, context := split(h)
+	return Envelope{context, int32(h.B >> 32), int32(h.B)}
+}

@@ -1,0 +1,135 @@
+package p2p
+
+import (
+	"strings"
+
+	"github.com/mca/mca/framework/btl"
+	"github.com/mca/mca/params"
+)
+
+// A peer is the state of the channel to and from one rank.
+type peer struct {
+	rank int
+	route
+
+	credit int // bytes that may still be sent eagerly
+	owed   int // credit to give back
+
+	queue   fifo[frame]  // waiting for the btl, in order
+	streams fifo[Handle] // accepted sends, cut into pieces when queue is empty
+	busy    bool         // it is in Engine.busy
+
+	burst   int    // non-blocking sends since the last poll
+	burstAt uint64 // waiting.polls then
+
+	watched  bool // we asked to hear when it finishes
+	watching bool // it asked to hear when we do
+	finished bool
+}
+
+// A route is the btl that reaches a peer, with its optional interfaces.
+type route struct {
+	transport string
+	module    btl.Module
+	limits    btl.Limits
+	batcher   btl.Batcher
+	copier    btl.Copier
+}
+
+type frame struct {
+	header  btl.Header
+	payload []byte
+	owner   *request // of the payload, if it holds one up
+}
+
+func (e *Engine) peer(rank int) (*peer, error) {
+	if p := e.peers[rank]; p != nil {
+		return p, nil
+	}
+	return e.newPeer(rank)
+}
+
+func (e *Engine) newPeer(rank int) (*peer, error) {
+	route, err := e.route(rank)
+	if err != nil {
+		return nil, err
+	}
+	e.peers[rank] = &peer{rank: rank, route: route, credit: creditWindow}
+	return e.peers[rank], nil
+}
+
+func (e *Engine) route(rank int) (route, error) {
+	var reasons []string
+	for _, m := range e.modules {
+		if err := m.Module.Reach(rank); err != nil {
+			reasons = append(reasons, m.Name+": "+err.Error())
+			continue
+		}
+		r := route{transport: m.Name, module: m.Module, limits: m.Module.Limits()}
+		r.batcher, _ = m.Module.(btl.Batcher)
+		r.copier, _ = m.Module.(btl.Copier)
+		return r, nil
+	}
+	return route{}, params.Errorf("no btl connects rank %d to rank %d (%s)", e.rank, rank, strings.Join(append(reasons, e.skipped...), "; "))
+}
+
+// post sends a frame now if it can, and otherwise in its turn.
+func (e *Engine) post(p *peer, f frame) {
+	if p.queue.len > 0 || !p.module.Send(p.rank, f.header, f.payload) {
+		e.enqueue(p, f)
+	}
+}
+
+func (e *Engine) enqueue(p *peer, f frame) {
+	p.queue.push(f)
+	e.markBusy(p)
+}
+
+func (e *Engine) markBusy(p *peer) {
+	if !p.busy {
+		p.busy, e.busy = true, append(e.busy, p)
+		e.Wake() // a sleeper is not waiting for room yet
+	}
+}
+
+// flush offers the busy peers' btls what is waiting for them.
+func (e *Engine) flush() (progress bool) {
+	still := e.busy[:0]
+	for _, p := range e.busy {
+		progress = e.flushPeer(p) || progress
+		if p.busy = p.queue.len+p.streams.len > 0; p.busy {
+			still = append(still, p)
+		}
+	}
+	e.busy = still
+	return progress
+}
+
+// piecesPerFlush keeps one long send from starving the rest of the engine.
+const piecesPerFlush = 4
+
+func (e *Engine) flushPeer(p *peer) (progress bool) {
+	for pieces := 0; e.failure == nil; progress = true {
+		if p.queue.len == 0 {
+			if pieces++; pieces > piecesPerFlush || !p.cutPiece() {
+				break
+			}
+		}
+		f := p.queue.front()
+		batched := p.batcher != nil && p.queue.len > 1 && len(f.payload) <= smallMessage && p.batcher.Batch(p.rank, f.header, f.payload)
+		if !batched && !p.module.Send(p.rank, f.header, f.payload) {
+			break
+		}
+		if r := p.queue.pop().owner; r != nil {
+			e.release(r)
+		}
+	}
+	return progress
+}
+
+// release ends one of a send's holds, and with the last the send.
+func (e *Engine) release(r *request) {
+	if r.holds--; r.holds == 0 {
+		e.complete(r, nil)
+	}
+}

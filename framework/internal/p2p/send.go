@@ -1,0 +1,120 @@
+package p2p
+
+import "context"
+
+// Credit bounds what a receiver holds for one sender. A message within the
+// btl's eager limit is sent whole while credit lasts. Any other is only
+// offered, which takes no credit, so it never blocks the messages behind it.
+const (
+	creditWindow = 4 << 20
+	creditBatch  = 256 << 10 // credit goes back in lumps this big
+	overhead     = 256       // what holding a message costs beyond its bytes
+
+	// Larger messages leave enough credit for a thousand small ones.
+	smallMessage = 1 << 10
+	smallReserve = 2 << 20
+)
+
+// unbatched is how many non-blocking sends in a row leave at once. A longer
+// burst over a costly btl is gathered until the next poll.
+const unbatched = 2
+
+// A Mode is a way of sending.
+type Mode bool
+
+// The modes.
+const (
+	Standard    Mode = false
+	Synchronous Mode = true // completes only once it has been matched
+)
+
+// admit checks that a call can start, and returns the peer that it names.
+func (e *Engine) admit(ctx context.Context, rank int) (*peer, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	if e.failure != nil || rank == Any {
+		return nil, e.failure
+	}
+	return e.peer(rank)
+}
+
+// Send returns when buf may be reused. dest is a world rank.
+func (e *Engine) Send(ctx context.Context, dest int, v Envelope, buf []byte, mode Mode) error {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	p, err := e.admit(ctx, dest)
+	if err != nil {
+		return err
+	}
+	eager := mode == Standard && p.spend(len(buf))
+	if eager && p.queue.len == 0 && p.module.Send(dest, v.header(kindEager, 0), buf) {
+		return nil
+	}
+	_, err = e.finish(e.startSend(ctx, p, v, buf, eager, mode))
+	return err
+}
+
+// Isend starts a Send.
+func (e *Engine) Isend(ctx context.Context, dest int, v Envelope, buf []byte, mode Mode) (Handle, error) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	p, err := e.admit(ctx, dest)
+	if err != nil {
+		return Handle{}, err
+	}
+	eager := mode == Standard && p.spend(len(buf))
+	if eager && p.queue.len == 0 && !e.inBurst(p, len(buf)) && p.module.Send(dest, v.header(kindEager, 0), buf) {
+		r := e.newRequest(nil, sending, p, v, nil) //nolint:staticcheck // it is over, so it has no context
+		r.state = done
+		return e.claim(r), nil
+	}
+	return e.claim(e.startSend(ctx, p, v, buf, eager, mode)), nil
+}
+
+// spend takes the credit for an eager message, if it can be one.
+func (p *peer) spend(size int) bool {
+	left := p.credit - size - overhead
+	if size > p.limits.Eager || left < 0 || size > smallMessage && left < smallReserve {
+		return false
+	}
+	p.credit = left
+	return true
+}
+
+// repay gives back the credit of an eager message that has been received.
+func (e *Engine) repay(p *peer, size int) {
+	if p.owed += size + overhead; p.owed >= creditBatch {
+		e.post(p, frame{header: header(kindCredit, uint64(p.owed), 0, 0)})
+		p.owed = 0
+	}
+}
+
+func (e *Engine) inBurst(p *peer, size int) bool {
+	if p.batcher == nil || size > smallMessage {
+		return false
+	}
+	if p.burstAt != e.polls {
+		p.burstAt, p.burst = e.polls, 0
+	}
+	p.burst++
+	return p.burst > unbatched
+}
+
+// startSend sends a message that cannot be done with at once.
+func (e *Engine) startSend(ctx context.Context, p *peer, v Envelope, buf []byte, eager bool, mode Mode) *request {
+	r := e.newRequest(ctx, sending, p, v, buf)
+	r.holds = 1
+	switch {
+	case e.failure != nil: // the btl has just lost the peer
+		e.complete(r, e.failure)
+	case eager:
+		r.state = committed
+		e.enqueue(p, frame{v.header(kindEager, 0), buf, r})
+	case mode == Synchronous:
+		e.post(p, frame{header: v.header(kindSyncOffer, r.id), payload: r.describe()})
+	default:
+		e.post(p, frame{header: v.header(kindOffer, r.id), payload: r.describe()})
+	}
+	return r
+}

@@ -1,0 +1,66 @@
+package p2p
+
+import (
+	"errors"
+	"os"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// A sleeper waits for descriptors in Go's network poller, by way of an epoll
+// set of its own. Blocking in a system call instead would keep the rank's only
+// P from the program for milliseconds. The descriptors are in the set only
+// during a sleep, so that traffic wakes no thread while a caller polls.
+type sleeper struct {
+	fd    int
+	file  *os.File
+	conn  syscall.RawConn
+	ready func(fd uintptr) bool
+}
+
+func newSleeper() (*sleeper, error) {
+	fd, err := unix.EpollCreate1(unix.EPOLL_CLOEXEC)
+	if err != nil {
+		return nil, os.NewSyscallError("epoll_create1", err)
+	}
+	if err := unix.SetNonblock(fd, true); err != nil {
+		return nil, errors.Join(err, unix.Close(fd))
+	}
+	s := &sleeper{fd: fd, file: os.NewFile(uintptr(fd), "sleeper")}
+	events := make([]unix.EpollEvent, 1)
+	s.ready = func(uintptr) bool {
+		n, _ := unix.EpollWait(fd, events, 0)
+		return n != 0 // an error counts, since waking for nothing is harmless
+	}
+	s.conn, err = s.file.SyscallConn()
+	return s, err
+}
+
+// reset forgets earlier interrupts. Setting a deadline fails only after close.
+func (s *sleeper) reset()     { _ = s.file.SetReadDeadline(time.Time{}) }
+func (s *sleeper) interrupt() { _ = s.file.SetReadDeadline(origin) }
+
+func (s *sleeper) sleep(descriptors []int) (err error) {
+	for _, fd := range descriptors {
+		if failure := unix.EpollCtl(s.fd, unix.EPOLL_CTL_ADD, fd, &unix.EpollEvent{Events: unix.EPOLLIN}); failure != nil {
+			err = os.NewSyscallError("epoll_ctl", failure)
+		}
+	}
+	if err == nil {
+		err = s.conn.Read(s.ready)
+	}
+	for _, fd := range descriptors {
+		_ = unix.EpollCtl(s.fd, unix.EPOLL_CTL_DEL, fd, nil) // fails only if adding did
+	}
+	if errors.Is(err, os.ErrDeadlineExceeded) {
+		return nil
+	}
+	return err
+}
+
+func (s *sleeper) close() error { return s.file.Close() }
+
+// yieldProcessor returns within a time slice, so the Go scheduler need not know.
+func yieldProcessor() { unix.RawSyscallNoError(unix.SYS_SCHED_YIELD, 0, 0, 0) }

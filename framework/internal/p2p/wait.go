@@ -1,0 +1,239 @@
+package p2p
+
+import (
+	"context"
+	"runtime"
+	"sync"
+	"time"
+
+	"github.com/mca/mca/framework/btl"
+)
+
+const (
+	// A waiter polls the btl that it expects an answer from, and after every
+	// stride of polls looks at the others, the clock and its context.
+	stride = 64
+	// tightTime is how long it does only that before it starts to yield.
+	tightTime = 20 * time.Microsecond
+	// stallTime is the silence after which a receiver stops counting on its sender.
+	stallTime = 50 * time.Microsecond
+
+	// A yield that takes slowYield has run somebody else, so the processor is
+	// contended and waiters yield at once, until calmYields in a row are quick.
+	// Measuring this, rather than counting ranks and cores, also gets right
+	// the ranks that are idle and the load that is not ours.
+	slowYield  = 1500 * time.Nanosecond
+	calmYields = 32
+)
+
+type waiting struct {
+	spinTime time.Duration
+	calm     int    // quick yields in a row
+	polls    uint64 // calls of progress
+
+	spinners int    // callers that are polling
+	parked   int    // callers that are asleep
+	visits   uint64 // rises whenever a caller polls
+	woken    bool   // a parked caller is waiting for its turn to run
+	summoned bool   // the attendant must take over now
+
+	attendant    sync.WaitGroup
+	spareWaiters []*waiter
+}
+
+// A waiter is a goroutine that waits for one of some requests.
+type waiter struct {
+	ready, parked bool
+	signal        chan struct{}
+	timer         *time.Timer
+}
+
+var origin = time.Now()
+
+func now() time.Duration { return time.Since(origin) }
+
+func (e *Engine) contended() bool { return e.calm < calmYields }
+
+// progress moves what can be moved. If only is not nil, it polls no other module.
+func (e *Engine) progress(only btl.Module) (moved bool) {
+	e.polls++
+	if len(e.busy) > 0 {
+		moved = e.flush()
+	}
+	if e.failure != nil {
+		return false
+	}
+	if e.reading.len > 0 {
+		e.read()
+		moved = true
+	}
+	if only != nil && e.polls%stride != 0 {
+		return only.Poll() || moved
+	}
+	for _, m := range e.modules {
+		moved = m.Module.Poll() || moved
+	}
+	return moved
+}
+
+// drain makes a bounded amount of progress.
+func (e *Engine) drain() (moved bool) {
+	for i := 0; i < stride && e.progress(nil); i++ {
+		moved = true
+	}
+	return moved
+}
+
+// glance is the progress that a call makes which must not wait. The caller may
+// be in a loop of its own, so when nothing moves it gives way as a waiter would.
+func (e *Engine) glance() {
+	e.visit()
+	if !e.drain() && !e.rescue() {
+		e.yield()
+	}
+}
+
+// visit tells the attendant to stay out of the way.
+func (e *Engine) visit() {
+	e.visits++
+	e.Wake()
+}
+
+// await returns when one of the requests is done. It is called with the lock
+// held, and releases it for a while.
+func (e *Engine) await(requests ...*request) {
+	var w *waiter
+	if n := len(e.spareWaiters); n > 0 {
+		w, e.spareWaiters = e.spareWaiters[n-1], e.spareWaiters[:n-1]
+	} else {
+		w = &waiter{signal: make(chan struct{}, 1), timer: time.NewTimer(patience)}
+	}
+	w.ready = false
+	for _, r := range requests {
+		r.waiter = w
+	}
+	for e.spin(w, requests); !w.ready; {
+		if e.park(w, requests) {
+			e.review(requests)
+		}
+		for _, r := range requests {
+			e.heed(r)
+		}
+	}
+	for _, r := range requests {
+		r.waiter = nil
+	}
+	e.spareWaiters = append(e.spareWaiters, w)
+}
+
+// spin polls until w is ready, or nothing has moved for spinTime.
+func (e *Engine) spin(w *waiter, requests []*request) {
+	var likely btl.Module
+	if p := requests[0].peer; p != nil && len(requests) == 1 {
+		likely = p.module
+	}
+	e.visit()
+	e.spinners++
+	defer func() { e.spinners-- }()
+	for quietSince := time.Duration(0); ; {
+		crowded := e.spinners > 1 || e.contended()
+		moved := false
+		for range stride {
+			step := e.progress(likely)
+			if w.ready {
+				return
+			}
+			if moved = moved || step; !step && crowded {
+				break
+			}
+		}
+		for _, r := range requests {
+			e.heed(r)
+		}
+		// Among several spinners, one that gets nothing for itself soon parks.
+		t := now()
+		if quietSince == 0 || moved && e.spinners == 1 {
+			quietSince = t
+		}
+		switch quiet := t - quietSince; {
+		case w.ready || quiet >= e.spinTime && !(moved && e.spinners == 1):
+			return
+		case quiet >= stallTime && !moved && e.rescue():
+		case quiet >= tightTime || crowded && !moved || e.woken:
+			e.yield()
+		default:
+			e.mu.Unlock() // for a goroutine that only wants to send
+			e.mu.Lock()
+		}
+		if w.ready {
+			return
+		}
+	}
+}
+
+// yield lets other goroutines run, and then other processes.
+func (e *Engine) yield() {
+	e.woken = false
+	e.mu.Unlock()
+	runtime.Gosched()
+	start := now()
+	yieldProcessor()
+	slow := now()-start > slowYield
+	e.mu.Lock()
+	if e.calm++; slow {
+		e.calm = 0
+	}
+}
+
+// park sleeps until w is ready or a request's context ends, leaving the polling
+// to others. It returns true if it ran out of patience instead.
+func (e *Engine) park(w *waiter, requests []*request) (long bool) {
+	var ended <-chan struct{}
+	for _, r := range requests {
+		switch {
+		case r.ctx == nil || r.ctx.Done() == nil || r.ctx.Done() == ended:
+		case ended == nil:
+			ended = r.ctx.Done()
+		default:
+			defer context.AfterFunc(r.ctx, w.wake)() // rare, so it may allocate
+		}
+	}
+	w.parked = true
+	if e.parked++; e.spinners == 0 {
+		e.summon()
+	}
+	e.mu.Unlock()
+	w.timer.Reset(patience)
+	select {
+	case <-w.signal:
+	case <-ended:
+	case <-w.timer.C:
+		long = true
+	}
+	w.timer.Stop()
+	e.mu.Lock()
+	if w.parked {
+		w.parked = false
+		e.parked--
+	}
+	return long
+}
+
+func (w *waiter) wake() {
+	select {
+	case w.signal <- struct{}{}:
+	default:
+	}
+}
+
+// notify tells a waiter that one of its requests is done.
+func (e *Engine) notify(w *waiter) {
+	if w.ready = true; !w.parked {
+		return
+	}
+	w.parked, e.woken = false, true
+	if e.parked--; e.parked == 0 {
+		e.visits++ // it is likely to poll for itself now
+	}
+	w.wake()
+}

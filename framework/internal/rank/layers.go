@@ -1,0 +1,77 @@
+package rank
+
+import (
+	"context"
+	"errors"
+
+	"github.com/mca/mca/checkpoint"
+	"github.com/mca/mca/framework"
+	"github.com/mca/mca/framework/coll"
+	"github.com/mca/mca/framework/oob"
+)
+
+// layers returns the rank's stack, bottom first.
+func (r *Rank) layers() []checkpoint.Layer {
+	return []checkpoint.Layer{
+		// A launcher's descriptor cannot be opened twice, so the bootstrap only hears the states.
+		{Name: "bootstrap", Enter: r.boots.Enter},
+		reopening("oob", &r.oobs, r.openOOB, r.messenger.Disconnect),
+		reopening("btl", &r.btls, r.openBTL, func() {}),
+		{Name: "matching", Enter: r.enterMatching},
+		reopening("coll", &r.colls, r.openColl, r.bindings.release),
+	}
+}
+
+// reopening returns a layer whose modules are closed and selected anew. open
+// sets *modules, and release ends whatever uses them.
+func reopening[T framework.Module](name string, modules **framework.Selection[T], open func(context.Context) error, release func()) checkpoint.Layer {
+	shut := func() error {
+		release()
+		closing := *modules
+		*modules = nil
+		return closing.Close()
+	}
+	return checkpoint.Layer{Name: name, Enter: func(ctx context.Context, state checkpoint.State) error {
+		var err error
+		if state == checkpoint.Restart {
+			err = open(ctx)
+		}
+		if *modules == nil {
+			return err
+		}
+		if err == nil {
+			err = (*modules).Enter(ctx, state)
+		}
+		if state == checkpoint.RestartPre || state == checkpoint.Terminate || state == checkpoint.Restart && err != nil {
+			return errors.Join(err, shut())
+		}
+		return err
+	}}
+}
+
+func (r *Rank) openOOB(ctx context.Context) (err error) {
+	if r.oobs, err = oob.Framework.Select(ctx, r.config.Registry, r.Settings); err != nil {
+		return err
+	}
+	if err := r.messenger.Connect(ctx, r.Settings, r.ID, r.boot, r.oobs); err != nil {
+		return err
+	}
+	return r.checkParams(ctx)
+}
+
+func (r *Rank) enterMatching(_ context.Context, state checkpoint.State) error {
+	switch state {
+	case checkpoint.Restart:
+		r.Engine.Attach(r.btls, r.Params, len(r.ID.Local))
+	case checkpoint.RestartPre, checkpoint.Terminate:
+		r.Engine.Detach()
+	default:
+	}
+	return nil
+}
+
+func (r *Rank) openColl(ctx context.Context) error {
+	colls, err := coll.Framework.Select(ctx, r.config.Registry, r.Settings)
+	r.colls = colls
+	return agreeOnModules(ctx, r, colls, err)
+}

@@ -1,0 +1,108 @@
+package rank
+
+import (
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"time"
+
+	"github.com/mca/mca/framework/bootstrap"
+	"github.com/mca/mca/framework/internal/p2p"
+	"github.com/mca/mca/framework/oob"
+	"github.com/mca/mca/params"
+)
+
+// An Outcome is how a rank ended.
+type Outcome struct {
+	Err     error // nil if it succeeded
+	Failure bootstrap.Failure
+	// Text is what the user has yet to be told. It is empty if the launcher tells them.
+	Text string
+}
+
+type panicError struct {
+	value string
+	stack []byte
+}
+
+func newPanic(value any) error { return &panicError{fmt.Sprint(value), debug.Stack()} }
+
+func (p *panicError) Error() string { return "panic: " + p.value }
+
+type abortError struct {
+	status int
+	reason string
+}
+
+func (a *abortError) Error() string {
+	return fmt.Sprintf("aborted with status %d: %s", a.status, a.reason)
+}
+
+func classify(err error) bootstrap.Failure {
+	f := bootstrap.Failure{Status: 1, Message: err.Error()}
+	if p, ok := errors.AsType[*panicError](err); ok {
+		f.Status, f.Detail = 2, string(p.stack) // as Go itself exits
+	}
+	if a, ok := errors.AsType[*abortError](err); ok {
+		f.Status = a.status
+	}
+	if _, f.JobWide = errors.AsType[*params.Error](err); f.JobWide {
+		f.Status = 2
+	}
+	_, peer := errors.AsType[*p2p.PeerError](err)
+	_, lost := errors.AsType[*oob.LostError](err)
+	f.Consequence = peer || lost
+	return f
+}
+
+func (r *Rank) report(err error) Outcome {
+	if err == nil {
+		return Outcome{}
+	}
+	f := classify(err)
+	o := Outcome{Err: err, Failure: f, Text: "mca: " + f.Message + "\n" + f.Detail}
+	if r.boot == nil {
+		return o
+	}
+	if !f.JobWide {
+		o.Text = fmt.Sprintf("mca: rank %d failed: %s\n%s", r.ID.Rank, f.Message, f.Detail)
+	}
+	if _, shown := r.boot.(bootstrap.Lifeline); shown {
+		o.Text = ""
+	}
+	if err := r.boot.Abort(f); err != nil {
+		r.Log.Debug("could not report the failure", "error", err)
+	}
+	return o
+}
+
+// Abort ends the job with a status. It does not return.
+func (r *Rank) Abort(status int, reason string) {
+	fmt.Fprint(r.config.Stderr, r.report(&abortError{status, reason}).Text)
+	r.config.Exit(status)
+}
+
+// lastWords is how long a program has to return once the launcher has ended the job.
+const lastWords = 500 * time.Millisecond
+
+func (r *Rank) watchLifeline() {
+	lifeline, ok := r.boot.(bootstrap.Lifeline)
+	if !ok {
+		return
+	}
+	go func() {
+		select {
+		case <-lifeline.Ended():
+		case <-r.watching:
+			return
+		}
+		ended := errors.New("the launcher ended the job")
+		r.end(ended)
+		r.Engine.Fail(ended)
+		select {
+		case <-time.After(lastWords):
+			r.config.Exit(1)
+		case <-r.watching:
+		}
+	}()
+}

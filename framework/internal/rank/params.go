@@ -1,0 +1,128 @@
+package rank
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"os"
+	"slices"
+
+	"github.com/mca/mca/framework/launch"
+	"github.com/mca/mca/framework/oob"
+	"github.com/mca/mca/params"
+)
+
+func (r *Rank) readParams() (*params.Set, error) {
+	ambient, err := params.Ambient(os.Environ())
+	if err != nil {
+		return nil, err
+	}
+	if r.handoff, err = launch.Inherited(); err != nil {
+		return nil, err
+	}
+	r.given = slices.Concat(ambient, r.config.Settings, r.handoff.Settings)
+	for i := range r.given {
+		r.given[i].Dir = cmp.Or(r.given[i].Dir, r.handoff.Dir)
+	}
+	return r.resolve(r.given)
+}
+
+func (r *Rank) resolve(settings []params.Setting) (*params.Set, error) {
+	set, err := params.Resolve(r.config.Registry.Specs(), settings)
+	if err == nil {
+		err = r.config.Registry.Check(set)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return set, nil
+}
+
+// A survey is what some ranks know of the parameters.
+type survey struct {
+	Known    map[string]bool
+	Unknown  map[string]params.Setting // to the rank that was given it
+	Uniform  map[string]held
+	Conflict []held // two ranks' values of one uniform parameter
+	Warnings map[string]bool
+}
+
+type held struct {
+	Rank    int
+	Value   string
+	Setting params.Setting
+}
+
+func (r *Rank) survey() survey {
+	s := survey{Known: map[string]bool{}, Unknown: map[string]params.Setting{}, Uniform: map[string]held{}, Warnings: map[string]bool{}}
+	for _, name := range slices.Concat(r.Params.Names(), r.handoff.Known) {
+		s.Known[name] = true
+	}
+	for _, setting := range r.Params.Unknown() {
+		s.addUnknown(setting)
+	}
+	for _, e := range r.Params.Entries() {
+		if e.Uniform {
+			s.Uniform[e.Name] = held{r.ID.Rank, e.Value, e.Setting}
+		}
+	}
+	for _, warning := range r.Params.Warnings() {
+		s.Warnings[warning] = true
+	}
+	return s
+}
+
+func (s survey) addUnknown(setting params.Setting) {
+	if earlier, ok := s.Unknown[setting.Key()]; !ok || !earlier.Source.Strict() {
+		s.Unknown[setting.Key()] = setting
+	}
+}
+
+func mergeSurveys(a, b survey) survey {
+	maps.Copy(a.Known, b.Known)
+	maps.Copy(a.Warnings, b.Warnings)
+	for _, setting := range b.Unknown {
+		a.addUnknown(setting)
+	}
+	if a.Conflict == nil {
+		a.Conflict = b.Conflict
+	}
+	for _, name := range slices.Sorted(maps.Keys(b.Uniform)) {
+		if mine, ok := a.Uniform[name]; !ok {
+			a.Uniform[name] = b.Uniform[name]
+		} else if mine.Value != b.Uniform[name].Value && a.Conflict == nil {
+			a.Conflict = []held{mine, b.Uniform[name]}
+		}
+	}
+	return a
+}
+
+// checkParams does the checks that take the whole job. Programs link different
+// components, so a name is unknown only if neither the launcher nor any rank knows it.
+func (r *Rank) checkParams(ctx context.Context) error {
+	s, err := oob.Reduce(ctx, r.World("params"), r.survey(), mergeSurveys)
+	if err != nil {
+		return err
+	}
+	if c := s.Conflict; c != nil {
+		return params.Errorf("%s must be equal on all ranks, but rank %d has %s and rank %d has %s",
+			c[0].Setting.Key(), c[0].Rank, c[0].Setting, c[1].Rank, c[1].Setting)
+	}
+	for _, name := range slices.Sorted(maps.Keys(s.Unknown)) {
+		if s.Known[name] {
+			continue
+		}
+		err := params.Unknown(s.Unknown[name], slices.Sorted(maps.Keys(s.Known)))
+		if s.Unknown[name].Source.Strict() {
+			return err
+		}
+		s.Warnings[err.Error()] = true
+	}
+	for _, warning := range slices.Sorted(maps.Keys(s.Warnings)) {
+		if !r.Muted && !slices.Contains(r.handoff.Told, warning) {
+			r.Log.Warn(warning)
+			r.handoff.Told = append(r.handoff.Told, warning)
+		}
+	}
+	return nil
+}

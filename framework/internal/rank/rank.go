@@ -1,0 +1,159 @@
+// Package rank owns the life of one rank: reading its parameters, bringing its
+// layers up and down, and reporting how it ended.
+package rank
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"os"
+
+	"github.com/mca/mca/checkpoint"
+	"github.com/mca/mca/framework"
+	"github.com/mca/mca/framework/bootstrap"
+	"github.com/mca/mca/framework/btl"
+	"github.com/mca/mca/framework/coll"
+	"github.com/mca/mca/framework/internal/p2p"
+	"github.com/mca/mca/framework/launch"
+	"github.com/mca/mca/framework/oob"
+	"github.com/mca/mca/params"
+)
+
+// Config is how a program, or a test, sets up a rank. The zero Config suits a real process.
+type Config struct {
+	Settings  []params.Setting    // the program's own
+	Registry  *framework.Registry // framework.Default if nil
+	Bootstrap bootstrap.Module    // stands in for the selected one
+	Stderr    io.Writer           // os.Stderr if nil
+	Exit      func(status int)    // os.Exit if nil; it does not return
+}
+
+// A Rank is the state of one member of a job. Nothing is global, so a process can hold many.
+type Rank struct {
+	framework.Settings
+	ID     bootstrap.Identity
+	Engine *p2p.Engine
+
+	config   Config
+	handoff  launch.Handoff
+	given    []params.Setting
+	stack    *checkpoint.Stack
+	end      context.CancelCauseFunc // of the program's context
+	watching chan struct{}           // closed to stop watching the lifeline
+
+	boot      bootstrap.Module
+	boots     *framework.Selection[bootstrap.Module]
+	messenger *oob.Messenger
+	oobs      *framework.Selection[oob.Module]
+	btls      *framework.Selection[btl.Module]
+	directory directory
+	colls     *framework.Selection[coll.Module]
+	bindings  bindings
+}
+
+// Run brings up a rank, runs the program on it, and takes it down when all
+// ranks' programs have returned, or at once if this one failed.
+func Run(ctx context.Context, config Config, program func(context.Context, *Rank) error) (outcome Outcome) {
+	config.Registry = cmp.Or(config.Registry, framework.Default)
+	if config.Stderr == nil {
+		config.Stderr = os.Stderr
+	}
+	if config.Exit == nil {
+		config.Exit = os.Exit
+	}
+	r := &Rank{config: config, watching: make(chan struct{})}
+	ctx, r.end = context.WithCancelCause(ctx)
+	defer r.end(nil)
+
+	err := errors.New("its goroutine exited without returning")
+	defer func() {
+		if value := recover(); value != nil {
+			err = newPanic(value)
+		}
+		outcome = r.stop(ctx, err)
+	}()
+	err = r.live(ctx, program)
+	return outcome
+}
+
+func (r *Rank) live(ctx context.Context, program func(context.Context, *Rank) error) error {
+	if err := r.start(ctx); err != nil {
+		return err
+	}
+	if err := program(ctx, r); err != nil {
+		return err
+	}
+	// Others may still need this rank: to take in what it sent, or to route for them.
+	r.Engine.Finish()
+	return r.World("finish").Barrier(ctx)
+}
+
+func (r *Rank) start(ctx context.Context) error {
+	// A rank with bad parameters still joins, with the default ones, so that
+	// the launcher can report the mistake once for the whole job.
+	set, mistake := r.readParams()
+	r.Settings = framework.NewSettings(set, r.config.Stderr)
+	if err := cmp.Or(r.join(ctx), mistake); err != nil {
+		return cmp.Or(mistake, err)
+	}
+	r.useParams(set)
+	var err error
+	if r.Engine, err = p2p.New(r.ID.Rank, r.ID.Size, r.Log); err != nil {
+		return err
+	}
+	r.messenger = oob.NewMessenger(func(lost *oob.LostError) {
+		r.Engine.Fail(&p2p.PeerError{Rank: lost.Peer, Err: lost.Err})
+	})
+	r.serveDirectory()
+	r.watchLifeline()
+	r.stack = checkpoint.NewStack(r.Logger("checkpoint"), r.layers()...)
+	return r.stack.Enter(ctx, checkpoint.Restart)
+}
+
+func (r *Rank) useParams(set *params.Set) {
+	r.Settings = framework.NewSettings(set, r.config.Stderr)
+	r.Log, r.Muted = r.Log.With("rank", r.ID.Rank), r.ID.Rank > 0
+}
+
+func (r *Rank) join(ctx context.Context) (err error) {
+	if r.boot = r.config.Bootstrap; r.boot != nil {
+		r.boots = &framework.Selection[bootstrap.Module]{Modules: []framework.Selected[bootstrap.Module]{{Name: "given", Module: r.boot}}}
+	} else {
+		if r.boots, err = bootstrap.Framework.Select(ctx, r.config.Registry, r.Settings); err != nil {
+			return err
+		}
+		r.boot = r.boots.Modules[0].Module
+	}
+	if r.ID, err = r.boot.Join(ctx); err != nil {
+		r.boot = nil // so there is nobody to report to
+	}
+	return err
+}
+
+// stop reports a failure, if there was one, and closes everything.
+func (r *Rank) stop(ctx context.Context, failure error) Outcome {
+	close(r.watching)
+	outcome := r.report(failure)
+	var errs []error
+	if r.stack != nil {
+		if failure != nil {
+			r.messenger.Close() // with no goodbye, so that the neighbours know
+		}
+		r.Engine.Fail(errors.New("the job has ended"))
+		errs = append(errs, r.stack.Enter(context.WithoutCancel(ctx), checkpoint.Terminate), r.Engine.Close())
+		r.messenger.Close()
+	}
+	if r.boots != nil {
+		errs = append(errs, r.boots.Close())
+	}
+	if err := errors.Join(errs...); err != nil {
+		r.Log.Warn("could not close cleanly", "error", err)
+	}
+	return outcome
+}
+
+// World returns all ranks as a group on the oob.
+func (r *Rank) World(tag string) *oob.Group {
+	return r.messenger.Group(tag, r.ID.Rank, r.ID.Size, func(index int) int { return index })
+}

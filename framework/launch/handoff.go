@@ -1,0 +1,36 @@
+package launch
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+
+	"github.com/mca/mca/params"
+)
+
+const handoffVariable = "MCA_HANDOFF"
+
+// A Handoff carries the launcher's parameters into a rank, each with its true
+// source. The rank reads the environment and the standard files for itself.
+type Handoff struct {
+	Dir      string           // where the launcher was started
+	Settings []params.Setting `json:",omitempty"`
+	Known    []string         `json:",omitempty"` // of the names given, those that the launcher knows
+	Told     []string         `json:",omitempty"` // warnings that the launcher has shown
+}
+
+// Environ returns h as an entry for a rank's environment.
+func (h Handoff) Environ() string {
+	encoded, _ := json.Marshal(h) // plain data always encodes
+	return handoffVariable + "=" + string(encoded)
+}
+
+// Inherited returns the handoff in this process's environment, or the zero Handoff.
+func Inherited() (h Handoff, err error) {
+	if encoded := os.Getenv(handoffVariable); encoded != "" {
+		if err := json.Unmarshal([]byte(encoded), &h); err != nil {
+			return h, fmt.Errorf("%s is not as mca run left it: %w", handoffVariable, err)
+		}
+	}
+	return h, nil
+}

@@ -1,0 +1,201 @@
+package mpi
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"reflect"
+
+	"github.com/mca/mca/checkpoint/codec"
+	"github.com/mca/mca/framework/internal/p2p"
+)
+
+// Special ranks and tags. They are far below zero, so that an off-by-one error is caught.
+const (
+	AnySource = -1_000_001 // receive from any rank
+	AnyTag    = -1_000_002 // receive with any tag
+	NoRank    = -1_000_003 // a transfer with this rank does nothing
+)
+
+// Status describes a message that was received or probed.
+type Status struct {
+	Source, Tag int
+	Count       int // in elements; after ErrTruncated, those that were kept
+}
+
+var nobody = Status{Source: NoRank, Tag: AnyTag}
+
+func flat[T any]() error {
+	if t := reflect.TypeFor[T](); t.Kind() > reflect.Complex128 && !codec.Flat(t) {
+		return fmt.Errorf("element type %v has pointers in it; use SendValue and its kin for such values", t)
+	}
+	return nil
+}
+
+// to checks the arguments of a send, and translates them for the engine.
+func to[T any](c *Comm, dest, tag int) (peer int, v p2p.Envelope, err error) {
+	if err = cmp.Or(c.usable(), flat[T]()); err != nil {
+		return 0, v, err
+	}
+	switch {
+	case uint(tag) > math.MaxInt32:
+		return 0, v, badTag(tag)
+	case dest == NoRank:
+		return NoRank, v, nil
+	case uint(dest) >= uint(c.size):
+		return 0, v, c.badRank("destination", dest)
+	}
+	return c.world(dest), p2p.Envelope{Context: c.context, Source: int32(c.rank), Tag: int32(tag)}, nil
+}
+
+// from is to for a receive.
+func from[T any](c *Comm, source, tag int) (peer int, v p2p.Envelope, err error) {
+	if err = cmp.Or(c.usable(), flat[T]()); err != nil {
+		return 0, v, err
+	}
+	v = p2p.Envelope{Context: c.context, Source: int32(source), Tag: int32(tag)}
+	if tag == AnyTag {
+		v.Tag = p2p.Any
+	} else if uint(tag) > math.MaxInt32 {
+		return 0, v, badTag(tag)
+	}
+	switch {
+	case uint(source) < uint(c.size):
+		return c.world(source), v, nil
+	case source == AnySource:
+		v.Source = p2p.Any
+		return p2p.Any, v, nil
+	case source == NoRank:
+		return NoRank, v, nil
+	}
+	return 0, v, c.badRank("source", source)
+}
+
+func badTag(tag int) error {
+	if tag == AnyTag {
+		return errors.New("only a receive can have the tag AnyTag")
+	}
+	return fmt.Errorf("tag %d is out of range: tags run from 0 to %d", tag, math.MaxInt32)
+}
+
+func (c *Comm) badRank(role string, rank int) error {
+	return fmt.Errorf("%s rank %d is out of range: the communicator has ranks 0 to %d", role, rank, c.size-1)
+}
+
+// status counts in elements a message received into room bytes.
+func status(call string, s p2p.Status, err error, elem, room int) (Status, error) {
+	out := Status{Source: int(s.Source), Tag: int(s.Tag)}
+	if elem > 0 {
+		if out.Count = min(s.Size, room) / elem; err == nil && out.Count*elem != s.Size {
+			err = fmt.Errorf("rank %d sent %d bytes, which is not a whole number of %d-byte elements; do both ranks use the same type?", s.Source, s.Size, elem)
+		}
+	}
+	if err != nil {
+		return out, wrap(call, err)
+	}
+	return out, nil
+}
+
+// Send sends buf to rank dest, and returns when buf may be reused. That may be
+// before the message is received, and is for any 1,000 messages of up to 1 KiB.
+func Send[T any](ctx context.Context, c *Comm, buf []T, dest, tag int) error {
+	return send(ctx, "Send", c, buf, dest, tag, p2p.Standard)
+}
+
+// Ssend is a synchronous Send: it returns only once a receive has matched it.
+func Ssend[T any](ctx context.Context, c *Comm, buf []T, dest, tag int) error {
+	return send(ctx, "Ssend", c, buf, dest, tag, p2p.Synchronous)
+}
+
+func send[T any](ctx context.Context, call string, c *Comm, buf []T, dest, tag int, mode p2p.Mode) error {
+	peer, v, err := to[T](c, dest, tag)
+	if err == nil && peer != NoRank {
+		err = c.engine.Send(ctx, peer, v, codec.Bytes(buf), mode)
+	}
+	if err != nil {
+		return wrap(call, err)
+	}
+	return nil
+}
+
+// Recv waits for a message from source with the tag, and puts it at the start of buf.
+func Recv[T any](ctx context.Context, c *Comm, buf []T, source, tag int) (Status, error) {
+	peer, v, err := from[T](c, source, tag)
+	if err != nil || peer == NoRank {
+		return nobody, wrap("Recv", err)
+	}
+	bytes := codec.Bytes(buf)
+	s, err := c.engine.Recv(ctx, peer, v, bytes)
+	return status("Recv", s, err, codec.SizeOf[T](), len(bytes))
+}
+
+// RecvSlice receives a message of any length into a new slice. Unlike Probe and
+// then Recv, it is safe while other goroutines receive.
+func RecvSlice[T any](ctx context.Context, c *Comm, source, tag int) ([]T, Status, error) {
+	return recvSlice[T](ctx, "RecvSlice", c, source, tag)
+}
+
+func recvSlice[T any](ctx context.Context, call string, c *Comm, source, tag int) ([]T, Status, error) {
+	peer, v, err := from[T](c, source, tag)
+	if err != nil || peer == NoRank {
+		return nil, nobody, wrap(call, err)
+	}
+	var buf []T
+	elem := codec.SizeOf[T]()
+	s, err := c.engine.RecvGrow(ctx, peer, v, func(size int) []byte {
+		buf = make([]T, (size+elem-1)/max(elem, 1))
+		return codec.Bytes(buf)
+	})
+	st, err := status(call, s, err, elem, s.Size)
+	return buf, st, err
+}
+
+// Sendrecv sends and receives at the same time, so that a ring of ranks cannot
+// deadlock. The buffers may overlap. If the context ends, each half is
+// taken back unless it has been matched, and the error says if one went through.
+func Sendrecv[T any](ctx context.Context, c *Comm, send []T, dest, sendTag int, recv []T, source, recvTag int) (Status, error) {
+	target, out, sendErr := to[T](c, dest, sendTag)
+	origin, in, recvErr := from[T](c, source, recvTag)
+	sendBytes, recvBytes := codec.Bytes(send), codec.Bytes(recv)
+	switch err := cmp.Or(sendErr, recvErr); {
+	case err != nil:
+		return nobody, wrap("Sendrecv", err)
+	case target == NoRank:
+		return Recv(ctx, c, recv, source, recvTag)
+	case origin == NoRank:
+		return nobody, Send(ctx, c, send, dest, sendTag)
+	case overlap(sendBytes, recvBytes):
+		sendBytes = append([]byte(nil), sendBytes...)
+	}
+	s, sendErr, recvErr := c.engine.Exchange(ctx, target, out, sendBytes, origin, in, recvBytes)
+	err := cmp.Or(sendErr, recvErr)
+	if sendErr == nil && recvErr != nil {
+		err = fmt.Errorf("sent, but the receive failed: %w", err)
+	} else if sendErr != nil && recvErr == nil {
+		err = fmt.Errorf("received, but the send failed: %w", err)
+	}
+	return status("Sendrecv", s, err, codec.SizeOf[T](), len(recvBytes))
+}
+
+// Probe waits for a message, and describes it without receiving it.
+func Probe[T any](ctx context.Context, c *Comm, source, tag int) (Status, error) {
+	peer, v, err := from[T](c, source, tag)
+	if err != nil || peer == NoRank {
+		return nobody, wrap("Probe", err)
+	}
+	s, err := c.engine.Probe(ctx, peer, v)
+	return status("Probe", s, err, codec.SizeOf[T](), s.Size)
+}
+
+// Iprobe is Probe without the wait. It reports whether a message is there.
+func Iprobe[T any](ctx context.Context, c *Comm, source, tag int) (Status, bool, error) {
+	peer, v, err := from[T](c, source, tag)
+	if err != nil || peer == NoRank {
+		return nobody, err == nil, wrap("Iprobe", err)
+	}
+	s, found, err := c.engine.Iprobe(ctx, peer, v)
+	st, err := status("Iprobe", s, err, codec.SizeOf[T](), s.Size)
+	return st, found, err
+}

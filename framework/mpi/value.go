@@ -1,0 +1,142 @@
+package mpi
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"reflect"
+	"sync"
+
+	"github.com/mca/mca/checkpoint/codec"
+	"github.com/mca/mca/framework/internal/p2p"
+)
+
+// SendValue sends a Go value, encoded, for RecvValue to receive. It refuses a
+// type of which something would be lost: one with a channel, a function, or an
+// unexported field beside pointers. encoding.BinaryMarshaler is honoured. A
+// value in an empty interface arrives as plain maps, slices and numbers.
+func SendValue[T any](ctx context.Context, c *Comm, v T, dest, tag int) error {
+	data, err := encodeValue(v)
+	if err != nil {
+		return wrap("SendValue", err)
+	}
+	return send(ctx, "SendValue", c, data, dest, tag, p2p.Standard)
+}
+
+// RecvValue receives what SendValue sent. The Status's Count is 1.
+func RecvValue[T any](ctx context.Context, c *Comm, source, tag int) (v T, s Status, err error) {
+	if _, err := formOf[T](); err != nil {
+		return v, nobody, wrap("RecvValue", err)
+	}
+	data, s, err := recvSlice[byte](ctx, "RecvValue", c, source, tag)
+	if err != nil || source == NoRank {
+		return v, s, err
+	}
+	s.Count = 1
+	v, err = decodeValue[T](data, s.Source)
+	return v, s, wrap("RecvValue", err)
+}
+
+// BcastValue returns root's v on every rank. It takes the types that SendValue does.
+func BcastValue[T any](ctx context.Context, c *Comm, v T, root int) (T, error) {
+	if err := c.usable(); err != nil {
+		return v, wrap("BcastValue", err)
+	}
+	var data []byte
+	var mistake error
+	if c.rank == root {
+		data, mistake = encodeValue(v) // the others learn of a mistake by getting nothing
+	}
+	size := []int{len(data)}
+	if err := Bcast(ctx, c, size, root); err != nil {
+		return v, err
+	}
+	if c.rank != root {
+		data = make([]byte, size[0])
+	}
+	if err := Bcast(ctx, c, data, root); err != nil || c.rank == root {
+		return v, cmp.Or(wrap("BcastValue", mistake), err)
+	}
+	v, err := decodeValue[T](data, root)
+	return v, wrap("BcastValue", err)
+}
+
+// GatherValue returns every rank's v to root, by rank, and nil to the others.
+// It takes the types that SendValue does.
+func GatherValue[T any](ctx context.Context, c *Comm, v T, root int) ([]T, error) {
+	data, mistake := encodeValue(v)
+	all, err := Gatherv(ctx, c, data, root)
+	return decodeValues[T]("GatherValue", all, cmp.Or(mistake, err))
+}
+
+// AllgatherValue is GatherValue to every rank.
+func AllgatherValue[T any](ctx context.Context, c *Comm, v T) ([]T, error) {
+	data, mistake := encodeValue(v)
+	all, err := Allgatherv(ctx, c, data)
+	return decodeValues[T]("AllgatherValue", all, cmp.Or(mistake, err))
+}
+
+func decodeValues[T any](call string, all [][]byte, err error) ([]T, error) {
+	var values []T
+	for rank := 0; rank < len(all) && err == nil; rank++ {
+		var v T
+		v, err = decodeValue[T](all[rank], rank)
+		values = append(values, v)
+	}
+	if err != nil {
+		return nil, wrap(call, err)
+	}
+	return values, nil
+}
+
+// A rawValue carries a type that CBOR cannot, but that is one run of memory.
+type rawValue struct {
+	Layout string
+	Memory []byte
+}
+
+var checkedTypes sync.Map // reflect.Type -> bool: whether it goes raw
+
+func formOf[T any]() (raw bool, err error) {
+	t := reflect.TypeFor[T]()
+	if raw, ok := checkedTypes.Load(t); ok {
+		return raw == true, nil
+	}
+	if err = codec.Check(t, true); err != nil && !codec.Raw(t) {
+		return false, err
+	}
+	checkedTypes.Store(t, err != nil)
+	return err != nil, nil
+}
+
+func encodeValue[T any](v T) ([]byte, error) {
+	switch raw, err := formOf[T](); {
+	case err != nil:
+		return nil, err
+	case raw:
+		return codec.Encode(&rawValue{codec.Layout(reflect.TypeFor[T]()), codec.Memory(&v)})
+	}
+	return codec.Encode(&v)
+}
+
+func decodeValue[T any](data []byte, source int) (v T, err error) {
+	raw, err := formOf[T]()
+	switch {
+	case err != nil:
+		return v, err
+	case len(data) == 0:
+		return v, fmt.Errorf("rank %d had no value that it could send", source)
+	case raw:
+		var r rawValue
+		if r, err = codec.Decode[rawValue](data); err == nil && (r.Layout != codec.Layout(reflect.TypeFor[T]()) || !codec.Resize(&v, len(r.Memory))) {
+			err = fmt.Errorf("it is a %s", r.Layout)
+		}
+		copy(codec.Memory(&v), r.Memory)
+	default:
+		v, err = codec.Decode[T](data)
+	}
+	if err != nil {
+		return v, fmt.Errorf("what rank %d sent is not a %v: %w", source, reflect.TypeFor[T](), err)
+	}
+	return v, nil
+}

@@ -1,0 +1,206 @@
+package oob
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"slices"
+	"strings"
+
+	"github.com/mca/mca/framework"
+	"github.com/mca/mca/framework/bootstrap"
+	"github.com/mca/mca/framework/stream"
+)
+
+// An Address is where one component of a rank listens.
+type Address struct {
+	Component string
+	Dial      []string
+}
+
+// A card is what a rank publishes through the bootstrap.
+type card struct {
+	Addresses []Address
+	Err       string `json:",omitempty"`
+}
+
+func newSession(s framework.Settings, id bootstrap.Identity) *session {
+	s.Log = s.Logger(Framework.Name)
+	return &session{
+		config: stream.Config{Settings: s, Identity: id, Purpose: Framework.Name},
+		links:  map[int]*link{}, wayBack: map[int]*link{},
+	}
+}
+
+// Connect builds the tree. All ranks call it, and it returns when this rank is
+// linked to its parent and its children, or ctx ends. Whatever goes wrong on
+// this rank, it passes exactly one fence of boot.
+func (m *Messenger) Connect(ctx context.Context, s framework.Settings, id bootstrap.Identity, boot bootstrap.Module, modules *framework.Selection[Module]) error {
+	session := newSession(s, id)
+	m.mu.Lock()
+	m.session = session
+	m.mu.Unlock()
+	err := m.connect(ctx, session, boot, modules)
+	if err != nil {
+		m.Disconnect()
+	}
+	return err
+}
+
+func (m *Messenger) connect(ctx context.Context, s *session, boot bootstrap.Module, modules *framework.Selection[Module]) error {
+	id := s.config.Identity
+	neighbours := children(id.Rank, id.Size)
+	if id.Rank > 0 {
+		neighbours = append(neighbours, parent(id.Rank))
+	}
+	// Each endpoint reports at most once on each neighbour.
+	outcomes := make(chan error, len(neighbours)*len(modules.Modules))
+	listenErr := m.listen(ctx, s, modules, func(l stream.Link) {
+		if m.adopt(s, l, slices.Contains(neighbours, l.Peer)) {
+			outcomes <- l.Err
+		}
+	})
+	mine := card{Addresses: m.Addresses()}
+	if listenErr != nil {
+		mine.Err = listenErr.Error()
+	}
+	key := fmt.Sprint("oob.", id.Epoch)
+	encoded, _ := json.Marshal(mine) // plain data always encodes
+	if err := boot.Put(ctx, key, encoded); err != nil {
+		return err
+	}
+	if err := errors.Join(listenErr, boot.Fence(ctx)); err != nil {
+		return err
+	}
+	// Both ends of a link work out its component, so both know if there is none.
+	for _, peer := range neighbours {
+		var theirs card
+		encoded, err := boot.Get(ctx, peer, key)
+		if err == nil {
+			err = json.Unmarshal(encoded, &theirs)
+		}
+		if err != nil {
+			return fmt.Errorf("cannot learn the address of rank %d: %w", peer, err)
+		}
+		endpoint, addresses, err := s.choose(peer, theirs, modules.Skipped)
+		if err != nil {
+			return err
+		}
+		if peer < id.Rank {
+			endpoint.Connect(peer, func(context.Context) ([]string, error) { return addresses, nil })
+		}
+	}
+	for range neighbours {
+		select {
+		case err := <-outcomes:
+			if err != nil {
+				return fmt.Errorf("oob: rank %d cannot reach rank %d: %w", id.Rank, parent(id.Rank), err)
+			}
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	}
+	m.startRouting(s)
+	return nil
+}
+
+func (m *Messenger) listen(ctx context.Context, s *session, modules *framework.Selection[Module], deliver func(stream.Link)) error {
+	for _, module := range modules.Modules {
+		config := s.config
+		config.Log = config.Log.Named(module.Name)
+		e, err := stream.Listen(ctx, module.Module, config, deliver)
+		if err != nil {
+			if err := modules.Drop(module.Name, err); err != nil {
+				return err
+			}
+			continue
+		}
+		m.mu.Lock()
+		s.endpoints = append(s.endpoints, e)
+		s.addresses = append(s.addresses, Address{module.Name, e.Addresses()})
+		m.mu.Unlock()
+	}
+	return nil
+}
+
+// choose returns the best endpoint that reaches peer, and the peer's addresses on it.
+func (s *session) choose(peer int, theirs card, skipped []string) (*stream.Endpoint, []string, error) {
+	if theirs.Err != "" {
+		return nil, nil, &LostError{peer, errors.New(theirs.Err)}
+	}
+	reasons := slices.Clone(skipped)
+	for i, e := range s.endpoints {
+		name := s.addresses[i].Component
+		j := slices.IndexFunc(theirs.Addresses, func(a Address) bool { return a.Component == name })
+		err := e.Reach(peer)
+		if j < 0 {
+			err = fmt.Errorf("rank %d does not use it", peer)
+		}
+		if err == nil {
+			return e, theirs.Addresses[j].Dial, nil
+		}
+		reasons = append(reasons, name+": "+err.Error())
+	}
+	return nil, nil, fmt.Errorf("no oob connects rank %d to rank %d (%s)", s.config.Rank, peer, strings.Join(reasons, "; "))
+}
+
+// adopt takes a new link, and reports whether it is news of a neighbour.
+func (m *Messenger) adopt(s *session, made stream.Link, neighbour bool) bool {
+	if made.Err != nil {
+		return true
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if s.links[made.Peer] != nil || made.Peer >= 0 && !neighbour {
+		made.Conn.Close()
+		return false
+	}
+	l := newLink(made.Peer, made.Conn)
+	if s.links[l.peer] = l; s.routing {
+		m.serve(s, l)
+	}
+	return neighbour
+}
+
+// startRouting waits until all the rank's links exist, so that no frame is read that it could not pass on.
+func (m *Messenger) startRouting(s *session) {
+	m.fail(nil)
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	s.routing = true
+	for _, l := range s.links {
+		m.serve(s, l)
+	}
+}
+
+// Addresses returns where this rank listens, best first, for a tool to Attach to.
+func (m *Messenger) Addresses() []Address {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.session == nil {
+		return nil
+	}
+	return slices.Clone(m.session.addresses)
+}
+
+// Attach connects a tool to a running job through the rank that id describes,
+// which listens at addresses. The tool can then reach every rank.
+func (m *Messenger) Attach(ctx context.Context, s framework.Settings, id bootstrap.Identity, t Module, addresses []string) error {
+	rank := id.Rank
+	id.Rank = -1 - rand.IntN(math.MaxInt32)
+	session := newSession(s, id)
+	conn, err := stream.Dial(ctx, t, session.config, rank, addresses)
+	if err != nil {
+		return err
+	}
+	l := newLink(rank, conn)
+	session.links[rank], session.wayBack[id.Rank] = l, l
+	m.mu.Lock()
+	m.session = session
+	m.mu.Unlock()
+	m.startRouting(session)
+	return nil
+}

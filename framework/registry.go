@@ -1,0 +1,146 @@
+package framework
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"sync"
+
+	"github.com/mca/mca/params"
+)
+
+// A Registry knows frameworks, their components and all their parameters.
+// Registering opens nothing. The zero Registry is empty and ready to use.
+type Registry struct {
+	mu       sync.Mutex
+	catalogs map[string]catalog
+	specs    []params.Spec
+}
+
+// Default is the registry that programs and the mca command use.
+var Default = new(Registry)
+
+// A catalog is a shelf with its module type hidden.
+type catalog interface {
+	specs() []params.Spec
+	check(set *params.Set) error
+	describe(ctx context.Context, s Settings) Info
+}
+
+// A shelf holds one framework's components. It is replaced, never changed.
+type shelf[T Module] struct {
+	*Framework[T]
+	components []Component[T]
+}
+
+var validName = regexp.MustCompile(`^[a-z][a-z0-9]*$`)
+
+// Register adds c to the default registry, as a component's package does in
+// its init function. It panics if RegisterIn fails.
+func (f *Framework[T]) Register(c Component[T]) {
+	if err := f.RegisterIn(Default, c); err != nil {
+		panic(err)
+	}
+}
+
+// RegisterIn adds the framework and the components to r.
+func (f *Framework[T]) RegisterIn(r *Registry, components ...Component[T]) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	s := shelf[T]{Framework: f}
+	if existing, ok := r.catalogs[f.Name]; ok {
+		if s, ok = existing.(shelf[T]); !ok || s.Framework != f {
+			return fmt.Errorf("another framework is already called %s", f.Name)
+		}
+	}
+	for _, c := range components {
+		switch {
+		case !validName.MatchString(c.Name):
+			return fmt.Errorf("%s component %q: a name is lower-case letters and digits", f.Name, c.Name)
+		case c.Open == nil:
+			return fmt.Errorf("%s component %s has no Open function", f.Name, c.Name)
+		case slices.Contains(s.names(), c.Name):
+			return fmt.Errorf("%s already has a component called %s", f.Name, c.Name)
+		}
+		s.components = append(slices.Clip(s.components), c)
+	}
+	if r.catalogs == nil {
+		r.catalogs = map[string]catalog{}
+	}
+	r.catalogs[f.Name] = s
+	return nil
+}
+
+func (f *Framework[T]) shelfIn(r *Registry) shelf[T] {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if s, ok := r.catalogs[f.Name].(shelf[T]); ok {
+		return s
+	}
+	return shelf[T]{Framework: f}
+}
+
+// Declare adds parameters that belong to no framework, such as a program's own.
+func (r *Registry) Declare(specs ...params.Spec) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.specs = append(r.specs, specs...)
+}
+
+// Specs returns every parameter that r knows.
+func (r *Registry) Specs() []params.Spec {
+	specs := []params.Spec{logLevel.Spec, logFormat.Spec}
+	for _, c := range r.sorted() {
+		specs = append(specs, c.specs()...)
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return append(specs, r.specs...)
+}
+
+// Check reports a selection in set that names a component which r lacks.
+func (r *Registry) Check(set *params.Set) error {
+	for _, c := range r.sorted() {
+		if err := c.check(set); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *Registry) sorted() []catalog {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	var catalogs []catalog
+	for _, name := range slices.Sorted(maps.Keys(r.catalogs)) {
+		catalogs = append(catalogs, r.catalogs[name])
+	}
+	return catalogs
+}
+
+func (s shelf[T]) names() []string {
+	var names []string
+	for _, c := range s.components {
+		names = append(names, c.Name)
+	}
+	slices.Sort(names)
+	return names
+}
+
+func (s shelf[T]) specs() []params.Spec {
+	specs := append([]params.Spec{s.selection().Spec, Verbosity(s.Name).Spec}, s.Params...)
+	for _, c := range s.components {
+		specs = append(append(specs, s.priority(c).Spec), c.Params...)
+	}
+	return specs
+}
+
+// ranked returns the components, best first.
+func (s shelf[T]) ranked(set *params.Set) []Component[T] {
+	return slices.SortedFunc(slices.Values(s.components), func(a, b Component[T]) int {
+		return cmp.Or(cmp.Compare(s.priority(b).Get(set), s.priority(a).Get(set)), cmp.Compare(a.Name, b.Name))
+	})
+}

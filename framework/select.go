@@ -1,0 +1,157 @@
+package framework
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/mca/mca/checkpoint"
+	"github.com/mca/mca/params"
+)
+
+// Selected is a module and the name of the component that opened it.
+type Selected[T Module] struct {
+	Name   string
+	Module T
+}
+
+// A Selection is the open modules of one framework on one rank.
+type Selection[T Module] struct {
+	Modules []Selected[T] // best first
+	Skipped []string      // "name: reason" for each component that is not among them
+
+	framework *Framework[T]
+	named     []string // the components that the user asked for
+	log       hclog.Logger
+	muted     bool
+}
+
+// Select opens the components in r that the parameters allow, best first: one
+// of them or all, as the framework's rule says. At least one opens, or Select
+// fails with each component's reason.
+func (f *Framework[T]) Select(ctx context.Context, r *Registry, s Settings) (*Selection[T], error) {
+	shelf := f.shelfIn(r)
+	if len(shelf.components) == 0 {
+		return nil, params.Errorf(`no %s component is linked into this program; add import _ "github.com/mca/mca/components"`, f.Name)
+	}
+	if err := shelf.check(s.Params); err != nil {
+		return nil, err
+	}
+	sel := &Selection[T]{framework: f, log: s.Logger(f.Name), muted: s.Muted}
+	if filter := f.selection().Get(s.Params); !filter.Exclude {
+		sel.named = filter.Names
+	}
+	var warnings [][2]string
+	for _, c := range shelf.ranked(s.Params) {
+		if reason := shelf.excluded(c, s.Params); reason != "" {
+			sel.Skipped = append(sel.Skipped, c.Name+": "+reason)
+			continue
+		}
+		m, err := c.Open(ctx, Settings{Params: s.Params, Log: sel.log.Named(c.Name), Muted: s.Muted})
+		if err != nil {
+			warn, fatal := sel.skip(c.Name, err)
+			if fatal != nil {
+				return nil, errors.Join(fatal, sel.Close())
+			}
+			if warn {
+				warnings = append(warnings, [2]string{c.Name, err.Error()})
+			}
+			continue
+		}
+		sel.log.Debug("selected", "component", c.Name)
+		sel.Modules = append(sel.Modules, Selected[T]{c.Name, m})
+		if f.Rule == PickOne {
+			break
+		}
+	}
+	if len(sel.Modules) == 0 {
+		return nil, params.Errorf("no %s component can be used (%s)", f.Name, strings.Join(sel.Skipped, "; "))
+	}
+	for _, w := range warnings {
+		sel.log.Warn("skipped", "component", w[0], "reason", w[1])
+	}
+	return sel, nil
+}
+
+// skip records why a component is out, and judges how much that matters.
+func (s *Selection[T]) skip(name string, cause error) (warn bool, fatal error) {
+	_, declined := errors.AsType[*Declined](cause)
+	_, misuse := errors.AsType[*params.Error](cause)
+	named := slices.Contains(s.named, name)
+	// Under PickOne, falling past a failure would run the job in a way nobody meant.
+	if !declined && (named || misuse || s.framework.Rule == PickOne) {
+		return false, fmt.Errorf("%s %s: %w", s.framework.Name, name, cause)
+	}
+	s.log.Debug("skipped", "component", name, "reason", cause)
+	s.Skipped = append(s.Skipped, name+": "+cause.Error())
+	return (named || !declined) && !s.muted, nil
+}
+
+// Drop closes a module that turned out to be of no use after it was opened.
+// As in Select, that is an error if it was asked for by name and did not decline.
+func (s *Selection[T]) Drop(name string, cause error) error {
+	i := slices.IndexFunc(s.Modules, func(m Selected[T]) bool { return m.Name == name })
+	if i < 0 {
+		return nil
+	}
+	module := s.Modules[i].Module
+	s.Modules = slices.Delete(slices.Clone(s.Modules), i, i+1)
+	warn, fatal := s.skip(name, cause)
+	if warn {
+		s.log.Warn("skipped", "component", name, "reason", cause)
+	}
+	return errors.Join(fatal, module.Close())
+}
+
+// Enter tells the modules that listen of a checkpoint state.
+func (s *Selection[T]) Enter(ctx context.Context, state checkpoint.State) error {
+	var errs []error
+	for _, m := range s.Modules {
+		if l, ok := Module(m.Module).(checkpoint.Listener); ok {
+			if err := l.Enter(ctx, state); err != nil {
+				errs = append(errs, fmt.Errorf("component %s at %s: %w", m.Name, state, err))
+			}
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// Close closes every module.
+func (s *Selection[T]) Close() error {
+	var errs []error
+	for _, m := range slices.Backward(s.Modules) {
+		errs = append(errs, m.Module.Close())
+	}
+	s.Modules = nil
+	return errors.Join(errs...)
+}
+
+// excluded says why the selection parameter leaves c out, if it does.
+func (s shelf[T]) excluded(c Component[T], set *params.Set) string {
+	filter := s.selection().Get(set)
+	if len(filter.Names) == 0 || slices.Contains(s.Always, c.Name) || slices.Contains(filter.Names, c.Name) != filter.Exclude {
+		return ""
+	}
+	entry, _ := set.Lookup(s.Name)
+	return "left out by " + entry.Setting.String()
+}
+
+func (s shelf[T]) check(set *params.Set) error {
+	names := s.names()
+	for _, name := range s.selection().Get(set).Names {
+		if slices.Contains(names, name) {
+			continue
+		}
+		hint := ""
+		if near := params.Nearest(name, names); near != "" {
+			hint = fmt.Sprintf("did you mean %q? ", near)
+		}
+		entry, _ := set.Lookup(s.Name)
+		return params.Errorf("unknown %s component %q in %s (%savailable: %s)", s.Name, name, entry.Setting, hint, strings.Join(names, ", "))
+	}
+	return nil
+}

@@ -1,0 +1,210 @@
+// Package shmem owns memory that the ranks of one host share: segments, and
+// rings of messages within them.
+//
+// The users of a segment each reserve a region in a [Plan], in the same order
+// on all ranks, and one collective Commit creates it.
+package shmem
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"sync/atomic"
+	"unsafe"
+)
+
+// Alignment is that of every region: two cache lines, as processors fetch them in pairs.
+const Alignment = 128
+
+func alignUp(n int) int { return (n + Alignment - 1) &^ (Alignment - 1) }
+
+// A Group is the ranks that share a segment.
+type Group interface {
+	Rank() int
+	Size() int
+	// Allgather returns every member's value, by rank.
+	Allgather(ctx context.Context, mine []byte) ([][]byte, error)
+}
+
+// Backing says what holds a segment's memory.
+type Backing string
+
+// The kinds of Backing. None has a name in any file system for longer than it
+// takes to create it, so nothing is left behind however a job ends.
+const (
+	Auto  Backing = "auto"  // Memfd, or File where the kernel refuses that
+	Memfd Backing = "memfd" // anonymous memory, not limited by the size of /dev/shm
+	File  Backing = "file"  // a file in Plan.Dir
+)
+
+// A Region is a part of a segment that one user reserved.
+type Region struct{ offset, size int }
+
+// A Plan is a segment that does not exist yet. The zero Plan uses Auto.
+type Plan struct {
+	Backing Backing
+	Dir     string // for File; /dev/shm if empty
+	size    int
+}
+
+// Reserve sets aside size zeroed bytes.
+func (p *Plan) Reserve(size int) Region {
+	r := Region{offset: Alignment + p.size, size: size} // the preamble comes first
+	p.size += alignUp(size)
+	return r
+}
+
+// The preamble is the first cache line, where the members meet.
+type preamble struct {
+	arrived   atomic.Int32
+	displaced atomic.Bool // some member mapped the segment at another address
+}
+
+// A Segment is one member's mapping of shared memory.
+type Segment struct {
+	mem     []byte
+	mapped  bool     // false for a lone member, which uses the heap
+	reasons [][]byte // by rank: why that member is not attached, or empty
+}
+
+// An offer is how the first member tells the others of the segment.
+type offer struct {
+	Err     string
+	Size    int
+	Address uintptr
+	Handle  handle
+}
+
+// ErrUnavailable wraps the errors of Commit that leave the group intact: all
+// members have come through it, and this one has no segment.
+var ErrUnavailable = errors.New("no shared memory")
+
+// Commit creates the segment. All members call it: the first creates the memory
+// and reserves all of it, so that a full disk is an error now and not a SIGBUS
+// later, and the others attach. A member that cannot gets ErrUnavailable, and
+// the rest learn of that through Attached.
+func (p *Plan) Commit(ctx context.Context, g Group) (*Segment, error) {
+	size := Alignment + p.size
+	if g.Size() == 1 {
+		mem := make([]byte, size+Alignment)
+		skip := int(-address(mem) % Alignment)
+		return &Segment{mem: mem[skip:][:size], reasons: make([][]byte, 1)}, nil
+	}
+	s := &Segment{}
+	var mine []byte
+	if g.Rank() == 0 {
+		o, withdraw := s.create(p, size)
+		defer withdraw()
+		mine, _ = json.Marshal(o) // plain data always encodes
+	}
+	err := s.meet(ctx, g, mine, size)
+	if err == nil {
+		err = s.Attached(g.Rank())
+	}
+	if err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	return s, nil
+}
+
+func (s *Segment) create(p *Plan, size int) (o offer, withdraw func()) {
+	f, err := createMemory(p.Backing, p.Dir, size)
+	if err != nil {
+		return offer{Err: err.Error()}, func() {}
+	}
+	var l *lender
+	if err = s.mapFile(f, size, 0); err == nil {
+		l, err = lend(f)
+	}
+	if err != nil {
+		return offer{Err: errors.Join(err, f.Close()).Error()}, func() {}
+	}
+	return offer{Size: size, Address: address(s.mem), Handle: l.handle}, func() {
+		l.close()
+		f.Close()
+	}
+}
+
+// meet is the barrier. The members count themselves in the segment, which
+// proves that it is the same memory, but they wait through the group, since
+// one that failed to attach has no other way to say so.
+func (s *Segment) meet(ctx context.Context, g Group, mine []byte, size int) error {
+	offers, err := g.Allgather(ctx, mine)
+	if err != nil {
+		return err
+	}
+	var reason []byte
+	if err := s.attach(ctx, offers[0], size); err != nil {
+		reason = []byte(err.Error())
+	}
+	if s.reasons, err = g.Allgather(ctx, reason); err != nil || reason != nil {
+		return err
+	}
+	attached := 0
+	for _, reason := range s.reasons {
+		if len(reason) == 0 {
+			attached++
+		}
+	}
+	if arrived := int(s.preamble().arrived.Load()); arrived != attached {
+		return fmt.Errorf("%d ranks attached to a segment, but %d are in it", attached, arrived)
+	}
+	return nil
+}
+
+func (s *Segment) attach(ctx context.Context, encoded []byte, size int) error {
+	var o offer
+	switch err := json.Unmarshal(encoded, &o); {
+	case err != nil:
+		return err
+	case o.Err != "":
+		return errors.New(o.Err)
+	case o.Size != size:
+		return fmt.Errorf("this rank reserved %d bytes and the first reserved %d", size, o.Size)
+	}
+	if s.mem == nil {
+		f, err := borrow(ctx, o.Handle)
+		if err != nil {
+			return fmt.Errorf("cannot get the segment from the host's first rank: %w", err)
+		}
+		defer f.Close()
+		if err := s.mapFile(f, size, o.Address); err != nil {
+			return err
+		}
+	}
+	if address(s.mem) != o.Address {
+		s.preamble().displaced.Store(true)
+	}
+	s.preamble().arrived.Add(1)
+	return nil
+}
+
+// The segment is aligned, and at least a preamble long.
+func (s *Segment) preamble() *preamble { return (*preamble)(unsafe.Pointer(&s.mem[0])) }
+
+func address(b []byte) uintptr { return uintptr(unsafe.Pointer(unsafe.SliceData(b))) }
+
+// Bytes returns a region's memory, which is valid until Close.
+func (s *Segment) Bytes(r Region) []byte { return s.mem[r.offset:][:r.size:r.size] }
+
+// Attached says why a member does not share the segment, or returns nil.
+func (s *Segment) Attached(rank int) error {
+	if reason := s.reasons[rank]; len(reason) > 0 {
+		return fmt.Errorf("%w: %s", ErrUnavailable, reason)
+	}
+	return nil
+}
+
+// SameAddress reports whether all members mapped the segment at one address.
+func (s *Segment) SameAddress() bool { return !s.preamble().displaced.Load() }
+
+// Close unmaps the segment in this process.
+func (s *Segment) Close() error {
+	mem, mapped := s.mem, s.mapped
+	s.mem, s.mapped = nil, false
+	if !mapped {
+		return nil
+	}
+	return unmap(mem)
+}

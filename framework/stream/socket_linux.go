@@ -1,0 +1,173 @@
+package stream
+
+import (
+	"errors"
+	"io"
+	"net"
+	"os"
+	"sync"
+	"syscall"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// The system calls here are raw, bypassing the Go scheduler, which is sound
+// because none of them can block. The buffers in a message header are on the
+// heap, and are dropped from it when the call returns.
+
+var errClosed = errors.New("it closed the connection")
+
+// A socket is a descriptor that Go's network poller does not know about.
+type socket struct {
+	fd     int
+	stop   func() // ends the relay, if there is one
+	parts  [2]unix.Iovec
+	header unix.Msghdr
+}
+
+// detach takes over conn. A plain socket is used as it is. Anything else, such
+// as a TLS connection, is relayed through a pair of sockets.
+func detach(conn net.Conn) (*socket, error) {
+	var plain syscall.Conn
+	switch c := conn.(type) {
+	case *net.TCPConn:
+		plain = c
+	case *net.UnixConn:
+		plain = c
+	default:
+		return relay(conn)
+	}
+	defer conn.Close()
+	raw, err := plain.SyscallConn()
+	if err != nil {
+		return nil, err
+	}
+	s := &socket{stop: func() {}}
+	var dupErr error
+	err = raw.Control(func(fd uintptr) { s.fd, dupErr = unix.FcntlInt(fd, unix.F_DUPFD_CLOEXEC, 0) })
+	return s, errors.Join(err, dupErr)
+}
+
+func relay(conn net.Conn) (*socket, error) {
+	fds, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return nil, errors.Join(err, conn.Close())
+	}
+	inner := os.NewFile(uintptr(fds[1]), "relay")
+	hangUp := func() {
+		inner.Close()
+		conn.Close()
+	}
+	var wg sync.WaitGroup
+	pump := func(dst io.Writer, src io.Reader) {
+		_, _ = io.Copy(dst, src) // the btl sees any failure as the end of the connection
+		hangUp()
+	}
+	wg.Go(func() { pump(conn, inner) })
+	wg.Go(func() { pump(inner, conn) })
+	return &socket{fd: fds[0], stop: func() {
+		hangUp()
+		wg.Wait()
+	}}, nil
+}
+
+func (s *socket) transfer(call uintptr, a, b []byte) (int, syscall.Errno) {
+	s.parts[0].Base, s.parts[1].Base = unsafe.SliceData(a), unsafe.SliceData(b)
+	s.parts[0].SetLen(len(a))
+	s.parts[1].SetLen(len(b))
+	s.header.Iov = &s.parts[0]
+	s.header.SetIovlen(len(s.parts))
+	n, _, errno := unix.RawSyscall(call, uintptr(s.fd), uintptr(unsafe.Pointer(&s.header)), unix.MSG_DONTWAIT|unix.MSG_NOSIGNAL)
+	s.parts = [2]unix.Iovec{}
+	return int(n), errno
+}
+
+// write sends as much of a and then b as the kernel takes now.
+func (s *socket) write(a, b []byte) (int, error) {
+	return outcome(s.transfer(unix.SYS_SENDMSG, a, b))
+}
+
+// read fills a and then b with what has arrived.
+func (s *socket) read(a, b []byte) (int, error) {
+	var n int
+	var errno syscall.Errno
+	if len(a) > 0 {
+		n, errno = s.transfer(unix.SYS_RECVMSG, a, b)
+	} else { // the call that a waiter spins on, so the cheapest one
+		r, _, e := unix.RawSyscall6(unix.SYS_RECVFROM, uintptr(s.fd), uintptr(unsafe.Pointer(&b[0])), uintptr(len(b)), unix.MSG_DONTWAIT, 0, 0)
+		n, errno = int(r), e
+	}
+	if n == 0 && errno == 0 {
+		return 0, errClosed
+	}
+	return outcome(n, errno)
+}
+
+func outcome(n int, errno syscall.Errno) (int, error) {
+	switch errno {
+	case 0:
+		return n, nil
+	case unix.EAGAIN, unix.EINTR:
+		return 0, nil
+	default:
+		return 0, errno
+	}
+}
+
+// A poller is a set of sockets. Its own descriptor is readable when one of them is ready.
+type poller struct {
+	fd     int
+	events [32]unix.EpollEvent
+}
+
+func newPoller() (*poller, error) {
+	fd, err := unix.EpollCreate1(unix.EPOLL_CLOEXEC)
+	if err != nil {
+		return nil, os.NewSyscallError("epoll_create1", err)
+	}
+	return &poller{fd: fd}, nil
+}
+
+func (p *poller) add(conn net.Conn, peer int) (*socket, error) {
+	s, err := detach(conn)
+	if err != nil {
+		return nil, err
+	}
+	if err := unix.EpollCtl(p.fd, unix.EPOLL_CTL_ADD, s.fd, &unix.EpollEvent{Events: unix.EPOLLIN, Fd: int32(peer)}); err != nil {
+		p.remove(s)
+		return nil, err
+	}
+	return s, nil
+}
+
+func (p *poller) watchWrites(s *socket, peer int, on bool) error {
+	event := unix.EpollEvent{Events: unix.EPOLLIN, Fd: int32(peer)}
+	if on {
+		event.Events |= unix.EPOLLOUT
+	}
+	return unix.EpollCtl(p.fd, unix.EPOLL_CTL_MOD, s.fd, &event)
+}
+
+// readable yields the peers whose sockets have something to read.
+func (p *poller) readable(yield func(peer int) bool) {
+	n, _, errno := unix.RawSyscall6(unix.SYS_EPOLL_PWAIT, uintptr(p.fd), uintptr(unsafe.Pointer(&p.events[0])), uintptr(len(p.events)), 0, 0, 0)
+	if errno != 0 {
+		return
+	}
+	for _, event := range p.events[:n] {
+		if event.Events&^unix.EPOLLOUT != 0 && !yield(int(event.Fd)) {
+			return
+		}
+	}
+}
+
+// remove closes the socket.
+func (p *poller) remove(s *socket) {
+	// A child between fork and exec may hold a copy, so closing alone would not unregister it.
+	_ = unix.EpollCtl(p.fd, unix.EPOLL_CTL_DEL, s.fd, nil)
+	unix.Close(s.fd)
+	s.stop()
+}
+
+func (p *poller) close() { unix.Close(p.fd) }

@@ -1,0 +1,37 @@
+// Package stream turns any transport that can listen and dial into
+// authenticated links between the members of a job.
+//
+// It is the one place that knows the handshake, the rule for crossed dials and
+// the framing. The oob framework builds its tree from an [Endpoint]'s links,
+// and [BTL] makes a whole btl of them.
+package stream
+
+import (
+	"context"
+	"net"
+
+	"github.com/mca/mca/framework"
+	"github.com/mca/mca/framework/bootstrap"
+	"github.com/mca/mca/params"
+)
+
+// A Transport carries reliable, ordered byte streams. Dial may be called from
+// many goroutines.
+type Transport interface {
+	// Listen returns a listener for each of the rank's addresses, likeliest
+	// first. A transport whose listeners' network is "unix" is used only
+	// within a host. Listen is called once, before any Dial.
+	Listen(ctx context.Context, id bootstrap.Identity) ([]net.Listener, error)
+	// Dial connects to the Addr().String() of a peer's listener.
+	Dial(ctx context.Context, address string) (net.Conn, error)
+	Close() error
+}
+
+var connectTimeout = params.Duration(params.Spec{
+	Name: "net_connect_timeout", Default: "30s", Min: "10ms", Level: params.Tuner, Place: true,
+	Help: "How long a rank tries to connect to another before it gives up.",
+})
+
+func init() {
+	framework.Default.Declare(connectTimeout.Spec, includeInterfaces.Spec, excludeInterfaces.Spec, portRange.Spec)
+}
