@@ -9,6 +9,7 @@ package btl
 
 import (
 	"context"
+	"sync/atomic"
 
 	"github.com/mca/mca/framework"
 	"github.com/mca/mca/framework/bootstrap"
@@ -102,27 +103,20 @@ type Batcher interface {
 	Batch(peer int, h Header, payload []byte) bool
 }
 
-// A Copier is a Module that can read a peer's memory, so that a long message
-// needs no frames and no help from its sender.
+// A Copier is a Module that can reach into a peer's memory, so that a long
+// message is copied once and needs no help from its sender.
 type Copier interface {
-	// Expose describes a pinned buffer for a peer's Read, if it is worth that.
+	// Expose describes a pinned buffer for a peer to copy from or to, if any could.
 	Expose(buf []byte) (Remote, bool)
-	// Advise says how a buffer that peer exposed is best fetched.
-	Advise(peer int, from Remote) Advice
-	// Read fills dst from the exposed buffer, starting at offset. After an
-	// error the message comes in frames.
+	// CanCopy reports whether Read and Write should work on a buffer that peer exposed.
+	CanCopy(peer int, r Remote) bool
+	// Read and Write copy from and to the exposed buffer, starting at offset.
+	// After an error the message comes in frames.
 	Read(peer int, from Remote, offset int, dst []byte) error
+	Write(peer int, to Remote, offset int, src []byte) error
+	// Ticket returns a word that belongs to rank, and that its peers can change too.
+	Ticket(rank int) *atomic.Uint64
 }
 
 // A Remote names a buffer in a peer's memory, in terms that the Copier chooses.
 type Remote [4]uint64
-
-// Advice compares a Copier's Read with frames.
-type Advice int
-
-// The kinds of Advice.
-const (
-	UseFrames    Advice = iota // Read would fail
-	PreferFrames               // frames are faster, as long as the sender is there to send them
-	UseRead
-)

@@ -117,7 +117,10 @@ func (g *group) Recv(ctx context.Context, buf []byte, source int) error {
 
 func (g *group) Exchange(ctx context.Context, send []byte, dest int, recv []byte, source int) error {
 	s, sendErr, recvErr := g.engine.Exchange(ctx, g.world(dest), g.envelope(g.rank), send, g.world(source), g.envelope(source), recv)
-	return exact(s, cmp.Or(sendErr, recvErr), recv)
+	if sendErr != nil {
+		return sendErr
+	}
+	return exact(s, recvErr, recv)
 }
 
 func exact(s p2p.Status, err error, buf []byte) error {

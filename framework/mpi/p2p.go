@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math"
 	"reflect"
+	"unsafe"
 
 	"github.com/mca/mca/checkpoint/codec"
 	"github.com/mca/mca/framework/internal/p2p"
@@ -27,17 +28,29 @@ type Status struct {
 
 var nobody = Status{Source: NoRank, Tag: AnyTag}
 
-func flat[T any]() error {
-	if t := reflect.TypeFor[T](); t.Kind() > reflect.Complex128 && !codec.Flat(t) {
-		return fmt.Errorf("element type %v has pointers in it; use SendValue and its kin for such values", t)
+// number spares the commonest element types the cost of reflection. A type that
+// is too small or too loosely aligned for a pointer has none either.
+func number[T any]() bool {
+	switch any((*T)(nil)).(type) {
+	case *float64, *int, *int64:
+		return true
 	}
-	return nil
+	return unsafe.Alignof(*new(T)) < unsafe.Alignof(uintptr(0))
+}
+
+func flat[T any]() error {
+	if number[T]() || codec.Flat(reflect.TypeFor[T]()) {
+		return nil
+	}
+	return fmt.Errorf("element type %v has pointers in it; use SendValue and its kin for such values", reflect.TypeFor[T]())
 }
 
 // to checks the arguments of a send, and translates them for the engine.
 func to[T any](c *Comm, dest, tag int) (peer int, v p2p.Envelope, err error) {
-	if err = cmp.Or(c.usable(), flat[T]()); err != nil {
-		return 0, v, err
+	if c == nil || c.problem.Load() != nil || !number[T]() {
+		if err = cmp.Or(c.usable(), flat[T]()); err != nil {
+			return 0, v, err
+		}
 	}
 	switch {
 	case uint(tag) > math.MaxInt32:
@@ -52,8 +65,10 @@ func to[T any](c *Comm, dest, tag int) (peer int, v p2p.Envelope, err error) {
 
 // from is to for a receive.
 func from[T any](c *Comm, source, tag int) (peer int, v p2p.Envelope, err error) {
-	if err = cmp.Or(c.usable(), flat[T]()); err != nil {
-		return 0, v, err
+	if c == nil || c.problem.Load() != nil || !number[T]() {
+		if err = cmp.Or(c.usable(), flat[T]()); err != nil {
+			return 0, v, err
+		}
 	}
 	v = p2p.Envelope{Context: c.context, Source: int32(source), Tag: int32(tag)}
 	if tag == AnyTag {
@@ -88,7 +103,10 @@ func (c *Comm) badRank(role string, rank int) error {
 func status(call string, s p2p.Status, err error, elem, room int) (Status, error) {
 	out := Status{Source: int(s.Source), Tag: int(s.Tag)}
 	if elem > 0 {
-		if out.Count = min(s.Size, room) / elem; err == nil && out.Count*elem != s.Size {
+		if out.Count = min(s.Size, room); elem > 1 {
+			out.Count /= elem
+		}
+		if err == nil && out.Count*elem != s.Size {
 			err = fmt.Errorf("rank %d sent %d bytes, which is not a whole number of %d-byte elements; do both ranks use the same type?", s.Source, s.Size, elem)
 		}
 	}
@@ -159,9 +177,9 @@ func Sendrecv[T any](ctx context.Context, c *Comm, send []T, dest, sendTag int, 
 	target, out, sendErr := to[T](c, dest, sendTag)
 	origin, in, recvErr := from[T](c, source, recvTag)
 	sendBytes, recvBytes := codec.Bytes(send), codec.Bytes(recv)
-	switch err := cmp.Or(sendErr, recvErr); {
-	case err != nil:
-		return nobody, wrap("Sendrecv", err)
+	switch {
+	case sendErr != nil || recvErr != nil:
+		return nobody, wrap("Sendrecv", cmp.Or(sendErr, recvErr))
 	case target == NoRank:
 		return Recv(ctx, c, recv, source, recvTag)
 	case origin == NoRank:
@@ -170,9 +188,9 @@ func Sendrecv[T any](ctx context.Context, c *Comm, send []T, dest, sendTag int, 
 		sendBytes = append([]byte(nil), sendBytes...)
 	}
 	s, sendErr, recvErr := c.engine.Exchange(ctx, target, out, sendBytes, origin, in, recvBytes)
-	err := cmp.Or(sendErr, recvErr)
+	err := sendErr
 	if sendErr == nil && recvErr != nil {
-		err = fmt.Errorf("sent, but the receive failed: %w", err)
+		err = fmt.Errorf("sent, but the receive failed: %w", recvErr)
 	} else if sendErr != nil && recvErr == nil {
 		err = fmt.Errorf("received, but the send failed: %w", err)
 	}

@@ -1,7 +1,6 @@
 package mpi
 
 import (
-	"cmp"
 	"context"
 
 	"github.com/mca/mca/checkpoint/codec"
@@ -79,8 +78,9 @@ func (r Request) Test() (s Status, done bool, err error) {
 func WaitAll(rs ...Request) error {
 	var first error
 	for i := range rs {
-		_, err := rs[i].Wait()
-		first = cmp.Or(first, err)
+		if _, err := rs[i].Wait(); first == nil {
+			first = err
+		}
 	}
 	return first
 }

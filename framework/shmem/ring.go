@@ -124,7 +124,7 @@ func (r *Ring) Push(writer int, h Header, payload []byte) bool {
 			copy(s.inline[:], payload)
 		}
 		s.header = h
-		s.stamp.Store(tail.lap()<<48 | uint64(writer)<<24 | uint64(len(payload)))
+		seal(s, tail.lap()<<48|uint64(writer)<<24|uint64(len(payload)), &r.slots[(tail.slots()+8)%slotCount])
 		return true
 	}
 }

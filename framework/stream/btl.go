@@ -13,7 +13,7 @@ import (
 )
 
 // DefaultLimits suit a kernel socket.
-var DefaultLimits = btl.Limits{Eager: 64 << 10, MinPiece: 256 << 10, MaxPiece: 1 << 20}
+var DefaultLimits = btl.Limits{Eager: 64 << 10, MinPiece: 2 << 20, MaxPiece: 2 << 20}
 
 // fewWires is how many sockets are cheaper to read in turn than to ask the poller about.
 const fewWires = 2

@@ -4,6 +4,7 @@ import (
 	"crypto/rand"
 	"os"
 	"runtime"
+	"sync/atomic"
 	"unsafe"
 )
 
@@ -15,6 +16,8 @@ type card struct {
 	pid     int64
 	tokenAt uint64
 	secret  [16]byte
+
+	ticket atomic.Uint64 // see btl.Copier
 }
 
 const cardSize = int(unsafe.Sizeof(card{}))

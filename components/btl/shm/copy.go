@@ -4,105 +4,93 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"sync/atomic"
 
 	"github.com/mca/mca/framework/btl"
 )
-
-// A reader reads one neighbour's memory. It is probed on first use.
-type reader struct {
-	probed bool
-	way    string   // modeCMA or modeProcMem, or empty if neither works
-	pid    int      // for modeCMA
-	mem    *os.File // for modeProcMem
-}
 
 func (m *module) Expose(buf []byte) (btl.Remote, bool) {
 	return btl.Remote{addressOf(buf)}, m.mode != modeRing
 }
 
-func (m *module) Advise(peer int, _ btl.Remote) btl.Advice {
+func (m *module) Ticket(rank int) *atomic.Uint64 { return &m.neighbour(rank).card.ticket }
+
+func (m *module) CanCopy(peer int, _ btl.Remote) bool {
 	n := m.neighbour(peer)
-	if !n.reader.probed {
-		if err := n.reader.probe(n.card, m.mode); err != nil {
-			m.cannotRead(peer, err)
-		} else {
-			m.settings.Log.Debug("can read the peer's memory", "peer", peer, "way", n.reader.way)
-		}
+	if !n.memory.probed && m.check(peer, n.memory.probe(n.card, m.mode == modeProcMem)) == nil {
+		m.settings.Log.Debug("can reach the peer's memory", "peer", peer, "procmem", n.memory.file != nil)
 	}
-	switch {
-	case n.reader.way == "":
-		return btl.UseFrames
-	case m.mode == modeAuto:
-		return btl.PreferFrames // two copies side by side beat one by the kernel
-	}
-	return btl.UseRead
+	return n.memory.usable
 }
 
 func (m *module) Read(peer int, from btl.Remote, offset int, dst []byte) error {
-	err := m.neighbour(peer).reader.read(from[0]+uint64(offset), dst)
-	if err != nil {
-		m.cannotRead(peer, err)
+	return m.check(peer, m.neighbour(peer).memory.copy(fromPeer, from[0]+uint64(offset), dst))
+}
+
+func (m *module) Write(peer int, to btl.Remote, offset int, src []byte) error {
+	return m.check(peer, m.neighbour(peer).memory.copy(toPeer, to[0]+uint64(offset), src))
+}
+
+// check lets a failed copy fall back on the ring quietly, unless the user asked for the copy.
+func (m *module) check(peer int, err error) error {
+	switch {
+	case err == nil:
+	case m.mode == modeAuto:
+		m.settings.Log.Debug("cannot reach the peer's memory; using the ring", "peer", peer, "error", err)
+	default:
+		m.host.Sink.Lost(peer, fmt.Errorf("cannot reach its memory with btl_shm_copy=%s (%w); use btl_shm_copy=auto", m.mode, err))
 	}
 	return err
 }
 
-// cannotRead falls back on the ring quietly, unless the user asked for something else.
-func (m *module) cannotRead(peer int, err error) {
-	if m.mode == modeAuto {
-		m.settings.Log.Debug("cannot read the peer's memory; using the ring", "peer", peer, "error", err)
-		return
-	}
-	m.host.Sink.Lost(peer, fmt.Errorf("cannot read its memory with btl_shm_copy=%s (%w); use btl_shm_copy=auto", m.mode, err))
+// A process is the way into one neighbour's memory. It is probed on first use.
+type process struct {
+	probed, usable bool
+	pid            int
+	file           *os.File // its /proc/<pid>/mem, if that is the way
 }
 
-func (r *reader) probe(c *card, mode string) (err error) {
-	r.probed, r.pid = true, int(c.pid)
-	for _, way := range []string{modeCMA, modeProcMem} {
-		if mode == modeAuto || mode == way {
-			if err = r.try(way, c); err == nil {
-				return nil
-			}
-			err = errors.Join(err, r.close())
-		}
-	}
-	return err
-}
+type direction bool
 
-func (r *reader) try(way string, c *card) (err error) {
-	if r.way = way; way == modeProcMem {
-		if r.mem, err = os.Open(fmt.Sprintf("/proc/%d/mem", r.pid)); err != nil {
+const (
+	fromPeer direction = false
+	toPeer   direction = true
+)
+
+func (p *process) probe(c *card, procMem bool) (err error) {
+	p.probed, p.pid = true, int(c.pid)
+	if procMem {
+		if p.file, err = os.OpenFile(fmt.Sprintf("/proc/%d/mem", p.pid), os.O_RDWR, 0); err != nil {
 			return err
 		}
 	}
 	seen := make([]byte, len(c.secret))
-	if err := r.read(c.tokenAt, seen); err != nil {
+	if err := p.copy(fromPeer, c.tokenAt, seen); err != nil {
 		return err
 	}
-	if [16]byte(seen) != c.secret {
+	if p.usable = [16]byte(seen) == c.secret; !p.usable {
 		return errors.New("its pid belongs to another process in this namespace")
 	}
 	return nil
 }
 
-func (r *reader) read(address uint64, dst []byte) error {
-	if r.way == modeProcMem {
-		_, err := r.mem.ReadAt(dst, int64(address))
-		return err
-	}
-	for len(dst) > 0 { // the kernel may stop short
-		n, err := readProcess(r.pid, address, dst)
-		if err != nil {
-			return err
+func (p *process) copy(way direction, address uint64, local []byte) (err error) {
+	for n := 0; len(local) > 0 && err == nil; address, local = address+uint64(n), local[n:] { // the kernel may stop short
+		switch {
+		case p.file == nil:
+			n, err = copyProcess(way, p.pid, address, local)
+		case way == toPeer:
+			n, err = p.file.WriteAt(local, int64(address))
+		default:
+			n, err = p.file.ReadAt(local, int64(address))
 		}
-		address, dst = address+uint64(n), dst[n:]
 	}
-	return nil
+	return err
 }
 
-func (r *reader) close() error {
-	mem := r.mem
-	if r.way, r.mem = "", nil; mem == nil {
+func (p *process) close() error {
+	if p.file == nil {
 		return nil
 	}
-	return mem.Close()
+	return p.file.Close()
 }

@@ -21,8 +21,8 @@ var (
 	})
 	copyMode = params.Enum(params.Spec{
 		Name: "btl_shm_copy", Default: modeAuto, Choices: []string{modeAuto, modeRing, modeCMA, modeProcMem}, Level: params.Tuner, Uniform: true,
-		Help: "How long messages move: through the ring, by process_vm_readv (cma) or by /proc/<pid>/mem. " +
-			"auto uses the ring, and reads directly when the sender is busy or processors are short.",
+		Help: "How long messages move: through the ring, by process_vm_readv and writev (cma) or by /proc/<pid>/mem. " +
+			"auto uses cma where the kernel allows it, and otherwise the ring.",
 	})
 	allowPtrace = params.Bool(params.Spec{
 		Name: "btl_shm_ptracer", Default: "true", Level: params.Tuner,

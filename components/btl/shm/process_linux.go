@@ -3,20 +3,30 @@ package shm
 import (
 	"io"
 	"os"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
 
-func readProcess(pid int, address uint64, dst []byte) (int, error) {
-	local := []unix.Iovec{{Base: &dst[0]}}
-	local[0].SetLen(len(dst))
-	n, err := unix.ProcessVMReadv(pid, local, []unix.RemoteIovec{{Base: uintptr(address), Len: len(dst)}}, 0)
-	if err == nil && n == 0 {
-		err = io.ErrNoProgress
+// copyProcess makes a raw call, since telling the Go scheduler of a copy that
+// is bounded in length would have it hand the processor to another thread.
+func copyProcess(way direction, pid int, address uint64, local []byte) (int, error) {
+	call, name := uintptr(unix.SYS_PROCESS_VM_READV), "process_vm_readv"
+	if way == toPeer {
+		call, name = unix.SYS_PROCESS_VM_WRITEV, "process_vm_writev"
 	}
-	return n, os.NewSyscallError("process_vm_readv", err)
+	here, there := unix.Iovec{Base: &local[0]}, unix.RemoteIovec{Base: uintptr(address), Len: len(local)}
+	here.SetLen(len(local))
+	n, _, errno := unix.RawSyscall6(call, uintptr(pid), uintptr(unsafe.Pointer(&here)), 1, uintptr(unsafe.Pointer(&there)), 1, 0)
+	switch {
+	case errno != 0:
+		return 0, os.NewSyscallError(name, errno)
+	case n == 0:
+		return 0, io.ErrNoProgress
+	}
+	return int(n), nil
 }
 
-// admitTracer lets pid and its descendants read this process under Yama. Where
-// there is no Yama the call fails, and nothing is needed.
+// admitTracer lets pid and its descendants reach this process's memory under
+// Yama. Where there is no Yama the call fails, and nothing is needed.
 func admitTracer(pid int) { _ = unix.Prctl(unix.PR_SET_PTRACER, uintptr(pid), 0, 0, 0) }

@@ -51,7 +51,7 @@ type neighbour struct {
 	card    *card
 	refused int  // size of the payload that did not fit, or -1
 	listed  bool // it is in module.refused
-	reader  reader
+	memory  process
 }
 
 func (m *module) Start(ctx context.Context, host btl.Host) (address []byte, err error) {
@@ -160,7 +160,7 @@ func (m *module) Close() error {
 	var errs []error
 	for _, n := range m.neighbours {
 		if n != nil {
-			errs = append(errs, n.reader.close())
+			errs = append(errs, n.memory.close())
 		}
 	}
 	if m.token != nil {

@@ -2,8 +2,12 @@ package p2p
 
 import "time"
 
-// napTime is how long transfers may stand still after a caller stops polling.
-const napTime = time.Millisecond
+const (
+	// napTime is how long transfers may stand still after a caller stops polling.
+	napTime = time.Millisecond
+	// lingerTime is how long the attendant expects more to follow a frame.
+	lingerTime = 50 * time.Microsecond
+)
 
 // attend is the attendant: the goroutine that keeps transfers moving while the
 // program computes or all its callers are parked. It alone sleeps on the
@@ -15,7 +19,7 @@ func (e *Engine) attend() {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	var descriptors []int
-	for seen, lastMove := e.visits, now(); e.modules != nil; {
+	for seen, lastMove := e.visits, time.Duration(0); e.modules != nil; {
 		callers := e.spinners > 0 || e.visits != seen && !e.summoned
 		seen, e.summoned = e.visits, false
 		switch {
@@ -24,16 +28,15 @@ func (e *Engine) attend() {
 			<-e.kick
 			e.mu.Lock()
 		case callers:
-			if e.nap(timer); e.spinners == 0 {
+			if e.nap(timer); e.spinners == 0 && e.modules != nil {
 				e.drain()
 			}
 		case e.drain():
 			lastMove = now()
 			e.mu.Unlock()
 			e.mu.Lock()
-		case len(e.busy)+e.standing.len > 0 && now()-lastMove < stallTime:
-			e.yield() // the next piece is closer than a sleep and a wake-up
-		case e.rescue():
+		case now()-lastMove < lingerTime:
+			e.yield()
 		default:
 			descriptors = e.sleep(descriptors[:0])
 		}

@@ -23,7 +23,20 @@ func (s *sink) Deliver(rank int, h btl.Header, payload []byte) {
 	p, err := e.peer(rank)
 	if err != nil {
 		e.fail(err)
-	} else if !e.deliver(p, h, payload) {
+		return
+	}
+	// The case that latency is measured on, done as arrive and accept would do it.
+	if k, _ := split(h); k == kindEager && e.wildcards == 0 {
+		v := envelopeOf(h)
+		if r := e.posted.first(v); r != nil && len(payload) <= len(r.buf) && r.role == receiving && r.grow == nil {
+			e.posted.remove(&r.link)
+			r.status = Status{v.Source, v.Tag, copy(r.buf, payload)}
+			e.complete(r, nil)
+			e.repay(p, len(payload))
+			return
+		}
+	}
+	if !e.deliver(p, h, payload) {
 		s.Lost(rank, errMalformed)
 	}
 }
@@ -42,12 +55,21 @@ func (e *Engine) deliver(p *peer, h btl.Header, payload []byte) bool {
 			return false
 		}
 		e.arrive(&m)
-	case kindAccept, kindMayRead:
-		return e.stream(e.lookup(h.B, sending, p), int(a), h.C, k == kindMayRead)
+	case kindAccept:
+		return e.stream(e.lookup(h.B, sending, p), int(a), h.C)
 	case kindPiece:
 		return e.land(e.lookup(h.B, receiving, p), int(a), payload)
+	case kindHelp:
+		return e.help(e.lookup(h.B, sending, p), int(a), h.C, payload)
+	case kindWrote:
+		return e.wrote(e.lookup(h.B, receiving, p), a != 0)
 	case kindFin:
-		return e.fetched(e.lookup(h.B, sending, p))
+		r := e.lookup(h.B, sending, p)
+		if r == nil || r.state == committed {
+			return false
+		}
+		r.err = nil // too late to take it back
+		e.complete(r, nil)
 	case kindCredit:
 		p.credit += int(a)
 	case kindWithdraw:
@@ -79,12 +101,7 @@ func (s *sink) Landing(rank int, h btl.Header, size int) []byte {
 	if k != kindPiece {
 		return nil
 	}
-	// A receive that may read for itself can finish at any moment, so it lends out nothing.
-	r := e.lookup(h.B, receiving, e.peers[rank])
-	if r == nil || r.state != committed || r.mayRead || int(offset)+size > len(r.buf) {
-		return nil
-	}
-	return r.buf[offset:][:size]
+	return e.lookup(h.B, receiving, e.peers[rank]).landing(int(offset), size)
 }
 
 func (s *sink) Lost(rank int, err error) {

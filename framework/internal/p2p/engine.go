@@ -8,7 +8,8 @@
 //	peer.go      frames queue for a btl that is busy
 //	deliver.go   frames arrive
 //	match.go     messages meet receives
-//	transfer.go  a long message moves once it is matched
+//	transfer.go  a long message moves once it is matched, in frames
+//	direct.go    or straight from buffer to buffer
 //	wait.go      a caller spins, yields, then parks
 //	attend.go    a goroutine polls and sleeps when no caller does
 package p2p
@@ -23,6 +24,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/mca/mca/framework"
+	"github.com/mca/mca/framework/bootstrap"
 	"github.com/mca/mca/framework/btl"
 	"github.com/mca/mca/params"
 )
@@ -55,7 +57,7 @@ func (e *PeerError) Error() string { return fmt.Sprintf("rank %d: %v", e.Rank, e
 func (e *PeerError) Unwrap() error { return e.Err }
 
 var spinTime = params.Duration(params.Spec{
-	Name: "mpi_spin", Default: "500us", Max: "1h", Level: params.Tuner,
+	Name: "mpi_spin", Default: "3ms", Max: "1h", Level: params.Tuner,
 	Help: "How long a waiting rank polls before it sleeps. Waking up costs tens of microseconds.",
 })
 
@@ -81,29 +83,29 @@ type Engine struct {
 	matcher
 	transfers
 	waiting
+	processor
 	finished    bool // the program has returned
 	warnedAlone bool // that all other programs have
 }
 
-// New returns the engine of a rank in a job of size ranks. It needs Attach before use.
-func New(rank, size int, log hclog.Logger) (*Engine, error) {
+// New returns a rank's engine. It needs Attach before use.
+func New(id bootstrap.Identity, log hclog.Logger) (*Engine, error) {
 	s, err := newSleeper()
 	if err != nil {
 		return nil, err
 	}
-	return &Engine{rank: rank, log: log, sleeper: s, kick: make(chan struct{}, 1), peers: make([]*peer, size)}, nil
+	return &Engine{processor: newProcessor(id), rank: id.Rank, log: log, sleeper: s, kick: make(chan struct{}, 1), peers: make([]*peer, id.Size)}, nil
 }
 
-// Attach puts started modules to work. neighbours is the number of ranks on this host.
-func (e *Engine) Attach(modules *framework.Selection[btl.Module], set *params.Set, neighbours int) {
+// Attach puts started modules to work.
+func (e *Engine) Attach(modules *framework.Selection[btl.Module], set *params.Set) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	e.modules, e.skipped = modules.Modules, modules.Skipped
 	e.spinTime = spinTime.Get(set)
-	if float64(neighbours) > cpuQuota() {
+	if float64(e.together) > cpuQuota() {
 		e.spinTime = min(e.spinTime, 20*time.Microsecond) // spinning would use up the others' time
 	}
-	e.calm = 0
 	e.attendant.Go(e.attend)
 }
 
@@ -115,6 +117,9 @@ func (e *Engine) Detach() {
 	e.mu.Unlock()
 	e.attendant.Wait()
 }
+
+// abandoned keeps the collector from reusing buffers that a peer may still be writing.
+var abandoned sync.Map
 
 // Fail ends every pending call, and every later one, with err.
 func (e *Engine) Fail(err error) {
@@ -131,6 +136,9 @@ func (e *Engine) fail(err error) {
 	e.failure = err
 	for _, r := range e.requests {
 		if r.state != done {
+			if r.direct && r.pinned {
+				abandoned.Store(&r.buf[0], nil)
+			}
 			e.complete(r, err)
 		}
 	}

@@ -11,8 +11,9 @@ import "github.com/mca/mca/framework/btl"
 //	withdraw   context     source,tag  send's id
 //	withdrawn              send's id
 //	accept     size        send's id   recv's id
-//	mayRead    the same, from a receiver that may read as well, and so will send fin
 //	piece      offset      recv's id               part of the message
+//	help       start       send's id   ticket      recv's id, end, and where to write
+//	wrote      failed      recv's id
 //	fin                    send's id
 //	credit     bytes
 //	watch      (asks for finished)
@@ -26,8 +27,9 @@ const (
 	kindWithdraw
 	kindWithdrawn
 	kindAccept
-	kindMayRead
 	kindPiece
+	kindHelp
+	kindWrote
 	kindFin
 	kindCredit
 	kindWatch

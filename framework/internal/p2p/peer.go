@@ -15,9 +15,11 @@ type peer struct {
 	credit int // bytes that may still be sent eagerly
 	owed   int // credit to give back
 
-	queue   fifo[frame]  // waiting for the btl, in order
-	streams fifo[Handle] // accepted sends, cut into pieces when queue is empty
-	busy    bool         // it is in Engine.busy
+	queue   fifo[frame]    // waiting for the btl, in order
+	streams fifo[*request] // accepted sends, cut into pieces when queue is empty
+	busy    bool           // it is in Engine.busy
+
+	help [helpSize]byte // the payload of the latest call for help
 
 	burst   int    // non-blocking sends since the last poll
 	burstAt uint64 // waiting.polls then
@@ -37,9 +39,9 @@ type route struct {
 }
 
 type frame struct {
-	header  btl.Header
-	payload []byte
-	owner   *request // of the payload, if it holds one up
+	header    btl.Header
+	payload   []byte
+	completes *request // the send that is done once the btl has taken this
 }
 
 func (e *Engine) peer(rank int) (*peer, error) {
@@ -111,25 +113,19 @@ const piecesPerFlush = 4
 func (e *Engine) flushPeer(p *peer) (progress bool) {
 	for pieces := 0; e.failure == nil; progress = true {
 		if p.queue.len == 0 {
-			if pieces++; pieces > piecesPerFlush || !p.cutPiece() {
+			if pieces++; pieces > piecesPerFlush || p.streams.len == 0 {
 				break
 			}
+			p.cutPiece()
 		}
 		f := p.queue.front()
 		batched := p.batcher != nil && p.queue.len > 1 && len(f.payload) <= smallMessage && p.batcher.Batch(p.rank, f.header, f.payload)
 		if !batched && !p.module.Send(p.rank, f.header, f.payload) {
 			break
 		}
-		if r := p.queue.pop().owner; r != nil {
-			e.release(r)
+		if r := p.queue.pop().completes; r != nil {
+			e.complete(r, nil)
 		}
 	}
 	return progress
-}
-
-// release ends one of a send's holds, and with the last the send.
-func (e *Engine) release(r *request) {
-	if r.holds--; r.holds == 0 {
-		e.complete(r, nil)
-	}
 }

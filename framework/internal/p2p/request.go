@@ -46,11 +46,10 @@ type request struct {
 	retired uint64 // pool.started when it was
 
 	// The rest serves a long message.
-	holds   int    // what a send still waits for: the receiver, and frames that point into buf
 	moved   int    // bytes of buf sent or received
 	partner uint64 // id of the request at the other end
-	mayRead bool   // the receiver may read buf itself, and says when it is done
-	unasked bool   // the receiver has not asked for pieces
+	direct  bool   // a receive that copies from the sender's memory
+	holds   int    // what that still waits for: its own reading, and the sender's writing
 	remote  btl.Remote
 	offer   [offerSize]byte
 	pinner  runtime.Pinner
@@ -98,7 +97,7 @@ func (e *Engine) newRequest(ctx context.Context, as role, p *peer, v Envelope, b
 	}
 	r.id = r.id>>32<<32 | uint64(uint32(r.id)+1)
 	r.role, r.state, r.ctx, r.peer, r.buf, r.link.key = as, unmatched, ctx, p, buf, v
-	r.status, r.err, r.moved, r.mayRead = Status{}, nil, 0, false
+	r.status, r.err, r.moved, r.direct = Status{}, nil, 0, false
 	return r
 }
 

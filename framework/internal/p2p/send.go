@@ -85,9 +85,13 @@ func (p *peer) spend(size int) bool {
 // repay gives back the credit of an eager message that has been received.
 func (e *Engine) repay(p *peer, size int) {
 	if p.owed += size + overhead; p.owed >= creditBatch {
-		e.post(p, frame{header: header(kindCredit, uint64(p.owed), 0, 0)})
-		p.owed = 0
+		e.settle(p)
 	}
+}
+
+func (e *Engine) settle(p *peer) {
+	e.post(p, frame{header: header(kindCredit, uint64(p.owed), 0, 0)})
+	p.owed = 0
 }
 
 func (e *Engine) inBurst(p *peer, size int) bool {
@@ -104,7 +108,6 @@ func (e *Engine) inBurst(p *peer, size int) bool {
 // startSend sends a message that cannot be done with at once.
 func (e *Engine) startSend(ctx context.Context, p *peer, v Envelope, buf []byte, eager bool, mode Mode) *request {
 	r := e.newRequest(ctx, sending, p, v, buf)
-	r.holds = 1
 	switch {
 	case e.failure != nil: // the btl has just lost the peer
 		e.complete(r, e.failure)

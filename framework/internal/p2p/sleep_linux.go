@@ -61,6 +61,3 @@ func (s *sleeper) sleep(descriptors []int) (err error) {
 }
 
 func (s *sleeper) close() error { return s.file.Close() }
-
-// yieldProcessor returns within a time slice, so the Go scheduler need not know.
-func yieldProcessor() { unix.RawSyscallNoError(unix.SYS_SCHED_YIELD, 0, 0, 0) }

@@ -12,6 +12,7 @@ type chain[T any] struct{ first, last *link[T] }
 
 type link[T any] struct {
 	key        Envelope
+	chain      *chain[T]
 	prev, next *link[T]
 	owner      *T
 }
@@ -30,7 +31,7 @@ func (t *table[T]) add(l *link[T]) {
 }
 
 func (c *chain[T]) append(l *link[T]) {
-	if l.prev, l.next = c.last, nil; c.last == nil {
+	if l.chain, l.prev, l.next = c, c.last, nil; c.last == nil {
 		c.first = l
 	} else {
 		c.last.next = l
@@ -52,7 +53,7 @@ func (t *table[T]) grow() {
 
 func (t *table[T]) remove(l *link[T]) {
 	t.len--
-	c := t.chain(l.key)
+	c := l.chain
 	if l.prev == nil {
 		c.first = l.next
 	} else {

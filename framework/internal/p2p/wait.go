@@ -2,7 +2,6 @@ package p2p
 
 import (
 	"context"
-	"runtime"
 	"sync"
 	"time"
 
@@ -15,21 +14,11 @@ const (
 	stride = 64
 	// tightTime is how long it does only that before it starts to yield.
 	tightTime = 20 * time.Microsecond
-	// stallTime is the silence after which a receiver stops counting on its sender.
-	stallTime = 50 * time.Microsecond
-
-	// A yield that takes slowYield has run somebody else, so the processor is
-	// contended and waiters yield at once, until calmYields in a row are quick.
-	// Measuring this, rather than counting ranks and cores, also gets right
-	// the ranks that are idle and the load that is not ours.
-	slowYield  = 1500 * time.Nanosecond
-	calmYields = 32
 )
 
 type waiting struct {
 	spinTime time.Duration
-	calm     int    // quick yields in a row
-	polls    uint64 // calls of progress
+	polls    uint64 // a count that rises with each
 
 	spinners int    // callers that are polling
 	parked   int    // callers that are asleep
@@ -52,11 +41,8 @@ var origin = time.Now()
 
 func now() time.Duration { return time.Since(origin) }
 
-func (e *Engine) contended() bool { return e.calm < calmYields }
-
-// progress moves what can be moved. If only is not nil, it polls no other module.
-func (e *Engine) progress(only btl.Module) (moved bool) {
-	e.polls++
+// progress moves what can be moved.
+func (e *Engine) progress() (moved bool) {
 	if len(e.busy) > 0 {
 		moved = e.flush()
 	}
@@ -67,9 +53,6 @@ func (e *Engine) progress(only btl.Module) (moved bool) {
 		e.read()
 		moved = true
 	}
-	if only != nil && e.polls%stride != 0 {
-		return only.Poll() || moved
-	}
 	for _, m := range e.modules {
 		moved = m.Module.Poll() || moved
 	}
@@ -78,7 +61,8 @@ func (e *Engine) progress(only btl.Module) (moved bool) {
 
 // drain makes a bounded amount of progress.
 func (e *Engine) drain() (moved bool) {
-	for i := 0; i < stride && e.progress(nil); i++ {
+	e.polls++
+	for i := 0; i < stride && e.progress(); i++ {
 		moved = true
 	}
 	return moved
@@ -88,7 +72,7 @@ func (e *Engine) drain() (moved bool) {
 // be in a loop of its own, so when nothing moves it gives way as a waiter would.
 func (e *Engine) glance() {
 	e.visit()
-	if !e.drain() && !e.rescue() {
+	if !e.drain() {
 		e.yield()
 	}
 }
@@ -112,7 +96,10 @@ func (e *Engine) await(requests ...*request) {
 	for _, r := range requests {
 		r.waiter = w
 	}
-	for e.spin(w, requests); !w.ready; {
+	e.visit()
+	e.spinners++
+	e.spin(w, requests)
+	for e.spinners--; !w.ready; {
 		if e.park(w, requests) {
 			e.review(requests)
 		}
@@ -132,14 +119,16 @@ func (e *Engine) spin(w *waiter, requests []*request) {
 	if p := requests[0].peer; p != nil && len(requests) == 1 {
 		likely = p.module
 	}
-	e.visit()
-	e.spinners++
-	defer func() { e.spinners-- }()
 	for quietSince := time.Duration(0); ; {
 		crowded := e.spinners > 1 || e.contended()
 		moved := false
 		for range stride {
-			step := e.progress(likely)
+			var step bool
+			if e.polls++; likely != nil && len(e.busy)+e.reading.len == 0 && e.polls%stride != 0 && !crowded {
+				step = likely.Poll()
+			} else {
+				step = e.progress()
+			}
 			if w.ready {
 				return
 			}
@@ -158,7 +147,6 @@ func (e *Engine) spin(w *waiter, requests []*request) {
 		switch quiet := t - quietSince; {
 		case w.ready || quiet >= e.spinTime && !(moved && e.spinners == 1):
 			return
-		case quiet >= stallTime && !moved && e.rescue():
 		case quiet >= tightTime || crowded && !moved || e.woken:
 			e.yield()
 		default:
@@ -168,20 +156,6 @@ func (e *Engine) spin(w *waiter, requests []*request) {
 		if w.ready {
 			return
 		}
-	}
-}
-
-// yield lets other goroutines run, and then other processes.
-func (e *Engine) yield() {
-	e.woken = false
-	e.mu.Unlock()
-	runtime.Gosched()
-	start := now()
-	yieldProcessor()
-	slow := now()-start > slowYield
-	e.mu.Lock()
-	if e.calm++; slow {
-		e.calm = 0
 	}
 }
 

@@ -62,7 +62,7 @@ func (r *Rank) openOOB(ctx context.Context) (err error) {
 func (r *Rank) enterMatching(_ context.Context, state checkpoint.State) error {
 	switch state {
 	case checkpoint.Restart:
-		r.Engine.Attach(r.btls, r.Params, len(r.ID.Local))
+		r.Engine.Attach(r.btls, r.Params)
 	case checkpoint.RestartPre, checkpoint.Terminate:
 		r.Engine.Detach()
 	default:

@@ -99,7 +99,7 @@ func (r *Rank) start(ctx context.Context) error {
 	}
 	r.useParams(set)
 	var err error
-	if r.Engine, err = p2p.New(r.ID.Rank, r.ID.Size, r.Log); err != nil {
+	if r.Engine, err = p2p.New(r.ID, r.Log); err != nil {
 		return err
 	}
 	r.messenger = oob.NewMessenger(func(lost *oob.LostError) {

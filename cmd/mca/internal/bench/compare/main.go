@@ -24,9 +24,10 @@ var (
 	rounds  = flag.Int("rounds", 21, "turns that each contender takes at each case")
 	only    = flag.String("only", "", "run the cases whose titles match this regular expression")
 	extra   = flag.String("flags", "", "more flags for mca")
+	verbose = flag.Bool("v", false, "print every round")
 )
 
-const turn = 15e3 // microseconds
+const turn = 30e3 // microseconds
 
 type benchCase struct {
 	title, step string
@@ -127,6 +128,11 @@ func (a arena) run() (err error) {
 
 // printRow shows the peer against which our ratio is worst.
 func printRow(title string, contenders []contender, times [][]float64, allocations string) {
+	if *verbose {
+		for i, c := range contenders {
+			log.Printf("%s: %.3g", c.name, times[i])
+		}
+	}
 	best, worst := 0, 0.0
 	for peer := 1; peer < len(times); peer++ {
 		ratios := make([]float64, len(times[0]))

@@ -1,0 +1,59 @@
+package p2p
+
+import (
+	"hash/crc32"
+	"runtime"
+	"time"
+
+	"github.com/mca/mca/framework/bootstrap"
+)
+
+const (
+	// A yield that takes slowYield has run somebody else, so the processor is
+	// contended and waiters yield at once, until calmYields in a row are quick.
+	// Measuring this, rather than counting ranks and cores, also gets right
+	// the ranks that are idle and the load that is not ours.
+	slowYield  = 1500 * time.Nanosecond
+	calmYields = 32
+
+	// The kernel tends to wake a rank on its waker's processor, and then leaves
+	// the two to take turns for tens of milliseconds beside an idle one. So a
+	// rank that keeps having to yield moves to a processor of its own. It does
+	// that ever more rarely while it does not help.
+	restlessYields = 8
+)
+
+// A processor is what a rank knows of the one that it runs on.
+type processor struct {
+	calm     int // quick yields in a row
+	slow     int // slow yields since it was last calm
+	seat     int // differs among the job's ranks on this host
+	together int // how many those are
+}
+
+func newProcessor(id bootstrap.Identity) processor {
+	index, _ := id.LocalIndex(id.Rank)
+	return processor{seat: int(crc32.ChecksumIEEE([]byte(id.Job))>>8) + index, together: len(id.Local)}
+}
+
+func (p *processor) contended() bool { return p.calm < calmYields }
+
+// yield lets other goroutines run, and then other processes.
+func (e *Engine) yield() {
+	e.woken = false
+	e.mu.Unlock()
+	runtime.Gosched()
+	start := now()
+	yieldProcessor()
+	slow := now()-start > slowYield
+	e.mu.Lock()
+	if !slow {
+		if e.calm++; !e.contended() {
+			e.slow = 0
+		}
+		return
+	}
+	if e.calm, e.slow = 0, e.slow+1; e.slow >= restlessYields && e.slow&(e.slow-1) == 0 && e.together > 1 {
+		moveToProcessor(e.seat, e.together)
+	}
+}

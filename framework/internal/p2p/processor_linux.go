@@ -1,0 +1,32 @@
+package p2p
+
+import (
+	"runtime"
+
+	"golang.org/x/sys/unix"
+)
+
+// moveToProcessor moves the calling thread to the seat'th of its processors, if
+// it has as many as there are ranks, and leaves it free to move on. If the
+// kernel refuses, the thread merely stays where it is.
+func moveToProcessor(seat, ranks int) {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	var allowed, home unix.CPUSet
+	if unix.SchedGetaffinity(0, &allowed) != nil || allowed.Count() < ranks {
+		return
+	}
+	for cpu, skip := 0, seat%allowed.Count(); home.Count() == 0; cpu++ {
+		if allowed.IsSet(cpu) {
+			if skip--; skip < 0 {
+				home.Set(cpu)
+			}
+		}
+	}
+	if unix.SchedSetaffinity(0, &home) == nil {
+		_ = unix.SchedSetaffinity(0, &allowed)
+	}
+}
+
+// yieldProcessor returns within a time slice, so the Go scheduler need not know.
+func yieldProcessor() { unix.RawSyscallNoError(unix.SYS_SCHED_YIELD, 0, 0, 0) }
