@@ -15,6 +15,9 @@ import (
 	_ "github.com/mca/mca/components/coll/shm"
 	_ "github.com/mca/mca/components/coll/tuned"
 	_ "github.com/mca/mca/components/launch/local"
+	_ "github.com/mca/mca/components/memory/alloc"
+	_ "github.com/mca/mca/components/memory/none"
+	_ "github.com/mca/mca/components/memory/uffd"
 	_ "github.com/mca/mca/components/oob/tcp"
 	_ "github.com/mca/mca/components/oob/unix"
 )

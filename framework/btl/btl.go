@@ -13,6 +13,7 @@ import (
 
 	"github.com/mca/mca/framework"
 	"github.com/mca/mca/framework/bootstrap"
+	"github.com/mca/mca/framework/memory"
 	"github.com/mca/mca/framework/shmem"
 )
 
@@ -79,6 +80,7 @@ type Host struct {
 	// Lookup fetches the address that Start returned on peer. It blocks, so
 	// call it from a goroutine of the module's own.
 	Lookup func(ctx context.Context, peer int) ([]byte, error)
+	Memory *memory.Space
 	// Wake makes a sleeping rank poll. It may be called from anywhere.
 	Wake func()
 }
@@ -103,11 +105,16 @@ type Batcher interface {
 	Batch(peer int, h Header, payload []byte) bool
 }
 
+// A Counter is a Module that keeps figures for its user.
+type Counter interface {
+	Counters() map[string]uint64
+}
+
 // A Copier is a Module that can reach into a peer's memory, so that a long
 // message is copied once and needs no help from its sender.
 type Copier interface {
-	// Expose describes a pinned buffer for a peer to copy from or to, if any could.
-	Expose(buf []byte) (Remote, bool)
+	// Expose describes a pinned buffer for peer to copy from or to, if it might.
+	Expose(peer int, buf []byte) (Remote, bool)
 	// CanCopy reports whether Read and Write should work on a buffer that peer exposed.
 	CanCopy(peer int, r Remote) bool
 	// Read and Write copy from and to the exposed buffer, starting at offset.

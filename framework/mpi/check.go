@@ -16,9 +16,6 @@ var checkCalls = params.Bool(params.Spec{
 
 func init() { framework.Default.Declare(checkCalls.Spec) }
 
-// checkPhase is the tag of the comparison, whichever collective a rank is in.
-const checkPhase = 15
-
 // compare returns what is wrong with the call on any rank, as the same kind of
 // error on all of them, so that the communicator stays in step.
 func (g *group) compare(ctx context.Context, own error) (mistake, err error) {

@@ -79,12 +79,23 @@ func (g *group) run(ctx context.Context, mistake error) error {
 		copy(g.call.Recv, g.call.Send)
 	}
 	if err != nil {
-		broken := fmt.Errorf("the communicator is broken, because an earlier %v failed: %v", g.call.Kind, err) //nolint:errorlint // this call was not cancelled
-		g.problem.CompareAndSwap(nil, &broken)
+		g.breakWith(err)
 		return wrap(g.call.Kind.String(), err)
 	}
 	return nil
 }
+
+// breakWith fails all later calls, since the ranks may no longer be in step.
+func (g *group) breakWith(cause error) {
+	broken := fmt.Errorf("the communicator is broken, because an earlier %v failed: %v", g.call.Kind, cause) //nolint:errorlint // the later call was not cancelled
+	g.problem.CompareAndSwap(nil, &broken)
+}
+
+// A call's phase is its coll.Kind, or one of these.
+const (
+	sharePhase = 14
+	checkPhase = 15 // the same whichever collective a rank is in
+)
 
 // retag keeps apart the messages of different calls, and of the phases of one.
 func (g *group) retag(phase uint8) { g.tag = int32((g.count<<4 | uint64(phase)) & math.MaxInt32) }

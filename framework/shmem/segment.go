@@ -208,3 +208,17 @@ func (s *Segment) Close() error {
 	}
 	return unmap(mem)
 }
+
+// CommitAll is Commit for users that need every member: if one cannot attach, all get ErrUnavailable.
+func (p *Plan) CommitAll(ctx context.Context, g Group) (*Segment, error) {
+	s, err := p.Commit(ctx, g)
+	if err != nil {
+		return nil, err
+	}
+	for rank := range g.Size() {
+		if err := s.Attached(rank); err != nil {
+			return nil, errors.Join(err, s.Close())
+		}
+	}
+	return s, nil
+}

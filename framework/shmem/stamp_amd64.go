@@ -1,3 +1,5 @@
+//go:build !race
+
 package shmem
 
 // seal stamps a slot, with the ordering of an atomic store. Go's atomic store is

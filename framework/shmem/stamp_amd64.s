@@ -1,3 +1,5 @@
+//go:build !race
+
 #include "textflag.h"
 
 // func seal(s *slot, stamp uint64, ahead *slot)

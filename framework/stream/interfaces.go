@@ -43,7 +43,7 @@ func hostAddresses() ([]interfaceAddress, error) {
 		}
 		for _, a := range addrs {
 			// A link-local address means nothing without the dialler's own zone.
-			if p, err := netip.ParsePrefix(a.String()); err == nil && !(p.Addr().Is6() && p.Addr().IsLinkLocalUnicast()) {
+			if p, err := netip.ParsePrefix(a.String()); err == nil && (p.Addr().Is4() || !p.Addr().IsLinkLocalUnicast()) {
 				found = append(found, interfaceAddress{ifc.Name, p.Addr()})
 			}
 		}

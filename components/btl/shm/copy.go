@@ -9,14 +9,24 @@ import (
 	"github.com/mca/mca/framework/btl"
 )
 
-func (m *module) Expose(buf []byte) (btl.Remote, bool) {
-	return btl.Remote{addressOf(buf)}, m.mode != modeRing
+func (m *module) Expose(peer int, buf []byte) (btl.Remote, bool) {
+	var l loan
+	if m.mode == modeAuto {
+		if f, offset, ok := m.host.Memory.Locate(buf); ok {
+			m.lender.lend(f, peer)
+			l = loan{f.Serial, f.FD, f.Inode, offset}
+		}
+	}
+	return l.remote(addressOf(buf)), m.mode != modeRing
 }
 
 func (m *module) Ticket(rank int) *atomic.Uint64 { return &m.neighbour(rank).card.ticket }
 
-func (m *module) CanCopy(peer int, _ btl.Remote) bool {
+func (m *module) CanCopy(peer int, r btl.Remote) bool {
 	n := m.neighbour(peer)
+	if m.cache.get(peer, int(n.card.pid), loanOf(r)) != nil {
+		return true
+	}
 	if !n.memory.probed && m.check(peer, n.memory.probe(n.card, m.mode == modeProcMem)) == nil {
 		m.settings.Log.Debug("can reach the peer's memory", "peer", peer, "procmem", n.memory.file != nil)
 	}
@@ -24,11 +34,28 @@ func (m *module) CanCopy(peer int, _ btl.Remote) bool {
 }
 
 func (m *module) Read(peer int, from btl.Remote, offset int, dst []byte) error {
+	if mem := m.mapped(peer, from, offset, len(dst)); mem != nil {
+		copy(dst, mem)
+		return nil
+	}
 	return m.check(peer, m.neighbour(peer).memory.copy(fromPeer, from[0]+uint64(offset), dst))
 }
 
 func (m *module) Write(peer int, to btl.Remote, offset int, src []byte) error {
+	if mem := m.mapped(peer, to, offset, len(src)); mem != nil {
+		copy(mem, src)
+		return nil
+	}
 	return m.check(peer, m.neighbour(peer).memory.copy(toPeer, to[0]+uint64(offset), src))
+}
+
+// mapped returns part of an exposed buffer in this rank's own mapping of it, or nil.
+func (m *module) mapped(peer int, r btl.Remote, offset, size int) []byte {
+	l := loanOf(r)
+	if mem := m.cache.peek(peer, l); l.offset >= 0 && l.offset+offset+size <= len(mem) {
+		return mem[l.offset+offset:][:size]
+	}
+	return nil
 }
 
 // check lets a failed copy fall back on the ring quietly, unless the user asked for the copy.
@@ -65,7 +92,7 @@ func (p *process) probe(c *card, procMem bool) (err error) {
 		}
 	}
 	seen := make([]byte, len(c.secret))
-	if err := p.copy(fromPeer, c.tokenAt, seen); err != nil {
+	if err := p.move(fromPeer, c.tokenAt, seen); err != nil {
 		return err
 	}
 	if p.usable = [16]byte(seen) == c.secret; !p.usable {
@@ -74,7 +101,15 @@ func (p *process) probe(c *card, procMem bool) (err error) {
 	return nil
 }
 
-func (p *process) copy(way direction, address uint64, local []byte) (err error) {
+// copy refuses a process that has not passed the probe, as when a cached mapping has been evicted in mid-transfer.
+func (p *process) copy(way direction, address uint64, local []byte) error {
+	if !p.usable {
+		return errors.New("it has not been probed, or failed that")
+	}
+	return p.move(way, address, local)
+}
+
+func (p *process) move(way direction, address uint64, local []byte) (err error) {
 	for n := 0; len(local) > 0 && err == nil; address, local = address+uint64(n), local[n:] { // the kernel may stop short
 		switch {
 		case p.file == nil:

@@ -24,6 +24,10 @@ var (
 		Help: "How long messages move: through the ring, by process_vm_readv and writev (cma) or by /proc/<pid>/mem. " +
 			"auto uses cma where the kernel allows it, and otherwise the ring.",
 	})
+	cacheSize = params.Int(params.Spec{
+		Name: "btl_shm_cache_size", Default: "128", Min: "0", Max: "16384", Level: params.Tuner,
+		Help: "How many of its peers' mpi.Alloc buffers a rank keeps mapped, under btl_shm_copy=auto. The least recently used goes first.",
+	})
 	allowPtrace = params.Bool(params.Spec{
 		Name: "btl_shm_ptracer", Default: "true", Level: params.Tuner,
 		Help: "Under Yama, let the launcher's other children read this rank's memory, as cma and procmem need.",

@@ -1,6 +1,7 @@
 package shm
 
 import (
+	"fmt"
 	"io"
 	"os"
 	"unsafe"
@@ -30,3 +31,32 @@ func copyProcess(way direction, pid int, address uint64, local []byte) (int, err
 // admitTracer lets pid and its descendants reach this process's memory under
 // Yama. Where there is no Yama the call fails, and nothing is needed.
 func admitTracer(pid int) { _ = unix.Prctl(unix.PR_SET_PTRACER, uintptr(pid), 0, 0, 0) }
+
+// mapLent maps a peer's file, or returns nil. The inode shows that the pid and
+// the descriptor still mean what they did, before anything is opened.
+func mapLent(pid int, l loan) []byte {
+	path := fmt.Sprintf("/proc/%d/fd/%d", pid, l.fd)
+	var stat unix.Stat_t
+	right := func(err error) bool {
+		return err == nil && stat.Ino == l.inode && stat.Mode&unix.S_IFMT == unix.S_IFREG && stat.Nlink == 0
+	}
+	if !right(unix.Stat(path, &stat)) {
+		return nil
+	}
+	fd, err := unix.Open(path, unix.O_RDWR|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return nil
+	}
+	defer unix.Close(fd)
+	if !right(unix.Fstat(fd, &stat)) {
+		return nil
+	}
+	mem, _ := unix.Mmap(fd, 0, int(stat.Size), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED) // nil if it fails
+	return mem
+}
+
+func unmapLent(mem []byte) {
+	if mem != nil {
+		_ = unix.Munmap(mem) // it is whole, and ours
+	}
+}

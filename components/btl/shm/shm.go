@@ -21,7 +21,7 @@ var Component = btl.Component{
 	Name:        "shm",
 	Description: "shared memory, within a host",
 	Priority:    50,
-	Params:      []params.Spec{backing.Spec, directory.Spec, ringSize.Spec, eagerLimit.Spec, copyMode.Spec, allowPtrace.Spec},
+	Params:      []params.Spec{backing.Spec, directory.Spec, ringSize.Spec, eagerLimit.Spec, copyMode.Spec, cacheSize.Spec, allowPtrace.Spec},
 	Open: func(_ context.Context, s framework.Settings) (btl.Module, error) {
 		return &module{settings: s, mode: copyMode.Get(s.Params)}, nil
 	},
@@ -35,14 +35,17 @@ type module struct {
 	host     btl.Host
 	limits   btl.Limits
 
-	segment    *shmem.Segment
-	unattached error        // why there is no segment
-	neighbours []*neighbour // by rank, less the host's lowest; nil for ranks elsewhere
-	lowest     int
-	inbox      *shmem.Reader
-	bell       *bell
-	refused    []*neighbour // whose rings were full
-	token      *token
+	segment     *shmem.Segment
+	unattached  error        // why there is no segment
+	neighbours  []*neighbour // by rank, less the host's lowest; nil for ranks elsewhere
+	lowest      int
+	inbox       *shmem.Reader
+	bell        *bell
+	refused     []*neighbour // whose rings were full
+	token       *token
+	cache       *cache
+	lender      *lender
+	unsubscribe func()
 }
 
 // A neighbour is a rank on this host.
@@ -59,6 +62,9 @@ func (m *module) Start(ctx context.Context, host btl.Host) (address []byte, err 
 	capacity := 1 << bits.Len(uint(ringSize.Get(set)-1))
 	eager := min(eagerLimit.Get(set), capacity/4)
 	m.host, m.lowest = host, host.Local[0]
+	m.cache = &cache{limit: cacheSize.Get(set), entries: map[cacheKey]cached{}}
+	m.lender = &lender{wake: host.Wake, lent: map[uintptr]*lending{}}
+	m.unsubscribe = host.Memory.Subscribe(m.lender)
 	m.limits = btl.Limits{Eager: eager, MinPiece: min(8<<10, capacity/8), MaxPiece: max(eager, capacity/8)}
 
 	span := host.Local[len(host.Local)-1] - m.lowest + 1
@@ -113,8 +119,15 @@ func (m *module) Reach(peer int) error {
 func (m *module) Limits() btl.Limits { return m.limits }
 
 func (m *module) Send(peer int, h btl.Header, payload []byte) bool {
+	if m.lender.pending.Load() {
+		m.recall()
+	}
+	return m.push(peer, 0, shmem.Header(h), payload)
+}
+
+func (m *module) push(peer, mark int, h shmem.Header, payload []byte) bool {
 	n := m.neighbour(peer)
-	if !n.ring.Push(m.host.Rank-m.lowest, shmem.Header(h), payload) {
+	if !n.ring.Push((m.host.Rank-m.lowest)|mark, h, payload) {
 		if !n.listed {
 			n.listed, m.refused = true, append(m.refused, n)
 		}
@@ -131,10 +144,17 @@ func (m *module) Send(peer int, h btl.Header, payload []byte) bool {
 // cache miss before it could act on the first.
 func (m *module) Poll() bool {
 	if m.inbox == nil || !m.inbox.Ready() {
+		if m.lender.pending.Load() {
+			m.recall()
+		}
 		return false
 	}
 	writer, h, payload := m.inbox.Take()
-	m.host.Sink.Deliver(m.lowest+writer, btl.Header(h), payload)
+	if writer&recallBit == 0 {
+		m.host.Sink.Deliver(m.lowest+writer, btl.Header(h), payload)
+	} else {
+		m.cache.evict(cacheKey{m.lowest + writer&^recallBit, int(h.A)})
+	}
 	m.inbox.Release()
 	return true
 }
@@ -144,6 +164,7 @@ func (m *module) Arm() (fd int, idle bool) {
 		return -1, true
 	}
 	m.bell.silence()
+	m.recall()
 	idle = m.inbox.Sleep()
 	still := m.refused[:0]
 	for _, n := range m.refused {
@@ -162,6 +183,10 @@ func (m *module) Close() error {
 		if n != nil {
 			errs = append(errs, n.memory.close())
 		}
+	}
+	if m.cache != nil {
+		m.unsubscribe()
+		m.cache.close()
 	}
 	if m.token != nil {
 		m.token.pinner.Unpin()

@@ -2,7 +2,6 @@ package shm
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"sync/atomic"
 	"unsafe"
@@ -43,12 +42,7 @@ func (b *binding) open(ctx context.Context) error {
 	for i := range regions {
 		regions[i] = plan.Reserve(headerSize + b.slotSize)
 	}
-	segment, err := plan.Commit(ctx, b.Comm)
-	for rank := 0; rank < b.size && err == nil; rank++ {
-		if err = segment.Attached(rank); err != nil {
-			err = errors.Join(err, segment.Close())
-		}
-	}
+	segment, err := plan.CommitAll(ctx, b.Comm)
 	if err != nil {
 		return err
 	}

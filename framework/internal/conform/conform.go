@@ -4,9 +4,13 @@ package conform
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"math/rand/v2"
 	"testing"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/mca/mca/framework"
 	"github.com/mca/mca/params"
@@ -34,16 +38,38 @@ func (c Case) Run(ctx context.Context) error {
 	}
 }
 
-// Test runs the cases as subtests.
+// Test runs the cases as subtests, and checks that they leave no descriptor open.
 func Test(t *testing.T, cases []Case) {
 	t.Helper()
 	for _, c := range cases {
 		t.Run(c.Name, func(t *testing.T) {
-			if err := c.Run(t.Context()); err != nil {
+			before := Resources()
+			if err := errors.Join(c.Run(t.Context()), Leaked(before)); err != nil {
 				t.Fatal(err)
 			}
 		})
 	}
+}
+
+// Each runs f for 0 to n-1 side by side. The first error ends the others' context, and is returned.
+func Each(ctx context.Context, n int, f func(ctx context.Context, i int) error) error {
+	g, ctx := errgroup.WithContext(ctx)
+	for i := range n {
+		g.Go(func() error {
+			if err := f(ctx, i); err != nil {
+				return fmt.Errorf("rank %d of %d: %w", i, n, err)
+			}
+			return nil
+		})
+	}
+	return g.Wait()
+}
+
+// Pattern returns bytes that differ with the seed and do not repeat.
+func Pattern(seed, size int) []byte {
+	b := make([]byte, size)
+	_, _ = rand.NewChaCha8([32]byte{byte(seed), byte(seed >> 8), byte(seed >> 16)}).Read(b) // it never fails
+	return b
 }
 
 // Settings resolves NAME=VALUE settings for the components in r.

@@ -37,7 +37,7 @@ func (r *request) expose() (btl.Remote, bool) {
 		r.pinner.Pin(&r.buf[0])
 		r.pinned = true
 	}
-	return r.peer.copier.Expose(r.buf)
+	return r.peer.copier.Expose(r.peer.rank, r.buf)
 }
 
 // read brings in one stretch of the oldest direct receive.

@@ -17,6 +17,7 @@ package p2p
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -159,4 +160,26 @@ func (e *Engine) Transport(rank int) string {
 		return p.transport
 	}
 	return ""
+}
+
+// Using reports whether a pending transfer has a buffer that wanted picks out.
+func (e *Engine) Using(wanted func(buf []byte) bool) bool {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return slices.ContainsFunc(e.requests, func(r *request) bool { return r.state != done && wanted(r.buf) })
+}
+
+// Counters returns the modules' counters, named btl_<component>_<counter>.
+func (e *Engine) Counters() map[string]uint64 {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	all := map[string]uint64{}
+	for _, m := range e.modules {
+		if c, ok := m.Module.(btl.Counter); ok {
+			for name, value := range c.Counters() {
+				all["btl_"+m.Name+"_"+name] = value
+			}
+		}
+	}
+	return all
 }

@@ -141,11 +141,12 @@ func (e *Engine) spin(w *waiter, requests []*request) {
 		}
 		// Among several spinners, one that gets nothing for itself soon parks.
 		t := now()
-		if quietSince == 0 || moved && e.spinners == 1 {
+		busy := moved && e.spinners == 1
+		if quietSince == 0 || busy {
 			quietSince = t
 		}
 		switch quiet := t - quietSince; {
-		case w.ready || quiet >= e.spinTime && !(moved && e.spinners == 1):
+		case w.ready || quiet >= e.spinTime && !busy:
 			return
 		case quiet >= tightTime || crowded && !moved || e.woken:
 			e.yield()

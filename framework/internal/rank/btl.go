@@ -22,7 +22,7 @@ func (r *Rank) openBTL(ctx context.Context) error {
 	}
 	index, _ := r.ID.LocalIndex(r.ID.Rank)
 	host := btl.Host{
-		Identity: r.ID, Sink: r.Engine.Sink(), Wake: r.Engine.Wake,
+		Identity: r.ID, Sink: r.Engine.Sink(), Wake: r.Engine.Wake, Memory: r.Memory,
 		Neighbours: r.messenger.Group("btl.host", index, len(r.ID.Local), func(i int) int { return r.ID.Local[i] }),
 	}
 	failures := map[string]string{}

@@ -7,6 +7,7 @@ import (
 	"github.com/mca/mca/checkpoint"
 	"github.com/mca/mca/framework"
 	"github.com/mca/mca/framework/coll"
+	"github.com/mca/mca/framework/memory"
 	"github.com/mca/mca/framework/oob"
 )
 
@@ -16,6 +17,7 @@ func (r *Rank) layers() []checkpoint.Layer {
 		// A launcher's descriptor cannot be opened twice, so the bootstrap only hears the states.
 		{Name: "bootstrap", Enter: r.boots.Enter},
 		reopening("oob", &r.oobs, r.openOOB, r.messenger.Disconnect),
+		{Name: "memory", Enter: r.enterMemory},
 		reopening("btl", &r.btls, r.openBTL, func() {}),
 		{Name: "matching", Enter: r.enterMatching},
 		reopening("coll", &r.colls, r.openColl, r.bindings.release),
@@ -57,6 +59,24 @@ func (r *Rank) openOOB(ctx context.Context) (err error) {
 		return err
 	}
 	return r.checkParams(ctx)
+}
+
+// enterMemory opens its module only once, since the program keeps its memory across a restart.
+func (r *Rank) enterMemory(ctx context.Context, state checkpoint.State) (err error) {
+	if r.memories == nil && state == checkpoint.Restart {
+		if r.memories, err = memory.Framework.Select(ctx, r.config.Registry, r.Settings); err != nil {
+			return err
+		}
+		r.Memory = memory.NewSpace(r.memories.Modules[0].Module)
+	}
+	if r.memories == nil {
+		return nil
+	}
+	if err = r.memories.Enter(ctx, state); state == checkpoint.Terminate {
+		err = errors.Join(err, r.memories.Close())
+		r.Memory.Close()
+	}
+	return err
 }
 
 func (r *Rank) enterMatching(_ context.Context, state checkpoint.State) error {

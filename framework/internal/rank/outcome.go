@@ -61,13 +61,22 @@ func (r *Rank) report(err error) Outcome {
 	}
 	f := classify(err)
 	o := Outcome{Err: err, Failure: f, Text: "mca: " + f.Message + "\n" + f.Detail}
-	if r.boot == nil {
+	lifeline, watched := r.boot.(bootstrap.Lifeline)
+	if watched {
+		select {
+		case <-lifeline.Ended(): // the launcher has told the user why
+			o.Text = ""
+			return o
+		default:
+		}
+	}
+	if !r.joined {
 		return o
 	}
 	if !f.JobWide {
 		o.Text = fmt.Sprintf("mca: rank %d failed: %s\n%s", r.ID.Rank, f.Message, f.Detail)
 	}
-	if _, shown := r.boot.(bootstrap.Lifeline); shown {
+	if watched {
 		o.Text = ""
 	}
 	if err := r.boot.Abort(f); err != nil {

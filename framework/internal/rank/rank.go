@@ -16,6 +16,7 @@ import (
 	"github.com/mca/mca/framework/coll"
 	"github.com/mca/mca/framework/internal/p2p"
 	"github.com/mca/mca/framework/launch"
+	"github.com/mca/mca/framework/memory"
 	"github.com/mca/mca/framework/oob"
 	"github.com/mca/mca/params"
 )
@@ -34,6 +35,7 @@ type Rank struct {
 	framework.Settings
 	ID     bootstrap.Identity
 	Engine *p2p.Engine
+	Memory *memory.Space
 
 	config   Config
 	handoff  launch.Handoff
@@ -42,10 +44,12 @@ type Rank struct {
 	end      context.CancelCauseFunc // of the program's context
 	watching chan struct{}           // closed to stop watching the lifeline
 
+	joined    bool
 	boot      bootstrap.Module
 	boots     *framework.Selection[bootstrap.Module]
 	messenger *oob.Messenger
 	oobs      *framework.Selection[oob.Module]
+	memories  *framework.Selection[memory.Module]
 	btls      *framework.Selection[btl.Module]
 	directory directory
 	colls     *framework.Selection[coll.Module]
@@ -125,9 +129,8 @@ func (r *Rank) join(ctx context.Context) (err error) {
 		}
 		r.boot = r.boots.Modules[0].Module
 	}
-	if r.ID, err = r.boot.Join(ctx); err != nil {
-		r.boot = nil // so there is nobody to report to
-	}
+	r.ID, err = r.boot.Join(ctx)
+	r.joined = err == nil
 	return err
 }
 

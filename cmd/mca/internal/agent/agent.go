@@ -45,11 +45,7 @@ func Serve() error {
 		return nil //nolint:nilerr // as above
 	}
 	a.running.Go(func() { a.startAll(session) })
-	for {
-		var c Command
-		if commands.Decode(&c) != nil {
-			break
-		}
+	for c := (Command{}); commands.Decode(&c) == nil; c = (Command{}) {
 		if c.End {
 			a.end()
 		} else {

@@ -17,15 +17,15 @@ const window = 64
 
 // A Runner is one rank's part in the cases.
 type Runner struct {
-	world      *mpi.Comm
-	peer       int // of the first or the last rank; NoRank for the others
-	send, recv []byte
-	requests   []mpi.Request
+	world    *mpi.Comm
+	peer     int             // of the first or the last rank; NoRank for the others
+	memory   map[bool][]byte // by whether it is from mpi.Alloc
+	requests []mpi.Request
 }
 
 // NewRunner returns a Runner for a rank of world.
 func NewRunner(world *mpi.Comm) *Runner {
-	r := &Runner{world: world, peer: mpi.NoRank, requests: make([]mpi.Request, window)}
+	r := &Runner{world: world, peer: mpi.NoRank, memory: map[bool][]byte{}, requests: make([]mpi.Request, window)}
 	if last := world.Size() - 1; world.Rank() == 0 || world.Rank() == last {
 		r.peer = last - world.Rank()
 	}
@@ -41,6 +41,7 @@ type step struct {
 
 var steps = map[string]step{
 	"latency":   {(*Runner).pingPong, 2, true},
+	"alloc":     {(*Runner).pingPong, 2, true},
 	"rewritten": {(*Runner).rewriteAndPingPong, 2, true},
 	"stream":    {(*Runner).stream, window, true},
 	"barrier": {func(r *Runner, ctx context.Context, _, _ []byte, _ int) error {
@@ -105,7 +106,10 @@ func (r *Runner) Measure(ctx context.Context, name string, size, iterations int)
 	if !ok {
 		return Sample{}, fmt.Errorf("there is no case %q", name)
 	}
-	send, recv := r.buffers(size)
+	send, recv, err := r.buffers(name == "alloc", size)
+	if err != nil {
+		return Sample{}, err
+	}
 	loop := func(n int) (err error) {
 		for i := 0; i < n && err == nil && (!s.paired || r.peer != mpi.NoRank); i++ {
 			err = s.run(r, ctx, send, recv, i)
@@ -124,19 +128,27 @@ func (r *Runner) Measure(ctx context.Context, name string, size, iterations int)
 		return Sample{}, err
 	}
 	start := time.Now()
-	err := loop(iterations)
+	err = loop(iterations)
 	elapsed := time.Since(start)
 	runtime.ReadMemStats(&after)
 	n := float64(iterations * s.operations)
 	return Sample{elapsed.Seconds() * 1e6 / n, float64(after.Mallocs-before.Mallocs) / n}, err
 }
 
-func (r *Runner) buffers(size int) (send, recv []byte) {
-	if len(r.send) < size {
-		r.send, r.recv = make([]byte, max(size, 4096)), make([]byte, max(size, 4096))
-		for i := range r.send { // untouched pages would all be the kernel's one page of zeros
-			r.send[i], r.recv[i] = 1, 1
+func (r *Runner) buffers(alloc bool, size int) (send, recv []byte, err error) {
+	mem := r.memory[alloc]
+	if need := 2 * (size + 4096) &^ 8191; len(mem) < need {
+		if !alloc {
+			mem = make([]byte, need)
+		} else if err = mpi.Free(r.world, mem); err == nil {
+			mem, err = mpi.Alloc[byte](r.world, need)
+		}
+		if r.memory[alloc] = mem; err != nil {
+			return nil, nil, err
+		}
+		for i := range mem { // untouched pages would all be the kernel's one page of zeros
+			mem[i] = 1
 		}
 	}
-	return r.send[:size], r.recv[:size]
+	return mem[:size], mem[len(mem)/2:][:size], nil
 }

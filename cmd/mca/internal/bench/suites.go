@@ -19,6 +19,7 @@ var cases = []struct {
 	sizes             []int
 }{
 	{"latency", "latency", "latency", []int{0, 8, 64, 512, 4 << 10, 64 << 10, 1 << 20, 4 << 20}},
+	{"latency", "latency from mpi.Alloc", "alloc", []int{64 << 10, 1 << 20}},
 	{"bandwidth", "bandwidth", "stream", []int{4 << 10, 64 << 10, 1 << 20}},
 	{"rate", "rate", "stream", []int{8}},
 	{"collectives", "barrier", "barrier", []int{0}},

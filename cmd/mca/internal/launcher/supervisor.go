@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -125,7 +126,7 @@ func (s *supervisor) end(result Result) {
 	s.command(agent.Command{End: true})
 	s.after(agentWait, func() {
 		// Once the ranks are gone, only a slow reader of their output is left to wait for.
-		if s.running(-1) > 0 {
+		if slices.ContainsFunc(s.ranks, func(r rank) bool { return !r.ended }) {
 			s.abandon()
 		}
 	})
@@ -137,19 +138,14 @@ func (s *supervisor) command(c agent.Command) {
 	}
 }
 
-func (s *supervisor) running(except int) (n int) {
-	for number, r := range s.ranks {
-		if !r.ended && number != except {
-			n++
-		}
-	}
-	return n
-}
-
 // blame ends the job because of one rank.
 func (s *supervisor) blame(number, status int, what, detail string) {
 	if !s.ending {
-		s.stopped = s.running(number)
+		for other, r := range s.ranks {
+			if other != number && (!r.ended || r.stage == reported) {
+				s.stopped++
+			}
+		}
 		s.end(Result{Status: status, Message: s.describe(number, what), Detail: detail})
 	}
 }

@@ -52,6 +52,7 @@ func arenas() []arena {
 			{"shm 1 MiB", "latency", 1 << 20},
 			{"shm 4 MiB", "latency", 4 << 20},
 			{"shm 1 MiB, rewritten", "rewritten", 1 << 20},
+			{"shm 1 MiB, mpi.Alloc", "alloc", 1 << 20},
 			{"shm 8 B, window of 64", "stream", 8},
 			{"barrier, 2 ranks", "barrier", 0},
 			{"allreduce 8 B, 2 ranks", "allreduce", 8},

@@ -1,0 +1,75 @@
+package codec_test
+
+import (
+	"fmt"
+	"math"
+	"math/big"
+	"math/rand/v2"
+	"reflect"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/mca/mca/checkpoint/codec"
+)
+
+type tree struct {
+	Name     string
+	Weight   float64
+	Children []*tree
+	Index    map[int]string
+	Random   *rand.PCG
+	When     time.Time
+	Big      *big.Int
+}
+
+func TestRoundTrip(t *testing.T) {
+	want := tree{
+		Name: "not \xff UTF-8", Weight: math.Copysign(0, -1), Children: []*tree{{Children: []*tree{}}, nil},
+		Index: map[int]string{}, Random: rand.NewPCG(1, 2), When: time.Unix(5, 6).UTC(), Big: big.NewInt(-7),
+	}
+	for i := range 200_000 {
+		want.Index[i] = "x"
+	}
+	first, err := codec.Encode(&want)
+	second, _ := codec.Encode(&want)
+	if err != nil || string(first) != string(second) || codec.Check(reflect.TypeFor[tree](), false) != nil {
+		t.Fatalf("not deterministic, or refused: %v", err)
+	}
+	if got, err := codec.Decode[tree](first); err != nil || !reflect.DeepEqual(got, want) || !math.Signbit(got.Weight) {
+		t.Fatalf("it came back changed: %v", err)
+	}
+}
+
+func TestCheckNamesWhatWouldBeLost(t *testing.T) {
+	type inner struct{ A int }
+	for want, v := range map[string]any{
+		".C is a chan":       struct{ C chan int }{},
+		".F[] is a func":     struct{ F []func() }{},
+		"[] is an interface": map[string]any{},
+		"cannot see":         struct{ hidden string }{},
+		"pointers as keys":   map[*int]int{},
+		"same name as another": struct {
+			inner
+			A string
+		}{},
+		".Skipped; export it": struct {
+			Skipped string `json:"-"`
+		}{},
+	} {
+		if err := codec.Check(reflect.TypeOf(v), false); !strings.Contains(fmt.Sprint(err), want) {
+			t.Errorf("%T gives %v", v, err)
+		}
+	}
+}
+
+func TestLayoutIgnoresTypeNames(t *testing.T) {
+	type metres float64
+	type node struct {
+		X    [2]metres
+		Next *node
+	}
+	if got := codec.Layout(reflect.TypeFor[[]node]()); got != "[]struct{X [2]float64; Next *^1}" {
+		t.Error(got)
+	}
+}

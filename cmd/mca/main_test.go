@@ -1,0 +1,60 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/rogpeppe/go-internal/testscript"
+)
+
+// TestMain builds the command and the programs that it launches, as a user would.
+func TestMain(m *testing.M) {
+	bin, err := os.MkdirTemp("", "mca-test")
+	if err != nil {
+		panic(err)
+	}
+	build := exec.Command("go", "build", "-o", bin, ".", "./testdata/ranks", "../../docs/examples/...")
+	build.Env, build.Stderr = append(os.Environ(), "CGO_ENABLED=0"), os.Stderr
+	status := 1
+	if build.Run() == nil {
+		os.Setenv("PATH", bin+string(filepath.ListSeparator)+os.Getenv("PATH"))
+		for _, variable := range []string{"MCA_SYSCONFDIR", "XDG_CONFIG_HOME", "XDG_RUNTIME_DIR"} {
+			os.Setenv(variable, bin)
+		}
+		status = m.Run()
+	}
+	os.RemoveAll(bin)
+	os.Exit(status)
+}
+
+func TestScripts(t *testing.T) {
+	testscript.Run(t, testscript.Params{
+		Dir: "testdata/script",
+		Setup: func(env *testscript.Env) error {
+			for _, variable := range []string{"MCA_SYSCONFDIR", "XDG_CONFIG_HOME", "XDG_RUNTIME_DIR"} {
+				env.Setenv(variable, filepath.Join(env.WorkDir, strings.ToLower(variable)))
+			}
+			root, err := filepath.Abs("../..")
+			env.Setenv("ROOT", root)
+			return err
+		},
+		Cmds: map[string]func(*testscript.TestScript, bool, []string){"exits": exits},
+	})
+}
+
+// exits STATUS COMMAND [ARG]... runs a command that must end with that status.
+func exits(ts *testscript.TestScript, _ bool, args []string) {
+	status := 0
+	err := ts.Exec(args[1], args[2:]...)
+	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
+		status, err = exit.ExitCode(), nil
+	}
+	if ts.Check(err); fmt.Sprint(status) != args[0] {
+		ts.Fatalf("the exit status is %d, not %s", status, args[0])
+	}
+}

@@ -1,0 +1,249 @@
+package main
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// A job is mca running in the background.
+type job struct {
+	*exec.Cmd
+	t      *testing.T
+	stdin  io.WriteCloser
+	stdout *bufio.Reader
+	stderr lockedBuffer
+	pids   map[int]int // by rank
+}
+
+type lockedBuffer struct {
+	mu sync.Mutex
+	b  bytes.Buffer
+}
+
+func (l *lockedBuffer) Write(p []byte) (int, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.b.Write(p)
+}
+
+func (l *lockedBuffer) String() string {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.b.String()
+}
+
+func must[T any](v T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return v
+}
+
+// start runs mca, and waits for n lines of the form "pid RANK PID".
+func start(t *testing.T, n int, args ...string) *job {
+	t.Helper()
+	j := &job{Cmd: exec.Command("mca", args...), t: t, pids: map[int]int{}}
+	j.stdin, j.stdout, j.Stderr = must(j.StdinPipe()), bufio.NewReader(must(j.StdoutPipe())), &j.stderr
+	if err := j.Start(); err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() {
+		_ = j.Process.Kill() // it has usually ended
+		_ = j.Wait()
+	})
+	for range n {
+		var rank, pid int
+		if _, err := fmt.Fscanf(j.stdout, "pid %d %d\n", &rank, &pid); err != nil {
+			t.Fatalf("%v\n%s", err, &j.stderr)
+		}
+		j.pids[rank] = pid
+	}
+	return j
+}
+
+// ends checks the job's status and all that it wrote to stderr, and returns the rest of its stdout.
+func (j *job) ends(status int, stderr string) string {
+	j.t.Helper()
+	rest := must(io.ReadAll(j.stdout))
+	_ = j.Wait()
+	if got := j.ProcessState.ExitCode(); got != status || !regexp.MustCompile("^"+stderr+"$").MatchString(j.stderr.String()) {
+		j.t.Fatalf("got status %d and %q; want %d and %q", got, &j.stderr, status, stderr)
+	}
+	return string(rest)
+}
+
+// watch returns a function that fails unless all the ranks die within 2 s of its call.
+func (j *job) watch() (gone func()) {
+	var fds []int
+	for _, pid := range j.pids {
+		fds = append(fds, must(unix.PidfdOpen(pid, 0)))
+	}
+	return func() {
+		j.t.Helper()
+		deadline := time.Now().Add(2 * time.Second)
+		for _, fd := range fds {
+			defer unix.Close(fd)
+			n, err := 0, error(unix.EINTR)
+			for errors.Is(err, unix.EINTR) {
+				n, err = unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, max(0, int(time.Until(deadline).Milliseconds())))
+			}
+			if n != 1 {
+				j.t.Fatal("a rank is still alive")
+			}
+		}
+	}
+}
+
+func kill(t *testing.T, pid int, signal syscall.Signal) {
+	if err := syscall.Kill(pid, signal); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func procField(pid int, file, name string) int {
+	text := must(os.ReadFile(fmt.Sprintf("/proc/%d/%s", pid, file)))
+	return must(strconv.Atoi(string(regexp.MustCompile(`(?m)^` + name + `:\s*(\d+)`).FindSubmatch(text)[1])))
+}
+
+func TestKilledLauncherLeavesNothing(t *testing.T) {
+	for name, program := range map[string][]string{
+		"plain":    {"ranks", "hold"},
+		"wrapped":  {"sh", "-c", "ranks hold; sleep 60"},
+		"stranger": {"sh", "-c", "sleep 60 & echo pid $MCA_RANK $!; wait"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			dir := t.TempDir()
+			j := start(t, 3, append([]string{"run", "-n", "3", "--param", "btl_shm_backing=file", "--param", "btl_shm_dir=" + dir}, program...)...)
+			gone := j.watch()
+			kill(t, j.Process.Pid, syscall.SIGKILL)
+			gone()
+			if left := must(os.ReadDir(dir)); len(left) > 0 {
+				t.Errorf("left behind: %v", left)
+			}
+		})
+	}
+}
+
+func TestKilledAgentLeavesNothing(t *testing.T) {
+	j := start(t, 2, "run", "-n", "2", "sh", "-c", "ranks hold; :")
+	gone := j.watch()
+	kill(t, procField(procField(j.pids[0], "status", "PPid"), "status", "PPid"), syscall.SIGKILL)
+	gone()
+	j.ends(1, `mca: lost host .*: its agent ended \(signal: killed\)\n`)
+}
+
+func TestKilledRankEndsTheJob(t *testing.T) {
+	j := start(t, 4, "run", "-n", "4", "ranks", "hold") // rank 0 is not in the runtime, so it has to be killed
+	gone := j.watch()
+	kill(t, j.pids[2], syscall.SIGKILL)
+	gone()
+	j.ends(137, fmt.Sprintf(`mca: rank 2 \(pid %d on .*\) was killed by SIGKILL; stopped the other .*\n`, j.pids[2]))
+}
+
+func TestSignalsAreForwarded(t *testing.T) {
+	j := start(t, 2, "run", "-n", "2", "sh", "-c", `trap "echo caught; exit" USR2; sleep 60 & echo pid $MCA_RANK $$; wait`)
+	kill(t, j.Process.Pid, syscall.SIGUSR2)
+	if out := must(j.stdout.ReadString('\n')) + must(j.stdout.ReadString('\n')); out != "caught\ncaught\n" {
+		t.Errorf("the ranks printed %q", out)
+	}
+	for _, signal := range []syscall.Signal{syscall.SIGINT, syscall.SIGTERM} {
+		j := start(t, 2, "run", "-n", "2", "ranks", "hold")
+		kill(t, j.Process.Pid, signal)
+		j.ends(128+int(signal), "mca: the job was stopped by "+unix.SignalName(signal)+"\n")
+	}
+}
+
+// listeners returns the addresses that a process listens on, as network and address.
+func listeners(pid int) (found [][2]string) {
+	own := map[string]bool{}
+	for _, fd := range must(filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", pid))) {
+		target, _ := os.Readlink(fd)
+		own[strings.Trim(target, "socket:[]")] = true
+	}
+	for line := range strings.Lines(string(must(os.ReadFile("/proc/net/tcp")))) {
+		if f := strings.Fields(line); f[3] == "0A" && own[f[9]] {
+			host, port, _ := strings.Cut(f[1], ":")
+			if host != "0100007F" {
+				panic("a job on one host listens on " + host)
+			}
+			found = append(found, [2]string{"tcp", fmt.Sprint("127.0.0.1:", must(strconv.ParseUint(port, 16, 16)))})
+		}
+	}
+	for line := range strings.Lines(string(must(os.ReadFile("/proc/net/unix")))) {
+		if f := strings.Fields(line); len(f) == 8 && own[f[6]] && f[5] == "01" {
+			found = append(found, [2]string{map[string]string{"0001": "unix", "0002": "unixgram"}[f[4]], f[7]})
+		}
+	}
+	return found
+}
+
+func TestJunkOnEveryPort(t *testing.T) {
+	j := start(t, 3, "run", "-n", "3", "--param", "btl_tcp_priority=99", "ranks", "hold")
+	for _, pid := range j.pids {
+		ports := listeners(pid)
+		if len(ports) != 4 { // both oobs, the tcp btl, and shm's bell
+			t.Fatalf("a rank listens on %v", ports)
+		}
+		for _, port := range ports {
+			for _, junk := range []string{"", "GET / HTTP/1.1\r\n\r\n", strings.Repeat("\xff", 5000), "mca\x01" + strings.Repeat("\x00", 200)} {
+				conn := must(net.Dial(port[0], port[1]))
+				defer conn.Close()
+				_, _ = io.WriteString(conn, junk) // it may hang up first
+			}
+		}
+	}
+	j.stdin.Close()
+	j.ends(0, "")
+}
+
+func cpuTime(pid int) (total time.Duration) {
+	for _, file := range must(filepath.Glob(fmt.Sprintf("/proc/%d/task/*/schedstat", pid))) {
+		total += time.Duration(must(strconv.Atoi(strings.Fields(string(must(os.ReadFile(file))))[0])))
+	}
+	return total
+}
+
+// These two measure over an interval, which is what their sleeps are.
+
+func TestBlockedRankIsIdle(t *testing.T) {
+	t.Parallel()
+	j := start(t, 2, "run", "-n", "2", "ranks", "hold")
+	before := cpuTime(j.pids[1])
+	time.Sleep(2 * time.Second)
+	if used := cpuTime(j.pids[1]) - before; used > 40*time.Millisecond {
+		t.Errorf("a rank used %v of 2s while blocked", used)
+	}
+	j.stdin.Close()
+	j.ends(0, "")
+}
+
+func TestStalledReceiverHoldsBackTheSender(t *testing.T) {
+	t.Parallel()
+	for _, btl := range []string{"shm", "tcp"} {
+		j := start(t, 2, "run", "-n", "2", "--param", "btl="+btl, "ranks", "flood")
+		time.Sleep(time.Second)
+		for rank, pid := range j.pids {
+			if peak := procField(pid, "status", "VmHWM"); peak > 64<<10 {
+				t.Errorf("%s: rank %d has grown to %d KiB", btl, rank, peak)
+			}
+		}
+		j.stdin.Close()
+		j.ends(0, "")
+	}
+}

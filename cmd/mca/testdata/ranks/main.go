@@ -1,0 +1,92 @@
+// Ranks is the program that the command's tests launch. Its first argument picks what it does.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strconv"
+	"syscall"
+
+	_ "github.com/mca/mca/components"
+	"github.com/mca/mca/framework"
+	"github.com/mca/mca/framework/mpi"
+	"github.com/mca/mca/params"
+)
+
+type program func(ctx context.Context, w *mpi.Comm) error
+
+var programs = map[string]program{
+	"fail":  lastRank(func(*mpi.Comm) error { return errors.New("no luck") }),
+	"panic": lastRank(func(*mpi.Comm) error { panic("no luck") }),
+	"exit":  lastRank(func(*mpi.Comm) error { os.Exit(number(2)); return nil }),
+	"abort": lastRank(func(w *mpi.Comm) error { mpi.Abort(w, number(2), "no luck"); return nil }),
+	"kill": lastRank(func(*mpi.Comm) error {
+		syscall.Kill(os.Getpid(), syscall.SIGKILL)
+		select {}
+	}),
+	"quiet": func(ctx context.Context, w *mpi.Comm) error { return mpi.Barrier(ctx, w) },
+	"hold":  hold,
+	"flood": flood,
+	"share": func(ctx context.Context, w *mpi.Comm) error {
+		array, err := mpi.NewSharedArray[int](ctx, w, 1)
+		if err == nil {
+			fmt.Printf("%v %p\n", array.SameAddress, array.Data)
+		}
+		return err
+	},
+}
+
+func main() {
+	framework.Default.Declare(params.Int(params.Spec{Name: "ranks_own", Default: "0"}).Spec)
+	mpi.Main(programs[os.Args[1]])
+}
+
+func number(arg int) int {
+	n, _ := strconv.Atoi(os.Args[arg])
+	return n
+}
+
+// lastRank has the others wait for a rank that they have already talked to.
+func lastRank(do func(*mpi.Comm) error) program {
+	return func(ctx context.Context, w *mpi.Comm) error {
+		if err := mpi.Barrier(ctx, w); err != nil {
+			return err
+		}
+		if w.Rank() == w.Size()-1 {
+			return do(w)
+		}
+		_, err := mpi.Recv(ctx, w, []int{0}, w.Size()-1, 0)
+		return err
+	}
+}
+
+// hold prints each rank's pid, waits for the end of stdin, and then has all ranks talk.
+func hold(ctx context.Context, w *mpi.Comm) error {
+	if fmt.Println("pid", w.Rank(), os.Getpid()); w.Rank() == 0 {
+		io.Copy(io.Discard, os.Stdin)
+	}
+	if err := mpi.Bcast(ctx, w, []int{0}, 0); err != nil {
+		return err
+	}
+	all := make([]int, w.Size())
+	return mpi.Alltoall(ctx, w, all, all)
+}
+
+// flood has rank 1 send 256 MiB that rank 0 ignores until the end of stdin.
+func flood(ctx context.Context, w *mpi.Comm) (err error) {
+	if fmt.Println("pid", w.Rank(), os.Getpid()); w.Rank() == 0 {
+		io.Copy(io.Discard, os.Stdin)
+	}
+	buf := make([]byte, 1024)
+	for i := 0; i < 1<<18 && err == nil; i++ {
+		if w.Rank() == 0 {
+			_, err = mpi.Recv(ctx, w, buf, 1, 0)
+		} else {
+			err = mpi.Send(ctx, w, buf, 0, 0)
+		}
+	}
+	return err
+}

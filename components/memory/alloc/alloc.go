@@ -1,0 +1,19 @@
+// Package alloc is the memory component that sees only calls. It works anywhere,n// but mca's mappings must then be released through mca.
+package alloc
+
+import (
+	"context"
+
+	"github.com/mca/mca/framework"
+	"github.com/mca/mca/framework/memory"
+)
+
+// Component is memory alloc.
+var Component = memory.Component{
+	Name:        "alloc",
+	Description: "sees mpi.Alloc, mpi.Free and the memory package's own calls",
+	Priority:    50,
+	Open:        func(context.Context, framework.Settings) (memory.Module, error) { return memory.Calls, nil },
+}
+
+func init() { memory.Framework.Register(Component) }

@@ -1,0 +1,155 @@
+// Package btltest is the conformance suite for btl components.
+package btltest
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"testing"
+
+	"github.com/mca/mca/framework/bootstrap"
+	"github.com/mca/mca/framework/btl"
+	"github.com/mca/mca/framework/internal/conform"
+	"github.com/mca/mca/framework/internal/p2p"
+	"github.com/mca/mca/framework/memory"
+)
+
+// Run checks a component under the real protocols, between all the ranks of a
+// small job that it reaches. Parameters are given as NAME=VALUE.
+func Run(t *testing.T, c btl.Component, params ...string) {
+	t.Helper()
+	conform.Test(t, suite{c, params}.cases())
+}
+
+type suite struct {
+	component btl.Component
+	params    []string
+}
+
+func (s suite) cases() []conform.Case {
+	// With no spinning, every wait tests Arm.
+	sleepy := suite{s.component, append([]string{"mpi_spin=0"}, s.params...)}
+	return []conform.Case{
+		{Name: "Sizes", Check: s.job(2, sizes)},
+		{Name: "SizesAsleep", Check: sleepy.job(2, sizes)},
+		{Name: "Flood", Check: s.job(4, flood)},
+		{Name: "FloodAsleep", Check: sleepy.job(4, flood)},
+		{Name: "PingPongAsleep", Check: sleepy.job(2, pingPong)},
+		{Name: "Reopen", Check: func(ctx context.Context) (err error) {
+			for i := 0; i < 5 && err == nil; i++ {
+				err = s.job(3, pingPong)(ctx)
+			}
+			return err
+		}},
+	}
+}
+
+type rank struct {
+	*p2p.Engine
+	self   int
+	peers  []int // that the module reaches
+	limits btl.Limits
+}
+
+func (s suite) job(n int, run func(context.Context, *rank) error) func(context.Context) error {
+	return func(ctx context.Context) error {
+		hub, mesh := bootstrap.NewHub(conform.OneHost(n)), conform.NewMesh(n)
+		return conform.Each(ctx, n, func(ctx context.Context, i int) error { return s.rank(ctx, hub, mesh.Member(i), run) })
+	}
+}
+
+func (s suite) rank(ctx context.Context, hub *bootstrap.Hub, group *conform.Member, run func(context.Context, *rank) error) (err error) {
+	id, boot := hub.Identity(group.Rank()), hub.Module(group.Rank())
+	modules, settings, err := conform.Open(ctx, btl.Framework, s.component, s.params)
+	if err != nil {
+		return err
+	}
+	module := modules.Modules[0].Module
+	defer func() { err = errors.Join(err, module.Close(), module.Close()) }()
+	r := &rank{self: id.Rank}
+	if r.Engine, err = p2p.New(id, settings.Log); err != nil {
+		return err
+	}
+	defer r.Close()
+	defer context.AfterFunc(ctx, func() { r.Fail(ctx.Err()) })()
+	address, err := module.Start(ctx, btl.Host{
+		Identity: id, Sink: r.Sink(), Neighbours: group, Wake: r.Wake, Memory: memory.NewSpace(memory.Calls),
+		Lookup: func(ctx context.Context, peer int) ([]byte, error) { return boot.Get(ctx, peer, "address") },
+	})
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(boot.Put(ctx, "address", address), boot.Fence(ctx)); err != nil {
+		return err
+	}
+	for peer := range id.Size {
+		if module.Reach(peer) == nil {
+			r.peers = append(r.peers, peer)
+		}
+	}
+	r.limits = module.Limits()
+	if l := r.limits; len(r.peers) == 0 || l.Eager < 1<<10 || l.MinPiece < 1 || l.MaxPiece < max(l.Eager, l.MinPiece) {
+		return fmt.Errorf("the module reaches ranks %v, with limits %+v", r.peers, l)
+	}
+	r.Attach(modules, settings.Params)
+	if err := run(ctx, r); err != nil {
+		return err
+	}
+	return boot.Fence(ctx)
+}
+
+// swap sends messages of the given sizes to all peers at once, and checks theirs.
+func (r *rank) swap(ctx context.Context, sizes ...int) error {
+	data := conform.Pattern(0, slices.Max(sizes)+len(sizes)+8)
+	var sends []p2p.Handle
+	for i, size := range sizes {
+		for _, peer := range r.peers {
+			h, err := r.Isend(ctx, peer, p2p.Envelope{Source: int32(r.self)}, data[r.self+i:][:size], p2p.Standard)
+			if err != nil {
+				return err
+			}
+			sends = append(sends, h)
+		}
+	}
+	got := make([]byte, len(data))
+	for i, size := range sizes {
+		for _, peer := range r.peers {
+			s, err := r.Recv(ctx, peer, p2p.Envelope{Source: int32(peer)}, got)
+			if err != nil || !bytes.Equal(got[:s.Size], data[peer+i:][:size]) {
+				return errors.Join(fmt.Errorf("message %d from rank %d, of %d bytes, is wrong or out of order", i, peer, size), err)
+			}
+		}
+	}
+	for _, h := range sends {
+		if _, err := h.Wait(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func sizes(ctx context.Context, r *rank) error {
+	var all []int
+	for _, edge := range []int{1, 32, 64, 1 << 10, 8 << 10, r.limits.Eager, 2 * r.limits.Eager, r.limits.MinPiece, r.limits.MaxPiece, 4 << 20} {
+		all = append(all, edge-1, edge, edge+1)
+	}
+	return r.swap(ctx, append(all, 9<<20+7)...)
+}
+
+// flood fills whatever buffers the btl has, from several ranks at once.
+func flood(ctx context.Context, r *rank) error {
+	all := make([]int, 3000)
+	for i := range all {
+		all[i] = []int{0, 8, 33, 700, i % r.limits.Eager}[i%5]
+	}
+	return r.swap(ctx, all...)
+}
+
+func pingPong(ctx context.Context, r *rank) (err error) {
+	for i := 0; i < 200 && err == nil; i++ {
+		err = r.swap(ctx, i)
+	}
+	return err
+}

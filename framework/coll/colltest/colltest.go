@@ -1,0 +1,82 @@
+// Package colltest is the conformance suite for coll components.
+package colltest
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"testing"
+
+	"github.com/mca/mca/framework/coll"
+	"github.com/mca/mca/framework/internal/conform"
+)
+
+// Run checks every collective that a component is able to do against a serial
+// reference: on many numbers of ranks, from every root, on empty and long
+// buffers, in place and not. Parameters are given as NAME=VALUE.
+func Run(t *testing.T, c coll.Component, params ...string) {
+	t.Helper()
+	var all []coll.Kind
+	for kind := coll.Barrier; kind <= coll.Alltoall; kind++ {
+		all = append(all, kind)
+	}
+	RunKinds(t, c, all, params...)
+}
+
+// RunKinds is Run for some of the collectives.
+func RunKinds(t *testing.T, c coll.Component, kinds []coll.Kind, params ...string) {
+	t.Helper()
+	var cases []conform.Case
+	for _, n := range []int{2, 3, 4, 5, 6, 7, 8, 9, 16, 33} {
+		var scenes []*scene
+		for _, kind := range kinds {
+			scenes = append(scenes, scenesOf(kind, n)...)
+		}
+		cases = append(cases, conform.Case{Name: fmt.Sprint(n, "Ranks"), Check: func(ctx context.Context) error {
+			mesh := conform.NewMesh(n)
+			return conform.Each(ctx, n, func(ctx context.Context, rank int) error { return play(ctx, c, params, mesh.Member(rank), scenes) })
+		}})
+	}
+	conform.Test(t, cases)
+}
+
+func play(ctx context.Context, c coll.Component, params []string, comm *conform.Member, scenes []*scene) (err error) {
+	modules, _, err := conform.Open(ctx, coll.Framework, c, params)
+	if err != nil {
+		return err
+	}
+	binding := modules.Modules[0].Module.Bind(comm)
+	defer func() { err = errors.Join(err, binding.Close(), modules.Close()) }()
+	played := false
+	for i, s := range scenes {
+		comm.Call = i
+		call, want := s.call(comm.Rank())
+		sent := slices.Clone(call.Send)
+		fit, err := binding.Fit(ctx, &call)
+		if err == nil && fit == coll.Unable {
+			continue
+		}
+		played = true
+		if s.entered.Add(1); err == nil {
+			err = binding.Run(ctx, &call)
+		}
+		switch {
+		case err != nil:
+		case !bytes.Equal(call.Recv, want):
+			err = errors.New("the result is wrong")
+		case !s.inPlace && !bytes.Equal(call.Send, sent):
+			err = errors.New("the send buffer was changed")
+		case s.kind == coll.Barrier && int(s.entered.Load()) < s.n:
+			err = errors.New("it returned before all ranks had entered")
+		}
+		if err != nil {
+			return fmt.Errorf("%v: %w", s, err)
+		}
+	}
+	if !played {
+		return errors.New("the component is unable to do any of the calls")
+	}
+	return nil
+}

@@ -1,0 +1,180 @@
+package colltest
+
+import (
+	"fmt"
+	"math/bits"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/mca/mca/checkpoint/codec"
+	"github.com/mca/mca/framework/coll"
+	"github.com/mca/mca/framework/internal/conform"
+)
+
+// An element's size is no power of two, so that cutting one in half shows.
+type element [3]uint64
+
+const elemSize = 24
+
+// mix neither commutes nor associates, so any tree but the framework's gives another result.
+type mix struct{}
+
+func (mix) Apply(dst, a, b []byte) {
+	d, x, y := codec.Elements[element](dst), codec.Elements[element](a), codec.Elements[element](b)
+	for i := range d {
+		d[i] = element{3*x[i][0] + 5*y[i][1], 7*x[i][1] + 11*y[i][2], 13*x[i][2] + 17*y[i][0]}
+	}
+}
+
+// reference is the tree, written as plainly as can be.
+func reference(operands [][]byte) []byte {
+	if len(operands) == 1 {
+		return operands[0]
+	}
+	p := 1 << (bits.Len(uint(len(operands)-1)) - 1)
+	result := make([]byte, len(operands[0]))
+	mix{}.Apply(result, reference(operands[:p]), reference(operands[p:]))
+	return result
+}
+
+// A scene is one call, on all ranks.
+type scene struct {
+	kind            coll.Kind
+	n, root, size   int // size is in bytes a block
+	inPlace, uneven bool
+
+	entered atomic.Int32
+	once    sync.Once
+	inputs  [][]byte // by rank
+	total   []byte   // their reduction
+}
+
+func (s *scene) String() string {
+	return fmt.Sprintf("%v of %d bytes, root %d, in place %v, uneven %v", s.kind, s.size, s.root, s.inPlace, s.uneven)
+}
+
+func (s *scene) blocked() bool { return s.kind >= coll.ReduceScatter }
+
+func scenesOf(kind coll.Kind, n int) (scenes []*scene) {
+	roots := 1
+	if kind == coll.Bcast || kind == coll.Reduce || kind == coll.Gather || kind == coll.Scatter {
+		roots = n
+	}
+	for root := range roots {
+		for _, count := range []int{0, 1, 7, 6007} {
+			for variant := range 3 {
+				s := &scene{kind: kind, n: n, root: root, size: count * elemSize, inPlace: variant == 1, uneven: variant == 2}
+				if s.blocked() && count > 7 {
+					s.size = 2 * count / n * elemSize
+				}
+				switch {
+				case count > 7 && root > 0 && root < n-1: // long buffers at the two ends suffice
+				case s.inPlace && (kind <= coll.Bcast || kind == coll.ReduceScatter || kind == coll.Alltoall):
+				case s.uneven && kind <= coll.ReduceScatter:
+				default:
+					scenes = append(scenes, s)
+				}
+			}
+		}
+	}
+	return scenes
+}
+
+// blocks divides a buffer. In an uneven Alltoall it depends on the rank, alike for both directions.
+func (s *scene) blocks(rank int) coll.Blocks {
+	if !s.uneven {
+		return coll.Blocks{Size: s.size}
+	}
+	if s.kind != coll.Alltoall {
+		rank = 1
+	}
+	offsets := []int{0}
+	for other := range s.n {
+		offsets = append(offsets, offsets[other]+(rank+other)%3*s.size)
+	}
+	return coll.Blocks{Offsets: offsets}
+}
+
+func (s *scene) prepare() {
+	for rank := range s.n {
+		size := s.size
+		if s.blocked() {
+			size = s.blocks(rank).Start(s.n)
+		}
+		s.inputs = append(s.inputs, conform.Pattern(rank, size))
+	}
+	if s.kind >= coll.Reduce && s.kind <= coll.ReduceScatter {
+		s.total = reference(s.inputs)
+	}
+}
+
+// call returns a rank's call, and what its Recv must then hold.
+func (s *scene) call(rank int) (c coll.Call, want []byte) {
+	s.once.Do(s.prepare)
+	c = coll.Call{Kind: s.kind, Root: s.root, Elem: elemSize}
+	if s.blocked() {
+		c.Blocks = s.blocks(rank)
+	}
+	if s.total != nil {
+		c.Op = mix{}
+	}
+	var send []byte
+	send, want = s.buffers(rank, c.Blocks)
+	c.Send, c.Recv = slices.Clone(send), make([]byte, len(want))
+	switch {
+	case s.kind == coll.Bcast && rank == s.root:
+		copy(c.Recv, want)
+	case s.kind == coll.Alltoall:
+		c.SendBlocks = c.Blocks
+	case !s.inPlace || len(c.Recv) == 0 || len(c.Send) == 0:
+	case s.kind == coll.Scatter:
+		c.Recv = c.Blocks.Of(c.Send, rank)
+	case s.blocked():
+		c.Send = c.Blocks.Of(c.Recv, rank)
+		copy(c.Send, send)
+	default:
+		c.Recv = c.Send
+	}
+	if s.kind == coll.Exscan && rank == 0 {
+		want = slices.Clone(c.Recv)
+	}
+	return c, want
+}
+
+func (s *scene) buffers(rank int, blocks coll.Blocks) (send, want []byte) {
+	mine, whole := s.inputs[rank], s.inputs[s.root]
+	ifRoot := func(b []byte) []byte {
+		if rank != s.root {
+			return nil
+		}
+		return b
+	}
+	switch s.kind {
+	case coll.Bcast:
+		return nil, whole
+	case coll.Reduce:
+		return mine, ifRoot(s.total)
+	case coll.Allreduce:
+		return mine, s.total
+	case coll.Scan:
+		return mine, reference(s.inputs[:rank+1])
+	case coll.Exscan:
+		return mine, reference(s.inputs[:max(rank, 1)])
+	case coll.ReduceScatter:
+		return mine, blocks.Of(s.total, rank)
+	case coll.Gather:
+		return blocks.Of(whole, rank), ifRoot(whole)
+	case coll.Allgather:
+		return blocks.Of(whole, rank), whole
+	case coll.Scatter:
+		return ifRoot(whole), blocks.Of(whole, rank)
+	case coll.Alltoall:
+		for other, theirs := range s.inputs {
+			want = append(want, s.blocks(other).Of(theirs, rank)...)
+		}
+		return mine, want
+	default:
+		return nil, nil
+	}
+}

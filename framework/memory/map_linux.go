@@ -1,0 +1,65 @@
+package memory
+
+import (
+	"math"
+	"os"
+	"sync"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// The memory here is never the Go heap's, so its addresses are stable.
+
+func address(b []byte) uintptr { return uintptr(unsafe.Pointer(unsafe.SliceData(b))) }
+
+// descriptorBudget leaves most descriptors to the program. Mappings beyond it are not shared.
+var descriptorBudget = sync.OnceValue(func() int {
+	var limit unix.Rlimit
+	if unix.Getrlimit(unix.RLIMIT_NOFILE, &limit) != nil {
+		return 0
+	}
+	return int(min(limit.Cur/4, 1<<16))
+})
+
+// mapMemory returns whole pages, backed by a file if share is set and the kernel allows.
+func mapMemory(size int, share bool) ([]byte, File, error) {
+	page := os.Getpagesize()
+	if size > math.MaxInt-page {
+		return nil, File{}, unix.ENOMEM
+	}
+	size = (size + page - 1) / page * page
+	file, flags := File{FD: -1}, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS
+	if share {
+		if file = newFile(size); file.FD >= 0 {
+			flags = unix.MAP_SHARED
+		}
+	}
+	p, err := unix.MmapPtr(file.FD, 0, nil, uintptr(size), unix.PROT_READ|unix.PROT_WRITE, flags)
+	if err != nil {
+		closeDescriptor(file.FD)
+		return nil, File{}, err
+	}
+	return unsafe.Slice((*byte)(p), size), file, nil
+}
+
+func newFile(size int) File {
+	var stat unix.Stat_t
+	fd, err := unix.MemfdCreate("mca-alloc", unix.MFD_CLOEXEC)
+	if err != nil {
+		return File{FD: -1}
+	}
+	if unix.Ftruncate(fd, int64(size)) != nil || unix.Fstat(fd, &stat) != nil {
+		closeDescriptor(fd)
+		return File{FD: -1}
+	}
+	return File{FD: fd, Inode: stat.Ino}
+}
+
+func unmapMemory(mem []byte) error { return unix.MunmapPtr(unsafe.Pointer(&mem[0]), uintptr(len(mem))) }
+
+func closeDescriptor(fd int) {
+	if fd >= 0 {
+		unix.Close(fd)
+	}
+}

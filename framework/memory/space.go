@@ -1,0 +1,229 @@
+package memory
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+)
+
+// A Space is one rank's mapped memory. It is safe for concurrent use.
+type Space struct {
+	sight    Sight
+	watcher  Watcher      // nil unless sight is Everything
+	report   func(Change) // changed, bound once so that a look-up allocates nothing
+	watching sync.WaitGroup
+
+	mu          sync.Mutex
+	mappings    []*mapping           // that are whole, by address
+	owned       map[uintptr]*mapping // that have not been given back, whole or not
+	subscribers map[int]Subscriber
+	serial      int // of mappings and subscribers
+	descriptors int
+}
+
+type mapping struct {
+	Region
+	mem   []byte
+	file  File     // its FD is -1 if peers cannot map it, or no longer may
+	holes []Change // what somebody else has unmapped
+}
+
+// A File is how another process of this host can map a Space's memory.
+type File struct {
+	Serial int // never reused by the Space
+	FD     int
+	Inode  uint64
+	Region Region
+}
+
+// NewSpace returns a Space that sees what module does. Close the module before the Space.
+func NewSpace(module Module) *Space {
+	s := &Space{sight: module.Sees(), owned: map[uintptr]*mapping{}, subscribers: map[int]Subscriber{}}
+	if w, ok := module.(Watcher); ok {
+		s.watcher, s.report = w, s.changed
+		s.watching.Go(func() {
+			for w.Wait() == nil {
+				s.lock()
+				s.mu.Unlock()
+			}
+		})
+	}
+	return s
+}
+
+// lock also takes in the pending changes. They are read under the lock because
+// reading lets their thread go on, and reuse the address.
+func (s *Space) lock() {
+	if s.mu.Lock(); s.watcher != nil {
+		s.watcher.Drain(s.report)
+	}
+}
+
+// Sees returns what the subscribers hear of.
+func (s *Space) Sees() Sight { return s.sight }
+
+// Subscribe tells sub of the mappings that exist, and then of what happens until cancel.
+func (s *Space) Subscribe(sub Subscriber) (cancel func()) {
+	s.lock()
+	defer s.mu.Unlock()
+	s.serial++
+	id := s.serial
+	if s.sight != Nothing {
+		s.subscribers[id] = sub
+		for _, m := range s.mappings {
+			sub.Mapped(m.Region)
+		}
+	}
+	return func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		delete(s.subscribers, id)
+	}
+}
+
+// Map returns size zeroed bytes that ranks on this host can map too.
+func (s *Space) Map(size int) ([]byte, error) { return s.make(size, false) }
+
+// Unmap releases what Map returned.
+func (s *Space) Unmap(mem []byte) error { return s.release(mem, false) }
+
+// Alloc is Map for an allocator, whose regions are marked as such.
+func (s *Space) Alloc(size int) ([]byte, error) { return s.make(size, true) }
+
+// Free releases what Alloc returned.
+func (s *Space) Free(mem []byte) error { return s.release(mem, true) }
+
+func (s *Space) make(size int, allocator bool) ([]byte, error) {
+	if size <= 0 {
+		return nil, fmt.Errorf("cannot map %d bytes", size)
+	}
+	s.mu.Lock()
+	share := s.sight != Nothing && s.descriptors < descriptorBudget()
+	s.mu.Unlock()
+	mem, file, err := mapMemory(size, share)
+	if err != nil {
+		return nil, fmt.Errorf("cannot map %d bytes: %w", size, err)
+	}
+	s.lock() // whatever had this address before is forgotten first
+	defer s.mu.Unlock()
+	s.serial++
+	m := &mapping{Region: Region{address(mem), uintptr(len(mem)), allocator}, mem: mem, file: file}
+	if m.file.Serial, m.file.Region = s.serial, m.Region; file.FD >= 0 {
+		s.descriptors++
+	}
+	// A component that sees only calls learns here of a release behind its back.
+	s.changed(Change{m.Addr, m.Size, true})
+	if s.watcher != nil && s.watcher.Watch(mem) != nil {
+		s.unshare(m)
+	}
+	i, _ := s.search(m.Addr)
+	s.mappings, s.owned[m.Addr] = slices.Insert(s.mappings, i, m), m
+	for _, sub := range s.subscribers {
+		sub.Mapped(m.Region)
+	}
+	return mem[:size:size], nil
+}
+
+func (s *Space) search(addr uintptr) (int, bool) {
+	return slices.BinarySearchFunc(s.mappings, addr, func(m *mapping, addr uintptr) int { return cmp.Compare(m.Addr, addr) })
+}
+
+// Extent returns all of the mapping that starts where mem does, or nil.
+func (s *Space) Extent(mem []byte) []byte {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if m := s.owned[address(mem)]; m != nil {
+		return m.mem
+	}
+	return nil
+}
+
+func (s *Space) release(mem []byte, allocator bool) (err error) {
+	s.lock()
+	defer s.mu.Unlock()
+	m := s.owned[address(mem)]
+	if m == nil || m.FromAllocator != allocator {
+		return errors.New("the buffer was released already (a double free), or is not the start of one that the matching call returned")
+	}
+	delete(s.owned, m.Addr)
+	s.retire(m)
+	// Only what is still ours: others may have mapped something in the holes.
+	slices.SortFunc(m.holes, func(a, b Change) int { return cmp.Compare(a.Addr, b.Addr) })
+	next := m.Addr
+	for _, hole := range append(m.holes, Change{Addr: m.Addr + m.Size}) {
+		if hole.Addr > next {
+			part := m.mem[next-m.Addr : hole.Addr-m.Addr]
+			// Unmapping what is watched would wait for a Drain, which waits for the lock.
+			if s.watcher != nil {
+				_ = s.watcher.Unwatch(part) // fails if it never was
+			}
+			err = errors.Join(err, unmapMemory(part))
+		}
+		next = max(next, hole.Addr+hole.Size)
+	}
+	return err
+}
+
+// retire tells the subscribers, once, that a mapping is no longer what it was.
+func (s *Space) retire(m *mapping) {
+	if i, found := s.search(m.Addr); found && s.mappings[i] == m {
+		s.mappings = slices.Delete(s.mappings, i, i+1)
+		for _, sub := range s.subscribers {
+			sub.Released(m.Region)
+		}
+		s.unshare(m)
+	}
+}
+
+func (s *Space) unshare(m *mapping) {
+	if m.file.FD >= 0 {
+		closeDescriptor(m.file.FD)
+		m.file.FD = -1
+		s.descriptors--
+	}
+}
+
+func (s *Space) changed(c Change) {
+	for m := range maps.Values(s.owned) {
+		if c.Addr < m.Addr+m.Size && m.Addr < c.Addr+c.Size {
+			if s.retire(m); c.Unmapped {
+				m.holes = append(m.holes, c)
+			}
+		}
+	}
+}
+
+// Locate returns the file behind buf, and buf's offset in it, if a peer may map
+// it. That holds until the subscribers hear of its release.
+func (s *Space) Locate(buf []byte) (f File, offset int, ok bool) {
+	addr := address(buf)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	i, found := s.search(addr)
+	if !found {
+		i--
+	}
+	if i < 0 || addr+uintptr(len(buf)) > s.mappings[i].Addr+s.mappings[i].Size {
+		return File{}, 0, false
+	}
+	m := s.mappings[i]
+	if s.watcher != nil {
+		s.watcher.Drain(s.report)
+	}
+	return m.file, int(addr - m.Addr), m.file.FD >= 0
+}
+
+// Close ends the Space's own work. Memory that was not released stays mapped,
+// since the program may still hold it.
+func (s *Space) Close() {
+	s.watching.Wait()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, m := range s.mappings {
+		s.unshare(m)
+	}
+	s.watcher, s.sight = nil, Nothing
+}

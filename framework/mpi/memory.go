@@ -1,0 +1,116 @@
+package mpi
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+
+	"github.com/mca/mca/checkpoint/codec"
+	"github.com/mca/mca/framework/coll"
+	"github.com/mca/mca/framework/memory"
+	"github.com/mca/mca/framework/shmem"
+)
+
+// byteCount checks that n elements of T can be mapped.
+func byteCount[T any](n int) (int, error) {
+	if err := flat[T](); err != nil {
+		return 0, err
+	}
+	if n < 0 || n > math.MaxInt/2/max(codec.SizeOf[T](), 1) {
+		return 0, fmt.Errorf("cannot allocate %d elements", n)
+	}
+	return n * codec.SizeOf[T](), nil
+}
+
+// Alloc returns n zeroed elements in memory that ranks on this host can map, so
+// that long messages to and from it are copied without the kernel. It takes
+// whole pages, and the garbage collector does not free it: Free does.
+func Alloc[T any](c *Comm, n int) ([]T, error) {
+	if err := c.usable(); err != nil {
+		return nil, wrap("Alloc", err)
+	}
+	size, err := byteCount[T](n)
+	if err != nil {
+		return nil, wrap("Alloc", err)
+	}
+	if size == 0 {
+		return make([]T, n), nil
+	}
+	mem, err := c.rt.Memory.Alloc(size)
+	return codec.Elements[T](mem), wrap("Alloc", err)
+}
+
+// Free releases what Alloc returned on any of the rank's communicators. It
+// refuses while a transfer is using the memory.
+func Free[T any](c *Comm, buf []T) error {
+	if c == nil {
+		return wrap("Free", errNil)
+	}
+	mem := codec.Bytes(buf[:cap(buf)])
+	if len(mem) == 0 {
+		return nil
+	}
+	whole := c.rt.Memory.Extent(mem)
+	if c.engine.Using(func(buf []byte) bool { return overlap(buf, whole) }) {
+		return errors.New("mpi.Free: a transfer to or from the buffer is pending; Wait for it first")
+	}
+	return wrap("Free", c.rt.Memory.Free(mem))
+}
+
+// Memory returns the rank's memory hooks, through which a program can map memory and subscribe.
+func Memory(c *Comm) *memory.Space { return c.rt.Memory }
+
+// Counters returns what the rank's btls have counted since they were opened,
+// such as btl_shm_cache_hits, btl_shm_cache_misses and btl_shm_cache_evictions.
+func Counters(c *Comm) map[string]uint64 { return c.engine.Counters() }
+
+// A SharedArray is memory that the ranks of one host have in common. Order their
+// access to it with Barrier, messages or sync/atomic.
+type SharedArray[T any] struct {
+	Data []T
+	// SameAddress reports whether Data is at one address in all the ranks.
+	SameAddress bool
+	segment     *shmem.Segment
+}
+
+// NewSharedArray returns one zeroed array of n elements to all ranks of c, which
+// must be on one host, as SplitHost's are. It is collective.
+func NewSharedArray[T any](ctx context.Context, c *Comm, n int) (*SharedArray[T], error) {
+	size, err := byteCount[T](n)
+	if err != nil {
+		return nil, wrap("NewSharedArray", err)
+	}
+	least, err := AllreduceValue(ctx, c, [2]int{n, -n}, func(dst, a, b [][2]int) { Min(dst[0][:], a[0][:], b[0][:]) })
+	switch {
+	case err != nil:
+		return nil, err
+	case least[0] != -least[1]:
+		return nil, fmt.Errorf("mpi.NewSharedArray: ranks disagree on the length, which runs from %d to %d", least[0], -least[1])
+	case !c.group.OneHost():
+		return nil, errors.New("mpi.NewSharedArray: the ranks are on several hosts; use SplitHost first")
+	}
+	g, err := enter(c, coll.Allgather)
+	if err != nil {
+		return nil, err
+	}
+	defer g.leave()
+	g.count++
+	g.retag(sharePhase)
+	var plan shmem.Plan
+	region := plan.Reserve(size)
+	segment, err := plan.CommitAll(ctx, g)
+	if err != nil {
+		if !errors.Is(err, shmem.ErrUnavailable) {
+			g.breakWith(err)
+		}
+		return nil, wrap("NewSharedArray", err)
+	}
+	return &SharedArray[T]{codec.Elements[T](segment.Bytes(region)), segment.SameAddress(), segment}, nil
+}
+
+// Close unmaps the array on this rank, which must not touch Data again.
+func (a *SharedArray[T]) Close() error {
+	a.Data = nil
+	return a.segment.Close()
+}
