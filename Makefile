@@ -9,13 +9,14 @@ MPICH_VERSION = 5.0.2
 OPENMPI = $(CACHE)/openmpi-$(OPENMPI_VERSION)
 MPICH = $(CACHE)/mpich-$(MPICH_VERSION)
 
-.PHONY: all demo test test-long lint bench install clean
+.PHONY: all demo test test-long lint bench bench-checkpoint install clean
 
 all:
 	CGO_ENABLED=0 go build -o bin/ ./cmd/mca ./docs/examples/...
 
 demo: all
 	bin/mca run -n 4 --param btl=shm,tcp bin/heat
+	sh docs/examples/restart-demo.sh
 
 test:
 	go test -race ./...
@@ -34,6 +35,10 @@ $(LINT):
 # For example: make bench BENCH='-only tcp -rounds 41'
 bench: all bin/peer-openmpi bin/peer-mpich
 	go run ./cmd/mca/internal/bench/compare -openmpi $(OPENMPI) -mpich $(MPICH) $(BENCH)
+	$(if $(BENCH),,$(MAKE) bench-checkpoint)
+
+bench-checkpoint:
+	go run ./cmd/mca/internal/bench/checkpoints
 
 PEER = cmd/mca/internal/bench/compare/peer/peer.c
 link = mkdir -p bin && $(CC) -O2 -o $@ $(PEER) -I$(1)/include -L$(1)/lib -Wl,-rpath,$(1)/lib -lmpi

@@ -20,4 +20,5 @@ import (
 	_ "github.com/mca/mca/components/memory/uffd"
 	_ "github.com/mca/mca/components/oob/tcp"
 	_ "github.com/mca/mca/components/oob/unix"
+	_ "github.com/mca/mca/components/store/dir"
 )

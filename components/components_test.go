@@ -19,6 +19,7 @@ import (
 	"github.com/mca/mca/components/memory/uffd"
 	oobtcp "github.com/mca/mca/components/oob/tcp"
 	"github.com/mca/mca/components/oob/unix"
+	"github.com/mca/mca/components/store/dir"
 	"github.com/mca/mca/framework"
 	"github.com/mca/mca/framework/bootstrap/bootstraptest"
 	"github.com/mca/mca/framework/btl/btltest"
@@ -26,6 +27,7 @@ import (
 	"github.com/mca/mca/framework/coll/colltest"
 	"github.com/mca/mca/framework/memory/memorytest"
 	"github.com/mca/mca/framework/oob/oobtest"
+	"github.com/mca/mca/framework/store/storetest"
 	"github.com/mca/mca/params"
 )
 
@@ -38,6 +40,7 @@ func TestBTLSelf(t *testing.T)         { btltest.Run(t, self.Component) }
 func TestBTLTCP(t *testing.T)          { btltest.Run(t, btltcp.Component) }
 func TestMemoryAlloc(t *testing.T)     { memorytest.Run(t, alloc.Component) }
 func TestMemoryNone(t *testing.T)      { memorytest.Run(t, none.Component) }
+func TestStoreDir(t *testing.T)        { storetest.Run(t, dir.Component) }
 func TestCollTuned(t *testing.T)       { colltest.Run(t, tuned.Component) }
 func TestCollShm(t *testing.T)         { colltest.Run(t, collshm.Component, "coll_shm_slot_size=32k") }
 

@@ -32,13 +32,18 @@ type job struct {
 }
 
 type lockedBuffer struct {
-	mu sync.Mutex
-	b  bytes.Buffer
+	mu    sync.Mutex
+	b     bytes.Buffer
+	wrote chan struct{}
 }
 
 func (l *lockedBuffer) Write(p []byte) (int, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	select {
+	case l.wrote <- struct{}{}:
+	default:
+	}
 	return l.b.Write(p)
 }
 
@@ -59,6 +64,7 @@ func must[T any](v T, err error) T {
 func start(t *testing.T, n int, args ...string) *job {
 	t.Helper()
 	j := &job{Cmd: exec.Command("mca", args...), t: t, pids: map[int]int{}}
+	j.stderr.wrote = make(chan struct{}, 1)
 	j.stdin, j.stdout, j.Stderr = must(j.StdinPipe()), bufio.NewReader(must(j.StdoutPipe())), &j.stderr
 	if err := j.Start(); err != nil {
 		t.Fatal(err)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 
+	"github.com/mca/mca/checkpoint/snapshot"
 	"github.com/mca/mca/params"
 )
 
@@ -17,6 +18,10 @@ type Handoff struct {
 	Settings []params.Setting `json:",omitempty"`
 	Known    []string         `json:",omitempty"` // of the names given, those that the launcher knows
 	Told     []string         `json:",omitempty"` // warnings that the launcher has shown
+
+	// For snapshots to record:
+	Programs []snapshot.Program
+	WorkDir  string
 }
 
 // Environ returns h as an entry for a rank's environment.

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"sync/atomic"
 
+	"github.com/mca/mca/framework/internal/control"
 	"github.com/mca/mca/framework/internal/p2p"
 	"github.com/mca/mca/framework/internal/rank"
 )
@@ -28,12 +29,14 @@ type Comm struct {
 type process struct {
 	rt       *rank.Rank
 	engine   *p2p.Engine
+	control  *control.Control
+	comms    roster
 	checked  bool          // mpi_check
 	contexts atomic.Uint32 // that this rank has minted
 }
 
 func newWorld(r *rank.Rank) *Comm {
-	p := &process{rt: r, engine: r.Engine, checked: checkCalls.Get(r.Params)}
+	p := &process{rt: r, engine: r.Engine, checked: checkCalls.Get(r.Settings().Params)}
 	return p.newComm(r.ID.Rank, r.ID.Size, nil, 0)
 }
 
@@ -41,6 +44,7 @@ func (p *process) newComm(rank, size int, members []int, context uint64) *Comm {
 	c := &Comm{process: p, rank: rank, size: size, members: members, context: context}
 	c.group.Comm = c
 	c.group.router = p.rt.Collectives(&c.group)
+	p.comms.add(c)
 	return c
 }
 
@@ -143,12 +147,13 @@ func (c *Comm) Close() error {
 	case c.problem.Swap(&errClosed) == &errClosed:
 		return wrap("Close", errClosed)
 	}
+	c.comms.remove(c)
 	return c.group.router.Close()
 }
 
-// wrap names the call in an error, except in a context's, which callers compare.
+// wrap names the call in an error, except in those that callers compare.
 func wrap(call string, err error) error {
-	if err == nil || err == context.Canceled || err == context.DeadlineExceeded { //nolint:errorlint // only the bare ones
+	if err == nil || err == context.Canceled || err == context.DeadlineExceeded || err == ErrStopped { //nolint:errorlint // only the bare ones
 		return err
 	}
 	return fmt.Errorf("mpi.%s: %w", call, err)

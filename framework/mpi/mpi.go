@@ -23,9 +23,11 @@ package mpi
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 
+	"github.com/mca/mca/framework/internal/control"
 	"github.com/mca/mca/framework/internal/p2p"
 	"github.com/mca/mca/framework/internal/rank"
 	"github.com/mca/mca/params"
@@ -60,17 +62,48 @@ func Main(run func(ctx context.Context, world *Comm) error, opts ...Option) {
 
 // Run is Main for a process that has more to do afterwards. It returns when the
 // programs of all ranks have, or when this one has failed. A panic in run
-// becomes an error. A process that mca run started can call it once.
+// becomes an error, and a job that stops after a snapshot gives ErrStopped. A
+// process that mca run started can call it once.
 func Run(ctx context.Context, run func(ctx context.Context, world *Comm) error, opts ...Option) error {
 	return start(ctx, run, opts).Err
 }
 
 func start(ctx context.Context, run func(ctx context.Context, world *Comm) error, opts []Option) rank.Outcome {
-	var config rank.Config
+	config := rank.Config{Inherit: control.Inherit}
 	for _, opt := range opts {
 		opt(&config)
 	}
-	return rank.Run(ctx, config, func(ctx context.Context, r *rank.Rank) error { return run(ctx, newWorld(r)) })
+	var stopped bool
+	var notice string
+	outcome := rank.Run(ctx, config, func(ctx context.Context, r *rank.Rank) (err error) {
+		world := newWorld(r)
+		if world.control, err = control.Start(ctx, r, world.comms.describe); err != nil {
+			return err
+		}
+		c := world.control
+		defer c.Close()
+		if c.AlreadyFinished() {
+			notice = "the job in " + c.Dir() + " had finished, so there is nothing to resume"
+		} else {
+			err = run(ctx, world)
+		}
+		if stopped = c.Stopped(); err != nil && (!stopped || !errors.Is(err, ErrStopped)) {
+			return err
+		} else if stopped {
+			notice = control.StoppedMessage(c.Dir())
+		}
+		if r.ID.Rank > 0 {
+			notice = ""
+		}
+		return c.Finish(ctx)
+	})
+	if outcome.Err == nil && notice != "" {
+		outcome.Text = "mca: " + notice + "\n"
+	}
+	if outcome.Err == nil && stopped {
+		outcome.Err, outcome.Failure.Status = ErrStopped, control.StatusStopped
+	}
+	return outcome
 }
 
 // Abort ends the whole job at once, with an exit status from 0 to 255 and a

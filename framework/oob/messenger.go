@@ -144,11 +144,21 @@ func (m *Messenger) serve(s *session, l *link) {
 		case err != nil:
 			lost := &LostError{l.peer, err}
 			m.fail(lost)
-			m.calls.push(func() { m.lost(lost) })
-		case s.config.Rank < 0:
-			m.fail(ErrClosed)
+			m.calls.push(func() {
+				if m.current(s) {
+					m.lost(lost)
+				}
+			})
+		default: // no alarm, but nothing more will come that way
+			m.fail(&LostError{l.peer, ErrClosed})
 		}
 	})
+}
+
+func (m *Messenger) current(s *session) bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.session == s
 }
 
 func (m *Messenger) receive(s *session, from *link, f frame) {

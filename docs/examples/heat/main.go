@@ -1,6 +1,7 @@
 // Heat solves the heat equation on a square plate with three hot spots. Each
 // rank has a band of rows, and swaps its edge rows with its neighbours at every
-// step. The checksum is the same for every number of ranks and every btl.
+// step. The checksum is the same for every number of ranks and every btl, and
+// however often the job is stopped and restarted.
 //
 //	mca run -n 4 bin/heat -size 512 -steps 4000 -png heat.png
 package main
@@ -12,6 +13,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/mca/mca/checkpoint"
 	_ "github.com/mca/mca/components"
 	"github.com/mca/mca/framework/mpi"
 )
@@ -42,8 +44,21 @@ func (o options) run(ctx context.Context, world *mpi.Comm) error {
 	report("heat: %d x %d cells on %d ranks, over btl %s", o.size, o.size, world.Size(), world.Transport(min(1, world.Size()-1)))
 
 	b := newBand(world, o.size)
+	step := 0
+	restored, err := mpi.Protect(ctx, world,
+		checkpoint.Replicated("step", &step),
+		checkpoint.Part("cells", &b.cells, b.first*o.size, o.size*o.size))
+	if err != nil {
+		return err
+	}
+	if restored {
+		report("restarted at step %d", step)
+	}
 	start := time.Now()
-	for step := 0; step < o.steps; step++ {
+	for ; step < o.steps; step++ {
+		if err := mpi.SafePoint(ctx, world); err != nil {
+			return err
+		}
 		if err := b.exchange(ctx, world); err != nil {
 			return err
 		}

@@ -93,7 +93,9 @@ func (s suite) rank(ctx context.Context, hub *bootstrap.Hub, group *conform.Memb
 	if l := r.limits; len(r.peers) == 0 || l.Eager < 1<<10 || l.MinPiece < 1 || l.MaxPiece < max(l.Eager, l.MinPiece) {
 		return fmt.Errorf("the module reaches ranks %v, with limits %+v", r.peers, l)
 	}
-	r.Attach(modules, settings.Params)
+	if err := r.Attach(modules, settings.Params); err != nil {
+		return err
+	}
 	if err := run(ctx, r); err != nil {
 		return err
 	}

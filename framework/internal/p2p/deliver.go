@@ -29,6 +29,7 @@ func (s *sink) Deliver(rank int, h btl.Header, payload []byte) {
 	if k, _ := split(h); k == kindEager && e.wildcards == 0 {
 		v := envelopeOf(h)
 		if r := e.posted.first(v); r != nil && len(payload) <= len(r.buf) && r.role == receiving && r.grow == nil {
+			p.count(len(payload))
 			e.posted.remove(&r.link)
 			r.status = Status{v.Source, v.Tag, copy(r.buf, payload)}
 			e.complete(r, nil)
@@ -39,6 +40,11 @@ func (s *sink) Deliver(rank int, h btl.Header, payload []byte) {
 	if !e.deliver(p, h, payload) {
 		s.Lost(rank, errMalformed)
 	}
+}
+
+func (t *traffic) count(size int) {
+	t.received++
+	t.receivedBytes += uint64(size)
 }
 
 // deliver acts on a frame, and reports whether it made sense.
@@ -54,6 +60,7 @@ func (e *Engine) deliver(p *peer, h btl.Header, payload []byte) bool {
 		if m.wild() {
 			return false
 		}
+		p.count(m.size)
 		e.arrive(&m)
 	case kindAccept:
 		return e.stream(e.lookup(h.B, sending, p), int(a), h.C)

@@ -11,6 +11,7 @@
 //	transfer.go  a long message moves once it is matched, in frames
 //	direct.go    or straight from buffer to buffer
 //	wait.go      a caller spins, yields, then parks
+//	rest.go      the engine comes to rest for a checkpoint
 //	attend.go    a goroutine polls and sleeps when no caller does
 package p2p
 
@@ -35,7 +36,7 @@ const Any = -1
 
 // An Envelope is what messages are matched on.
 type Envelope struct {
-	Context     uint64 // the communicator; below 1<<56
+	Context     uint64 // the communicator; below 1<<56, and odd for its collectives
 	Source, Tag int32  // Source is a rank in that communicator
 }
 
@@ -66,11 +67,12 @@ func init() { framework.Default.Declare(spinTime.Spec) }
 
 // An Engine is one rank's end of all its channels. It is safe for concurrent use.
 type Engine struct {
-	rank    int
-	log     hclog.Logger
-	sleeper *sleeper
-	kick    chan struct{} // ends the attendant's nap
-	asleep  atomic.Bool   // the attendant is in the sleeper
+	rank      int
+	log       hclog.Logger
+	sleeper   *sleeper
+	kick      chan struct{} // ends the attendant's nap
+	anyClaims atomic.Bool   // claims is not zero
+	asleep    atomic.Bool   // the attendant is in the sleeper
 
 	mu      sync.Mutex
 	failure error // once set, every call fails with it
@@ -85,6 +87,7 @@ type Engine struct {
 	transfers
 	waiting
 	processor
+	resting
 	finished    bool // the program has returned
 	warnedAlone bool // that all other programs have
 }
@@ -99,7 +102,7 @@ func New(id bootstrap.Identity, log hclog.Logger) (*Engine, error) {
 }
 
 // Attach puts started modules to work.
-func (e *Engine) Attach(modules *framework.Selection[btl.Module], set *params.Set) {
+func (e *Engine) Attach(modules *framework.Selection[btl.Module], set *params.Set) error {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	e.modules, e.skipped = modules.Modules, modules.Skipped
@@ -107,7 +110,12 @@ func (e *Engine) Attach(modules *framework.Selection[btl.Module], set *params.Se
 	if float64(e.together) > cpuQuota() {
 		e.spinTime = min(e.spinTime, 20*time.Microsecond) // spinning would use up the others' time
 	}
+	if err := e.reroute(); err != nil {
+		e.modules = nil
+		return err
+	}
 	e.attendant.Go(e.attend)
+	return nil
 }
 
 // Detach takes the modules out of use, so that they can be closed.
@@ -135,6 +143,10 @@ func (e *Engine) fail(err error) {
 	}
 	// The modules are never polled again, since they may point into the buffers that this gives back.
 	e.failure = err
+	if e.gate != nil {
+		close(e.gate)
+		e.gate = nil
+	}
 	for _, r := range e.requests {
 		if r.state != done {
 			if r.direct && r.pinned {

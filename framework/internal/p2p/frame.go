@@ -34,6 +34,8 @@ const (
 	kindCredit
 	kindWatch
 	kindFinished
+
+	kindKept // no frame: a whole message that is owed no credit
 )
 
 const kindShift = 56

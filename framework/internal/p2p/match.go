@@ -49,10 +49,14 @@ type arrival struct {
 
 func (a *arrival) status() Status { return Status{a.Source, a.Tag, a.size} }
 
+func (a *arrival) offered() bool { return a.kind == kindOffer || a.kind == kindSyncOffer }
+
 // A message is an arrival that no receive has asked for yet.
 type message struct {
 	arrival
-	links [shapes]link[message]
+	links    [shapes]link[message]
+	filling  bool     // it is being absorbed
+	claimant *request // the receive that matched it meanwhile
 }
 
 // seek gives a new receive or probe its message, or posts it to wait for one.
@@ -71,6 +75,9 @@ func (e *Engine) seek(r *request) {
 	case r.role == probing:
 		r.status = m.status()
 		e.complete(r, nil)
+	case m.filling:
+		r.state, m.claimant = committed, r
+		e.discard(m)
 	default:
 		e.accept(r, &m.arrival)
 		e.discard(m)
@@ -106,7 +113,9 @@ func (e *Engine) arrive(a *arrival) {
 		r.status = a.status()
 		e.complete(r, nil)
 	}
-	e.keep(a)
+	if m := e.keep(a); e.absorbing {
+		e.absorb(m)
+	}
 }
 
 // accept is the point of no return for a receive and its message.
@@ -120,13 +129,15 @@ func (e *Engine) accept(r *request, a *arrival) {
 	} else {
 		r.buf = r.buf[:a.size]
 	}
-	if a.kind != kindEager {
+	if a.offered() {
 		e.fetch(r, a)
 		return
 	}
 	copy(r.buf, a.data)
 	e.complete(r, nil)
-	e.repay(a.from, a.size)
+	if a.kind == kindEager {
+		e.repay(a.from, a.size)
+	}
 }
 
 func sizeClass(size int) int { return bits.Len(uint(max(size, 64) - 1)) }
@@ -154,7 +165,7 @@ func (e *Engine) discard(m *message) {
 	for shape := range m.links {
 		e.unexpected.remove(&m.links[shape])
 	}
-	if cost := cap(m.data) + overhead; e.spareBytes+cost <= 2*creditWindow {
+	if cost := cap(m.data) + overhead; m.kind != kindKept && e.spareBytes+cost <= 2*creditWindow {
 		class := sizeClass(cap(m.data))
 		e.spares[class] = append(e.spares[class], m)
 		e.spareBytes += cost
@@ -168,7 +179,7 @@ func (e *Engine) offered(from *peer, v Envelope, send uint64) *message {
 		return nil
 	}
 	for l := &m.links[0]; l != nil; l = l.next {
-		if m := l.owner; m.from == from && m.kind != kindEager && m.send == send {
+		if m := l.owner; m.from == from && m.offered() && m.send == send {
 			return m
 		}
 	}

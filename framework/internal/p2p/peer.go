@@ -11,6 +11,7 @@ import (
 type peer struct {
 	rank int
 	route
+	traffic
 
 	credit int // bytes that may still be sent eagerly
 	owed   int // credit to give back
@@ -28,6 +29,9 @@ type peer struct {
 	watching bool // it asked to hear when we do
 	finished bool
 }
+
+// traffic is counted below matching, so a channel is drained when its two ends agree.
+type traffic struct{ sent, sentBytes, received, receivedBytes uint64 }
 
 // A route is the btl that reaches a peer, with its optional interfaces.
 type route struct {

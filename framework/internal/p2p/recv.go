@@ -77,7 +77,7 @@ func (e *Engine) Exchange(ctx context.Context, dest int, out Envelope, send []by
 		return Status{}, err, err
 	}
 	var s *request
-	eager := to.spend(len(send))
+	eager := to.spend(len(send), Standard)
 	if !eager || to.queue.len > 0 || !to.module.Send(dest, out.header(kindEager, 0), send) {
 		s = e.startSend(ctx, to, out, send, eager, Standard)
 	}

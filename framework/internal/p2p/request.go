@@ -46,14 +46,16 @@ type request struct {
 	retired uint64 // pool.started when it was
 
 	// The rest serves a long message.
-	moved   int    // bytes of buf sent or received
-	partner uint64 // id of the request at the other end
-	direct  bool   // a receive that copies from the sender's memory
-	holds   int    // what that still waits for: its own reading, and the sender's writing
-	remote  btl.Remote
-	offer   [offerSize]byte
-	pinner  runtime.Pinner
-	pinned  bool
+	moved       int    // bytes of buf sent or received
+	partner     uint64 // id of the request at the other end
+	synchronous bool
+	absorbs     *message // that this receive fills, for no caller
+	direct      bool     // a receive that copies from the sender's memory
+	holds       int      // what that still waits for: its own reading, and the sender's writing
+	remote      btl.Remote
+	offer       [offerSize]byte
+	pinner      runtime.Pinner
+	pinned      bool
 }
 
 // A Handle refers to one use of a request.
@@ -80,6 +82,7 @@ type pool struct {
 	requests []*request     // all of them, by index
 	spare    []*request     // of blocking calls
 	retirees fifo[*request] // of non-blocking calls, whose outcome may be asked for again
+	claims   int            // those that have not been waited for
 	started  uint64         // non-blocking calls so far
 }
 
@@ -123,6 +126,8 @@ func (e *Engine) complete(r *request, err error) {
 	r.state, r.ctx, r.buf, r.grow = done, nil, nil, nil
 	if r.waiter != nil {
 		e.notify(r.waiter)
+	} else if r.absorbs != nil {
+		e.absorbed(r)
 	}
 }
 
@@ -139,6 +144,9 @@ func (e *Engine) finish(r *request) (Status, error) {
 func (e *Engine) claim(r *request) Handle {
 	e.started++
 	r.claimed = true
+	if e.claims++; e.claims == 1 {
+		e.anyClaims.Store(true)
+	}
 	return r.handle()
 }
 
@@ -151,6 +159,9 @@ func (e *Engine) outcome(h Handle) (Status, error) {
 	if r.claimed {
 		r.claimed, r.retired = false, e.started
 		e.retirees.push(r)
+		if e.claims--; e.claims == 0 {
+			e.anyClaims.Store(false)
+		}
 	}
 	return r.status, r.err
 }

@@ -33,6 +33,12 @@ func (e *Engine) admit(ctx context.Context, rank int) (*peer, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
+	for e.gate != nil {
+		gate := e.gate
+		e.mu.Unlock()
+		<-gate
+		e.mu.Lock()
+	}
 	if e.failure != nil || rank == Any {
 		return nil, e.failure
 	}
@@ -47,7 +53,7 @@ func (e *Engine) Send(ctx context.Context, dest int, v Envelope, buf []byte, mod
 	if err != nil {
 		return err
 	}
-	eager := mode == Standard && p.spend(len(buf))
+	eager := p.spend(len(buf), mode)
 	if eager && p.queue.len == 0 && p.module.Send(dest, v.header(kindEager, 0), buf) {
 		return nil
 	}
@@ -63,7 +69,7 @@ func (e *Engine) Isend(ctx context.Context, dest int, v Envelope, buf []byte, mo
 	if err != nil {
 		return Handle{}, err
 	}
-	eager := mode == Standard && p.spend(len(buf))
+	eager := p.spend(len(buf), mode)
 	if eager && p.queue.len == 0 && !e.inBurst(p, len(buf)) && p.module.Send(dest, v.header(kindEager, 0), buf) {
 		r := e.newRequest(nil, sending, p, v, nil) //nolint:staticcheck // it is over, so it has no context
 		r.state = done
@@ -72,10 +78,12 @@ func (e *Engine) Isend(ctx context.Context, dest int, v Envelope, buf []byte, mo
 	return e.claim(e.startSend(ctx, p, v, buf, eager, mode)), nil
 }
 
-// spend takes the credit for an eager message, if it can be one.
-func (p *peer) spend(size int) bool {
+// spend counts a message, and takes the credit for it if it can be eager.
+func (p *peer) spend(size int, mode Mode) bool {
+	p.sent++
+	p.sentBytes += uint64(size)
 	left := p.credit - size - overhead
-	if size > p.limits.Eager || left < 0 || size > smallMessage && left < smallReserve {
+	if mode == Synchronous || size > p.limits.Eager || left < 0 || size > smallMessage && left < smallReserve {
 		return false
 	}
 	p.credit = left
@@ -108,6 +116,7 @@ func (e *Engine) inBurst(p *peer, size int) bool {
 // startSend sends a message that cannot be done with at once.
 func (e *Engine) startSend(ctx context.Context, p *peer, v Envelope, buf []byte, eager bool, mode Mode) *request {
 	r := e.newRequest(ctx, sending, p, v, buf)
+	r.synchronous = mode == Synchronous
 	switch {
 	case e.failure != nil: // the btl has just lost the peer
 		e.complete(r, e.failure)

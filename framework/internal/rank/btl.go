@@ -15,15 +15,15 @@ import (
 )
 
 func (r *Rank) openBTL(ctx context.Context) error {
-	btls, err := btl.Framework.Select(ctx, r.config.Registry, r.Settings)
+	btls, err := btl.Framework.Select(ctx, r.Config.Registry, r.Settings())
 	r.btls = btls
 	if err := agreeOnModules(ctx, r, btls, err); err != nil {
 		return err
 	}
 	index, _ := r.ID.LocalIndex(r.ID.Rank)
 	host := btl.Host{
-		Identity: r.ID, Sink: r.Engine.Sink(), Wake: r.Engine.Wake, Memory: r.Memory,
-		Neighbours: r.messenger.Group("btl.host", index, len(r.ID.Local), func(i int) int { return r.ID.Local[i] }),
+		Identity: r.Identity(), Sink: r.Engine.Sink(), Wake: r.Engine.Wake, Memory: r.Memory,
+		Neighbours: r.Messenger.Group("btl.host", index, len(r.ID.Local), func(i int) int { return r.ID.Local[i] }),
 	}
 	failures := map[string]string{}
 	for _, m := range btls.Modules {
@@ -103,19 +103,19 @@ func (d *directory) publish(name string, address []byte) {
 
 func (r *Rank) serveDirectory() {
 	r.directory.addresses = map[string][]byte{}
-	r.messenger.Handle(lookupTag, func(m oob.Message) {
+	r.Messenger.Handle(lookupTag, func(m oob.Message) {
 		r.directory.mu.Lock()
 		defer r.directory.mu.Unlock()
 		name, replyTag, _ := strings.Cut(string(m.Data), " ")
-		_ = r.messenger.Send(m.Origin, replyTag, r.directory.addresses[name]) // the asker hears of a broken tree
+		_ = r.Messenger.Send(m.Origin, replyTag, r.directory.addresses[name]) // the asker hears of a broken tree
 	})
 }
 
 func (r *Rank) lookup(ctx context.Context, peer int, name string) ([]byte, error) {
-	replyTag := r.messenger.NewTag()
-	if err := r.messenger.Send(peer, lookupTag, []byte(name+" "+replyTag)); err != nil {
+	replyTag := r.Messenger.NewTag()
+	if err := r.Messenger.Send(peer, lookupTag, []byte(name+" "+replyTag)); err != nil {
 		return nil, err
 	}
-	reply, err := r.messenger.Recv(ctx, peer, replyTag)
+	reply, err := r.Messenger.Recv(ctx, peer, replyTag)
 	return reply.Data, err
 }

@@ -91,7 +91,7 @@ func (b *bindings) release() {
 	b.mu.Unlock()
 	for _, c := range all {
 		if err := c.Close(); err != nil {
-			c.rank.Log.Warn("could not release a communicator", "error", err)
+			c.rank.Settings().Log.Warn("could not release a communicator", "error", err)
 		}
 	}
 }

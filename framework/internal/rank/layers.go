@@ -9,6 +9,7 @@ import (
 	"github.com/mca/mca/framework/coll"
 	"github.com/mca/mca/framework/memory"
 	"github.com/mca/mca/framework/oob"
+	"github.com/mca/mca/framework/store"
 )
 
 // layers returns the rank's stack, bottom first.
@@ -16,7 +17,8 @@ func (r *Rank) layers() []checkpoint.Layer {
 	return []checkpoint.Layer{
 		// A launcher's descriptor cannot be opened twice, so the bootstrap only hears the states.
 		{Name: "bootstrap", Enter: r.boots.Enter},
-		reopening("oob", &r.oobs, r.openOOB, r.messenger.Disconnect),
+		{Name: "store", Enter: r.enterStore},
+		reopening("oob", &r.oobs, r.openOOB, r.Messenger.Disconnect),
 		{Name: "memory", Enter: r.enterMemory},
 		reopening("btl", &r.btls, r.openBTL, func() {}),
 		{Name: "matching", Enter: r.enterMatching},
@@ -52,19 +54,33 @@ func reopening[T framework.Module](name string, modules **framework.Selection[T]
 }
 
 func (r *Rank) openOOB(ctx context.Context) (err error) {
-	if r.oobs, err = oob.Framework.Select(ctx, r.config.Registry, r.Settings); err != nil {
+	if r.oobs, err = oob.Framework.Select(ctx, r.Config.Registry, r.Settings()); err != nil {
 		return err
 	}
-	if err := r.messenger.Connect(ctx, r.Settings, r.ID, r.boot, r.oobs); err != nil {
+	r.fenced = true
+	if err := r.Messenger.Connect(ctx, r.Settings(), r.Identity(), r.boot, r.oobs); err != nil {
 		return err
 	}
 	return r.checkParams(ctx)
 }
 
+func (r *Rank) enterStore(ctx context.Context, state checkpoint.State) (err error) {
+	if r.stores == nil && state == checkpoint.Restart && store.Dir.Get(r.Settings().Params) != "" {
+		r.Store, r.stores, err = store.Open(ctx, r.Config.Registry, r.Settings())
+	}
+	if r.stores == nil {
+		return err
+	}
+	if err = r.stores.Enter(ctx, state); state == checkpoint.Terminate {
+		err = errors.Join(err, r.stores.Close())
+	}
+	return err
+}
+
 // enterMemory opens its module only once, since the program keeps its memory across a restart.
 func (r *Rank) enterMemory(ctx context.Context, state checkpoint.State) (err error) {
 	if r.memories == nil && state == checkpoint.Restart {
-		if r.memories, err = memory.Framework.Select(ctx, r.config.Registry, r.Settings); err != nil {
+		if r.memories, err = memory.Framework.Select(ctx, r.Config.Registry, r.Settings()); err != nil {
 			return err
 		}
 		r.Memory = memory.NewSpace(r.memories.Modules[0].Module)
@@ -82,7 +98,7 @@ func (r *Rank) enterMemory(ctx context.Context, state checkpoint.State) (err err
 func (r *Rank) enterMatching(_ context.Context, state checkpoint.State) error {
 	switch state {
 	case checkpoint.Restart:
-		r.Engine.Attach(r.btls, r.Params)
+		return r.Engine.Attach(r.btls, r.Settings().Params)
 	case checkpoint.RestartPre, checkpoint.Terminate:
 		r.Engine.Detach()
 	default:
@@ -91,7 +107,7 @@ func (r *Rank) enterMatching(_ context.Context, state checkpoint.State) error {
 }
 
 func (r *Rank) openColl(ctx context.Context) error {
-	colls, err := coll.Framework.Select(ctx, r.config.Registry, r.Settings)
+	colls, err := coll.Framework.Select(ctx, r.Config.Registry, r.Settings())
 	r.colls = colls
 	return agreeOnModules(ctx, r, colls, err)
 }

@@ -38,6 +38,14 @@ func (a *abortError) Error() string {
 	return fmt.Sprintf("aborted with status %d: %s", a.status, a.reason)
 }
 
+// A JobError is a failure that is no one rank's.
+type JobError struct {
+	Status  int
+	Message string
+}
+
+func (e *JobError) Error() string { return e.Message }
+
 func classify(err error) bootstrap.Failure {
 	f := bootstrap.Failure{Status: 1, Message: err.Error()}
 	if p, ok := errors.AsType[*panicError](err); ok {
@@ -48,6 +56,9 @@ func classify(err error) bootstrap.Failure {
 	}
 	if _, f.JobWide = errors.AsType[*params.Error](err); f.JobWide {
 		f.Status = 2
+	}
+	if e, ok := errors.AsType[*JobError](err); ok {
+		f.Status, f.JobWide = e.Status, true
 	}
 	_, peer := errors.AsType[*p2p.PeerError](err)
 	_, lost := errors.AsType[*oob.LostError](err)
@@ -80,15 +91,21 @@ func (r *Rank) report(err error) Outcome {
 		o.Text = ""
 	}
 	if err := r.boot.Abort(f); err != nil {
-		r.Log.Debug("could not report the failure", "error", err)
+		r.Settings().Log.Debug("could not report the failure", "error", err)
 	}
 	return o
 }
 
 // Abort ends the job with a status. It does not return.
-func (r *Rank) Abort(status int, reason string) {
-	fmt.Fprint(r.config.Stderr, r.report(&abortError{status, reason}).Text)
-	r.config.Exit(status)
+func (r *Rank) Abort(status int, reason string) { r.exit(&abortError{status, reason}) }
+
+// Halt is Abort for a reason that is not this rank's fault.
+func (r *Rank) Halt(status int, message string) { r.exit(&JobError{status, message}) }
+
+func (r *Rank) exit(cause error) {
+	outcome := r.report(cause)
+	fmt.Fprint(r.Config.Stderr, outcome.Text)
+	r.Config.Exit(outcome.Failure.Status)
 }
 
 // lastWords is how long a program has to return once the launcher has ended the job.
@@ -110,7 +127,7 @@ func (r *Rank) watchLifeline() {
 		r.Engine.Fail(ended)
 		select {
 		case <-time.After(lastWords):
-			r.config.Exit(1)
+			r.Config.Exit(1)
 		case <-r.watching:
 		}
 	}()

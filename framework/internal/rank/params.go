@@ -3,34 +3,65 @@ package rank
 import (
 	"cmp"
 	"context"
+	"fmt"
+	"io"
 	"maps"
 	"os"
 	"slices"
 
+	"github.com/mca/mca/framework"
 	"github.com/mca/mca/framework/launch"
 	"github.com/mca/mca/framework/oob"
 	"github.com/mca/mca/params"
 )
 
-func (r *Rank) readParams() (*params.Set, error) {
+// A tuning is the rank's parameters. A reconfiguration replaces it.
+type tuning struct {
+	given    []params.Setting
+	settings framework.Settings
+}
+
+// Settings returns the parameters in force, and the rank's logger.
+func (r *Rank) Settings() framework.Settings { return r.tuning.Load().settings }
+
+// Given returns the settings that those were resolved from.
+func (r *Rank) Given() []params.Setting { return slices.Clone(r.tuning.Load().given) }
+
+// Handoff returns what the launcher handed down.
+func (r *Rank) Handoff() *launch.Handoff { return &r.handoff }
+
+func (r *Rank) use(given []params.Setting, set *params.Set) {
+	s := framework.NewSettings(set, r.Config.Stderr)
+	s.Log, s.Muted = s.Log.With("rank", r.ID.Rank), r.ID.Rank > 0
+	r.tuning.Store(&tuning{given, s})
+}
+
+func (r *Rank) readParams(ctx context.Context) (given []params.Setting, set *params.Set, err error) {
 	ambient, err := params.Ambient(os.Environ())
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	if r.handoff, err = launch.Inherited(); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	r.given = slices.Concat(ambient, r.config.Settings, r.handoff.Settings)
-	for i := range r.given {
-		r.given[i].Dir = cmp.Or(r.given[i].Dir, r.handoff.Dir)
+	given = slices.Concat(ambient, r.Config.Settings, r.handoff.Settings)
+	for i := range given {
+		given[i].Dir = cmp.Or(given[i].Dir, r.handoff.Dir)
 	}
-	return r.resolve(r.given)
+	if set, err = r.resolve(given); err != nil {
+		return nil, nil, err
+	}
+	if inherited := r.Config.Inherit(ctx, r.Config.Registry, framework.NewSettings(set, io.Discard)); inherited != nil {
+		given = append(given, inherited...)
+		set, err = r.resolve(given)
+	}
+	return given, set, err
 }
 
 func (r *Rank) resolve(settings []params.Setting) (*params.Set, error) {
-	set, err := params.Resolve(r.config.Registry.Specs(), settings)
+	set, err := params.Resolve(r.Config.Registry.Specs(), settings)
 	if err == nil {
-		err = r.config.Registry.Check(set)
+		err = r.Config.Registry.Check(set)
 	}
 	if err != nil {
 		return nil, err
@@ -55,18 +86,19 @@ type held struct {
 
 func (r *Rank) survey() survey {
 	s := survey{Known: map[string]bool{}, Unknown: map[string]params.Setting{}, Uniform: map[string]held{}, Warnings: map[string]bool{}}
-	for _, name := range slices.Concat(r.Params.Names(), r.handoff.Known) {
+	for _, name := range slices.Concat(r.Settings().Params.Names(), r.handoff.Known) {
 		s.Known[name] = true
 	}
-	for _, setting := range r.Params.Unknown() {
+	for _, setting := range r.Settings().Params.Unknown() {
 		s.addUnknown(setting)
 	}
-	for _, e := range r.Params.Entries() {
+	for _, e := range r.Settings().Params.Entries() {
 		if e.Uniform {
 			s.Uniform[e.Name] = held{r.ID.Rank, e.Value, e.Setting}
 		}
 	}
-	for _, warning := range r.Params.Warnings() {
+	s.Uniform["the cut"] = held{r.ID.Rank, fmt.Sprint(r.Config.FreeCut), params.Setting{Name: "mpi.FreeCut", Value: fmt.Sprint(r.Config.FreeCut)}}
+	for _, warning := range r.Settings().Params.Warnings() {
 		s.Warnings[warning] = true
 	}
 	return s
@@ -119,8 +151,8 @@ func (r *Rank) checkParams(ctx context.Context) error {
 		s.Warnings[err.Error()] = true
 	}
 	for _, warning := range slices.Sorted(maps.Keys(s.Warnings)) {
-		if !r.Muted && !slices.Contains(r.handoff.Told, warning) {
-			r.Log.Warn(warning)
+		if !r.Settings().Muted && !slices.Contains(r.handoff.Told, warning) {
+			r.Settings().Log.Warn(warning)
 			r.handoff.Told = append(r.handoff.Told, warning)
 		}
 	}

@@ -8,8 +8,10 @@ import (
 	"errors"
 	"io"
 	"os"
+	"sync/atomic"
 
 	"github.com/mca/mca/checkpoint"
+	"github.com/mca/mca/checkpoint/snapshot"
 	"github.com/mca/mca/framework"
 	"github.com/mca/mca/framework/bootstrap"
 	"github.com/mca/mca/framework/btl"
@@ -18,6 +20,7 @@ import (
 	"github.com/mca/mca/framework/launch"
 	"github.com/mca/mca/framework/memory"
 	"github.com/mca/mca/framework/oob"
+	"github.com/mca/mca/framework/store"
 	"github.com/mca/mca/params"
 )
 
@@ -28,26 +31,44 @@ type Config struct {
 	Bootstrap bootstrap.Module    // stands in for the selected one
 	Stderr    io.Writer           // os.Stderr if nil
 	Exit      func(status int)    // os.Exit if nil; it does not return
+	FreeCut   bool
+	Rehearsal *Rehearsal
+	// Inherit returns the settings that a restart takes over, given the others.
+	Inherit func(context.Context, *framework.Registry, framework.Settings) []params.Setting
+}
+
+// A Rehearsal lets a test stop a rank's program, and see how it ended.
+type Rehearsal struct {
+	StopAt     uint64 // the safe point; 0 for none
+	SafePoints uint64
+	Digests    map[string]string
 }
 
 // A Rank is the state of one member of a job. Nothing is global, so a process can hold many.
 type Rank struct {
-	framework.Settings
-	ID     bootstrap.Identity
-	Engine *p2p.Engine
-	Memory *memory.Space
+	Config    Config
+	ID        bootstrap.Identity
+	Engine    *p2p.Engine
+	Memory    *memory.Space
+	Messenger *oob.Messenger
+	Store     snapshot.Store // nil without checkpoint_dir
+	// Lifetime ends when the job does, or this rank has lost a neighbour.
+	Lifetime context.Context
+	lose     context.CancelCauseFunc
 
-	config   Config
-	handoff  launch.Handoff
-	given    []params.Setting
-	stack    *checkpoint.Stack
-	end      context.CancelCauseFunc // of the program's context
-	watching chan struct{}           // closed to stop watching the lifeline
+	tuning    atomic.Pointer[tuning]
+	epoch     atomic.Int64 // restarts in this process
+	reopening atomic.Bool
+	fenced    bool // the oob has passed its fence in this epoch
+	handoff   launch.Handoff
+	stack     *checkpoint.Stack
+	end       context.CancelCauseFunc // of the program's context
+	watching  chan struct{}           // closed to stop watching the lifeline
 
 	joined    bool
 	boot      bootstrap.Module
 	boots     *framework.Selection[bootstrap.Module]
-	messenger *oob.Messenger
+	stores    *framework.Selection[store.Module]
 	oobs      *framework.Selection[oob.Module]
 	memories  *framework.Selection[memory.Module]
 	btls      *framework.Selection[btl.Module]
@@ -66,9 +87,10 @@ func Run(ctx context.Context, config Config, program func(context.Context, *Rank
 	if config.Exit == nil {
 		config.Exit = os.Exit
 	}
-	r := &Rank{config: config, watching: make(chan struct{})}
+	r := &Rank{Config: config, watching: make(chan struct{})}
 	ctx, r.end = context.WithCancelCause(ctx)
 	defer r.end(nil)
+	r.Lifetime, r.lose = context.WithCancelCause(ctx)
 
 	err := errors.New("its goroutine exited without returning")
 	defer func() {
@@ -89,42 +111,50 @@ func (r *Rank) live(ctx context.Context, program func(context.Context, *Rank) er
 		return err
 	}
 	// Others may still need this rank: to take in what it sent, or to route for them.
-	r.Engine.Finish()
 	return r.World("finish").Barrier(ctx)
 }
 
 func (r *Rank) start(ctx context.Context) error {
 	// A rank with bad parameters still joins, with the default ones, so that
 	// the launcher can report the mistake once for the whole job.
-	set, mistake := r.readParams()
-	r.Settings = framework.NewSettings(set, r.config.Stderr)
-	if err := cmp.Or(r.join(ctx), mistake); err != nil {
-		return cmp.Or(mistake, err)
-	}
-	r.useParams(set)
-	var err error
-	if r.Engine, err = p2p.New(r.ID, r.Log); err != nil {
+	given, set, mistake := r.readParams(ctx)
+	r.use(given, set)
+	if err := cmp.Or(mistake, r.join(ctx)); err != nil {
 		return err
 	}
-	r.messenger = oob.NewMessenger(func(lost *oob.LostError) {
-		r.Engine.Fail(&p2p.PeerError{Rank: lost.Peer, Err: lost.Err})
+	r.use(given, set) // now that the rank has a number
+	var err error
+	if r.Engine, err = p2p.New(r.ID, r.Settings().Log); err != nil {
+		return err
+	}
+	r.Messenger = oob.NewMessenger(func(lost *oob.LostError) {
+		if !r.reopening.Load() { // when the ranks agree on failures by other means
+			err := &p2p.PeerError{Rank: lost.Peer, Err: lost.Err}
+			r.Engine.Fail(err)
+			r.lose(err)
+		}
 	})
 	r.serveDirectory()
 	r.watchLifeline()
-	r.stack = checkpoint.NewStack(r.Logger("checkpoint"), r.layers()...)
+	r.stack = checkpoint.NewStack(r.Settings().Logger("checkpoint"), r.layers()...)
 	return r.stack.Enter(ctx, checkpoint.Restart)
 }
 
-func (r *Rank) useParams(set *params.Set) {
-	r.Settings = framework.NewSettings(set, r.config.Stderr)
-	r.Log, r.Muted = r.Log.With("rank", r.ID.Rank), r.ID.Rank > 0
+// Identity is ID in the present epoch.
+func (r *Rank) Identity() bootstrap.Identity {
+	id := r.ID
+	id.Epoch += int(r.epoch.Load())
+	return id
 }
 
+// OwnProcess reports whether the rank has its process to itself, as it has outside tests.
+func (r *Rank) OwnProcess() bool { return r.Config.Bootstrap == nil }
+
 func (r *Rank) join(ctx context.Context) (err error) {
-	if r.boot = r.config.Bootstrap; r.boot != nil {
+	if r.boot = r.Config.Bootstrap; r.boot != nil {
 		r.boots = &framework.Selection[bootstrap.Module]{Modules: []framework.Selected[bootstrap.Module]{{Name: "given", Module: r.boot}}}
 	} else {
-		if r.boots, err = bootstrap.Framework.Select(ctx, r.config.Registry, r.Settings); err != nil {
+		if r.boots, err = bootstrap.Framework.Select(ctx, r.Config.Registry, r.Settings()); err != nil {
 			return err
 		}
 		r.boot = r.boots.Modules[0].Module
@@ -141,22 +171,22 @@ func (r *Rank) stop(ctx context.Context, failure error) Outcome {
 	var errs []error
 	if r.stack != nil {
 		if failure != nil {
-			r.messenger.Close() // with no goodbye, so that the neighbours know
+			r.Messenger.Close() // with no goodbye, so that the neighbours know
 		}
 		r.Engine.Fail(errors.New("the job has ended"))
 		errs = append(errs, r.stack.Enter(context.WithoutCancel(ctx), checkpoint.Terminate), r.Engine.Close())
-		r.messenger.Close()
+		r.Messenger.Close()
 	}
 	if r.boots != nil {
 		errs = append(errs, r.boots.Close())
 	}
 	if err := errors.Join(errs...); err != nil {
-		r.Log.Warn("could not close cleanly", "error", err)
+		r.Settings().Log.Warn("could not close cleanly", "error", err)
 	}
 	return outcome
 }
 
 // World returns all ranks as a group on the oob.
 func (r *Rank) World(tag string) *oob.Group {
-	return r.messenger.Group(tag, r.ID.Rank, r.ID.Size, func(index int) int { return index })
+	return r.Messenger.Group(tag, r.ID.Rank, r.ID.Size, func(index int) int { return index })
 }

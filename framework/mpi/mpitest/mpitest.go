@@ -22,7 +22,8 @@ func Run(t testing.TB, n int, run func(ctx context.Context, world *mpi.Comm) err
 }
 
 // Try is Run for a job that may fail. It returns the error that ended the job.
-// The other ranks' contexts are cancelled then.
+// The other ranks' contexts are cancelled then. A job that stops after a
+// snapshot gives mpi.ErrStopped.
 func Try(t testing.TB, n int, run func(ctx context.Context, world *mpi.Comm) error, opts ...mpi.Option) error {
 	t.Helper()
 	return conform.Job(t.Context(), conform.OneHost(n), t.Output(), func(ctx context.Context, inProcess func(*rank.Config)) error {

@@ -34,7 +34,7 @@ type process struct {
 }
 
 func (p *process) start(orders Orders, local int, cpus cpuShare) Event {
-	env := slices.Concat(os.Environ(), orders.Env, p.rank.Env)
+	env := slices.Concat(os.Environ(), p.rank.Env, orders.Env)
 	if lookup(env, "GOMAXPROCS") == "" {
 		env = append(env, fmt.Sprint("GOMAXPROCS=", cpus.count))
 	}

@@ -10,8 +10,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/mca/mca/checkpoint/snapshot"
 	"github.com/mca/mca/cmd/mca/internal/bench"
-	"github.com/mca/mca/cmd/mca/internal/launcher"
 	"github.com/mca/mca/framework/mpi"
 	"github.com/mca/mca/params"
 )
@@ -46,7 +46,7 @@ collectives. It takes the flags of mca run, and starts 2 ranks by default.`,
 				return err
 			}
 			argv := slices.Concat([]string{self, "bench", "--as-rank", fmt.Sprint("--json=", asJSON), fmt.Sprint("--quick=", quick), "--serve=" + serve}, suites)
-			return flags.launch(cmd.Context(), []launcher.Program{{Ranks: cmp.Or(int(flags.ranks), 2), Argv: argv}})
+			return flags.launch(cmd.Context(), []snapshot.Program{{Ranks: cmp.Or(int(flags.ranks), 2), Argv: argv}}, "")
 		},
 	}
 	flags.register(cmd)

@@ -32,7 +32,7 @@ type given struct {
 }
 
 // load reads the parameters. environ is what the ranks' environment will be,
-// and inherited are settings from a snapshot.
+// and inherited are settings from a snapshot, which the ranks read for themselves.
 func (p *paramFlags) load(environ []string, inherited ...params.Setting) (*given, error) {
 	dir, err := os.Getwd()
 	if err != nil {
@@ -42,18 +42,17 @@ func (p *paramFlags) load(environ []string, inherited ...params.Setting) (*given
 	if g.handoff.Settings, err = p.settings(); err != nil {
 		return nil, err
 	}
-	g.handoff.Settings = append(g.handoff.Settings, inherited...)
 	ambient, err := params.Ambient(environ)
 	if err != nil {
 		return nil, err
 	}
-	all := slices.Concat(ambient, g.handoff.Settings)
+	all := slices.Concat(ambient, g.handoff.Settings, inherited)
 	set, err := params.Resolve(framework.Default.Specs(), all)
 	if err != nil {
 		return nil, err
 	}
 	g.Settings, g.doubt = framework.NewSettings(set, os.Stderr), framework.Default.Check(set)
-	for _, setting := range all {
+	for _, setting := range slices.Concat(ambient, g.handoff.Settings) {
 		if _, known := set.Lookup(setting.Key()); known {
 			g.handoff.Known = append(g.handoff.Known, setting.Key())
 		} else if err := params.Unknown(setting, set.Names()); setting.Source.Strict() {
@@ -97,8 +96,8 @@ func (g *given) settle() error {
 }
 
 // loadOwn is load for a command that runs no program.
-func (p *paramFlags) loadOwn(inherited ...params.Setting) (*given, error) {
-	g, err := p.load(os.Environ(), inherited...)
+func (p *paramFlags) loadOwn() (*given, error) {
+	g, err := p.load(os.Environ())
 	if err != nil {
 		return nil, err
 	}

@@ -14,7 +14,9 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/mca/mca/checkpoint/snapshot"
 	"github.com/mca/mca/cmd/mca/internal/launcher"
+	"github.com/mca/mca/framework/job"
 	"github.com/mca/mca/params"
 )
 
@@ -73,6 +75,7 @@ func (r *runFlags) register(cmd *cobra.Command) {
 
 func runCommand() *cobra.Command {
 	var flags runFlags
+	var resume bool
 	cmd := &cobra.Command{
 		Use:   "run [flags] PROGRAM [ARG]... [: -n N PROGRAM [ARG]...]...",
 		Short: "Run a parallel job",
@@ -82,7 +85,8 @@ Flags after PROGRAM belong to the program. A colon starts another program of the
 same job, which may have its own -n and -x. Standard input goes to rank 0.
 
 The exit status is that of the first rank to fail: 128+n for signal n, 126 and
-127 as in a shell, 2 for a wrong call or parameter, and 124 for --timeout.`,
+127 as in a shell, 2 for a wrong call or parameter, 75 for a job that stopped
+after a snapshot, and 124 for --timeout.`,
 		Example:               "  mca run -n 4 --param btl=shm,tcp ./solver\n  mca run -n 1 ./master : -n 7 ./worker",
 		Annotations:           map[string]string{programFollows: ""},
 		DisableFlagsInUseLine: true,
@@ -91,16 +95,20 @@ The exit status is that of the first rank to fail: 128+n for signal n, 126 and
 			if err != nil {
 				return err
 			}
-			return flags.launch(cmd.Context(), programs)
+			if resume {
+				flags.values = append(flags.values, "checkpoint_resume=true")
+			}
+			return flags.launch(cmd.Context(), programs, "")
 		},
 	}
 	flags.register(cmd)
+	cmd.Flags().BoolVar(&resume, "resume", false, "go on from a snapshot in checkpoint_dir if there is one, and exit at once if the job had finished")
 	return cmd
 }
 
 // programs splits the arguments at the colons.
-func (r *runFlags) programs(args []string) ([]launcher.Program, error) {
-	var programs []launcher.Program
+func (r *runFlags) programs(args []string) ([]snapshot.Program, error) {
+	var programs []snapshot.Program
 	for own := (programFlags{ranks: r.ranks}); ; {
 		end := slices.Index(args, ":")
 		argv := args
@@ -114,7 +122,7 @@ func (r *runFlags) programs(args []string) ([]launcher.Program, error) {
 		if err != nil {
 			return nil, err
 		}
-		programs = append(programs, launcher.Program{Ranks: int(own.ranks), Argv: argv, Env: env})
+		programs = append(programs, snapshot.Program{Ranks: int(own.ranks), Argv: argv, Env: env})
 		if end < 0 {
 			return programs, nil
 		}
@@ -129,12 +137,13 @@ func (r *runFlags) programs(args []string) ([]launcher.Program, error) {
 	}
 }
 
-func (r *runFlags) launch(ctx context.Context, programs []launcher.Program) error {
+// launch runs the programs in dir, or in the working directory if that is empty.
+func (r *runFlags) launch(ctx context.Context, programs []snapshot.Program, dir string, inherited ...params.Setting) error {
 	env, err := r.environ()
 	if err != nil {
 		return err
 	}
-	g, err := r.load(append(os.Environ(), env...))
+	g, err := r.load(append(os.Environ(), env...), inherited...)
 	if err != nil {
 		return err
 	}
@@ -142,23 +151,31 @@ func (r *runFlags) launch(ctx context.Context, programs []launcher.Program) erro
 	if err != nil {
 		return err
 	}
-	job := launcher.Job{
-		Programs: programs, Env: env, Settings: g.Settings, Handoff: g.handoff,
+	j := launcher.Job{
+		Programs: programs, Settings: g.Settings, Handoff: g.handoff, Dir: cmp.Or(dir, g.handoff.Dir),
 		BindToCore: r.bindTo.String() == "core", CPUsPerRank: int(r.cpusPerRank),
 		TagOutput: r.tagOutput, Timeout: time.Duration(r.timeout),
 		Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr,
 	}
 	usual := 1
 	if len(programs) == 1 {
-		usual = max(1, runtime.NumCPU()/max(1, job.CPUsPerRank))
+		usual = max(1, runtime.NumCPU()/max(1, j.CPUsPerRank))
 	}
 	for i := range programs {
 		programs[i].Ranks = cmp.Or(programs[i].Ranks, usual)
-		job.Hosts = append(job.Hosts, slices.Repeat([]string{here}, programs[i].Ranks)...)
+		programs[i].Env = slices.Concat(env, programs[i].Env)
+		j.Hosts = append(j.Hosts, slices.Repeat([]string{here}, programs[i].Ranks)...)
 	}
-	result, err := launcher.Run(ctx, job)
+	j.Handoff.Programs, j.Handoff.WorkDir = programs, j.Dir
+	result, err := launcher.Run(ctx, j)
 	if err != nil {
 		return err
+	}
+	if result.Status != 0 {
+		_, _ = job.List(g.Settings) // which clears away the contact file of a rank 0 that was killed
+	}
+	if result.Interrupted {
+		result.Message += restartHint(ctx, g.Settings)
 	}
 	if !result.Joined {
 		if err := g.settle(); err != nil && result.Status == 0 {

@@ -8,7 +8,6 @@ import (
 	"io"
 	"os"
 	"os/exec"
-	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -37,9 +36,7 @@ func (s *supervisor) plan(ctx context.Context, modules *framework.Selection[laun
 	if err != nil {
 		return err
 	}
-	env := slices.Concat(s.job.Env, []string{
-		fmt.Sprint("MCA_SIZE=", len(s.ranks)), "MCA_JOB=" + s.hub.Identity(0).Job, s.job.Handoff.Environ(),
-	})
+	env := []string{fmt.Sprint("MCA_SIZE=", len(s.ranks)), "MCA_JOB=" + s.hub.Identity(0).Job, s.job.Handoff.Environ()}
 	byName := map[string]*host{}
 	number := 0
 	for _, program := range s.job.Programs {
@@ -51,7 +48,7 @@ func (s *supervisor) plan(ctx context.Context, modules *framework.Selection[laun
 					return err
 				}
 				byName[name] = &host{name: name, cmd: cmd, commands: make(chan agent.Command, 64), orders: agent.Orders{
-					Dir: s.job.Handoff.Dir, Env: env, BindToCore: s.job.BindToCore, CPUsPerRank: s.job.CPUsPerRank,
+					Dir: s.job.Dir, Env: env, BindToCore: s.job.BindToCore, CPUsPerRank: s.job.CPUsPerRank,
 				}}
 				s.hosts = append(s.hosts, byName[name])
 			}

@@ -9,23 +9,17 @@ import (
 	"os"
 	"time"
 
+	"github.com/mca/mca/checkpoint/snapshot"
 	"github.com/mca/mca/framework"
 	"github.com/mca/mca/framework/bootstrap"
 	"github.com/mca/mca/framework/launch"
 )
 
-// A Program is one part of a job's command line.
-type Program struct {
-	Ranks int
-	Argv  []string
-	Env   []string
-}
-
 // A Job says what to run.
 type Job struct {
-	Programs []Program
+	Programs []snapshot.Program
 	Hosts    []string // by rank
-	Env      []string // for all ranks
+	Dir      string
 	Settings framework.Settings
 	Handoff  launch.Handoff
 
@@ -40,15 +34,17 @@ type Job struct {
 
 // A Result is how a job ended.
 type Result struct {
-	Status  int
-	Message string // for the user; empty if there is nothing to say
-	Detail  string // to show before it
-	Joined  bool   // some rank is an mca program, and so has checked the parameters
+	Status      int
+	Message     string // for the user; empty if there is nothing to say
+	Detail      string // to show before it
+	Interrupted bool   // by a signal
+	Joined      bool   // some rank is an mca program, and so has checked the parameters
 }
 
 // Exit statuses of the launcher's own.
 const (
 	statusFailed  = 1
+	statusStopped = 75
 	statusTimeout = 124
 )
 

@@ -86,7 +86,7 @@ func (s *supervisor) run() Result {
 	defer close(s.over)
 	defer s.abandon()
 	signals := make(chan os.Signal, 8)
-	defer listen(signals)()
+	defer listen(signals, s.checkpointSignals("checkpoint_signals", "checkpoint_stop_signals"))()
 	if s.job.Timeout > 0 {
 		s.after(s.job.Timeout, s.timedOut)
 	}
@@ -191,6 +191,12 @@ func (s *supervisor) exited(e agent.Event) {
 	case e.Err != "":
 		s.end(Result{Status: e.Status, Message: e.Err + s.where(e.Rank)})
 	case r.stage == reported || e.Killed:
+	case e.Status == statusStopped && r.stage == finished: // the others are on their way out too
+		if !s.ending {
+			s.result.Status = statusStopped
+		}
+	case s.stopsOn(e.Signal): // before the rank could catch it
+		s.end(Result{Status: statusStopped, Message: "stopped by " + unix.SignalName(e.Signal) + " before there was anything new to save; run the job again"})
 	case s.forwarded[e.Signal]:
 		s.interrupted(e.Signal)
 	case e.Signal != 0 && s.hearsay:

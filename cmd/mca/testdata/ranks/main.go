@@ -8,7 +8,6 @@ import (
 	"io"
 	"os"
 	"strconv"
-	"syscall"
 
 	_ "github.com/mca/mca/components"
 	"github.com/mca/mca/framework"
@@ -23,13 +22,12 @@ var programs = map[string]program{
 	"panic": lastRank(func(*mpi.Comm) error { panic("no luck") }),
 	"exit":  lastRank(func(*mpi.Comm) error { os.Exit(number(2)); return nil }),
 	"abort": lastRank(func(w *mpi.Comm) error { mpi.Abort(w, number(2), "no luck"); return nil }),
-	"kill": lastRank(func(*mpi.Comm) error {
-		syscall.Kill(os.Getpid(), syscall.SIGKILL)
-		select {}
-	}),
+	"kill":  lastRank(func(*mpi.Comm) error { die(); return nil }),
 	"quiet": func(ctx context.Context, w *mpi.Comm) error { return mpi.Barrier(ctx, w) },
 	"hold":  hold,
 	"flood": flood,
+	"count": count,
+	"saves": saves,
 	"share": func(ctx context.Context, w *mpi.Comm) error {
 		array, err := mpi.NewSharedArray[int](ctx, w, 1)
 		if err == nil {

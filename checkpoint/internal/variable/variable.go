@@ -1,0 +1,89 @@
+// Package variable is the inside of a checkpoint.Var, which package checkpoint
+// makes and package snapshot saves and restores.
+package variable
+
+import (
+	"os"
+	"reflect"
+
+	"github.com/mca/mca/checkpoint/codec"
+)
+
+// Kind says how a variable is spread over the ranks.
+type Kind string
+
+// The kinds, as a manifest spells them.
+const (
+	Local      Kind = "local"
+	Replicated Kind = "replicated"
+	Part       Kind = "part"
+	Items      Kind = "items"
+	Hook       Kind = "hook"
+	AppendFile Kind = "append_file"
+)
+
+// A Var is a protected variable. Its field is unexported so that programs see nothing of it.
+type Var struct{ def Definition }
+
+// New wraps a definition.
+func New(d Definition) Var { return Var{d} }
+
+// Open unwraps one.
+func Open(v Var) Definition { return v.def }
+
+// A Definition is what a program said about a variable.
+type Definition struct {
+	Name string
+	Kind Kind
+	Err  error // why it cannot be protected
+
+	Value         Value
+	Layout        string
+	Raw           bool
+	Elem          int // bytes in an element of a raw Part or Items
+	Offset, Total int // of a Part
+
+	BeforeSave, AfterRestore func() error
+	File                     *os.File
+}
+
+// A Value reaches a variable through its pointer, whatever its type.
+type Value interface {
+	// Bytes returns a raw value's own memory, or any other's encoding.
+	Bytes() ([]byte, error)
+	// Resize returns a raw value's memory, made size bytes long, and whether it can be.
+	Resize(size int) ([]byte, bool)
+	// Decode sets a value that is not raw.
+	Decode(data []byte) error
+}
+
+// A List is the Value of a Part or Items.
+type List interface {
+	Value
+	Len() int
+	// Splice sets a list that is not raw to count elements of the encoded lists, after the first skip.
+	Splice(encoded [][]byte, skip, count int) error
+}
+
+// Whole defines a variable that is saved and restored in one piece.
+func Whole[T any](name string, kind Kind, p *T) Definition {
+	t := reflect.TypeFor[T]()
+	d := Definition{Name: name, Kind: kind, Layout: codec.Layout(t), Raw: codec.Raw(t)}
+	if d.Value = (whole[T]{p, d.Raw}); p == nil {
+		d.Err = errNil
+	} else if !d.Raw {
+		d.Err = codec.Check(t, false)
+	}
+	return d
+}
+
+// Divided defines a variable whose elements may move between ranks.
+func Divided[T any](name string, kind Kind, p *[]T) Definition {
+	d := Whole(name, kind, p)
+	if d.Value = (list[T]{whole[[]T]{p, d.Raw}}); d.Raw {
+		if d.Elem = codec.SizeOf[T](); d.Elem == 0 {
+			d.Err = errEmpty
+		}
+	}
+	return d
+}

@@ -1,0 +1,174 @@
+package snapshot
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"slices"
+
+	"github.com/mca/mca/checkpoint"
+	"github.com/mca/mca/checkpoint/internal/variable"
+)
+
+// A State is one rank's protected variables. It is not safe for concurrent use.
+type State struct {
+	rank   int
+	vars   []variable.Definition
+	buffer []byte // for the copy; reused, since fresh pages cost ten times the copying
+}
+
+// NewState checks a rank's variables.
+func NewState(rank int, vars []checkpoint.Var) (*State, error) {
+	s := &State{rank: rank}
+	for _, v := range vars {
+		d := variable.Open(v)
+		switch {
+		case d.Name == "":
+			return nil, errors.New("a variable has no name")
+		case slices.ContainsFunc(s.vars, func(other variable.Definition) bool { return other.Name == d.Name }):
+			return nil, fmt.Errorf("two variables are called %q", d.Name)
+		case d.Err != nil:
+			return nil, fmt.Errorf("cannot protect %q: %w", d.Name, d.Err)
+		}
+		s.vars = append(s.vars, d)
+	}
+	return s, nil
+}
+
+// Describe returns the variables as a Share with no data in it.
+func (s *State) Describe() (share Share) {
+	for _, d := range s.vars {
+		if d.Kind != variable.Hook && (d.Kind != variable.AppendFile || d.File != nil) {
+			share.Variables = append(share.Variables, describe(d))
+		}
+	}
+	return share
+}
+
+func describe(d variable.Definition) Variable {
+	v := Variable{Name: d.Name, Kind: d.Kind, Layout: d.Layout, Raw: d.Raw, Elem: d.Elem, Offset: d.Offset, Total: d.Total}
+	if list, ok := d.Value.(variable.List); ok {
+		v.Count = list.Len()
+	}
+	return v
+}
+
+func (s *State) definition(name string) variable.Definition {
+	return s.vars[slices.IndexFunc(s.vars, func(d variable.Definition) bool { return d.Name == name })]
+}
+
+// BeforeSave runs the hooks.
+func (s *State) BeforeSave() error {
+	return s.runHooks(func(d variable.Definition) func() error { return d.BeforeSave })
+}
+
+func (s *State) runHooks(which func(variable.Definition) func() error) error {
+	for _, d := range s.vars {
+		if hook := which(d); hook != nil {
+			if err := hook(); err != nil {
+				return fmt.Errorf("hook %q: %w", d.Name, err)
+			}
+		}
+	}
+	return nil
+}
+
+// Digests returns a checksum of each variable's value, by name. Memory that has been unmapped has none.
+func (s *State) Digests() map[string]string {
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+	digests := map[string]string{}
+	for _, d := range s.vars {
+		func() {
+			defer func() { _ = recover() }() // the fault
+			if d.Value != nil {
+				data, _ := d.Value.Bytes() // a snapshot reports a value that does not encode
+				digests[d.Name] = checksum(data)
+			}
+		}()
+	}
+	return digests
+}
+
+// An Image is a rank's state at a cut, waiting to be written.
+type Image struct {
+	Share
+	rank    int
+	sources []source
+}
+
+// Capture reads the variables. With detach it copies them, so that the program
+// can go on; without, they must not change until the Image has been written.
+func (s *State) Capture(detach bool) (*Image, error) {
+	image := &Image{Share: s.Describe(), rank: s.rank}
+	var live []int // the sources that are the program's own memory
+	size := 0
+	for i := range image.Variables {
+		v := &image.Variables[i]
+		data, err := v.capture(s.definition(v.Name))
+		if err != nil {
+			return nil, fmt.Errorf("variable %q: %w", v.Name, err)
+		}
+		if v.Kind == variable.Replicated && s.rank > 0 {
+			continue
+		}
+		if v.Raw && detach {
+			live, size = append(live, len(image.sources)), size+len(data)
+		}
+		image.sources = append(image.sources, source{data, &v.Chunks})
+	}
+	if cap(s.buffer) < size {
+		s.buffer = make([]byte, size+min(size/8, 16<<20)) // with room for Items to grow
+	}
+	room := s.buffer
+	for _, i := range live {
+		n := copy(room, image.sources[i].data)
+		image.sources[i].data, room = room[:n], room[n:]
+	}
+	return image, nil
+}
+
+func (v *Variable) capture(d variable.Definition) ([]byte, error) {
+	if d.Kind == variable.AppendFile {
+		if err := d.File.Sync(); err != nil {
+			return nil, err
+		}
+		info, err := d.File.Stat()
+		if err == nil {
+			v.Path, v.Count = d.File.Name(), int(info.Size())
+		}
+		return nil, err
+	}
+	data, err := d.Value.Bytes()
+	if d.Kind == variable.Replicated {
+		v.Digest = checksum(data)
+	}
+	return data, err
+}
+
+// AddMessages adds messages in flight, in order, with their data end to end.
+func (i *Image) AddMessages(messages []Message, data []byte) {
+	i.Messages, i.sources = messages, append(i.sources, source{data, &i.MessageData})
+}
+
+// A Place says where an attempt's data goes. File names are unique to the attempt.
+type Place struct{ Number, Generation, Attempt int }
+
+func (p Place) file(rank int) string {
+	return fmt.Sprintf("%d/g%d-a%d-r%d.data", p.Number, p.Generation, p.Attempt, rank)
+}
+
+// Discard removes what a rank wrote for an attempt that failed.
+func (p Place) Discard(ctx context.Context, store Store, rank int) {
+	_ = store.Remove(context.WithoutCancel(ctx), p.file(rank)) // or the next prune does
+}
+
+// Write makes the image's data durable, and completes its Share. If it fails it leaves nothing behind.
+func (i *Image) Write(ctx context.Context, store Store, place Place, compress bool) error {
+	file := place.file(i.rank)
+	err := store.Put(ctx, file, &chunker{ctx: ctx, file: file, compress: compress, sources: i.sources})
+	if err != nil {
+		place.Discard(ctx, store, i.rank)
+	}
+	return err
+}

@@ -1,0 +1,221 @@
+package snapshot
+
+import (
+	"bytes"
+	"encoding/binary"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/zeebo/xxh3"
+
+	"github.com/mca/mca/checkpoint/internal/variable"
+	"github.com/mca/mca/params"
+)
+
+// Format is the version of the format that this package writes, and the newest that it reads.
+const Format = 1
+
+// A Manifest describes one snapshot. A snapshot exists once its manifest does.
+type Manifest struct {
+	Format     int       `json:"format_version"`
+	Checksum   string    `json:"checksum"`
+	Number     int       `json:"number"`
+	Generation int       `json:"generation"`
+	Created    time.Time `json:"created"`
+	ByteOrder  string    `json:"byte_order"`
+	Run
+	Ranks  int     `json:"ranks"`
+	Shares []Share `json:"shares"` // by rank
+}
+
+// A Run is how a job was started.
+type Run struct {
+	Job      string            `json:"job"`
+	Programs []Program         `json:"programs"`
+	Dir      string            `json:"working_directory"`
+	Params   map[string]string `json:"params"`
+}
+
+// A Program is one part of a job's command line.
+type Program struct {
+	Ranks int      `json:"ranks"`
+	Argv  []string `json:"argv"`
+	Env   []string `json:"env,omitempty"` // given with -x
+}
+
+// CommandLine returns the programs and their arguments, for display.
+func (r Run) CommandLine() string {
+	var parts []string
+	for _, p := range r.Programs {
+		parts = append(parts, strings.Join(p.Argv, " "))
+	}
+	return strings.Join(parts, " : ")
+}
+
+// Settings returns the run's parameters, for a restart to inherit.
+func (r Run) Settings() []params.Setting {
+	var settings []params.Setting
+	for name, value := range r.Params {
+		settings = append(settings, params.Setting{Name: name, Value: value, Source: params.Source{Kind: params.FromSnapshot}})
+	}
+	return settings
+}
+
+// A Share is one rank's part of a snapshot.
+type Share struct {
+	SafePoints    uint64     `json:"safe_points"`
+	Variables     []Variable `json:"variables"`
+	Communicators []string   `json:"communicators"` // the members of each, in the order of their making
+	Messages      []Message  `json:"messages,omitempty"`
+	MessageData   []Chunk    `json:"message_data,omitempty"`
+}
+
+// A Variable is one rank's piece of a protected variable.
+type Variable struct {
+	Name   string        `json:"name"`
+	Kind   variable.Kind `json:"kind"`
+	Layout string        `json:"layout,omitempty"`
+	Raw    bool          `json:"raw,omitempty"`
+	Elem   int           `json:"element_size,omitempty"`
+	Offset int           `json:"offset,omitempty"`
+	Count  int           `json:"count,omitempty"` // elements, or the length of an appended file
+	Total  int           `json:"total,omitempty"`
+	Path   string        `json:"path,omitempty"`
+	Digest string        `json:"digest,omitempty"` // of a replicated value
+	Chunks []Chunk       `json:"chunks,omitempty"`
+}
+
+// A Message was sent to the share's rank and not yet received.
+type Message struct {
+	Communicator int `json:"communicator"` // index in the share's
+	Source       int `json:"source"`
+	Tag          int `json:"tag"`
+	Size         int `json:"size"`
+}
+
+// A Chunk is a checksummed stretch of a data file.
+type Chunk struct {
+	File     string `json:"file"`
+	Offset   int64  `json:"offset"`
+	Stored   int    `json:"stored"`
+	Size     int    `json:"size"`
+	Codec    string `json:"codec,omitempty"`
+	Checksum string `json:"xxh3"`
+}
+
+// Size returns the bytes that chunks hold, uncompressed.
+func Size(chunks []Chunk) (size int) {
+	for _, c := range chunks {
+		size += c.Size
+	}
+	return size
+}
+
+// Chunks yields every chunk that the manifest names.
+func (m *Manifest) Chunks(yield func(Chunk) bool) {
+	for _, share := range m.Shares {
+		lists := [][]Chunk{share.MessageData}
+		for _, v := range share.Variables {
+			lists = append(lists, v.Chunks)
+		}
+		for _, list := range lists {
+			for _, c := range list {
+				if !yield(c) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// StoredSize returns the bytes that the snapshot's data takes in its store.
+func (m *Manifest) StoredSize() (size int) {
+	for c := range m.Chunks {
+		size += c.Stored
+	}
+	return size
+}
+
+// A DamageError says that a snapshot's file is missing, short or changed. An older snapshot may still be good.
+type DamageError struct{ File, Problem string }
+
+func (e *DamageError) Error() string { return e.File + " " + e.Problem }
+
+func checksum(data []byte) string { return fmt.Sprintf("%016x", xxh3.Hash(data)) }
+
+func byteOrder() string {
+	if binary.NativeEndian.Uint16([]byte{1, 0}) == 1 {
+		return "little"
+	}
+	return "big"
+}
+
+// The manifest's checksum is that of its own bytes with zeros in the checksum's place.
+const blankChecksum = "0000000000000000"
+
+func (m *Manifest) encode() ([]byte, error) {
+	m.Format, m.ByteOrder, m.Checksum = Format, byteOrder(), blankChecksum
+	data, err := json.MarshalIndent(m, "", "\t")
+	data = append(data, '\n')
+	m.Checksum = checksum(data)
+	return bytes.Replace(data, []byte(blankChecksum), []byte(m.Checksum), 1), err
+}
+
+func decodeManifest(name string, data []byte) (*Manifest, error) {
+	var version struct {
+		Format int `json:"format_version"`
+	}
+	if json.Unmarshal(data, &version) == nil && version.Format > Format {
+		return nil, fmt.Errorf("%s has format version %d, and this mca reads up to version %d; use a newer mca", name, version.Format, Format)
+	}
+	m := new(Manifest)
+	err := json.Unmarshal(data, m)
+	if err == nil && checksum(bytes.Replace(data, []byte(m.Checksum), []byte(blankChecksum), 1)) != m.Checksum {
+		err = errors.New("its checksum is wrong")
+	}
+	if err == nil {
+		err = m.validate()
+	}
+	if err != nil {
+		return nil, &DamageError{name, "is damaged: " + err.Error()}
+	}
+	return m, nil
+}
+
+var dataFile = regexp.MustCompile(`^(\d{1,9})/g(\d{1,9})-a\d+-r\d+\.data$`)
+
+// validate checks all that a reader relies on, so that no manifest can make it
+// leave the directory or misuse a length.
+func (m *Manifest) validate() error {
+	if m.Ranks < 1 || len(m.Shares) != m.Ranks || len(m.Programs) == 0 {
+		return errors.New("it has no ranks or no program")
+	}
+	for _, p := range m.Programs {
+		if len(p.Argv) == 0 || p.Ranks < 1 || p.Ranks > m.Ranks {
+			return errors.New("a program is malformed")
+		}
+	}
+	for c := range m.Chunks {
+		if !dataFile.MatchString(c.File) || c.Offset < 0 || c.Stored < 1 || c.Stored > c.Size || c.Size > chunkSize || (c.Codec == "") != (c.Stored == c.Size) {
+			return fmt.Errorf("a chunk of %q is malformed", c.File)
+		}
+	}
+	for _, share := range m.Shares {
+		left := Size(share.MessageData)
+		for _, msg := range share.Messages {
+			if left -= msg.Size; msg.Size < 0 || left < 0 || msg.Tag < 0 || msg.Source < 0 || uint(msg.Communicator) >= uint(len(share.Communicators)) {
+				return errors.New("a message is malformed")
+			}
+		}
+		for _, v := range share.Variables {
+			if v.Offset < 0 || v.Count < 0 || v.Elem < 0 || v.Elem > 0 && (Size(v.Chunks)%v.Elem != 0 || v.Count != Size(v.Chunks)/v.Elem) {
+				return fmt.Errorf("variable %q is malformed", v.Name)
+			}
+		}
+	}
+	return CheckShares(m.Shares)
+}

@@ -1,0 +1,107 @@
+package snapshot
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/mca/mca/checkpoint/internal/variable"
+)
+
+func (v Variable) global() bool {
+	return v.Kind == variable.Replicated || v.Kind == variable.Part || v.Kind == variable.Items
+}
+
+func (s Share) find(name string) (Variable, bool) {
+	i := slices.IndexFunc(s.Variables, func(v Variable) bool { return v.Name == name })
+	if i < 0 {
+		return Variable{}, false
+	}
+	return s.Variables[i], true
+}
+
+// CheckShares reports variables on which the ranks disagree: a global one that
+// some lack or define otherwise, replicated values that differ, and parts with
+// gaps or overlaps.
+func CheckShares(shares []Share) error {
+	for rank, share := range shares {
+		for _, v := range slices.Concat(shares[0].Variables, share.Variables) {
+			first, _ := shares[0].find(v.Name)
+			own, _ := share.find(v.Name)
+			switch {
+			case !v.global():
+			case first.Kind != own.Kind || first.Layout != own.Layout || first.Elem != own.Elem || first.Total != own.Total:
+				return fmt.Errorf("ranks 0 and %d do not protect %q alike; only Local variables may differ", rank, v.Name)
+			case first.Digest != own.Digest:
+				return fmt.Errorf("the Replicated variable %q differs between ranks 0 and %d", v.Name, rank)
+			}
+		}
+	}
+	for _, v := range shares[0].Variables {
+		if v.Kind != variable.Part {
+			continue
+		}
+		next := 0
+		for _, piece := range append(pieces(shares, v.Name), Variable{Offset: v.Total}) {
+			if piece.Offset > next {
+				return fmt.Errorf("the parts of %q have a gap: no rank has element %d of %d", v.Name, next, v.Total)
+			} else if piece.Offset < next {
+				return fmt.Errorf("the parts of %q overlap each other or its end at element %d of %d", v.Name, piece.Offset, v.Total)
+			}
+			next += piece.Count
+		}
+	}
+	return nil
+}
+
+// pieces returns the pieces of a Part or Items that are not empty, in order, each with its offset.
+func pieces(shares []Share, name string) []Variable {
+	var all []Variable
+	next := 0
+	for _, share := range shares {
+		if v, _ := share.find(name); v.Count > 0 {
+			if v.Kind == variable.Items {
+				v.Offset, next = next, next+v.Count
+			}
+			all = append(all, v)
+		}
+	}
+	slices.SortStableFunc(all, func(a, b Variable) int { return cmp.Compare(a.Offset, b.Offset) })
+	return all
+}
+
+// InferParts gives a length to each Part that all ranks have left empty, as a
+// program may that is about to restore it: each reaches to the next rank's offset.
+func InferParts(shares []Share) {
+	for _, v := range shares[0].Variables {
+		if v.Kind != variable.Part || len(pieces(shares, v.Name)) > 0 {
+			continue
+		}
+		end := v.Total
+		for _, share := range slices.Backward(shares) {
+			for i := range share.Variables {
+				if own := &share.Variables[i]; own.Name == v.Name {
+					own.Count, end = max(end-own.Offset, 0), own.Offset
+				}
+			}
+		}
+	}
+}
+
+// CheckRanks says why the snapshot cannot be restored on the given number of ranks, or returns nil.
+func (m *Manifest) CheckRanks(ranks int) error {
+	if ranks == m.Ranks {
+		return nil
+	}
+	refusal := fmt.Sprintf("snapshot %d was taken on %d ranks and cannot restart on %d", m.Number, m.Ranks, ranks)
+	for rank, share := range m.Shares {
+		if i := slices.IndexFunc(share.Variables, func(v Variable) bool { return v.Kind == variable.Local }); i >= 0 {
+			return fmt.Errorf("%s: variable %q is Local; restart with -n %d, or protect it as a Part or Items", refusal, share.Variables[i].Name, m.Ranks)
+		}
+		if len(share.Messages) > 0 {
+			msg := share.Messages[0]
+			return fmt.Errorf("%s: a message from rank %d to rank %d with tag %d was in flight; restart with -n %d", refusal, msg.Source, rank, msg.Tag, m.Ranks)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,27 @@
+// Package snapshot owns the snapshot format: capturing and restoring a rank's
+// state, and the directory in which a job keeps its snapshots.
+// docs/snapshot-format.md specifies it.
+package snapshot
+
+import (
+	"context"
+	"io"
+)
+
+// A Store holds the files of one checkpoint directory, for all ranks. Names are
+// relative paths with slashes; folders come and go with their files. A Store is
+// safe for concurrent use.
+type Store interface {
+	// Put writes a new file from r, and returns once it is durable. If it
+	// fails, part of the file may remain.
+	Put(ctx context.Context, name string, r io.Reader) error
+	// Publish writes a small file in one durable step, or fails with fs.ErrExist.
+	Publish(ctx context.Context, name string, data []byte) error
+	// ReadAt fills p from the file. It fails with fs.ErrNotExist, or with
+	// io.ErrUnexpectedEOF if the file is too short.
+	ReadAt(ctx context.Context, name string, p []byte, offset int64) error
+	// List returns the size of each file at the top or one folder down, by name.
+	List(ctx context.Context) (map[string]int64, error)
+	// Remove deletes a file, if it exists.
+	Remove(ctx context.Context, name string) error
+}

@@ -1,0 +1,54 @@
+package checkpoint
+
+import (
+	"os"
+
+	"github.com/mca/mca/checkpoint/internal/variable"
+)
+
+// A Var is something that mpi.Protect puts in snapshots.
+//
+// A variable's pointer is followed anew at each snapshot, so swapping buffers is
+// fine. A value or slice with no pointers in it is stored raw, and a slice is
+// restored in place if its length matches, so that views of it stay valid. Any
+// other value is encoded, honouring encoding.BinaryMarshaler, and Protect
+// refuses one that would not come back whole.
+type Var = variable.Var
+
+// Local protects a value that is this rank's own. Ranks may protect different
+// ones. A job that has any can restart only on the same number of ranks.
+func Local[T any](name string, p *T) Var {
+	return variable.New(variable.Whole(name, variable.Local, p))
+}
+
+// Replicated protects a value that is equal on all ranks at every safe point.
+func Replicated[T any](name string, p *T) Var {
+	return variable.New(variable.Whole(name, variable.Replicated, p))
+}
+
+// Part protects this rank's block of one global array of total elements: the
+// len(*p) that start at offset. The blocks may be cut otherwise after a restart.
+func Part[T any](name string, p *[]T, offset, total int) Var {
+	d := variable.Divided(name, variable.Part, p)
+	d.Offset, d.Total = offset, total
+	return variable.New(d)
+}
+
+// Items protects this rank's share of a list whose length changes. On another
+// number of ranks the list is dealt out evenly, in its order.
+func Items[T any](name string, p *[]T) Var {
+	return variable.New(variable.Divided(name, variable.Items, p))
+}
+
+// Hook runs beforeSave on the goroutine that parks, before the variables are
+// read, and afterRestore in Protect, once they are filled. Either may be nil.
+func Hook(name string, beforeSave, afterRestore func() error) Var {
+	return variable.New(variable.Definition{Name: name, Kind: variable.Hook, BeforeSave: beforeSave, AfterRestore: afterRestore})
+}
+
+// AppendFile protects a file that only grows, such as a log. It is synced at a
+// snapshot, and cut back to that length on restore, so open it without
+// os.O_TRUNC when mpi.Restarting. f may be nil on ranks that have no such file.
+func AppendFile(name string, f *os.File) Var {
+	return variable.New(variable.Definition{Name: name, Kind: variable.AppendFile, File: f})
+}

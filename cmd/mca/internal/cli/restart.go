@@ -1,0 +1,148 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/mca/mca/checkpoint/snapshot"
+	"github.com/mca/mca/framework"
+	"github.com/mca/mca/framework/store"
+	"github.com/mca/mca/params"
+)
+
+func restartCommand() *cobra.Command {
+	var flags runFlags
+	var number count
+	cmd := &cobra.Command{
+		Use:   "restart [flags] DIR [PROGRAM [ARG]...]",
+		Short: "Restart a job from its newest good snapshot",
+		Long: `Restart a job from its newest good snapshot. DIR becomes checkpoint_dir.
+
+The command line, working directory, number of ranks and parameters are those of
+the snapshot, unless given here. A PROGRAM replaces the whole command line, and
+runs in the present directory; one with no arguments keeps the snapshot's.`,
+		Example:               "  mca restart ckpt\n  mca restart -n 3 --param btl=tcp ckpt",
+		Args:                  cobra.MinimumNArgs(1),
+		Annotations:           map[string]string{programFollows: ""},
+		DisableFlagsInUseLine: true,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if len(args) > 1 && strings.HasPrefix(args[1], "-") && args[1] != "--" {
+				return params.Errorf("flags go before the directory, as in mca restart %s ... %s", args[1], args[0])
+			}
+			flags.values = append(flags.values, "checkpoint_restart=true", fmt.Sprint("checkpoint_snapshot=", int(number)))
+			var m *snapshot.Manifest
+			err := flags.inDirectory(cmd.Context(), args[0], func(d *snapshot.Directory) (err error) {
+				m, err = newest(cmd.Context(), d, int(number))
+				return err
+			})
+			if err != nil {
+				return err
+			}
+			programs, dir, err := flags.replay(m, args[1:])
+			if err != nil {
+				return err
+			}
+			return flags.launch(cmd.Context(), programs, dir, m.Settings()...)
+		},
+	}
+	flags.register(cmd)
+	cmd.Flags().Lookup("np").Usage = "start `N` ranks (default: as many as the snapshot had)"
+	cmd.Flags().Var(&number, "snapshot", "restart from snapshot `N` and no other")
+	return cmd
+}
+
+// replay returns the programs of a restart, and where they run. argv is what the user typed after the directory.
+func (r *runFlags) replay(m *snapshot.Manifest, argv []string) (programs []snapshot.Program, dir string, err error) {
+	if len(argv) > 0 && argv[0] == "--" {
+		argv = argv[1:]
+	}
+	if len(argv) == 0 {
+		programs, dir = slices.Clone(m.Programs), m.Dir
+		for i := range programs {
+			programs[i].Env = nil
+		}
+		if r.ranks > 0 {
+			programs[0].Ranks = int(r.ranks)
+		}
+		if _, err := os.Stat(dir); err != nil {
+			return nil, "", fmt.Errorf("the job ran in %s, which is not there; name the program after the directory to run it here", dir)
+		}
+	} else if programs, err = r.programs(argv); err != nil {
+		return nil, "", err
+	}
+	for i := range programs {
+		p, was := &programs[i], m.Programs[min(i, len(m.Programs)-1)]
+		if p.Ranks == 0 {
+			if p.Ranks = was.Ranks; len(programs) == 1 {
+				p.Ranks = m.Ranks
+			}
+		}
+		if len(argv) == 1 {
+			p.Argv = slices.Concat(argv, was.Argv[1:])
+		}
+		// Parameters are inherited by their own rules, and what is given now wins.
+		for _, entry := range was.Env {
+			name, _, _ := strings.Cut(entry, "=")
+			given := func(export string) bool { return export == name || strings.HasPrefix(export, name+"=") }
+			if !strings.HasPrefix(name, "MCA_PARAM_") && !slices.ContainsFunc(r.exports, given) {
+				p.Env = slices.Insert(p.Env, 0, entry)
+			}
+		}
+	}
+	return programs, dir, nil
+}
+
+// inDirectory makes dir the checkpoint directory, and lets do look at it.
+func (p *paramFlags) inDirectory(ctx context.Context, dir string, do func(*snapshot.Directory) error) error {
+	p.values = append(p.values, store.Dir.Name+"="+dir)
+	ambient, err := params.Ambient(os.Environ())
+	if err != nil {
+		return err
+	}
+	own, err := p.settings()
+	if err != nil {
+		return err
+	}
+	set, err := params.Resolve(framework.Default.Specs(), append(ambient, own...))
+	if err != nil {
+		return err
+	}
+	return look(ctx, framework.NewSettings(set, os.Stderr), func(d *snapshot.Directory) error {
+		if err := do(d); err != nil {
+			return fmt.Errorf("%s: %w", dir, err)
+		}
+		return nil
+	})
+}
+
+func look(ctx context.Context, s framework.Settings, do func(*snapshot.Directory) error) error {
+	files, modules, err := store.Open(ctx, framework.Default, s)
+	if err != nil {
+		return err
+	}
+	defer modules.Close()
+	d, err := snapshot.List(ctx, files)
+	if err != nil {
+		return err
+	}
+	return do(d)
+}
+
+// restartHint says how to go on with a job that was interrupted, if that is possible.
+func restartHint(ctx context.Context, s framework.Settings) (hint string) {
+	if dir := store.Dir.Get(s.Params); dir != "" {
+		hint = "; it has no snapshot yet (mca checkpoint --stop stops a job with one)"
+		_ = look(ctx, s, func(d *snapshot.Directory) error { // it is only a hint
+			if len(d.Numbers) > 0 {
+				hint = fmt.Sprintf("; to go on from snapshot %d, run: mca restart %s", d.Numbers[0], dir)
+			}
+			return nil
+		})
+	}
+	return hint
+}

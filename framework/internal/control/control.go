@@ -1,0 +1,193 @@
+// Package control gives a rank its part in checkpoints, and rank 0 the job's
+// coordinator. It is the I/O around package cut's protocol.
+//
+//	start.go        what the run does with the checkpoint directory
+//	protect.go      Protect, and restoring
+//	safepoint.go    the program's goroutine parks
+//	orders.go       the control goroutine carries out the coordinator's orders
+//	coordinator.go  rank 0 runs attempts
+//	desk.go         rank 0 takes requests from tools
+//	signals.go      signals become requests
+package control
+
+import (
+	"context"
+	"errors"
+	"os"
+	"sync"
+	"sync/atomic"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/mca/mca/checkpoint/codec"
+	"github.com/mca/mca/checkpoint/cut"
+	"github.com/mca/mca/checkpoint/snapshot"
+	"github.com/mca/mca/framework/internal/contact"
+	"github.com/mca/mca/framework/internal/p2p"
+	"github.com/mca/mca/framework/internal/rank"
+	"github.com/mca/mca/framework/oob"
+	"github.com/mca/mca/framework/store"
+	"github.com/mca/mca/params"
+)
+
+// The errors of safe points.
+var (
+	ErrStopped    = errors.New("the job has stopped after a snapshot")
+	ErrNoSnapshot = errors.New("no snapshot was taken")
+)
+
+// StatusStopped is the exit status that asks to be restarted: EX_TEMPFAIL.
+const StatusStopped = 75
+
+const (
+	orderTag  = "cut.order"
+	reportTag = "cut.report"
+	signalTag = "cut.signal"
+)
+
+// An order is cut's, with what carrying it out takes.
+type order struct {
+	cut.Order
+	Place    snapshot.Place
+	Problem  string // Quiesce: why the attempt cannot go on
+	Settings []params.Setting
+}
+
+type report struct {
+	cut.Report
+	Share *snapshot.Share // Written
+}
+
+// A Communicator is what a checkpoint must know of one.
+type Communicator struct {
+	Context     uint64
+	Size        int
+	World       func(rank int) int
+	Collectives uint64
+	Closed      bool
+}
+
+// Control is one rank's part in checkpoints.
+type Control struct {
+	// word counts safe points in its upper bits. Its lowest sends them down the slow path.
+	word   atomic.Uint64
+	engine *p2p.Engine
+
+	rt      *rank.Rank
+	comms   func() []Communicator // the open ones, and those made before Protect; in the order of their making
+	ctx     context.Context       // ends when the rank closes or fails
+	cancel  context.CancelCauseFunc
+	workers sync.WaitGroup
+	orders  chan order
+	done    chan struct{} // closed when the control goroutine has let go of the program's memory
+
+	plan  plan
+	coord *coordinator // on rank 0
+
+	mu sync.Mutex
+	parking
+	protection
+}
+
+// Start gives a rank its Control. All ranks call it.
+func Start(ctx context.Context, rt *rank.Rank, comms func() []Communicator) (*Control, error) {
+	c := &Control{rt: rt, engine: rt.Engine, comms: comms, orders: make(chan order, 64), done: make(chan struct{})}
+	c.ctx, c.cancel = context.WithCancelCause(rt.Lifetime)
+	c.changed = make(chan struct{}, 1)
+	c.workers.Go(c.obey)
+	handle(c, orderTag, func(_ int, o order) {
+		select {
+		case c.orders <- o:
+		case <-c.ctx.Done():
+		}
+	})
+	rt.Messenger.Handle(contact.StatusTag, func(m oob.Message) { _ = send(c, m.Origin, string(m.Data), c.status()) }) // the tool may have gone
+	c.mu.Lock()
+	c.flag()
+	c.mu.Unlock()
+	err := c.watchSignals()
+	if err == nil {
+		err = c.begin(ctx)
+	}
+	if err != nil {
+		c.Close()
+		return nil, err
+	}
+	return c, nil
+}
+
+func (c *Control) params() *params.Set { return c.rt.Settings().Params }
+func (c *Control) log() hclog.Logger   { return c.rt.Settings().Logger("checkpoint") }
+
+// Dir returns the checkpoint directory, or "".
+func (c *Control) Dir() string { return store.Dir.Get(c.params()) }
+
+func send[T any](c *Control, dest int, tag string, v T) error {
+	data, err := codec.Encode(&v)
+	if err != nil {
+		return err
+	}
+	return c.rt.Messenger.Send(dest, tag, data)
+}
+
+func handle[T any](c *Control, tag string, handler func(origin int, v T)) {
+	c.rt.Messenger.Handle(tag, func(m oob.Message) {
+		if v, err := codec.Decode[T](m.Data); err != nil {
+			c.log().Warn("ignored a malformed message", "tag", tag, "error", err)
+		} else {
+			handler(m.Origin, v)
+		}
+	})
+}
+
+func (c *Control) report(r cut.Report, share *snapshot.Share) {
+	r.Rank = c.rt.ID.Rank
+	if err := send(c, 0, reportTag, report{r, share}); err != nil {
+		c.log().Debug("could not report to the coordinator", "error", err) // a broken tree ends the job
+	}
+}
+
+func (c *Control) status() contact.RankStatus {
+	s := contact.RankStatus{Rank: c.rt.ID.Rank, Pid: os.Getpid(), State: "running", SafePoints: c.word.Load() >> 1}
+	s.Host, _ = os.Hostname() // it is only for display
+	s.BytesSent, s.BytesReceived, s.Transports = c.engine.Traffic()
+	for _, w := range c.engine.Waits() {
+		s.State, s.BlockedOn = "blocked", append(s.BlockedOn, "waiting "+w.What)
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.finished {
+		s.State = "finished"
+	} else if c.resting {
+		s.State = "parked"
+	}
+	return s
+}
+
+// Finish is called when the program has returned without failing. It returns
+// when all ranks' programs have, and on rank 0 when no snapshot is being written.
+func (c *Control) Finish(ctx context.Context) error {
+	c.engine.Finish()
+	c.mu.Lock()
+	c.finished = true
+	if r, ok := c.seat.Finish(); ok {
+		c.report(r, nil)
+	}
+	if rehearsal := c.rt.Config.Rehearsal; rehearsal != nil && c.state != nil {
+		rehearsal.SafePoints, rehearsal.Digests = c.word.Load()>>1, c.state.Digests()
+	}
+	c.mu.Unlock()
+	if err := c.rt.World("returned").Barrier(ctx); err != nil || c.coord == nil {
+		return err
+	}
+	return c.coord.finish(!c.Stopped() && !c.plan.Finished)
+}
+
+// Close ends the Control's goroutines, and gives up the checkpoint directory.
+func (c *Control) Close() {
+	c.cancel(errors.New("the job has ended"))
+	c.workers.Wait()
+	if c.coord != nil {
+		c.coord.close()
+	}
+}

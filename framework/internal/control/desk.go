@@ -1,0 +1,149 @@
+package control
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/mca/mca/checkpoint/cut"
+	"github.com/mca/mca/framework/internal/contact"
+	"github.com/mca/mca/params"
+)
+
+// requestPoll is how often the coordinator looks for request files.
+const requestPoll = 500 * time.Millisecond
+
+// A desk is the coordinator's face to tools.
+type desk struct {
+	runtimeDir string   // empty for a job inside a test
+	cards      []string // paths
+	waiting    []ticket // for an attempt to commit to them
+	serving    []ticket
+}
+
+// A ticket is a request, and the way back to whoever made it.
+type ticket struct {
+	contact.Request
+	tool int // on the oob; 0 if the request came in a file
+}
+
+func (d *coordinator) folders() (dirs []string) {
+	for _, dir := range []string{d.runtimeDir, d.Dir()} {
+		if dir != "" {
+			dirs = append(dirs, dir)
+		}
+	}
+	return dirs
+}
+
+func (d *coordinator) openDesk() {
+	if d.rt.OwnProcess() {
+		if dir, err := contact.RuntimeDir(); err != nil {
+			d.log().Info("mca ps will not find this job", "reason", err)
+		} else {
+			d.runtimeDir = dir
+		}
+	}
+	if d.Dir() != "" { // those of runs that were killed
+		for _, stale := range contact.Files(d.Dir(), contact.CardFile) {
+			os.Remove(stale)
+		}
+	}
+	d.leaveCards()
+	handle(d.Control, contact.RequestTag, func(tool int, r contact.Request) { d.post(func() { d.request(ticket{r, tool}) }) })
+	d.workers.Go(func() {
+		for {
+			select {
+			case <-time.After(requestPoll):
+				d.collectRequests()
+			case <-d.ctx.Done():
+				return
+			}
+		}
+	})
+}
+
+func (d *coordinator) leaveCards() {
+	id := d.rt.Identity()
+	card := contact.Card{
+		Info:  contact.Info{ID: id.Job, Ranks: id.Size, Pid: os.Getpid(), Command: d.describeRun().CommandLine(), Started: d.started, CheckpointDir: d.Dir()},
+		Epoch: id.Epoch, Secret: id.Secret, OneHost: id.OneHost(), PidSpace: contact.PidSpace(), Addresses: d.rt.Messenger.Addresses(),
+	}
+	card.Host, _ = os.Hostname() // without it, tools use request files
+	d.cards = nil
+	for _, dir := range d.folders() {
+		path := contact.CardFile(dir, id.Job)
+		if d.cards = append(d.cards, path); contact.Write(path, card) != nil {
+			d.log().Info("could not leave a contact file", "path", path)
+		}
+	}
+}
+
+func (d *coordinator) collectRequests() {
+	for _, dir := range d.folders() {
+		for _, path := range contact.Files(dir, contact.RequestFile) {
+			if r, err := contact.Read[contact.Request](path); err == nil && r.Job == d.rt.ID.Job && os.Remove(path) == nil {
+				d.post(func() { d.request(ticket{Request: r}) })
+			}
+		}
+	}
+}
+
+func (d *coordinator) request(t ticket) {
+	err := d.rt.Vet(t.Settings)
+	if err == nil && t.Snapshot && d.Dir() == "" {
+		err = errors.New(needDir)
+	}
+	if err != nil {
+		_, misuse := errors.AsType[*params.Error](err)
+		d.reply(t, contact.Reply{Done: true, Err: err.Error(), Misuse: misuse}, false)
+		return
+	}
+	d.waiting = append(d.waiting, t)
+	d.progress([]ticket{t}, "waiting for the ranks to reach a safe point")
+	d.protocol.Request(cut.Goal{Snapshot: t.Snapshot || t.Stop, Stop: t.Stop, Reopen: t.Reopen})
+}
+
+func (d *coordinator) progress(tickets []ticket, news string) {
+	for _, t := range tickets {
+		if t.tool != 0 {
+			d.reply(t, contact.Reply{Progress: news}, false)
+		}
+	}
+}
+
+// answer ends the requests that the attempt served. A restart has cut their tools' links.
+func (d *coordinator) answer(outcome contact.Reply, restarted bool) {
+	outcome.Done = true
+	for _, t := range d.serving {
+		d.reply(t, outcome, restarted)
+	}
+	if d.serving = nil; restarted {
+		for i := range d.waiting {
+			d.waiting[i].tool = 0
+		}
+	}
+}
+
+func (d *coordinator) reply(t ticket, r contact.Reply, byFile bool) {
+	if t.tool != 0 && !byFile {
+		_ = send(d.Control, t.tool, t.ID, r) // the tool may have gone
+		return
+	}
+	dir := d.Dir()
+	if t.InRuntimeDir {
+		dir = d.runtimeDir
+	}
+	if err := contact.Write(contact.ReplyFile(dir, filepath.Base(t.ID)), r); err != nil {
+		d.log().Warn("could not answer a request", "error", err)
+	}
+}
+
+func (d *coordinator) closeDesk() {
+	d.serving = append(d.serving, d.waiting...)
+	d.answer(contact.Reply{Err: "the job has ended"}, false)
+	for _, path := range d.cards {
+		os.Remove(path)
+	}
+}

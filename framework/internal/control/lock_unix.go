@@ -1,0 +1,32 @@
+package control
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"syscall"
+	"time"
+)
+
+var errBusy = errors.New("busy")
+
+// lockWait lets a job that has just been killed finish dying.
+const lockWait = 2 * time.Second
+
+// lock keeps a second job out of the directory for as long as this process
+// lives. Where the file system has no locks, generations still keep two jobs
+// from damaging each other's snapshots.
+func (d *coordinator) lock(dir string) (err error) {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return err
+	}
+	if d.lockFile, err = os.OpenFile(filepath.Join(dir, "lock"), os.O_RDWR|os.O_CREATE|syscall.O_NOFOLLOW, 0o600); err != nil {
+		return err
+	}
+	for start := time.Now(); time.Since(start) < lockWait; time.Sleep(10 * time.Millisecond) {
+		if err := syscall.Flock(int(d.lockFile.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); !errors.Is(err, syscall.EWOULDBLOCK) {
+			return err
+		}
+	}
+	return errBusy
+}

@@ -1,0 +1,218 @@
+package control
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/mca/mca/checkpoint"
+	"github.com/mca/mca/checkpoint/cut"
+	"github.com/mca/mca/checkpoint/snapshot"
+)
+
+const (
+	drainPoll   = 200 * time.Microsecond
+	blockedPoll = time.Millisecond
+)
+
+// A duty is the control goroutine's own state, for one attempt.
+type duty struct {
+	gathering bool       // the coordinator waits for ranks to park
+	told      []cut.Wait // what it last heard this rank is blocked on
+	toldAt    time.Time
+	drain     *order // until the channels are
+	place     snapshot.Place
+
+	stopWriting context.CancelFunc
+	written     chan struct{} // nil unless writing has begun
+}
+
+// obey is the control goroutine. It runs even while the program is blocked.
+func (c *Control) obey() {
+	defer close(c.done)
+	var d duty
+	defer d.abandon()
+	for {
+		var poll <-chan time.Time
+		if d.drain != nil {
+			poll = time.After(drainPoll)
+		} else if d.gathering {
+			poll = time.After(blockedPoll)
+		}
+		select {
+		case o := <-c.orders:
+			c.carryOut(&d, o)
+		case <-poll:
+		case <-c.ctx.Done():
+			return
+		}
+		if d.drain != nil {
+			c.tryCapture(&d)
+		} else if d.gathering {
+			c.tellBlocked(&d)
+		}
+	}
+}
+
+func (d *duty) abandon() {
+	if d.written != nil {
+		d.stopWriting()
+		<-d.written
+	}
+}
+
+func (c *Control) carryOut(d *duty, o order) {
+	switch o.Kind {
+	case cut.Ask, cut.Gather:
+		*d = duty{gathering: true}
+	case cut.Quiesce:
+		d.gathering = false
+	case cut.Drain:
+		d.drain = &o
+	case cut.Resume:
+		c.carryOn()
+	case cut.End:
+		if o.Attempt != 0 {
+			c.end(d, o)
+		}
+	default:
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	// Setting the bit and reading the count in one step is what makes the count binding.
+	word, inCall := c.word.Or(1), c.seat.InCall()
+	if r, ok := c.seat.Hear(o.Order, word>>1); ok {
+		c.report(r, nil)
+	}
+	if inCall && !c.seat.InCall() {
+		c.callErr = o.Err
+	}
+	if o.Kind == cut.Ask && c.waiting.Valid() {
+		c.waiting.Cancel(errWithdraw)
+	}
+	if o.Kind == cut.Quiesce {
+		c.quiesce = &o
+	} else if o.Kind == cut.End {
+		c.quiesce = nil
+	}
+	c.seen, c.stopped = max(c.seen, o.Attempt), c.stopped || o.Kind == cut.End && o.Goal.Stop
+	c.flag()
+	select {
+	case c.changed <- struct{}{}:
+	default:
+	}
+}
+
+// tellBlocked keeps the coordinator informed of what holds up this rank. It
+// repeats itself now and then, since the coordinator forgets what it has acted on.
+func (c *Control) tellBlocked(d *duty) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if !c.seat.Expected() || c.waiting.Valid() {
+		d.told = nil
+		return
+	}
+	var waits []cut.Wait
+	for _, w := range c.engine.Waits() {
+		if !w.Absorbed {
+			waits = append(waits, cut.Wait{Rank: w.Peer, Received: w.Received, What: w.What})
+		}
+	}
+	if !slices.Equal(waits, d.told) || len(waits) > 0 && c.rt.Config.FreeCut && time.Since(d.toldAt) > 5*blockedPoll {
+		d.told, d.toldAt = waits, time.Now()
+		c.report(cut.Report{Kind: cut.Blocked, Attempt: c.seat.Attempt(), Waits: waits}, nil)
+	}
+}
+
+func (c *Control) tryCapture(d *duty) {
+	o := *d.drain
+	drained, err := c.engine.Drained(o.Count)
+	if !drained && err == nil {
+		return
+	}
+	d.drain, d.place = nil, o.Place
+	if err == nil {
+		err = c.rt.Enter(c.ctx, checkpoint.Checkpoint)
+	}
+	var image *snapshot.Image
+	if err == nil && o.Goal.Snapshot {
+		// Only a program that goes on meanwhile needs its state copied.
+		image, err = c.capture(async.Get(c.params()) && !o.Goal.Stop && !o.Goal.Reopen && o.Call == 0)
+	}
+	c.report(cut.Report{Kind: cut.Captured, Attempt: o.Attempt, Err: text(err)}, nil)
+	if image == nil || err != nil {
+		return
+	}
+	ctx, cancel := context.WithCancel(c.ctx)
+	written := make(chan struct{})
+	d.stopWriting, d.written = cancel, written
+	go func() {
+		defer close(written)
+		err := image.Write(ctx, c.rt.Store, o.Place, compress.Get(c.params()) == "zstd")
+		c.report(cut.Report{Kind: cut.Written, Attempt: o.Attempt, Err: text(err)}, &image.Share)
+	}()
+}
+
+func text(err error) string {
+	if err == nil {
+		return ""
+	}
+	return err.Error()
+}
+
+func (c *Control) capture(detach bool) (*snapshot.Image, error) {
+	c.mu.Lock()
+	state, comms, setUp := c.state, c.frozen, c.setUp
+	c.mu.Unlock()
+	var messages []snapshot.Message
+	var data [][]byte
+	for _, h := range c.engine.Held() {
+		switch i := slices.IndexFunc(comms, func(comm Communicator) bool { return comm.Context == h.Context }); {
+		case i < 0 || comms[i].Closed: // nobody can receive it
+		case i >= setUp:
+			return nil, fmt.Errorf("a message with tag %d is in flight on a communicator made after Protect, which a restart could not find again", h.Tag)
+		default:
+			messages = append(messages, snapshot.Message{Communicator: i, Source: int(h.Source), Tag: int(h.Tag), Size: len(h.Data)})
+			data = append(data, h.Data)
+		}
+	}
+	image, err := state.Capture(detach)
+	if err != nil {
+		return nil, err
+	}
+	image.SafePoints, image.Communicators = c.word.Load()>>1, describe(comms[:setUp])
+	image.AddMessages(messages, slices.Concat(data...))
+	return image, nil
+}
+
+func (c *Control) carryOn() {
+	if err := c.rt.Enter(c.ctx, checkpoint.Continue); err != nil {
+		c.fail(err)
+	}
+}
+
+// fail ends a rank whose layers cannot go on.
+func (c *Control) fail(err error) {
+	c.engine.Fail(err)
+	c.cancel(err)
+}
+
+// end does all that must be done before the program may leave its safe point.
+func (c *Control) end(d *duty, o order) {
+	if d.abandon(); d.written != nil && o.Err != "" {
+		d.place.Discard(c.ctx, c.rt.Store, c.rt.ID.Rank)
+	}
+	if *d = (duty{}); !o.Goal.Reopen {
+		c.carryOn()
+		return
+	}
+	refused, err := c.rt.Reopen(c.ctx, o.Settings)
+	if err != nil {
+		c.fail(err)
+	}
+	if c.coord != nil {
+		c.coord.post(func() { c.coord.reopened(cmp.Or(err, refused)) })
+	}
+}

@@ -1,0 +1,139 @@
+package rank
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/mca/mca/checkpoint"
+	"github.com/mca/mca/framework/bootstrap"
+	"github.com/mca/mca/framework/oob"
+	"github.com/mca/mca/params"
+)
+
+// reopenTime bounds a restart in which a neighbour failed before it could say so.
+const reopenTime = time.Minute
+
+// Enter moves the rank's layers to Checkpoint or Continue.
+func (r *Rank) Enter(ctx context.Context, state checkpoint.State) error {
+	if state == checkpoint.Continue && r.stack.State() != checkpoint.Checkpoint {
+		return nil // they never got there
+	}
+	return r.stack.Enter(ctx, state)
+}
+
+// changeable reports whether a running job can take a new value of a parameter.
+func changeable(name string) bool {
+	for _, fixed := range []string{"bootstrap", "launch", "memory", "store", "mpi_check", "checkpoint_dir", "checkpoint_res", "checkpoint_snapshot"} {
+		if strings.HasPrefix(name, fixed) {
+			return false
+		}
+	}
+	return !strings.HasSuffix(name, "_signals")
+}
+
+// Vet says why the rank could not be reopened with the changes, as far as can be told without trying.
+func (r *Rank) Vet(changes []params.Setting) error {
+	set, err := r.resolve(append(r.Given(), changes...))
+	for _, change := range changes {
+		if err != nil {
+			break
+		}
+		switch entry, known := set.Lookup(change.Key()); {
+		case !known:
+			err = params.Unknown(change, set.Names())
+		case !changeable(entry.Name):
+			err = params.Errorf("%s cannot change while the job runs; use mca checkpoint --stop and mca restart", entry.Name)
+		case entry.Setting.Source.Kind == params.FromOverride:
+			err = params.Errorf("the site fixes %s", entry.Setting)
+		}
+	}
+	return err
+}
+
+// Reopen takes the layers from Checkpoint through RestartPre and Restart, with
+// changed parameters. All ranks call it. If that fails on any, all go back to
+// the old parameters, and refused says why. After err the rank cannot go on.
+func (r *Rank) Reopen(ctx context.Context, changes []params.Setting) (refused, err error) {
+	r.reopening.Store(true)
+	defer r.reopening.Store(false)
+	// Once all have passed this "drained" fence, nobody minds a connection closing.
+	r.Engine.Detach()
+	if err := r.boot.Fence(ctx); err != nil {
+		return nil, err
+	}
+	before := r.Given()
+	if refused, err = r.cycle(ctx, slices.Concat(before, changes)); refused == nil || err != nil {
+		return nil, err
+	}
+	again, err := r.cycle(ctx, before)
+	if err == nil && again != nil {
+		err = fmt.Errorf("cannot reopen the transports (%w), nor go back to the old ones: %w", refused, again)
+	}
+	return refused, err
+}
+
+// cycle closes and opens the layers once, and returns the job's verdict on that.
+func (r *Rank) cycle(ctx context.Context, given []params.Setting) (verdict, err error) {
+	if r.stack.State() == checkpoint.Restart {
+		verdict = r.stack.Enter(ctx, checkpoint.Checkpoint)
+	}
+	if r.stack.State() == checkpoint.Checkpoint {
+		verdict = errors.Join(verdict, r.stack.Enter(ctx, checkpoint.RestartPre))
+	}
+	r.epoch.Add(1)
+	r.fenced = false
+	set, mistake := r.resolve(given)
+	if verdict = errors.Join(verdict, mistake); verdict == nil {
+		r.use(given, set)
+		limited, cancel := context.WithTimeout(ctx, reopenTime)
+		defer cancel()
+		if verdict = r.stack.Enter(limited, checkpoint.Restart); verdict == nil {
+			verdict = r.Engine.CheckRoutes()
+		}
+	}
+	if !r.fenced { // the oob's, which the other ranks are waiting at
+		if err := r.boot.Fence(ctx); err != nil {
+			return nil, err
+		}
+	}
+	return agree(ctx, r.boot, r.Identity(), verdict)
+}
+
+// agree tells every rank, without the oob, whether any has failed. Rank 0 reads
+// all their words, so that each of the others reads only one.
+func agree(ctx context.Context, boot bootstrap.Module, id bootstrap.Identity, mine error) (verdict, err error) {
+	// A word is empty for "reopened". Otherwise its first byte ranks a cause above a consequence.
+	var word []byte
+	if _, lost := errors.AsType[*oob.LostError](mine); lost {
+		word = []byte("1" + mine.Error())
+	} else if mine != nil {
+		word = []byte("2" + mine.Error())
+	}
+	reopened, decided := fmt.Sprint("reopened.", id.Epoch), fmt.Sprint("verdict.", id.Epoch)
+	if err := errors.Join(boot.Put(ctx, reopened, word), boot.Fence(ctx)); err != nil {
+		return nil, err
+	}
+	if id.Rank == 0 {
+		for rank := range id.Size {
+			theirs, err := boot.Get(ctx, rank, reopened)
+			if err != nil {
+				return nil, err
+			}
+			if len(theirs) > 0 && (len(word) == 0 || theirs[0] > word[0]) {
+				word = theirs
+			}
+		}
+		err = boot.Put(ctx, decided, word)
+	}
+	if err := errors.Join(err, boot.Fence(ctx)); err != nil {
+		return nil, err
+	}
+	if word, err = boot.Get(ctx, 0, decided); len(word) > 0 {
+		verdict = errors.New(string(word[1:]))
+	}
+	return verdict, err
+}

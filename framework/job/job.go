@@ -1,0 +1,179 @@
+// Package job finds running jobs and talks to them, as mca ps, mca checkpoint
+// and mca reconfigure do. It needs the oob components to be linked.
+package job
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/mca/mca/checkpoint/codec"
+	"github.com/mca/mca/framework"
+	"github.com/mca/mca/framework/bootstrap"
+	"github.com/mca/mca/framework/internal/contact"
+	"github.com/mca/mca/framework/oob"
+	"github.com/mca/mca/params"
+)
+
+// Info describes a running job: its ID, Ranks, the Host and Pid of rank 0, its
+// Command, when it Started, and its CheckpointDir.
+type Info = contact.Info
+
+// RankStatus is what one rank is doing: its Rank, Host, Pid, State, SafePoints,
+// Transports, BytesSent, BytesReceived, and what it is BlockedOn.
+type RankStatus = contact.RankStatus
+
+// A Job is a running job of this user's.
+type Job struct {
+	Info
+	card     contact.Card
+	dir      string // where the card is
+	settings framework.Settings
+}
+
+// List returns the jobs whose rank 0 is on this host, oldest first.
+func List(s framework.Settings) ([]*Job, error) {
+	dir, err := contact.RuntimeDir()
+	if err != nil {
+		return nil, err
+	}
+	return listIn(dir, s), nil
+}
+
+func listIn(dir string, s framework.Settings) (jobs []*Job) {
+	for _, path := range contact.Files(dir, contact.CardFile) {
+		card, err := contact.Read[contact.Card](path)
+		if err != nil {
+			s.Log.Debug("ignored a contact file", "error", err)
+			continue
+		}
+		if j := (&Job{card.Info, card, dir, s}); j.dead() {
+			os.Remove(path)
+		} else {
+			jobs = append(jobs, j)
+		}
+	}
+	slices.SortFunc(jobs, func(a, b *Job) int { return a.Started.Compare(b.Started) })
+	return jobs
+}
+
+func (j *Job) here() bool {
+	host, err := os.Hostname()
+	return err == nil && host == j.Host
+}
+
+func (j *Job) dead() bool { return j.here() && !contact.Alive(j.card) }
+
+// Find returns the job with the given id or checkpoint directory, or for "" the only one.
+func Find(s framework.Settings, name string) (*Job, error) {
+	jobs, err := List(s)
+	if i := slices.IndexFunc(jobs, func(j *Job) bool { return j.ID == name }); i >= 0 {
+		return jobs[i], nil
+	}
+	if info, statErr := os.Stat(name); statErr == nil && info.IsDir() {
+		found := listIn(name, s)
+		// A job may have been unable to leave its card there.
+		for _, j := range jobs {
+			if other, err := os.Stat(j.CheckpointDir); err == nil && os.SameFile(info, other) {
+				found = append(found, j)
+			}
+		}
+		if len(found) == 0 {
+			return nil, fmt.Errorf("no running job of yours uses %s", name)
+		}
+		return found[len(found)-1], nil
+	}
+	var ids []string
+	for _, j := range jobs {
+		ids = append(ids, j.ID)
+	}
+	switch {
+	case err != nil:
+		return nil, err
+	case name != "":
+		return nil, fmt.Errorf("%s is neither a running job nor a checkpoint directory (mca ps lists the jobs)", name)
+	case len(jobs) == 0:
+		return nil, errors.New("no job of yours is running on this host; for one elsewhere, name its checkpoint directory")
+	case len(jobs) > 1:
+		return nil, params.Errorf("several jobs are running; name one of %s", strings.Join(ids, ", "))
+	}
+	return jobs[0], nil
+}
+
+// attach joins the job's control tree. It reads the card anew, since a restart changes it.
+func (j *Job) attach(ctx context.Context) (m *oob.Messenger, detach func(), err error) {
+	if j.card.OneHost && !j.here() {
+		return nil, nil, fmt.Errorf("job %s can be reached only from %s", j.ID, j.Host)
+	}
+	modules, err := oob.Framework.Select(ctx, framework.Default, j.settings)
+	if err != nil {
+		return nil, nil, err
+	}
+	m = oob.NewMessenger(func(*oob.LostError) {})
+	detach = func() {
+		m.Close()
+		modules.Close()
+	}
+	if card, err := contact.Read[contact.Card](contact.CardFile(j.dir, j.ID)); err == nil {
+		j.card = card
+	}
+	id := bootstrap.Identity{Job: j.ID, Size: j.Ranks, Secret: j.card.Secret, Epoch: j.card.Epoch}
+	err = errors.New("it uses no oob component that this program has")
+	for _, module := range modules.Modules {
+		for _, address := range j.card.Addresses {
+			if address.Component != module.Name {
+				continue
+			}
+			brief, cancel := context.WithTimeout(ctx, answerTime)
+			err = m.Attach(brief, j.settings, id, module.Module, address.Dial)
+			if cancel(); err == nil {
+				return m, detach, nil
+			}
+		}
+	}
+	detach()
+	if errors.Is(err, syscall.ECONNREFUSED) {
+		err = errors.New("it has ended, or is reopening its transports")
+	}
+	return nil, nil, fmt.Errorf("cannot reach job %s: %w", j.ID, err)
+}
+
+// answerTime is how long a rank's runtime may take to answer.
+const answerTime = 3 * time.Second
+
+// Status asks every rank what it is doing.
+func (j *Job) Status(ctx context.Context) ([]RankStatus, error) {
+	m, detach, err := j.attach(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer detach()
+	ctx, cancel := context.WithTimeout(ctx, answerTime)
+	defer cancel()
+	all := make([]RankStatus, j.Ranks)
+	var wg sync.WaitGroup
+	for rank := range all {
+		all[rank] = RankStatus{Rank: rank, State: "silent"}
+		if err := m.Send(rank, contact.StatusTag, []byte("status")); err != nil {
+			continue
+		}
+		wg.Go(func() {
+			if reply, err := m.Recv(ctx, rank, "status"); err == nil {
+				if status, err := codec.Decode[RankStatus](reply.Data); err == nil {
+					all[rank] = status
+				}
+			}
+		})
+	}
+	wg.Wait()
+	return all, nil
+}
+
+// ParseSignal reads one word of checkpoint_signals or checkpoint_stop_signals. It returns 0 for a wrong one.
+func ParseSignal(word string) syscall.Signal { return contact.ParseSignal(word) }

@@ -1,0 +1,124 @@
+package job
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/mca/mca/checkpoint/codec"
+	"github.com/mca/mca/framework/internal/contact"
+	"github.com/mca/mca/framework/oob"
+	"github.com/mca/mca/params"
+)
+
+// A Request asks a job to park, and says what to do then.
+type Request struct {
+	Snapshot bool
+	Stop     bool             // after the snapshot
+	Reopen   bool             // close the transports and open them again
+	Settings []params.Setting // for the reopened transports
+	Progress func(string)     // may be nil
+}
+
+// A Result describes the snapshot that a request led to, if any.
+type Result struct {
+	Snapshot int // its number
+	Bytes    int
+}
+
+const (
+	pollTime = 20 * time.Millisecond
+	// pickUpTime allows for a network file system's caches.
+	pickUpTime = 90 * time.Second
+)
+
+// Do makes a request, and returns when it has been carried out: the snapshot is
+// durable, the job has stopped, or it runs on the reopened transports. If the
+// job cannot be reached, the request goes through its checkpoint directory.
+func (j *Job) Do(ctx context.Context, r Request) (Result, error) {
+	if r.Progress == nil {
+		r.Progress = func(string) {}
+	}
+	request := contact.Request{Job: j.ID, ID: rand.Text(), Snapshot: r.Snapshot || r.Stop, Stop: r.Stop, Reopen: r.Reopen, Settings: r.Settings}
+	reply, err := j.exchange(ctx, request, r.Progress)
+	switch {
+	case err != nil:
+		return Result{}, err
+	case reply.Misuse:
+		return Result{}, params.Errorf("%s", reply.Err)
+	case reply.Err != "":
+		return Result{reply.Snapshot, reply.Bytes}, errors.New(reply.Err)
+	}
+	// So that a restart can follow at once. A program that dawdles is not waited for.
+	for start := time.Now(); r.Stop && !j.gone() && time.Since(start) < 10*time.Second && ctx.Err() == nil; {
+		time.Sleep(pollTime / 4)
+	}
+	return Result{reply.Snapshot, reply.Bytes}, nil
+}
+
+func (j *Job) gone() bool {
+	_, err := os.Stat(contact.CardFile(j.dir, j.ID))
+	return err != nil || j.dead()
+}
+
+func (j *Job) exchange(ctx context.Context, request contact.Request, progress func(string)) (contact.Reply, error) {
+	runtime, _ := contact.RuntimeDir() // if there is none, the card is not in it
+	request.InRuntimeDir = j.dir == runtime
+	m, detach, err := j.attach(ctx)
+	if err != nil {
+		j.settings.Log.Debug("leaving the request in a file", "reason", err)
+		if err := contact.Write(contact.RequestFile(j.dir, request.ID), request); err != nil {
+			return contact.Reply{}, err
+		}
+		defer os.Remove(contact.RequestFile(j.dir, request.ID))
+		progress("cannot connect to the job; left the request in " + j.dir)
+		return j.awaitFile(ctx, request.ID)
+	}
+	defer detach()
+	reply, err := converse(ctx, m, request, progress)
+	if err != nil && ctx.Err() == nil { // as when the oob restarts
+		return j.awaitFile(ctx, request.ID)
+	}
+	return reply, err
+}
+
+func converse(ctx context.Context, m *oob.Messenger, request contact.Request, progress func(string)) (reply contact.Reply, err error) {
+	data, err := codec.Encode(&request)
+	if err == nil {
+		err = m.Send(0, contact.RequestTag, data)
+	}
+	for err == nil && !reply.Done {
+		var message oob.Message
+		if message, err = m.Recv(ctx, 0, request.ID); err == nil {
+			reply, err = codec.Decode[contact.Reply](message.Data)
+		}
+		if err == nil && !reply.Done {
+			progress(reply.Progress)
+		}
+	}
+	return reply, err
+}
+
+func (j *Job) awaitFile(ctx context.Context, id string) (contact.Reply, error) {
+	path := contact.ReplyFile(j.dir, id)
+	for start := time.Now(); ; {
+		gone := j.gone() // first, since a job replies before it goes
+		if reply, err := contact.Read[contact.Reply](path); err == nil {
+			return reply, os.Remove(path)
+		}
+		if gone {
+			return contact.Reply{}, fmt.Errorf("job %s ended before it answered", j.ID)
+		}
+		if _, err := os.Stat(contact.RequestFile(j.dir, id)); err == nil && time.Since(start) > pickUpTime {
+			return contact.Reply{}, fmt.Errorf("job %s has not looked in %s for %v; is it still running on %s?", j.ID, j.dir, pickUpTime, j.Host)
+		}
+		select {
+		case <-time.After(pollTime):
+		case <-ctx.Done():
+			return contact.Reply{}, ctx.Err()
+		}
+	}
+}

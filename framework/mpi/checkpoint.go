@@ -1,0 +1,131 @@
+package mpi
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+
+	"github.com/mca/mca/checkpoint"
+	"github.com/mca/mca/checkpoint/codec"
+	"github.com/mca/mca/framework/internal/control"
+	"github.com/mca/mca/framework/internal/p2p"
+	"github.com/mca/mca/framework/internal/rank"
+)
+
+var (
+	// ErrStopped comes from a safe point when the job is to stop. The snapshot is
+	// durable, and the program must return now. Main then exits with status 75.
+	ErrStopped = control.ErrStopped
+	// ErrNoSnapshot comes from Checkpoint when the attempt failed or
+	// checkpoint_dir is unset. The job can go on.
+	ErrNoSnapshot = control.ErrNoSnapshot
+)
+
+// FreeCut lets ranks call SafePoint unequally often, as a master and its workers
+// do, and allows SafeRecv. All ranks must pass it.
+func FreeCut() Option { return func(c *rank.Config) { c.FreeCut = true } }
+
+// Restarting reports whether Protect is going to restore, so that a program can
+// skip loading its input.
+func Restarting(world *Comm) bool { return world.control.Restarting() }
+
+// Protect names the variables that snapshots hold, and on a restart fills them.
+// It is collective, and called once.
+//
+// A restarted program runs from the top and resumes from Protect, not from the
+// safe point. So the variables and a repeatable set-up must determine the rest
+// of the run, and set-up must receive all its own messages.
+func Protect(ctx context.Context, world *Comm, vars ...checkpoint.Var) (restored bool, err error) {
+	if err := world.isWorld(); err != nil {
+		return false, wrap("Protect", err)
+	}
+	restored, err = world.control.Protect(ctx, vars, func() error { return Barrier(ctx, world) })
+	world.comms.seal()
+	return restored, wrap("Protect", err)
+}
+
+func (c *Comm) isWorld() error {
+	if c == nil || c.context != 0 {
+		return errNotWorld
+	}
+	return nil
+}
+
+var errNotWorld = errors.New("it takes the world communicator")
+
+// SafePoint lets a snapshot be taken here, if one is wanted. Otherwise it costs
+// a few nanoseconds. It belongs first in the main loop, and unless FreeCut is
+// set all ranks call it equally often. No request may be pending, and no other
+// goroutine may be communicating or changing the protected variables.
+func SafePoint(ctx context.Context, world *Comm) error {
+	if world == nil {
+		return wrap("SafePoint", errNil)
+	}
+	if err := world.control.SafePoint(ctx); err != nil {
+		return wrap("SafePoint", err)
+	}
+	return nil
+}
+
+// Checkpoint is a safe point that takes a snapshot, and returns when that is durable. It is collective.
+func Checkpoint(ctx context.Context, world *Comm) error {
+	if err := world.isWorld(); err != nil {
+		return wrap("Checkpoint", err)
+	}
+	return wrap("Checkpoint", world.control.Checkpoint(ctx))
+}
+
+// SafeRecv is a Recv that is a safe point for as long as it has matched nothing,
+// so that an idle worker does not hold up a snapshot. It needs FreeCut.
+func SafeRecv[T any](ctx context.Context, c *Comm, buf []T, source, tag int) (Status, error) {
+	peer, v, err := from[T](c, source, tag)
+	if err != nil || peer == NoRank {
+		return nobody, wrap("SafeRecv", err)
+	}
+	bytes := codec.Bytes(buf)
+	s, err := c.control.SafeRecv(ctx, func() (p2p.Handle, error) { return c.engine.Irecv(ctx, peer, v, bytes) })
+	return status("SafeRecv", s, err, codec.SizeOf[T](), len(bytes))
+}
+
+// A roster is a rank's communicators in the order of their making. Those made
+// before Protect keep their places, which is how a restart recognises them.
+type roster struct {
+	mu     sync.Mutex
+	all    []*Comm
+	sealed int // how many were made before Protect; 0 until then
+}
+
+func (r *roster) add(c *Comm) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.all = append(r.all, c)
+}
+
+// remove forgets a closed communicator, unless it holds a place.
+func (r *roster) remove(c *Comm) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if i := slices.Index(r.all, c); i >= r.sealed {
+		r.all = slices.Delete(r.all, i, i+1)
+	}
+}
+
+func (r *roster) seal() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.sealed == 0 {
+		r.sealed = len(r.all)
+	}
+}
+
+func (r *roster) describe() (all []control.Communicator) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, c := range r.all {
+		all = append(all, control.Communicator{
+			Context: c.context, Size: c.size, World: c.world, Collectives: c.group.count, Closed: c.problem.Load() == &errClosed,
+		})
+	}
+	return all
+}

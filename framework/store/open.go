@@ -1,0 +1,30 @@
+package store
+
+import (
+	"context"
+	"errors"
+
+	"github.com/mca/mca/checkpoint/snapshot"
+	"github.com/mca/mca/framework"
+	"github.com/mca/mca/params"
+)
+
+// Dir is the parameter that names a job's checkpoint directory.
+var Dir = params.Path(params.Spec{
+	Name: "checkpoint_dir", Place: true,
+	Help: "Where snapshots go. All ranks must share it. Without it no snapshot can be taken.",
+})
+
+// Open selects a component and returns the store of the directory that [Dir]
+// names. Closing the selection ends the store.
+func Open(ctx context.Context, r *framework.Registry, s framework.Settings) (snapshot.Store, *framework.Selection[Module], error) {
+	modules, err := Framework.Select(ctx, r, s)
+	if err != nil {
+		return nil, nil, err
+	}
+	store, err := modules.Modules[0].Module.At(ctx, Dir.Get(s.Params))
+	if err != nil {
+		return nil, nil, errors.Join(err, modules.Close())
+	}
+	return store, modules, nil
+}
