@@ -34,6 +34,10 @@ linters:
           deny:
             - {pkg: github.com/mca/mca/components, desc: a component imports no other}
             - *cmd
+        goplugin:
+          files: ["!${config-path}/plugins/**"]
+          deny:
+            - {pkg: github.com/hashicorp/go-plugin, desc: only plugins/ knows the protocol}
   exclusions:
     presets: [std-error-handling] # Close and prints
 

@@ -8,11 +8,27 @@ OPENMPI_VERSION = 5.0.11
 MPICH_VERSION = 5.0.2
 OPENMPI = $(CACHE)/openmpi-$(OPENMPI_VERSION)
 MPICH = $(CACHE)/mpich-$(MPICH_VERSION)
+PROTOC_VERSION = 7.35.1
+GEN_GO_VERSION = v1.36.12
+GEN_GRPC_VERSION = v1.6.2
+SEAWEED_VERSION = 4.18
+PROTOC = $(CACHE)/protoc-$(PROTOC_VERSION)
+GEN_GO = $(CACHE)/protoc-gen-go-$(GEN_GO_VERSION)/protoc-gen-go
+GEN_GRPC = $(CACHE)/protoc-gen-go-grpc-$(GEN_GRPC_VERSION)/protoc-gen-go-grpc
+SEAWEED = $(CACHE)/seaweedfs-$(SEAWEED_VERSION)
 
-.PHONY: all demo test test-long lint bench bench-checkpoint install clean
+# Each example plugin is a module of its own.
+EXAMPLES = $(wildcard plugins/examples/*)
+in_examples = for dir in $(EXAMPLES); do (cd $$dir && $(1)) || exit; done
+
+.PHONY: all plugins generate test-s3 demo test test-long lint bench bench-checkpoint install clean
 
 all:
 	CGO_ENABLED=0 go build -o bin/ ./cmd/mca ./docs/examples/...
+
+plugins:
+	$(call in_examples,CGO_ENABLED=0 go build -o ../../../bin/ ./cmd/...)
+	chmod go-w bin bin/mca-*
 
 demo: all
 	bin/mca run -n 4 --param btl=shm,tcp bin/heat
@@ -20,6 +36,27 @@ demo: all
 
 test:
 	go test -race ./...
+	$(call in_examples,if [ $$dir != plugins/examples/s3 ]; then go test -race ./...; fi)
+
+# The s3 plugin, against a real server that the test starts on loopback.
+test-s3: all plugins $(SEAWEED)/bin/weed
+	cd plugins/examples/s3 && WEED=$(SEAWEED)/bin/weed MCA_BIN=$(CURDIR)/bin go test -count=1 ./...
+
+$(SEAWEED)/bin/weed:
+	$(call conda,$(SEAWEED),seaweedfs=$(SEAWEED_VERSION))
+
+generate: $(PROTOC)/bin/protoc $(GEN_GO) $(GEN_GRPC)
+	$(PROTOC)/bin/protoc -I plugins/proto -I $(PROTOC)/include --plugin=$(GEN_GO) --plugin=$(GEN_GRPC) \
+		--go_out=paths=source_relative:plugins/internal/pb --go-grpc_out=paths=source_relative:plugins/internal/pb plugin.proto
+
+$(PROTOC)/bin/protoc:
+	$(call conda,$(PROTOC),libprotobuf=$(PROTOC_VERSION))
+
+$(GEN_GO):
+	GOBIN=$(@D) go install google.golang.org/protobuf/cmd/protoc-gen-go@$(GEN_GO_VERSION)
+
+$(GEN_GRPC):
+	GOBIN=$(@D) go install google.golang.org/grpc/cmd/protoc-gen-go-grpc@$(GEN_GRPC_VERSION)
 
 # What needs more than 8 GiB of memory.
 test-long:
@@ -28,12 +65,13 @@ test-long:
 lint: $(LINT)
 	go vet ./...
 	$(LINT) run ./...
+	$(call in_examples,go vet ./... && $(LINT) run -c $(CURDIR)/.golangci.yml ./...)
 
 $(LINT):
 	GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
 
 # For example: make bench BENCH='-only tcp -rounds 41'
-bench: all bin/peer-openmpi bin/peer-mpich
+bench: all plugins bin/peer-openmpi bin/peer-mpich
 	go run ./cmd/mca/internal/bench/compare -openmpi $(OPENMPI) -mpich $(MPICH) $(BENCH)
 	$(if $(BENCH),,$(MAKE) bench-checkpoint)
 

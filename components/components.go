@@ -1,4 +1,4 @@
-// Package components links mca's standard components into a program:
+// Package components links mca's standard components and the plugin loader into a program:
 //
 //	import _ "github.com/mca/mca/components"
 //
@@ -21,4 +21,5 @@ import (
 	_ "github.com/mca/mca/components/oob/tcp"
 	_ "github.com/mca/mca/components/oob/unix"
 	_ "github.com/mca/mca/components/store/dir"
+	_ "github.com/mca/mca/plugins/loader"
 )

@@ -30,6 +30,8 @@ type Settings struct {
 	// Muted is set on all ranks but one, so that a warning which every rank
 	// would give is given once.
 	Muted bool
+	// Fail ends the rank because the module has broken in the background. It is nil outside a rank.
+	Fail func(error)
 }
 
 // A Component is one implementation of a framework's interface.
@@ -38,6 +40,9 @@ type Component[T Module] struct {
 	Description string
 	Priority    int           // the highest wins; <framework>_<name>_priority changes it
 	Params      []params.Spec // named <framework>_<name>_...
+
+	// Plugin is the file of a component that the loader found. Such a component is used only if it is named.
+	Plugin string
 
 	// Open returns a module, or an error from [Decline] if the component does
 	// not apply here. It must be cheap and must not talk to other processes,
@@ -50,8 +55,9 @@ type Rule int
 
 // The selection rules.
 const (
-	PickOne  Rule = iota // the best that opens
-	PickMany             // all that open; the framework picks the best for each peer or call
+	PickOne   Rule = iota // the best that opens
+	PickMany              // all that open; the framework picks the best for each peer or call
+	PickNamed             // those that the parameter names, which may be none
 )
 
 // A Framework declares a kind of component. The parameter of the same name
@@ -64,6 +70,7 @@ type Framework[T Module] struct {
 	Synonyms    map[string]string // other names for components
 	Params      []params.Spec     // parameters of the framework itself
 	Uniform     bool              // all ranks must select alike
+	PluginKind  string            // the FRAMEWORK in mca-FRAMEWORK-NAME, if its components can be plugins
 	Place       bool              // the selection describes where the job runs
 }
 
@@ -79,10 +86,11 @@ func Decline(format string, args ...any) error {
 }
 
 func (f *Framework[T]) selection() params.Param[params.Filter] {
-	return params.Selection(params.Spec{
-		Name: f.Name, Synonyms: f.Synonyms, Uniform: f.Uniform, Place: f.Place,
-		Help: "Which " + f.Name + " components may be used: a,b for only those, ^a,b for all but those. Empty allows all.",
-	})
+	help := "Which " + f.Name + " components may be used: a,b for only those, ^a,b for all but those. Empty allows all but plugins."
+	if f.Rule == PickNamed {
+		help = "Which " + f.Name + " to use. Empty uses none."
+	}
+	return params.Selection(params.Spec{Name: f.Name, Synonyms: f.Synonyms, Uniform: f.Uniform, Place: f.Place, Help: help})
 }
 
 func (f *Framework[T]) priority(c Component[T]) params.Param[int] {

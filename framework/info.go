@@ -15,6 +15,7 @@ type ComponentInfo struct {
 	Description string `json:"description"`
 	Priority    int    `json:"priority"`
 	Plugin      bool   `json:"plugin"`
+	Path        string `json:"path,omitempty"` // of a plugin
 	Available   bool   `json:"available"`
 	Reason      string `json:"reason,omitempty"` // why it is not available
 }
@@ -33,7 +34,7 @@ func (s shelf[T]) describe(ctx context.Context, settings Settings) Info {
 	info := Info{Name: s.Name, Description: s.Description}
 	for _, c := range s.ranked(settings.Params) {
 		reason := s.excluded(c, settings.Params)
-		if reason == "" {
+		if reason == "" || c.Plugin != "" { // what is wrong with a plugin matters more than that it is not named
 			m, err := c.Open(ctx, Settings{Params: settings.Params, Log: settings.Logger(s.Name).Named(c.Name)})
 			if err == nil {
 				err = m.Close()
@@ -44,7 +45,7 @@ func (s shelf[T]) describe(ctx context.Context, settings Settings) Info {
 		}
 		info.Components = append(info.Components, ComponentInfo{
 			Name: c.Name, Description: c.Description, Priority: s.priority(c).Get(settings.Params),
-			Available: reason == "", Reason: reason,
+			Plugin: c.Plugin != "", Path: c.Plugin, Available: reason == "", Reason: reason,
 		})
 	}
 	return info

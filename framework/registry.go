@@ -18,6 +18,8 @@ type Registry struct {
 	mu       sync.Mutex
 	catalogs map[string]catalog
 	specs    []params.Spec
+	finders  []Finder
+	reserved []string
 }
 
 // Default is the registry that programs and the mca command use.

@@ -31,11 +31,11 @@ type Selection[T Module] struct {
 }
 
 // Select opens the components in r that the parameters allow, best first: one
-// of them or all, as the framework's rule says. At least one opens, or Select
-// fails with each component's reason.
+// of them or all, as the framework's rule says. Except under PickNamed at least
+// one opens, or Select fails with each component's reason.
 func (f *Framework[T]) Select(ctx context.Context, r *Registry, s Settings) (*Selection[T], error) {
 	shelf := f.shelfIn(r)
-	if len(shelf.components) == 0 {
+	if len(shelf.components) == 0 && f.Rule != PickNamed {
 		return nil, params.Errorf(`no %s component is linked into this program; add import _ "github.com/mca/mca/components"`, f.Name)
 	}
 	if err := shelf.check(s.Params); err != nil {
@@ -51,7 +51,7 @@ func (f *Framework[T]) Select(ctx context.Context, r *Registry, s Settings) (*Se
 			sel.Skipped = append(sel.Skipped, c.Name+": "+reason)
 			continue
 		}
-		m, err := c.Open(ctx, Settings{Params: s.Params, Log: sel.log.Named(c.Name), Muted: s.Muted})
+		m, err := c.Open(ctx, Settings{Params: s.Params, Log: sel.log.Named(c.Name), Muted: s.Muted, Fail: s.Fail})
 		if err != nil {
 			warn, fatal := sel.skip(c.Name, err)
 			if fatal != nil {
@@ -68,7 +68,7 @@ func (f *Framework[T]) Select(ctx context.Context, r *Registry, s Settings) (*Se
 			break
 		}
 	}
-	if len(sel.Modules) == 0 {
+	if len(sel.Modules) == 0 && f.Rule != PickNamed {
 		return nil, params.Errorf("no %s component can be used (%s)", f.Name, strings.Join(sel.Skipped, "; "))
 	}
 	for _, w := range warnings {
@@ -133,6 +133,9 @@ func (s *Selection[T]) Close() error {
 // excluded says why the selection parameter leaves c out, if it does.
 func (s shelf[T]) excluded(c Component[T], set *params.Set) string {
 	filter := s.selection().Get(set)
+	if (c.Plugin != "" || s.Rule == PickNamed) && (filter.Exclude || !slices.Contains(filter.Names, c.Name)) {
+		return "used only if it is named in " + s.Name
+	}
 	if len(filter.Names) == 0 || slices.Contains(s.Always, c.Name) || slices.Contains(filter.Names, c.Name) != filter.Exclude {
 		return ""
 	}
@@ -149,6 +152,8 @@ func (s shelf[T]) check(set *params.Set) error {
 		hint := ""
 		if near := params.Nearest(name, names); near != "" {
 			hint = fmt.Sprintf("did you mean %q? ", near)
+		} else if s.PluginKind != "" {
+			hint = fmt.Sprintf("if it is a plugin, put mca-%s-%s in a folder on plugin_path; ", s.PluginKind, name)
 		}
 		entry, _ := set.Lookup(s.Name)
 		return params.Errorf("unknown %s component %q in %s (%savailable: %s)", s.Name, name, entry.Setting, hint, strings.Join(names, ", "))

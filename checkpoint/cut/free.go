@@ -14,6 +14,10 @@ func (c *Coordinator) unblock() {
 		for _, w := range c.blocked[rank] {
 			on, parked := c.parked[w.Rank]
 			switch {
+			case w.Absorbed:
+				if parked { // so it is about to run again
+					delete(c.blocked, rank)
+				}
 			case w.Rank == AnyRank || parked && on.Starved:
 				unclear = true
 			case parked && on.Sent[rank] == w.Received: // or what it waits for may be on its way

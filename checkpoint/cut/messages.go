@@ -89,5 +89,6 @@ type Report struct {
 type Wait struct {
 	Rank     int    // or AnyRank
 	Received uint64 // messages from that rank so far
+	Absorbed bool   // a send that ends once that rank parks
 	What     string // for the user
 }

@@ -60,7 +60,7 @@ func TestStopSignalWhereverItLands(t *testing.T) {
 		"launcher": func(j *job) []int { return []int{j.Process.Pid} },
 		"one rank": func(j *job) []int { return []int{j.pids[2]} },
 		"everyone": func(j *job) []int {
-			return []int{procField(j.pids[0], "status", "PPid"), j.Process.Pid, j.pids[0], j.pids[1], j.pids[2]}
+			return []int{procField(j.pids[0], "PPid"), j.Process.Pid, j.pids[0], j.pids[1], j.pids[2]}
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -197,4 +197,13 @@ func TestExamplesStoppedAtRandom(t *testing.T) {
 			t.Errorf("%s, stopped %d times, ends with status %d and %q; want %s", program[0], stops, status, out, want)
 		}
 	}
+}
+
+func TestCheckpointSignalsSpareAWrapper(t *testing.T) {
+	dir := t.TempDir() + "/ckpt"
+	j := start(t, 2, "run", "-n", "2", "--param", "checkpoint_dir="+dir, "--param", "checkpoint_verbose=info", "sh", "-c", "ranks count; exit $?")
+	kill(t, j.Process.Pid, syscall.SIGUSR1)
+	j.awaitLog("snapshot=1")
+	kill(t, j.Process.Pid, syscall.SIGTERM)
+	j.ends(75, "(?s).*snapshot=2.*"+stoppedLine)
 }

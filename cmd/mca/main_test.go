@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
@@ -14,6 +15,7 @@ import (
 
 // TestMain builds the command and the programs that it launches, as a user would.
 func TestMain(m *testing.M) {
+	syscall.Umask(0o022) // a plugin that others can write to is refused
 	bin, err := os.MkdirTemp("", "mca-test")
 	if err != nil {
 		panic(err)
@@ -21,15 +23,28 @@ func TestMain(m *testing.M) {
 	build := exec.Command("go", "build", "-o", bin, ".", "./testdata/ranks", "../../docs/examples/...")
 	build.Env, build.Stderr = append(os.Environ(), "CGO_ENABLED=0"), os.Stderr
 	status := 1
-	if build.Run() == nil {
+	if build.Run() == nil && buildPlugins(bin+"/plugins") == nil {
+		pluginDir = bin + "/plugins"
 		os.Setenv("PATH", bin+string(filepath.ListSeparator)+os.Getenv("PATH"))
 		for _, variable := range []string{"MCA_SYSCONFDIR", "XDG_CONFIG_HOME", "XDG_RUNTIME_DIR"} {
-			os.Setenv(variable, bin)
+			os.Setenv(variable, bin+"/home")
 		}
 		status = m.Run()
 	}
 	os.RemoveAll(bin)
 	os.Exit(status)
+}
+
+// pluginDir holds the example plugins. It is on nobody's plugin_path unless a test says so.
+var pluginDir string
+
+func buildPlugins(dir string) (err error) {
+	for _, name := range []string{"unix", "tls", "file", "memtrace"} {
+		build := exec.Command("go", "build", "-C", "../../plugins/examples/"+name, "-o", dir+"/", "./cmd/...")
+		build.Env, build.Stderr = append(os.Environ(), "CGO_ENABLED=0"), os.Stderr
+		err = errors.Join(err, build.Run())
+	}
+	return err
 }
 
 func TestScripts(t *testing.T) {
@@ -41,6 +56,7 @@ func TestScripts(t *testing.T) {
 			}
 			root, err := filepath.Abs("../..")
 			env.Setenv("ROOT", root)
+			env.Setenv("PLUGINS", pluginDir)
 			return err
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){"exits": exits},

@@ -122,8 +122,8 @@ func kill(t *testing.T, pid int, signal syscall.Signal) {
 	}
 }
 
-func procField(pid int, file, name string) int {
-	text := must(os.ReadFile(fmt.Sprintf("/proc/%d/%s", pid, file)))
+func procField(pid int, name string) int {
+	text := must(os.ReadFile(fmt.Sprintf("/proc/%d/status", pid)))
 	return must(strconv.Atoi(string(regexp.MustCompile(`(?m)^` + name + `:\s*(\d+)`).FindSubmatch(text)[1])))
 }
 
@@ -149,7 +149,7 @@ func TestKilledLauncherLeavesNothing(t *testing.T) {
 func TestKilledAgentLeavesNothing(t *testing.T) {
 	j := start(t, 2, "run", "-n", "2", "sh", "-c", "ranks hold; :")
 	gone := j.watch()
-	kill(t, procField(procField(j.pids[0], "status", "PPid"), "status", "PPid"), syscall.SIGKILL)
+	kill(t, procField(procField(j.pids[0], "PPid"), "PPid"), syscall.SIGKILL)
 	gone()
 	j.ends(1, `mca: lost host .*: its agent ended \(signal: killed\)\n`)
 }
@@ -245,11 +245,18 @@ func TestStalledReceiverHoldsBackTheSender(t *testing.T) {
 		j := start(t, 2, "run", "-n", "2", "--param", "btl="+btl, "ranks", "flood")
 		time.Sleep(time.Second)
 		for rank, pid := range j.pids {
-			if peak := procField(pid, "status", "VmHWM"); peak > 64<<10 {
+			if peak := procField(pid, "VmHWM"); peak > 64<<10 {
 				t.Errorf("%s: rank %d has grown to %d KiB", btl, rank, peak)
 			}
 		}
 		j.stdin.Close()
 		j.ends(0, "")
 	}
+}
+
+// The first rank asks for the signal while most of the others are yet to start.
+func TestSignalDuringStartReachesEveryRank(t *testing.T) {
+	j := start(t, 1, "run", "-n", "1", "sh", "-c", "trap exit TERM; sleep 60 & echo pid 0 $$; wait", ":", "-n", "200", "sleep", "60")
+	kill(t, j.Process.Pid, syscall.SIGTERM)
+	j.ends(143, "mca: the job was stopped by SIGTERM\n")
 }

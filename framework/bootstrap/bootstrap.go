@@ -16,6 +16,7 @@ var Framework = &framework.Framework[Module]{
 	Name:        "bootstrap",
 	Description: "tells a rank who it is and who shares its host",
 	Rule:        framework.PickOne,
+	PluginKind:  "bootstrap",
 	Place:       true,
 }
 

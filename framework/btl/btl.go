@@ -22,6 +22,7 @@ var Framework = &framework.Framework[Module]{
 	Name:        "btl",
 	Description: "moves the program's bytes",
 	Rule:        framework.PickMany,
+	PluginKind:  "btl",
 	Always:      []string{"self"},
 	Synonyms:    map[string]string{"sm": "shm", "vader": "shm"},
 	Uniform:     true,

@@ -111,7 +111,10 @@ func (j *Job) attach(ctx context.Context) (m *oob.Messenger, detach func(), err 
 	if j.card.OneHost && !j.here() {
 		return nil, nil, fmt.Errorf("job %s can be reached only from %s", j.ID, j.Host)
 	}
-	modules, err := oob.Framework.Select(ctx, framework.Default, j.settings)
+	if card, err := contact.Read[contact.Card](contact.CardFile(j.dir, j.ID)); err == nil {
+		j.card = card
+	}
+	modules, err := j.selectOOB(ctx)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -119,9 +122,6 @@ func (j *Job) attach(ctx context.Context) (m *oob.Messenger, detach func(), err 
 	detach = func() {
 		m.Close()
 		modules.Close()
-	}
-	if card, err := contact.Read[contact.Card](contact.CardFile(j.dir, j.ID)); err == nil {
-		j.card = card
 	}
 	id := bootstrap.Identity{Job: j.ID, Size: j.Ranks, Secret: j.card.Secret, Epoch: j.card.Epoch}
 	err = errors.New("it uses no oob component that this program has")
@@ -142,6 +142,25 @@ func (j *Job) attach(ctx context.Context) (m *oob.Messenger, detach func(), err 
 		err = errors.New("it has ended, or is reopening its transports")
 	}
 	return nil, nil, fmt.Errorf("cannot reach job %s: %w", j.ID, err)
+}
+
+// selectOOB opens the first of the job's oob components that this program has or can find.
+func (j *Job) selectOOB(ctx context.Context) (modules *framework.Selection[oob.Module], err error) {
+	err = fmt.Errorf("job %s listens nowhere", j.ID)
+	for _, address := range j.card.Addresses {
+		if j.card.OneHost || j.here() || !strings.HasPrefix(strings.Join(address.Dial, ""), "@") {
+			var r *framework.Registry
+			s := j.settings
+			given := append(slices.Clone(j.card.Plugins), params.Setting{Name: oob.Framework.Name, Value: address.Component})
+			if r, s.Params, err = framework.Default.Resolve(ctx, given, false); err == nil {
+				modules, err = oob.Framework.Select(ctx, r, s)
+			}
+			if err == nil {
+				break
+			}
+		}
+	}
+	return modules, err
 }
 
 // answerTime is how long a rank's runtime may take to answer.

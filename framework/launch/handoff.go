@@ -15,6 +15,7 @@ const handoffVariable = "MCA_HANDOFF"
 // source. The rank reads the environment and the standard files for itself.
 type Handoff struct {
 	Dir      string           // where the launcher was started
+	Command  string           // the path of the mca command
 	Settings []params.Setting `json:",omitempty"`
 	Known    []string         `json:",omitempty"` // of the names given, those that the launcher knows
 	Told     []string         `json:",omitempty"` // warnings that the launcher has shown

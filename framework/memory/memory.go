@@ -69,3 +69,22 @@ type Subscriber interface {
 	Mapped(Region)
 	Released(Region)
 }
+
+// Subscribers is the framework of subscribers that a user attaches to any
+// program, by naming them in memory_subscribers. A component's parameters are
+// called memory_<name>_...
+var Subscribers = &framework.Framework[SubscriberModule]{
+	Name:        "memory_subscribers",
+	Description: "hear what the memory component sees",
+	Rule:        framework.PickNamed,
+	PluginKind:  "memory",
+}
+
+// A SubscriberModule is a Subscriber with a life of its own.
+type SubscriberModule interface {
+	Subscriber
+	Close() error
+}
+
+// SubscriberComponent is a component of Subscribers.
+type SubscriberComponent = framework.Component[SubscriberModule]

@@ -226,4 +226,5 @@ func (s *Space) Close() {
 		s.unshare(m)
 	}
 	s.watcher, s.sight = nil, Nothing
+	clear(s.subscribers)
 }

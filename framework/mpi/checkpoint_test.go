@@ -14,6 +14,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/mca/mca/checkpoint"
 	"github.com/mca/mca/checkpoint/snapshot"
@@ -442,4 +443,60 @@ func TestSnapshotOfFormat1(t *testing.T) {
 	copied := t.TempDir()
 	check(os.CopyFS(copied, os.DirFS("../../checkpoint/snapshot/testdata/format1")))
 	job(t, 2, "checkpoint_restart=true checkpoint_dir="+copied, run)
+}
+
+func TestSnapshotOutlastsTheProgram(t *testing.T) {
+	tool := &tool{dir: t.TempDir()}
+	job(t, 2, "checkpoint_dir="+tool.dir, func(ctx context.Context, w *mpi.Comm) {
+		state, saved := make([]byte, w.Rank()*64<<20), false
+		must(mpi.Protect(ctx, w, checkpoint.Local("state", &state), checkpoint.Hook("note", func() error { saved = true; return nil }, nil)))
+		if w.Rank() == 0 {
+			tool.ask(jobs.Request{Snapshot: true})
+		}
+		for !saved {
+			check(mpi.SafePoint(ctx, w))
+		}
+	})
+	check(tool.outcome())
+}
+
+// Rank 0 takes a header from any rank before the long message that rank 1 is
+// stuck in sending. The second attempt begins before the ranks have left the first.
+func TestFreeCutWithLongSendsAndTalkingHooks(t *testing.T) {
+	tool := &tool{dir: t.TempDir()}
+	job(t, 3, "checkpoint_async=false checkpoint_dir="+tool.dir, func(ctx context.Context, w *mpi.Comm) {
+		long, saves := make([]byte, 1<<20), 0
+		must(mpi.Protect(ctx, w, checkpoint.Hook("talk", func() error {
+			if saves++; saves == 1 && w.Rank() == 0 {
+				tool.ask(jobs.Request{Snapshot: true})
+			}
+			return errorOf(mpi.Sendrecv(ctx, w, long[:1], w.Rank(), 9, long[1:2], w.Rank(), 9))
+		}, nil)))
+		if w.Rank() == 0 {
+			tool.ask(jobs.Request{Snapshot: true})
+		}
+		switch w.Rank() {
+		case 0:
+			must(mpi.Recv(ctx, w, long, mpi.AnySource, 1))
+			must(mpi.Recv(ctx, w, long, 1, 2))
+		case 1:
+			check(mpi.Send(ctx, w, long, 0, 2))
+		case 2:
+			for !parkedOnce(ctx, w) {
+			}
+			check(mpi.Send(ctx, w, long[:1], 0, 1))
+		}
+		for saves < 2 {
+			check(mpi.SafePoint(ctx, w))
+		}
+	}, mpi.FreeCut())
+	check(tool.outcome())
+}
+
+// parkedOnce passes a safe point, and reports whether the rank was held there. It
+// is for at least one round of the ranks' reports of what they are blocked on.
+func parkedOnce(ctx context.Context, w *mpi.Comm) bool {
+	start := time.Now()
+	check(mpi.SafePoint(ctx, w))
+	return time.Since(start) > 500*time.Microsecond
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"testing"
 
@@ -37,18 +38,18 @@ func options(settings string) (opts []mpi.Option) {
 }
 
 // job runs n ranks, and checks that they leak nothing and log nothing.
-func job(t *testing.T, n int, settings string, b body) {
+func job(t *testing.T, n int, settings string, b body, more ...mpi.Option) {
 	t.Helper()
 	before := conform.Resources()
 	var log strings.Builder
-	if err := errors.Join(jobOn(t, conform.OneHost(n), &log, settings, b), conform.Leaked(before)); err != nil || log.Len() > 0 {
+	if err := errors.Join(jobOn(t, conform.OneHost(n), &log, settings, b, more...), conform.Leaked(before)); err != nil || log.Len() > 0 {
 		t.Fatalf("%s: %v\n%s", settings, err, &log)
 	}
 }
 
-func jobOn(t *testing.T, hosts []string, log io.Writer, settings string, b body) error {
+func jobOn(t *testing.T, hosts []string, log io.Writer, settings string, b body, more ...mpi.Option) error {
 	return conform.Job(t.Context(), hosts, log, func(ctx context.Context, inProcess func(*rank.Config)) error {
-		return mpi.Run(ctx, b.run, append(options(settings), inProcess)...)
+		return mpi.Run(ctx, b.run, slices.Concat(options(settings), more, []mpi.Option{inProcess})...)
 	})
 }
 

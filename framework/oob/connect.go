@@ -187,11 +187,22 @@ func (m *Messenger) Addresses() []Address {
 }
 
 // Attach connects a tool to a running job through the rank that id describes,
-// which listens at addresses. The tool can then reach every rank.
+// which listens at addresses. The tool can then reach every rank. t is a module
+// that has not been used yet.
 func (m *Messenger) Attach(ctx context.Context, s framework.Settings, id bootstrap.Identity, t Module, addresses []string) error {
 	rank := id.Rank
 	id.Rank = -1 - rand.IntN(math.MaxInt32)
 	session := newSession(s, id)
+	// A transport learns the job's identity by listening, though nobody dials a tool.
+	alone := id
+	alone.Size, alone.Local = 1, []int{id.Rank}
+	listeners, err := t.Listen(ctx, alone)
+	if err != nil {
+		return err
+	}
+	for _, l := range listeners {
+		l.Close()
+	}
 	conn, err := stream.Dial(ctx, t, session.config, rank, addresses)
 	if err != nil {
 		return err

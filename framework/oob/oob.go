@@ -25,6 +25,7 @@ var Framework = &framework.Framework[Module]{
 	Name:        "oob",
 	Description: "carries control messages between ranks and tools",
 	Rule:        framework.PickMany,
+	PluginKind:  "oob",
 	Params:      []params.Spec{timeout.Spec},
 }
 

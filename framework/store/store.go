@@ -13,6 +13,7 @@ var Framework = &framework.Framework[Module]{
 	Name:        "store",
 	Description: "keeps snapshots",
 	Rule:        framework.PickOne,
+	PluginKind:  "store",
 	Uniform:     true,
 	Place:       true,
 }

@@ -24,6 +24,14 @@ func BTL(t Transport, s framework.Settings, limits btl.Limits) btl.Module {
 	return &module{transport: t, settings: s, limits: limits, wires: map[int]*wire{}}
 }
 
+// TransportOf returns the transport of a module that BTL made, or nil.
+func TransportOf(m btl.Module) Transport {
+	if m, ok := m.(*module); ok {
+		return m.transport
+	}
+	return nil
+}
+
 // Goroutines make the links. After that, whoever calls Send and Poll uses the
 // sockets directly: a hand-off to the Go scheduler would cost more than the message.
 type module struct {

@@ -29,13 +29,8 @@ type socket struct {
 // detach takes over conn. A plain socket is used as it is. Anything else, such
 // as a TLS connection, is relayed through a pair of sockets.
 func detach(conn net.Conn) (*socket, error) {
-	var plain syscall.Conn
-	switch c := conn.(type) {
-	case *net.TCPConn:
-		plain = c
-	case *net.UnixConn:
-		plain = c
-	default:
+	plain := Socket(conn)
+	if plain == nil {
 		return relay(conn)
 	}
 	defer conn.Close()

@@ -9,6 +9,7 @@ package stream
 import (
 	"context"
 	"net"
+	"syscall"
 
 	"github.com/mca/mca/framework"
 	"github.com/mca/mca/framework/bootstrap"
@@ -25,6 +26,17 @@ type Transport interface {
 	// Dial connects to the Addr().String() of a peer's listener.
 	Dial(ctx context.Context, address string) (net.Conn, error)
 	Close() error
+}
+
+// Socket returns conn's socket if conn is nothing more than that, or nil.
+func Socket(conn net.Conn) syscall.Conn {
+	switch c := conn.(type) {
+	case *net.TCPConn:
+		return c
+	case *net.UnixConn:
+		return c
+	}
+	return nil
 }
 
 var connectTimeout = params.Duration(params.Spec{

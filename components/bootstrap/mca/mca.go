@@ -40,6 +40,7 @@ const version = 1
 type request struct {
 	Op      string
 	Version int                `json:",omitempty"`
+	Pid     int                `json:",omitempty"`
 	Rank    int                `json:",omitempty"`
 	Key     string             `json:",omitempty"`
 	Value   []byte             `json:",omitempty"`
@@ -111,7 +112,7 @@ func (m *module) Join(ctx context.Context) (bootstrap.Identity, error) {
 			}
 		}
 	})
-	r, err := m.call(ctx, request{Op: "join", Version: version})
+	r, err := m.call(ctx, request{Op: "join", Version: version, Pid: os.Getpid()})
 	if err != nil || r.Identity == nil {
 		return bootstrap.Identity{}, fmt.Errorf("cannot join the job: %w", err)
 	}

@@ -17,7 +17,7 @@ func TestConformance(t *testing.T) {
 	defer servers.Wait()
 	bootstraptest.RunModules(t, 5, func(_ context.Context, rank int) (bootstrap.Module, error) {
 		ours, theirs := net.Pipe()
-		servers.Go(func() { Serve(theirs, hub.Module(rank)) })
+		servers.Go(func() { Serve(theirs, hub.Module(rank), func(int) {}) })
 		return newModule(func() (io.ReadWriteCloser, error) { return ours, nil }), nil
 	})
 }

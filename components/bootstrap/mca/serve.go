@@ -13,8 +13,9 @@ import (
 
 // Serve is the launcher's end of one rank's lifeline. It passes the rank's
 // calls on to backend until the lifeline closes. It calls backend.Close only
-// if the rank says that it has finished.
-func Serve(lifeline io.ReadWriter, backend bootstrap.Module) {
+// if the rank says that it has finished, and joined with the pid of each process
+// that joins, which under a wrapper is not the one that was started.
+func Serve(lifeline io.ReadWriter, backend bootstrap.Module, joined func(pid int)) {
 	ctx, cancel := context.WithCancel(context.Background())
 	var fences sync.WaitGroup
 	defer fences.Wait()
@@ -33,6 +34,7 @@ func Serve(lifeline io.ReadWriter, backend bootstrap.Module) {
 		var err error // of a call that has no reply
 		switch {
 		case r.Op == "join" && r.Version == version:
+			joined(r.Pid)
 			id, err := backend.Join(ctx)
 			respond(reply{Identity: &id}, err)
 		case r.Op == "put":

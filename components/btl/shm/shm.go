@@ -131,10 +131,13 @@ func (m *module) push(peer, mark int, h shmem.Header, payload []byte) bool {
 		if !n.listed {
 			n.listed, m.refused = true, append(m.refused, n)
 		}
-		n.refused = len(payload)
+		n.refused = max(n.refused, len(payload))
 		return false
 	}
-	if n.refused = -1; n.ring.MustWake() {
+	if mark == 0 { // a recall may fit where the frame that waits does not
+		n.refused = -1
+	}
+	if n.ring.MustWake() {
 		m.bell.ring(&n.card.bell)
 	}
 	return true

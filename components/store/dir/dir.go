@@ -87,7 +87,7 @@ func writeFile(root *os.Root, name string, r io.Reader) error {
 	if err != nil {
 		return err
 	}
-	if _, err = io.Copy(file, r); err == nil {
+	if _, err = io.Copy(eager{file}, r); err == nil {
 		err = file.Sync()
 	}
 	return errors.Join(err, file.Close())
@@ -101,7 +101,7 @@ func (f folder) Put(_ context.Context, name string, r io.Reader) error {
 func (f folder) Publish(_ context.Context, name string, data []byte) error {
 	return f.create(name, func(root *os.Root) error {
 		draft := name + "." + rand.Text() + ".tmp"
-		defer root.Remove(draft)
+		defer root.Remove(draft) //nolint:errcheck // a draft that stays is ignored
 		if err := writeFile(root, draft, bytes.NewReader(data)); err != nil {
 			return err
 		}

@@ -18,10 +18,26 @@ import (
 // parameters, or in a job of one rank if there is none.
 func Run(t *testing.T, c bootstrap.Component, ranks ...[]string) {
 	t.Helper()
+	conform.Test(t, componentCases(c, ranks))
+}
+
+// Check is Run outside a test. It passes each case's outcome to report.
+func Check(ctx context.Context, c bootstrap.Component, report func(name string, err error), ranks ...[]string) {
+	conform.Check(ctx, componentCases(c, ranks), report)
+}
+
+// RunModules is Run for a component whose ranks parameters cannot tell apart.
+// open returns the module of each of the size ranks of one job.
+func RunModules(t *testing.T, size int, open func(ctx context.Context, rank int) (bootstrap.Module, error)) {
+	t.Helper()
+	conform.Test(t, cases(size, open))
+}
+
+func componentCases(c bootstrap.Component, ranks [][]string) []conform.Case {
 	if len(ranks) == 0 {
 		ranks = [][]string{nil}
 	}
-	RunModules(t, len(ranks), func(ctx context.Context, rank int) (bootstrap.Module, error) {
+	return cases(len(ranks), func(ctx context.Context, rank int) (bootstrap.Module, error) {
 		modules, _, err := conform.Open(ctx, bootstrap.Framework, c, ranks[rank])
 		if err != nil {
 			return nil, err
@@ -30,11 +46,8 @@ func Run(t *testing.T, c bootstrap.Component, ranks ...[]string) {
 	})
 }
 
-// RunModules is Run for a component whose ranks parameters cannot tell apart.
-// open returns the module of each of the size ranks of one job.
-func RunModules(t *testing.T, size int, open func(ctx context.Context, rank int) (bootstrap.Module, error)) {
-	t.Helper()
-	conform.Test(t, []conform.Case{{Name: "Job", Check: func(ctx context.Context) error {
+func cases(size int, open func(ctx context.Context, rank int) (bootstrap.Module, error)) []conform.Case {
+	return []conform.Case{{Name: "Job", Check: func(ctx context.Context) error {
 		j := &job{ids: make([]bootstrap.Identity, size)}
 		return conform.Each(ctx, size, func(ctx context.Context, rank int) error {
 			m, err := open(ctx, rank)
@@ -43,7 +56,7 @@ func RunModules(t *testing.T, size int, open func(ctx context.Context, rank int)
 			}
 			return errors.Join(j.run(ctx, m, rank), m.Close(), m.Close())
 		})
-	}}})
+	}}}
 }
 
 type job struct {

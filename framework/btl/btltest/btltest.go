@@ -23,6 +23,11 @@ func Run(t *testing.T, c btl.Component, params ...string) {
 	conform.Test(t, suite{c, params}.cases())
 }
 
+// Check is Run outside a test. It passes each case's outcome to report.
+func Check(ctx context.Context, c btl.Component, report func(name string, err error), params ...string) {
+	conform.Check(ctx, suite{c, params}.cases(), report)
+}
+
 type suite struct {
 	component btl.Component
 	params    []string

@@ -51,6 +51,13 @@ func Test(t *testing.T, cases []Case) {
 	}
 }
 
+// Check runs the cases, and passes each outcome to report.
+func Check(ctx context.Context, cases []Case, report func(name string, err error)) {
+	for _, c := range cases {
+		report(c.Name, c.Run(ctx))
+	}
+}
+
 // Each runs f for 0 to n-1 side by side. The first error ends the others' context, and is returned.
 func Each(ctx context.Context, n int, f func(ctx context.Context, i int) error) error {
 	g, ctx := errgroup.WithContext(ctx)
@@ -104,6 +111,10 @@ func Parse(given []string) ([]params.Setting, error) {
 // Open opens a component as its framework would, with NAME=VALUE settings.
 func Open[T framework.Module](ctx context.Context, f *framework.Framework[T], c framework.Component[T], given []string) (*framework.Selection[T], framework.Settings, error) {
 	var r framework.Registry
+	c.Plugin = "" // it is wanted, named or not
+	if f.Rule == framework.PickNamed {
+		given = append([]string{f.Name + "=" + c.Name}, given...)
+	}
 	if err := f.RegisterIn(&r, c); err != nil {
 		return nil, framework.Settings{}, err
 	}

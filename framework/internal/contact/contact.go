@@ -41,6 +41,7 @@ type Card struct {
 	OneHost   bool
 	PidSpace  string
 	Addresses []oob.Address
+	Plugins   []params.Setting // where the job finds them, and which it trusts
 }
 
 // A Request asks the coordinator for an attempt.

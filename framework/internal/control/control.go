@@ -142,7 +142,12 @@ func handle[T any](c *Control, tag string, handler func(origin int, v T)) {
 
 func (c *Control) report(r cut.Report, share *snapshot.Share) {
 	r.Rank = c.rt.ID.Rank
-	if err := send(c, 0, reportTag, report{r, share}); err != nil {
+	err := send(c, 0, reportTag, report{r, share})
+	if err != nil && share != nil {
+		r.Err = "its part of the manifest is too long to send; are millions of messages in flight?"
+		err = send(c, 0, reportTag, report{r, nil})
+	}
+	if err != nil {
 		c.log().Debug("could not report to the coordinator", "error", err) // a broken tree ends the job
 	}
 }
@@ -165,7 +170,7 @@ func (c *Control) status() contact.RankStatus {
 }
 
 // Finish is called when the program has returned without failing. It returns
-// when all ranks' programs have, and on rank 0 when no snapshot is being written.
+// when all ranks' programs have, and no snapshot is being written.
 func (c *Control) Finish(ctx context.Context) error {
 	c.engine.Finish()
 	c.mu.Lock()
@@ -177,10 +182,15 @@ func (c *Control) Finish(ctx context.Context) error {
 		rehearsal.SafePoints, rehearsal.Digests = c.word.Load()>>1, c.state.Digests()
 	}
 	c.mu.Unlock()
-	if err := c.rt.World("returned").Barrier(ctx); err != nil || c.coord == nil {
+	// Until then others may need this rank: to take in what it sent, or to route for them.
+	err := c.rt.World("finish").Barrier(ctx)
+	if err == nil && c.coord != nil {
+		err = c.coord.finish(!c.Stopped() && !c.plan.Finished)
+	}
+	if err != nil {
 		return err
 	}
-	return c.coord.finish(!c.Stopped() && !c.plan.Finished)
+	return c.rt.World("finish").Barrier(ctx)
 }
 
 // Close ends the Control's goroutines, and gives up the checkpoint directory.

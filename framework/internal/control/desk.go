@@ -4,6 +4,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/mca/mca/checkpoint/cut"
@@ -71,6 +72,11 @@ func (d *coordinator) leaveCards() {
 		Epoch: id.Epoch, Secret: id.Secret, OneHost: id.OneHost(), PidSpace: contact.PidSpace(), Addresses: d.rt.Messenger.Addresses(),
 	}
 	card.Host, _ = os.Hostname() // without it, tools use request files
+	for _, e := range d.params().Entries() {
+		if strings.HasPrefix(e.Name, "plugin_") {
+			card.Plugins = append(card.Plugins, e.Setting)
+		}
+	}
 	d.cards = nil
 	for _, dir := range d.folders() {
 		path := contact.CardFile(dir, id.Job)
@@ -91,7 +97,7 @@ func (d *coordinator) collectRequests() {
 }
 
 func (d *coordinator) request(t ticket) {
-	err := d.rt.Vet(t.Settings)
+	err := d.rt.Vet(d.ctx, t.Settings)
 	if err == nil && t.Snapshot && d.Dir() == "" {
 		err = errors.New(needDir)
 	}

@@ -89,12 +89,12 @@ func (c *Control) carryOut(d *duty, o order) {
 	if inCall && !c.seat.InCall() {
 		c.callErr = o.Err
 	}
-	if o.Kind == cut.Ask && c.waiting.Valid() {
+	switch {
+	case o.Kind == cut.Ask && c.waiting.Valid():
 		c.waiting.Cancel(errWithdraw)
-	}
-	if o.Kind == cut.Quiesce {
+	case o.Kind == cut.Quiesce:
 		c.quiesce = &o
-	} else if o.Kind == cut.End {
+	case o.Kind == cut.End:
 		c.quiesce = nil
 	}
 	c.seen, c.stopped = max(c.seen, o.Attempt), c.stopped || o.Kind == cut.End && o.Goal.Stop
@@ -116,9 +116,7 @@ func (c *Control) tellBlocked(d *duty) {
 	}
 	var waits []cut.Wait
 	for _, w := range c.engine.Waits() {
-		if !w.Absorbed {
-			waits = append(waits, cut.Wait{Rank: w.Peer, Received: w.Received, What: w.What})
-		}
+		waits = append(waits, cut.Wait{Rank: w.Peer, Received: w.Received, Absorbed: w.Absorbed, What: w.What})
 	}
 	if !slices.Equal(waits, d.told) || len(waits) > 0 && c.rt.Config.FreeCut && time.Since(d.toldAt) > 5*blockedPoll {
 		d.told, d.toldAt = waits, time.Now()

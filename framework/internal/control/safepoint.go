@@ -172,6 +172,7 @@ func (c *Control) unlocked(f func()) {
 func (c *Control) quieten() {
 	o, state := *c.quiesce, c.state
 	c.quiesce = nil
+	c.engine.Resume() // the last attempt's pause, if the program never got to leave
 	r := cut.Report{Kind: cut.Quiet, Attempt: o.Attempt, Collectives: map[uint64]uint64{}}
 	err := jobWide(o.Problem)
 	if o.Goal.Snapshot && err == nil {
@@ -180,7 +181,6 @@ func (c *Control) quieten() {
 		}
 	}
 	if err == nil {
-		c.engine.Resume() // from an attempt that has just failed
 		r.Sent, err = c.engine.Pause()
 	}
 	if err != nil {

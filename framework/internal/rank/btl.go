@@ -15,7 +15,7 @@ import (
 )
 
 func (r *Rank) openBTL(ctx context.Context) error {
-	btls, err := btl.Framework.Select(ctx, r.Config.Registry, r.Settings())
+	btls, err := btl.Framework.Select(ctx, r.registry(), r.Settings())
 	r.btls = btls
 	if err := agreeOnModules(ctx, r, btls, err); err != nil {
 		return err

@@ -54,7 +54,7 @@ func reopening[T framework.Module](name string, modules **framework.Selection[T]
 }
 
 func (r *Rank) openOOB(ctx context.Context) (err error) {
-	if r.oobs, err = oob.Framework.Select(ctx, r.Config.Registry, r.Settings()); err != nil {
+	if r.oobs, err = oob.Framework.Select(ctx, r.registry(), r.Settings()); err != nil {
 		return err
 	}
 	r.fenced = true
@@ -66,7 +66,7 @@ func (r *Rank) openOOB(ctx context.Context) (err error) {
 
 func (r *Rank) enterStore(ctx context.Context, state checkpoint.State) (err error) {
 	if r.stores == nil && state == checkpoint.Restart && store.Dir.Get(r.Settings().Params) != "" {
-		r.Store, r.stores, err = store.Open(ctx, r.Config.Registry, r.Settings())
+		r.Store, r.stores, err = store.Open(ctx, r.registry(), r.Settings())
 	}
 	if r.stores == nil {
 		return err
@@ -80,10 +80,16 @@ func (r *Rank) enterStore(ctx context.Context, state checkpoint.State) (err erro
 // enterMemory opens its module only once, since the program keeps its memory across a restart.
 func (r *Rank) enterMemory(ctx context.Context, state checkpoint.State) (err error) {
 	if r.memories == nil && state == checkpoint.Restart {
-		if r.memories, err = memory.Framework.Select(ctx, r.Config.Registry, r.Settings()); err != nil {
+		if r.memories, err = memory.Framework.Select(ctx, r.registry(), r.Settings()); err != nil {
 			return err
 		}
 		r.Memory = memory.NewSpace(r.memories.Modules[0].Module)
+		if r.subscribers, err = memory.Subscribers.Select(ctx, r.registry(), r.Settings()); err != nil {
+			return err
+		}
+		for _, s := range r.subscribers.Modules {
+			r.Memory.Subscribe(s.Module) // until the Space closes
+		}
 	}
 	if r.memories == nil {
 		return nil
@@ -91,6 +97,12 @@ func (r *Rank) enterMemory(ctx context.Context, state checkpoint.State) (err err
 	if err = r.memories.Enter(ctx, state); state == checkpoint.Terminate {
 		err = errors.Join(err, r.memories.Close())
 		r.Memory.Close()
+	}
+	if r.subscribers == nil {
+		return err
+	}
+	if err = errors.Join(err, r.subscribers.Enter(ctx, state)); state == checkpoint.Terminate {
+		err = errors.Join(err, r.subscribers.Close())
 	}
 	return err
 }
@@ -107,7 +119,7 @@ func (r *Rank) enterMatching(_ context.Context, state checkpoint.State) error {
 }
 
 func (r *Rank) openColl(ctx context.Context) error {
-	colls, err := coll.Framework.Select(ctx, r.Config.Registry, r.Settings())
+	colls, err := coll.Framework.Select(ctx, r.registry(), r.Settings())
 	r.colls = colls
 	return agreeOnModules(ctx, r, colls, err)
 }

@@ -1,6 +1,8 @@
 package rank
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"runtime/debug"
@@ -108,27 +110,45 @@ func (r *Rank) exit(cause error) {
 	r.Config.Exit(outcome.Failure.Status)
 }
 
-// lastWords is how long a program has to return once the launcher has ended the job.
+// lastWords is how long a program has to return once its rank has been ended.
 const lastWords = 500 * time.Millisecond
 
-func (r *Rank) watchLifeline() {
-	lifeline, ok := r.boot.(bootstrap.Lifeline)
-	if !ok {
+// watch ends the rank when the launcher ends the job, or a module breaks.
+func (r *Rank) watch() {
+	var ended <-chan struct{}
+	if lifeline, ok := r.boot.(bootstrap.Lifeline); ok {
+		ended = lifeline.Ended()
+	}
+	cause := errors.New("the launcher ended the job")
+	select {
+	case <-ended:
+	case <-r.broken.Done():
+		cause = context.Cause(r.broken)
+	case <-r.watching:
 		return
 	}
-	go func() {
-		select {
-		case <-lifeline.Ended():
-		case <-r.watching:
-			return
+	r.end(cause)
+	r.Engine.Fail(cause)
+	select {
+	case <-time.After(lastWords):
+		if r.OwnProcess() {
+			r.exit(cause)
 		}
-		ended := errors.New("the launcher ended the job")
-		r.end(ended)
-		r.Engine.Fail(ended)
+	case <-r.watching:
+	}
+}
+
+// rootCause returns the module's breakdown behind a failure, if there is one.
+// A connection that a plugin relayed closes a moment before its end is known.
+func (r *Rank) rootCause(failure error) error {
+	if failure == nil {
+		return nil
+	}
+	if classify(failure).Consequence {
 		select {
-		case <-time.After(lastWords):
-			r.Config.Exit(1)
-		case <-r.watching:
+		case <-r.broken.Done():
+		case <-time.After(100 * time.Millisecond):
 		}
-	}()
+	}
+	return cmp.Or(context.Cause(r.broken), failure)
 }

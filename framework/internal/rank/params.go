@@ -15,14 +15,17 @@ import (
 	"github.com/mca/mca/params"
 )
 
-// A tuning is the rank's parameters. A reconfiguration replaces it.
+// A tuning is the rank's parameters, and the components that they bring in. A reconfiguration replaces it.
 type tuning struct {
 	given    []params.Setting
+	registry *framework.Registry
 	settings framework.Settings
 }
 
 // Settings returns the parameters in force, and the rank's logger.
 func (r *Rank) Settings() framework.Settings { return r.tuning.Load().settings }
+
+func (r *Rank) registry() *framework.Registry { return r.tuning.Load().registry }
 
 // Given returns the settings that those were resolved from.
 func (r *Rank) Given() []params.Setting { return slices.Clone(r.tuning.Load().given) }
@@ -30,43 +33,42 @@ func (r *Rank) Given() []params.Setting { return slices.Clone(r.tuning.Load().gi
 // Handoff returns what the launcher handed down.
 func (r *Rank) Handoff() *launch.Handoff { return &r.handoff }
 
-func (r *Rank) use(given []params.Setting, set *params.Set) {
-	s := framework.NewSettings(set, r.Config.Stderr)
-	s.Log, s.Muted = s.Log.With("rank", r.ID.Rank), r.ID.Rank > 0
-	r.tuning.Store(&tuning{given, s})
+func (r *Rank) use(t tuning) {
+	s := framework.NewSettings(t.settings.Params, r.Config.Stderr)
+	s.Log, s.Muted, s.Fail = s.Log.With("rank", r.ID.Rank), r.ID.Rank > 0, r.breakDown
+	r.tuning.Store(&tuning{t.given, cmp.Or(t.registry, r.Config.Registry), s})
 }
 
-func (r *Rank) readParams(ctx context.Context) (given []params.Setting, set *params.Set, err error) {
+func (r *Rank) readParams(ctx context.Context) (t tuning, err error) {
 	ambient, err := params.Ambient(os.Environ())
 	if err != nil {
-		return nil, nil, err
+		return t, err
 	}
 	if r.handoff, err = launch.Inherited(); err != nil {
-		return nil, nil, err
+		return t, err
 	}
-	given = slices.Concat(ambient, r.Config.Settings, r.handoff.Settings)
+	given := slices.Concat(ambient, r.Config.Settings, r.handoff.Settings)
 	for i := range given {
 		given[i].Dir = cmp.Or(given[i].Dir, r.handoff.Dir)
 	}
-	if set, err = r.resolve(given); err != nil {
-		return nil, nil, err
+	if t, err = r.resolve(ctx, given); err != nil {
+		return t, err
 	}
-	if inherited := r.Config.Inherit(ctx, r.Config.Registry, framework.NewSettings(set, io.Discard)); inherited != nil {
-		given = append(given, inherited...)
-		set, err = r.resolve(given)
+	if inherited := r.Config.Inherit(ctx, t.registry, t.settings); inherited != nil {
+		return r.resolve(ctx, append(given, inherited...))
 	}
-	return given, set, err
+	return t, nil
 }
 
-func (r *Rank) resolve(settings []params.Setting) (*params.Set, error) {
-	set, err := params.Resolve(r.Config.Registry.Specs(), settings)
+func (r *Rank) resolve(ctx context.Context, given []params.Setting) (tuning, error) {
+	registry, set, err := r.Config.Registry.Resolve(ctx, given, false)
 	if err == nil {
-		err = r.Config.Registry.Check(set)
+		err = registry.Check(set)
 	}
 	if err != nil {
-		return nil, err
+		return tuning{}, err
 	}
-	return set, nil
+	return tuning{given, registry, framework.NewSettings(set, io.Discard)}, nil
 }
 
 // A survey is what some ranks know of the parameters.
@@ -90,7 +92,9 @@ func (r *Rank) survey() survey {
 		s.Known[name] = true
 	}
 	for _, setting := range r.Settings().Params.Unknown() {
-		s.addUnknown(setting)
+		if s.addUnknown(setting); r.registry().Reserved(setting.Key()) {
+			s.Known[setting.Key()] = true
+		}
 	}
 	for _, e := range r.Settings().Params.Entries() {
 		if e.Uniform {

@@ -63,22 +63,25 @@ type Rank struct {
 	handoff   launch.Handoff
 	stack     *checkpoint.Stack
 	end       context.CancelCauseFunc // of the program's context
-	watching  chan struct{}           // closed to stop watching the lifeline
+	broken    context.Context         // ends when a module breaks in the background
+	breakDown context.CancelCauseFunc
+	watching  chan struct{} // closed to stop watching the lifeline
 
-	joined    bool
-	boot      bootstrap.Module
-	boots     *framework.Selection[bootstrap.Module]
-	stores    *framework.Selection[store.Module]
-	oobs      *framework.Selection[oob.Module]
-	memories  *framework.Selection[memory.Module]
-	btls      *framework.Selection[btl.Module]
-	directory directory
-	colls     *framework.Selection[coll.Module]
-	bindings  bindings
+	joined      bool
+	boot        bootstrap.Module
+	boots       *framework.Selection[bootstrap.Module]
+	subscribers *framework.Selection[memory.SubscriberModule]
+	stores      *framework.Selection[store.Module]
+	oobs        *framework.Selection[oob.Module]
+	memories    *framework.Selection[memory.Module]
+	btls        *framework.Selection[btl.Module]
+	directory   directory
+	colls       *framework.Selection[coll.Module]
+	bindings    bindings
 }
 
-// Run brings up a rank, runs the program on it, and takes it down when all
-// ranks' programs have returned, or at once if this one failed.
+// Run brings up a rank, runs the program on it, and takes it down. A program
+// that succeeds must return only once no other rank needs this one.
 func Run(ctx context.Context, config Config, program func(context.Context, *Rank) error) (outcome Outcome) {
 	config.Registry = cmp.Or(config.Registry, framework.Default)
 	if config.Stderr == nil {
@@ -90,6 +93,7 @@ func Run(ctx context.Context, config Config, program func(context.Context, *Rank
 	r := &Rank{Config: config, watching: make(chan struct{})}
 	ctx, r.end = context.WithCancelCause(ctx)
 	defer r.end(nil)
+	r.broken, r.breakDown = context.WithCancelCause(context.Background())
 	r.Lifetime, r.lose = context.WithCancelCause(ctx)
 
 	err := errors.New("its goroutine exited without returning")
@@ -107,22 +111,18 @@ func (r *Rank) live(ctx context.Context, program func(context.Context, *Rank) er
 	if err := r.start(ctx); err != nil {
 		return err
 	}
-	if err := program(ctx, r); err != nil {
-		return err
-	}
-	// Others may still need this rank: to take in what it sent, or to route for them.
-	return r.World("finish").Barrier(ctx)
+	return program(ctx, r)
 }
 
 func (r *Rank) start(ctx context.Context) error {
 	// A rank with bad parameters still joins, with the default ones, so that
 	// the launcher can report the mistake once for the whole job.
-	given, set, mistake := r.readParams(ctx)
-	r.use(given, set)
+	t, mistake := r.readParams(ctx)
+	r.use(t)
 	if err := cmp.Or(mistake, r.join(ctx)); err != nil {
 		return err
 	}
-	r.use(given, set) // now that the rank has a number
+	r.use(t) // now that the rank has a number
 	var err error
 	if r.Engine, err = p2p.New(r.ID, r.Settings().Log); err != nil {
 		return err
@@ -135,7 +135,7 @@ func (r *Rank) start(ctx context.Context) error {
 		}
 	})
 	r.serveDirectory()
-	r.watchLifeline()
+	go r.watch()
 	r.stack = checkpoint.NewStack(r.Settings().Logger("checkpoint"), r.layers()...)
 	return r.stack.Enter(ctx, checkpoint.Restart)
 }
@@ -154,7 +154,7 @@ func (r *Rank) join(ctx context.Context) (err error) {
 	if r.boot = r.Config.Bootstrap; r.boot != nil {
 		r.boots = &framework.Selection[bootstrap.Module]{Modules: []framework.Selected[bootstrap.Module]{{Name: "given", Module: r.boot}}}
 	} else {
-		if r.boots, err = bootstrap.Framework.Select(ctx, r.Config.Registry, r.Settings()); err != nil {
+		if r.boots, err = bootstrap.Framework.Select(ctx, r.registry(), r.Settings()); err != nil {
 			return err
 		}
 		r.boot = r.boots.Modules[0].Module
@@ -167,6 +167,7 @@ func (r *Rank) join(ctx context.Context) (err error) {
 // stop reports a failure, if there was one, and closes everything.
 func (r *Rank) stop(ctx context.Context, failure error) Outcome {
 	close(r.watching)
+	failure = r.rootCause(failure)
 	outcome := r.report(failure)
 	var errs []error
 	if r.stack != nil {

@@ -36,13 +36,18 @@ func changeable(name string) bool {
 }
 
 // Vet says why the rank could not be reopened with the changes, as far as can be told without trying.
-func (r *Rank) Vet(changes []params.Setting) error {
-	set, err := r.resolve(append(r.Given(), changes...))
+func (r *Rank) Vet(ctx context.Context, changes []params.Setting) error {
+	if len(changes) == 0 {
+		return nil
+	}
+	t, err := r.resolve(ctx, append(r.Given(), changes...))
+	set := t.settings.Params
 	for _, change := range changes {
 		if err != nil {
 			break
 		}
 		switch entry, known := set.Lookup(change.Key()); {
+		case !known && t.registry.Reserved(change.Key()):
 		case !known:
 			err = params.Unknown(change, set.Names())
 		case !changeable(entry.Name):
@@ -86,9 +91,9 @@ func (r *Rank) cycle(ctx context.Context, given []params.Setting) (verdict, err 
 	}
 	r.epoch.Add(1)
 	r.fenced = false
-	set, mistake := r.resolve(given)
+	t, mistake := r.resolve(ctx, given)
 	if verdict = errors.Join(verdict, mistake); verdict == nil {
-		r.use(given, set)
+		r.use(t)
 		limited, cancel := context.WithTimeout(ctx, reopenTime)
 		defer cancel()
 		if verdict = r.stack.Enter(limited, checkpoint.Restart); verdict == nil {

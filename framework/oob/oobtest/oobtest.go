@@ -20,6 +20,11 @@ func Run(t *testing.T, c oob.Component, params ...string) {
 	conform.Test(t, suite{c, params}.cases())
 }
 
+// Check is Run outside a test. It passes each case's outcome to report.
+func Check(ctx context.Context, c oob.Component, report func(name string, err error), params ...string) {
+	conform.Check(ctx, suite{c, params}.cases(), report)
+}
+
 type suite struct {
 	component oob.Component
 	params    []string
@@ -149,14 +154,27 @@ func tool(ctx context.Context, r *rank) error {
 		return nil
 	}
 	outsider := oob.NewMessenger(func(*oob.LostError) {})
-	defer outsider.Close()
-	transport, addresses := r.modules.Modules[0].Module, r.Addresses()[0].Dial
+	var opened []*framework.Selection[oob.Module]
+	defer func() {
+		outsider.Close()
+		for _, modules := range opened {
+			modules.Close()
+		}
+	}()
+	attach := func(id bootstrap.Identity) error {
+		modules, settings, err := conform.Open(ctx, oob.Framework, r.component, r.params)
+		if err != nil {
+			return err
+		}
+		opened = append(opened, modules)
+		return outsider.Attach(ctx, settings, id, modules.Modules[0].Module, r.Addresses()[0].Dial)
+	}
 	wrong := r.id
 	wrong.Secret = bootstrap.NewSecret()
-	if outsider.Attach(ctx, r.settings, wrong, transport, addresses) == nil {
+	if attach(wrong) == nil {
 		return errors.New("a tool with the wrong secret got in")
 	}
-	err := outsider.Attach(ctx, r.settings, r.id, transport, addresses)
+	err := attach(r.id)
 	for rank := 0; rank < r.id.Size && err == nil; rank++ {
 		_, err = outsider.Ping(ctx, rank)
 	}

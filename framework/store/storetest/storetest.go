@@ -4,11 +4,14 @@ package storetest
 import (
 	"bytes"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"maps"
+	"os"
+	"path/filepath"
 	"sync/atomic"
 	"testing"
 	"testing/iotest"
@@ -21,9 +24,19 @@ import (
 // Run checks a component, with parameters given as NAME=VALUE.
 func Run(t *testing.T, c store.Component, params ...string) {
 	t.Helper()
+	conform.Test(t, cases(c, params))
+}
+
+// Check is Run outside a test. It passes each case's outcome to report.
+func Check(ctx context.Context, c store.Component, report func(name string, err error), params ...string) {
+	conform.Check(ctx, cases(c, params), report)
+}
+
+func cases(c store.Component, params []string) []conform.Case {
 	with := func(check func(context.Context, snapshot.Store) error) func(context.Context) error {
-		dir := t.TempDir() + "/new"
 		return func(ctx context.Context) error {
+			dir := filepath.Join(os.TempDir(), "mca-storetest-"+rand.Text())
+			defer os.RemoveAll(dir)
 			modules, _, err := conform.Open(ctx, store.Framework, c, params)
 			if err != nil {
 				return err
@@ -33,14 +46,19 @@ func Run(t *testing.T, c store.Component, params ...string) {
 			if err != nil {
 				return err
 			}
-			return check(ctx, s)
+			err = check(ctx, s)
+			left, _ := s.List(ctx) // the checks have judged List
+			for name := range left {
+				err = errors.Join(err, s.Remove(ctx, name))
+			}
+			return err
 		}
 	}
-	conform.Test(t, []conform.Case{
+	return []conform.Case{
 		{Name: "Files", Check: with(files)},
 		{Name: "Errors", Check: with(failures)},
 		{Name: "OnePublisherWins", Check: with(onePublisherWins)},
-	})
+	}
 }
 
 func expectList(ctx context.Context, s snapshot.Store, want map[string]int64) error {

@@ -23,6 +23,7 @@ type agent struct {
 	mu        sync.Mutex
 	processes []*process
 	ending    bool
+	stop      syscall.Signal // that ranks yet to start must get too
 	running   sync.WaitGroup
 }
 
@@ -49,7 +50,7 @@ func Serve() error {
 		if c.End {
 			a.end()
 		} else {
-			a.each(func(p *process) { p.signal(c.Signal) })
+			a.signal(c)
 		}
 	}
 	a.end()
@@ -71,7 +72,9 @@ func (a *agent) startAll(session *yamux.Session) {
 			event = p.start(a.orders, i, shares[i])
 		}
 		if !event.Ended {
-			a.processes = append(a.processes, p)
+			if a.processes = append(a.processes, p); a.stop != 0 {
+				p.signal(a.stop)
+			}
 		}
 		a.mu.Unlock()
 		if a.send(event); event.Ended {
@@ -93,6 +96,22 @@ func (a *agent) each(do func(*process)) {
 	defer a.mu.Unlock()
 	for _, p := range a.processes {
 		do(p)
+	}
+}
+
+func (a *agent) signal(c Command) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if c.Signal == syscall.SIGTERM || c.Signal == syscall.SIGINT || c.Signal == syscall.SIGHUP {
+		a.stop = c.Signal
+	}
+	for _, p := range a.processes {
+		// A pid is believed only if it is in the rank's group.
+		if pid := c.Pids[p.rank.Number]; pid > 0 && p.holds(pid) {
+			_ = syscall.Kill(pid, c.Signal) // it may just have ended
+		} else {
+			p.signal(c.Signal)
+		}
 	}
 }
 

@@ -175,6 +175,11 @@ func (p *process) signal(s syscall.Signal) {
 	}
 }
 
+func (p *process) holds(pid int) bool {
+	group, err := syscall.Getpgid(pid)
+	return err == nil && group == p.cmd.Process.Pid && !p.gone.Load()
+}
+
 func (p *process) kill() {
 	p.killed.Store(true)
 	p.signal(syscall.SIGKILL)

@@ -38,7 +38,9 @@ type Rank struct {
 // A Command is for all the host's ranks.
 type Command struct {
 	Signal syscall.Signal
-	End    bool // close the lifelines, and soon after kill
+	// Pids, by rank, are the programs that alone get Signal, since it would kill a wrapper around them.
+	Pids map[int]int
+	End  bool // close the lifelines, and soon after kill
 }
 
 // An Event is news of one rank: that it started, or how it ended.

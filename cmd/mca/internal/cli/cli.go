@@ -32,7 +32,7 @@ func Main(args []string) int {
 	called := false // any error before that is in how the command was typed
 	root.PersistentPreRun = func(*cobra.Command, []string) { called = true }
 	root.AddCommand(runCommand(), infoCommand(), psCommand(), checkpointCommand(), restartCommand(), snapshotCommand(), reconfigureCommand(),
-		benchCommand(), versionCommand(), &cobra.Command{
+		pluginCommand(), benchCommand(), versionCommand(), &cobra.Command{
 			Use: agent.Subcommand, Hidden: true, Args: cobra.NoArgs,
 			RunE: func(*cobra.Command, []string) error { return agent.Serve() },
 		})

@@ -36,7 +36,7 @@ type paramInfo struct {
 }
 
 func infoCommand() *cobra.Command {
-	var flags paramFlags
+	flags := paramFlags{everyPlugin: true}
 	var all, asJSON bool
 	cmd := &cobra.Command{
 		Use:   "info [FRAMEWORK [COMPONENT]]",
@@ -52,7 +52,7 @@ With a framework, a component or --all, it lists each one with its help.`,
 			if err != nil {
 				return err
 			}
-			r, err := newReport(framework.Default.Describe(cmd.Context(), g.Settings), g.Params, args)
+			r, err := newReport(g.registry.Describe(cmd.Context(), g.Settings), g.Params, args)
 			if err != nil {
 				return err
 			}
@@ -101,11 +101,18 @@ func newReport(frameworks []framework.Info, set *params.Set, args []string) (r r
 			return r, err
 		}
 	}
-	defaults, err := params.Resolve(framework.Default.Specs(), nil)
+	var specs []params.Spec
+	for _, e := range set.Entries() {
+		specs = append(specs, e.Spec)
+	}
+	defaults, err := params.Resolve(specs, nil)
 	if err != nil {
 		return r, err
 	}
 	prefix := strings.ToLower(strings.Join(args, "_")) + "_"
+	if len(args) > 1 {
+		prefix = strings.Replace(prefix, "memory_subscribers_", "memory_", 1) // as their own parameters are called
+	}
 	for _, e := range set.Entries() {
 		belongs := func(name string) bool { return strings.HasPrefix(name+"_", prefix) }
 		if len(args) > 0 && !belongs(e.Name) && !slices.ContainsFunc(e.Aliases, belongs) {
@@ -125,6 +132,9 @@ func (r report) print(w io.Writer, inFull bool) error {
 	fmt.Fprintln(t, "FRAMEWORK\tCOMPONENT\tPRIORITY\tDESCRIPTION")
 	for _, f := range r.Frameworks {
 		for _, c := range f.Components {
+			if c.Plugin {
+				c.Description += " [plugin " + c.Path + "]"
+			}
 			if !c.Available {
 				c.Description += " [declined: " + c.Reason + "]"
 			}

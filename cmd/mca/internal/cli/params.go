@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"slices"
@@ -14,7 +15,10 @@ import (
 )
 
 // paramFlags are the flags of every command that takes parameters.
-type paramFlags struct{ values, files []string }
+type paramFlags struct {
+	values, files []string
+	everyPlugin   bool // run those that are not selected too, to learn their parameters
+}
 
 func (p *paramFlags) register(cmd *cobra.Command) {
 	cmd.Flags().StringArrayVar(&p.values, "param", nil, "set a parameter, as `NAME=VALUE` (also --param NAME VALUE and --mca NAME VALUE)")
@@ -25,7 +29,8 @@ func (p *paramFlags) register(cmd *cobra.Command) {
 // given is the parameters of one call of the command.
 type given struct {
 	framework.Settings
-	handoff launch.Handoff
+	registry *framework.Registry
+	handoff  launch.Handoff
 	// What this command does not know, a program may: it can link other components.
 	doubt    error
 	warnings []string // that rest on the same doubt
@@ -47,13 +52,14 @@ func (p *paramFlags) load(environ []string, inherited ...params.Setting) (*given
 		return nil, err
 	}
 	all := slices.Concat(ambient, g.handoff.Settings, inherited)
-	set, err := params.Resolve(framework.Default.Specs(), all)
+	registry, set, err := framework.Default.Resolve(context.Background(), all, p.everyPlugin)
 	if err != nil {
 		return nil, err
 	}
-	g.Settings, g.doubt = framework.NewSettings(set, os.Stderr), framework.Default.Check(set)
+	g.registry, g.Settings, g.doubt = registry, framework.NewSettings(set, os.Stderr), registry.Check(set)
+	g.handoff.Command, _ = os.Executable() // without it the ranks look on the PATH
 	for _, setting := range slices.Concat(ambient, g.handoff.Settings) {
-		if _, known := set.Lookup(setting.Key()); known {
+		if _, known := set.Lookup(setting.Key()); known || registry.Reserved(setting.Key()) {
 			g.handoff.Known = append(g.handoff.Known, setting.Key())
 		} else if err := params.Unknown(setting, set.Names()); setting.Source.Strict() {
 			g.doubt = err

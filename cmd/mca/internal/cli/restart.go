@@ -108,11 +108,11 @@ func (p *paramFlags) inDirectory(ctx context.Context, dir string, do func(*snaps
 	if err != nil {
 		return err
 	}
-	set, err := params.Resolve(framework.Default.Specs(), append(ambient, own...))
+	registry, set, err := framework.Default.Resolve(ctx, append(ambient, own...), false)
 	if err != nil {
 		return err
 	}
-	return look(ctx, framework.NewSettings(set, os.Stderr), func(d *snapshot.Directory) error {
+	return look(ctx, registry, framework.NewSettings(set, os.Stderr), func(d *snapshot.Directory) error {
 		if err := do(d); err != nil {
 			return fmt.Errorf("%s: %w", dir, err)
 		}
@@ -120,8 +120,8 @@ func (p *paramFlags) inDirectory(ctx context.Context, dir string, do func(*snaps
 	})
 }
 
-func look(ctx context.Context, s framework.Settings, do func(*snapshot.Directory) error) error {
-	files, modules, err := store.Open(ctx, framework.Default, s)
+func look(ctx context.Context, r *framework.Registry, s framework.Settings, do func(*snapshot.Directory) error) error {
+	files, modules, err := store.Open(ctx, r, s)
 	if err != nil {
 		return err
 	}
@@ -134,10 +134,10 @@ func look(ctx context.Context, s framework.Settings, do func(*snapshot.Directory
 }
 
 // restartHint says how to go on with a job that was interrupted, if that is possible.
-func restartHint(ctx context.Context, s framework.Settings) (hint string) {
-	if dir := store.Dir.Get(s.Params); dir != "" {
+func restartHint(ctx context.Context, g *given) (hint string) {
+	if dir := store.Dir.Get(g.Params); dir != "" {
 		hint = "; it has no snapshot yet (mca checkpoint --stop stops a job with one)"
-		_ = look(ctx, s, func(d *snapshot.Directory) error { // it is only a hint
+		_ = look(ctx, g.registry, g.Settings, func(d *snapshot.Directory) error { // it is only a hint
 			if len(d.Numbers) > 0 {
 				hint = fmt.Sprintf("; to go on from snapshot %d, run: mca restart %s", d.Numbers[0], dir)
 			}

@@ -175,7 +175,7 @@ func (r *runFlags) launch(ctx context.Context, programs []snapshot.Program, dir 
 		_, _ = job.List(g.Settings) // which clears away the contact file of a rank 0 that was killed
 	}
 	if result.Interrupted {
-		result.Message += restartHint(ctx, g.Settings)
+		result.Message += restartHint(ctx, g)
 	}
 	if !result.Joined {
 		if err := g.settle(); err != nil && result.Status == 0 {

@@ -165,7 +165,9 @@ func (h *host) connectRanks(s *supervisor, session *yamux.Session, ends map[int]
 		wg.Go(func() { s.stderr.copyLines(number, streams.Stderr) })
 		wg.Go(func() {
 			// All that the rank said on its lifeline is heard before its exit is judged.
-			mcaboot.Serve(streams.Lifeline, member{s.hub.Module(number), s, number, h.cmd.Process.Pid})
+			mcaboot.Serve(streams.Lifeline, member{s.hub.Module(number), s, number, h.cmd.Process.Pid}, func(pid int) {
+				s.post(func() { s.joined(number, pid) })
+			})
 			if e, ok := <-ends[number]; ok {
 				s.post(func() { s.exited(e) })
 			}
@@ -196,7 +198,6 @@ type member struct {
 }
 
 func (m member) Join(ctx context.Context) (bootstrap.Identity, error) {
-	m.s.post(func() { m.s.joined(m.rank) })
 	id, err := m.Module.Join(ctx)
 	id.Launcher = m.agentPid
 	return id, err

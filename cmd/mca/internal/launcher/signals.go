@@ -2,6 +2,7 @@ package launcher
 
 import (
 	"errors"
+	"maps"
 	"os"
 	"os/signal"
 	"slices"
@@ -15,9 +16,11 @@ import (
 	"github.com/mca/mca/framework/job"
 )
 
-// interruptWait is how long ranks that catch a signal to stop may take over it,
-// beyond checkpoint_grace if that applies.
-const interruptWait = 5 * time.Second
+// How long ranks that catch a signal to stop may take over it.
+const (
+	interruptWait = 5 * time.Second
+	terminateWait = 30 * time.Second
+)
 
 func (s *supervisor) param(name string) string {
 	entry, _ := s.job.Settings.Params.Lookup(name)
@@ -57,11 +60,19 @@ func listen(c chan<- os.Signal, more []os.Signal) (stop func()) {
 
 func (s *supervisor) signalled(sig syscall.Signal) {
 	again := s.forwarded[sig]
-	grace, _ := time.ParseDuration(s.param("checkpoint_grace")) // it is in canonical form
+	command := agent.Command{Signal: sig}
+	snapshot := slices.Contains(s.checkpointSignals("checkpoint_signals"), os.Signal(sig))
+	if snapshot || s.stopsOn(sig) {
+		command.Pids = maps.Clone(s.programs)
+	}
 	switch {
 	case s.stopsOn(sig) || sig == syscall.SIGTERM:
-		s.after(grace+interruptWait, func() { s.interrupted(sig) })
-	case slices.Contains(s.checkpointSignals("checkpoint_signals"), os.Signal(sig)):
+		s.after(terminateWait, func() {
+			if !s.anyJoined { // or the ranks keep to checkpoint_grace, which only they know for sure
+				s.interrupted(sig)
+			}
+		})
+	case snapshot:
 	case sig == syscall.SIGPIPE:
 		return
 	case sig == syscall.SIGTSTP:
@@ -76,7 +87,7 @@ func (s *supervisor) signalled(sig syscall.Signal) {
 		s.after(interruptWait, func() { s.interrupted(sig) })
 	}
 	s.forwarded[sig] = true
-	s.command(agent.Command{Signal: sig})
+	s.command(command)
 }
 
 func (s *supervisor) interrupted(sig syscall.Signal) {

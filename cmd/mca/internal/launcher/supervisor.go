@@ -52,7 +52,8 @@ type supervisor struct {
 	ranks     []rank
 	serving   int // hosts
 	anyJoined bool
-	absent    int // a rank that exited without joining, or -1
+	absent    int         // a rank that exited without joining, or -1
+	programs  map[int]int // by rank, the pid that joined
 	forwarded map[syscall.Signal]bool
 
 	ending  bool
@@ -64,7 +65,7 @@ type supervisor struct {
 func newSupervisor(job Job, hub *bootstrap.Hub) *supervisor {
 	s := &supervisor{
 		job: job, hub: hub, events: make(chan func()), over: make(chan struct{}),
-		ranks: make([]rank, len(job.Hosts)), absent: -1, forwarded: map[syscall.Signal]bool{},
+		ranks: make([]rank, len(job.Hosts)), absent: -1, programs: map[int]int{}, forwarded: map[syscall.Signal]bool{},
 	}
 	s.abandoned, s.abandon = context.WithCancel(context.Background())
 	s.stdout, s.stderr = newOutputs(job, func(err error) { s.post(func() { s.cannotWrite(err) }) })
@@ -154,7 +155,8 @@ func (s *supervisor) describe(number int, what string) string {
 	return fmt.Sprintf("rank %d (pid %d on %s) %s", number, s.ranks[number].pid, s.job.Hosts[number], what)
 }
 
-func (s *supervisor) joined(number int) {
+func (s *supervisor) joined(number, pid int) {
+	s.programs[number] = pid
 	s.ranks[number].stage, s.anyJoined = joined, true
 	s.checkAbsent()
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strconv"
 
 	_ "github.com/mca/mca/components"
@@ -26,6 +27,7 @@ var programs = map[string]program{
 	"quiet": func(ctx context.Context, w *mpi.Comm) error { return mpi.Barrier(ctx, w) },
 	"hold":  hold,
 	"flood": flood,
+	"swap":  swap,
 	"count": count,
 	"saves": saves,
 	"share": func(ctx context.Context, w *mpi.Comm) error {
@@ -86,5 +88,19 @@ func flood(ctx context.Context, w *mpi.Comm) (err error) {
 			err = mpi.Send(ctx, w, buf, 0, 0)
 		}
 	}
+	return err
+}
+
+// swap passes 64 MiB each way between two ranks, from memory that it never frees.
+func swap(ctx context.Context, w *mpi.Comm) error {
+	out, err := mpi.Alloc[int](w, 8<<20)
+	in := make([]int, len(out))
+	for i := range out {
+		out[i] = i
+	}
+	if err == nil {
+		_, err = mpi.Sendrecv(ctx, w, out, 1-w.Rank(), 0, in, 1-w.Rank(), 0)
+	}
+	fmt.Println("intact", slices.Equal(in, out), "over", w.Transport(1-w.Rank()))
 	return err
 }

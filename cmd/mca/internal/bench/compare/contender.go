@@ -26,6 +26,11 @@ func ours(flags string) contender {
 	return contender{"mca", append([]string{*bin + "/mca", "bench"}, strings.Fields(flags+" "+*extra)...), []string{"--serve"}, nil}
 }
 
+func (c contender) called(name string) contender {
+	c.name = name
+	return c
+}
+
 func ompi(name, flags string) contender {
 	return contender{name, append([]string{*openMPI + "/bin/mpirun"}, strings.Fields(flags)...), []string{*bin + "/peer-openmpi"},
 		[]string{"OMPI_ALLOW_RUN_AS_ROOT=1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1"}}

@@ -7,14 +7,20 @@
 package main
 
 import (
+	"context"
+	"errors"
 	"flag"
 	"fmt"
 	"log"
+	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/mca/mca/cmd/mca/internal/bench"
+	"github.com/mca/mca/framework"
+	"github.com/mca/mca/plugins/loader"
 )
 
 var (
@@ -63,6 +69,10 @@ func arenas() []arena {
 			{"tcp 1 MiB", "latency", 1 << 20},
 			{"tcp 8 B, window of 64", "stream", 8},
 		}},
+		{2, []contender{ours("--param btl=unix"), ours("--param btl=tcp").called("mca tcp")}, []benchCase{
+			{"plugin unix, 8 B", "latency", 8},
+			{"plugin unix, 1 MiB", "latency", 1 << 20},
+		}},
 		// MPICH never yields, so with more ranks than cores it takes milliseconds.
 		{8, []contender{ours(""), ompi("Open MPI sm", "--oversubscribe "+sm)}, []benchCase{
 			{"allreduce 8 B, 8 ranks", "allreduce", 8},
@@ -88,6 +98,34 @@ func main() {
 			log.Fatal(err)
 		}
 	}
+	if wanted.MatchString(relayTitle) {
+		if err := compareRelay(); err != nil {
+			log.Fatal(err)
+		}
+	}
+}
+
+const relayTitle = "plugin tls, relayed, 8 B"
+
+// compareRelay sets a relay against the gRPC call that it is there to avoid.
+func compareRelay() error {
+	relay := ours("--param btl=tls")
+	j, err := relay.start(2)
+	if err != nil {
+		return err
+	}
+	defer j.stop()
+	path, err := filepath.Abs(*bin + "/mca-btl-tls")
+	times := make([][]float64, 2)
+	for round := 0; round < *rounds && err == nil; round++ {
+		s, relayErr := j.measure(benchCase{relayTitle, "latency", 8}, 300)
+		call, callErr := loader.Plugin{Path: path}.RoundTrip(context.Background(), framework.NewSettings(nil, os.Stderr), 200)
+		times[0], times[1], err = append(times[0], s.Microseconds), append(times[1], call.Seconds()*1e6), errors.Join(relayErr, callErr)
+	}
+	if err == nil {
+		printRow(relayTitle, []contender{relay, {name: "a gRPC call"}}, times, "")
+	}
+	return err
 }
 
 func (a arena) run() (err error) {

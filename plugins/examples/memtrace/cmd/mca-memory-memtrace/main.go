@@ -1,0 +1,9 @@
+// Command mca-memory-memtrace is package memtrace's memory as a plugin.
+package main
+
+import (
+	"github.com/mca/mca/plugins"
+	"github.com/mca/mca/plugins/examples/memtrace"
+)
+
+func main() { plugins.Serve(memtrace.Component) }

@@ -1,0 +1,71 @@
+package wire
+
+import (
+	"encoding/binary"
+	"errors"
+	"io"
+	"net"
+	"os"
+	"syscall"
+)
+
+// The side channel is a Unix socket that the plugin finds at SideFD. The plugin
+// sends connections on it, each as a descriptor and an 8-byte ticket. It is also
+// the plugin's lifeline: at its end the rank has gone, however that came about.
+
+// SideFD is the side channel's descriptor in the plugin.
+const SideFD = 3
+
+// Pair returns the ends of a new Unix socket of the given type.
+func Pair(socketType int) (*net.UnixConn, *os.File, error) {
+	fds, err := syscall.Socketpair(syscall.AF_UNIX, socketType|syscall.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return nil, nil, os.NewSyscallError("socketpair", err)
+	}
+	theirs := os.NewFile(uintptr(fds[1]), "socket")
+	ours, err := UnixConn(os.NewFile(uintptr(fds[0]), "socket"))
+	if err != nil {
+		return nil, nil, errors.Join(err, theirs.Close())
+	}
+	return ours, theirs, nil
+}
+
+// UnixConn takes over a file that is a Unix socket.
+func UnixConn(f *os.File) (*net.UnixConn, error) {
+	defer f.Close()
+	conn, err := net.FileConn(f)
+	if unixConn, ok := conn.(*net.UnixConn); ok || err != nil {
+		return unixConn, err
+	}
+	return nil, errors.Join(errors.New("it is not a Unix socket"), conn.Close())
+}
+
+// SendConn sends a socket. The ticket is 0 for one that was accepted.
+func SendConn(side *net.UnixConn, ticket uint64, socket syscall.Conn) error {
+	raw, err := socket.SyscallConn()
+	if err != nil {
+		return err
+	}
+	closed := raw.Control(func(fd uintptr) {
+		_, _, err = side.WriteMsgUnix(binary.LittleEndian.AppendUint64(nil, ticket), syscall.UnixRights(int(fd)), nil)
+	})
+	return errors.Join(closed, err)
+}
+
+// ReceiveConn returns the next socket. It is nil if this process had no room for it.
+func ReceiveConn(side *net.UnixConn) (ticket uint64, conn net.Conn, err error) {
+	var data [8]byte
+	control := make([]byte, syscall.CmsgSpace(4))
+	n, controlLen, _, _, err := side.ReadMsgUnix(data[:], control)
+	if err != nil || n == 0 {
+		return 0, nil, errors.Join(err, io.EOF)
+	}
+	if messages, _ := syscall.ParseSocketControlMessage(control[:controlLen]); len(messages) == 1 {
+		if fds, _ := syscall.ParseUnixRights(&messages[0]); len(fds) == 1 {
+			f := os.NewFile(uintptr(fds[0]), "socket")
+			defer f.Close()
+			conn, _ = net.FileConn(f)
+		}
+	}
+	return binary.LittleEndian.Uint64(data[:]), conn, nil
+}

@@ -1,0 +1,145 @@
+package loader
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"runtime/debug"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/mca/mca/framework"
+	"github.com/mca/mca/framework/launch"
+	"github.com/mca/mca/params"
+)
+
+var fileName = regexp.MustCompile(`^mca-([a-z]+)-([a-z][a-z0-9]*)$`)
+
+func named(path string) (Plugin, bool) {
+	m := fileName.FindStringSubmatch(filepath.Base(path))
+	if m == nil || kinds[m[1]] == nil {
+		return Plugin{Path: path}, false
+	}
+	return Plugin{Path: path, Framework: m[1], Name: m[2]}, true
+}
+
+// Installed lists the plugins on plugin_path, without running any. One that a
+// component of r or an earlier plugin hides has an Err.
+func Installed(r *framework.Registry, set *params.Set) (all []Plugin) {
+	for _, dir := range Path(set) {
+		entries, _ := os.ReadDir(dir) // a folder need not exist
+		for _, entry := range entries {
+			p, ok := named(filepath.Join(dir, entry.Name()))
+			if !ok || entry.IsDir() {
+				continue
+			}
+			if i := slices.IndexFunc(all, func(q Plugin) bool { return filepath.Base(q.Path) == entry.Name() }); i >= 0 {
+				p.Err = fmt.Errorf("it is never used, since %s comes first on plugin_path", all[i].Path)
+			} else if kinds[p.Framework].has(r, p.Name) {
+				p.Err = fmt.Errorf("it is never used, since %s %s is built in; give it another name", p.Framework, p.Name)
+			}
+			all = append(all, p)
+		}
+	}
+	return all
+}
+
+// Path returns the folders in which plugins are looked for. The working
+// directory is among them only if the user has named it.
+func Path(set *params.Set) (dirs []string) {
+	entry, _ := set.Lookup(searchPath.Name)
+	home, _ := os.UserHomeDir() // without one, nothing is under it
+	for _, dir := range filepath.SplitList(strings.Join(searchPath.Get(set), string(filepath.ListSeparator))) {
+		if rest, ok := strings.CutPrefix(dir, "~/"); ok {
+			dir = filepath.Join(home, rest)
+		} else if !filepath.IsAbs(dir) && dir != "" {
+			dir, _ = filepath.Abs(filepath.Join(entry.Setting.Dir, dir))
+		}
+		dirs = append(dirs, dir)
+	}
+	if len(dirs) == 0 {
+		dirs = []string{
+			filepath.Join(cmp.Or(os.Getenv("XDG_CONFIG_HOME"), filepath.Join(home, ".config")), "mca", "plugins"),
+			filepath.Join(cmp.Or(os.Getenv("MCA_SYSCONFDIR"), "/etc/mca"), "plugins"),
+			filepath.Dir(command()),
+		}
+	}
+	return slices.Compact(slices.DeleteFunc(dirs, func(dir string) bool { return !filepath.IsAbs(dir) }))
+}
+
+// command returns the path of the mca command: this process, the one that launched it, or the one on the PATH.
+func command() string {
+	if info, ok := debug.ReadBuildInfo(); ok && strings.HasSuffix(info.Path, "/cmd/mca") {
+		path, _ := os.Executable()
+		return path
+	}
+	if h, _ := launch.Inherited(); h.Command != "" {
+		return h.Command
+	}
+	path, _ := exec.LookPath("mca")
+	return path
+}
+
+// A fileVersion tells a plugin from the one that replaces it.
+type fileVersion struct {
+	path    string
+	size    int64
+	changed time.Time
+}
+
+// vet refuses a plugin that somebody else could have put there or changed, or that is not pinned.
+func vet(path string, set *params.Set) (fileVersion, error) {
+	file, err := filepath.EvalSymlinks(path)
+	if err != nil {
+		return fileVersion{}, fmt.Errorf("plugin %s is missing, or a link to nothing; install it again", path)
+	}
+	var info os.FileInfo
+	for _, part := range []string{filepath.Dir(path), filepath.Dir(file), file} {
+		if info, err = os.Stat(part); err != nil {
+			return fileVersion{}, fmt.Errorf("plugin %s: %w", path, err)
+		}
+		if info.Mode()&0o022 != 0 {
+			return fileVersion{}, fmt.Errorf("plugin %s is refused, since others can write to %s; run chmod go-w %[2]s", path, part)
+		}
+		if stat, ok := info.Sys().(*syscall.Stat_t); ok && stat.Uid != 0 && int(stat.Uid) != os.Getuid() {
+			return fileVersion{}, fmt.Errorf("plugin %s is refused, since %s belongs to another user; make a copy of your own", path, part)
+		}
+	}
+	if !info.Mode().IsRegular() || info.Mode()&0o111 == 0 {
+		return fileVersion{}, fmt.Errorf("plugin %s is not executable; run chmod +x %[1]s", path)
+	}
+	return fileVersion{file, info.Size(), info.ModTime()}, checkPin(path, checksums.Get(set))
+}
+
+func checkPin(path string, pins []string) error {
+	if len(pins) == 0 {
+		return nil
+	}
+	sum, err := Checksum(path)
+	if err == nil && !slices.ContainsFunc(pins, func(pin string) bool {
+		return strings.EqualFold(pin, sum) || strings.EqualFold(pin, filepath.Base(path)+"="+sum)
+	}) {
+		return fmt.Errorf("plugin %s is refused, since its SHA-256 sum %s is not in plugin_checksums; add it if you trust the file", path, sum)
+	}
+	return err
+}
+
+// Checksum returns a file's SHA-256 sum, as plugin_checksums takes it.
+func Checksum(path string) (string, error) {
+	f, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return "", err
+	}
+	defer f.Close()
+	hash := sha256.New()
+	_, err = io.Copy(hash, f)
+	return hex.EncodeToString(hash.Sum(nil)), err
+}

@@ -1,0 +1,223 @@
+package loader
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+	"github.com/hashicorp/go-plugin"
+	"github.com/hashicorp/go-plugin/runner"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/types/known/emptypb"
+
+	"github.com/mca/mca/checkpoint"
+	"github.com/mca/mca/framework"
+	"github.com/mca/mca/plugins/internal/pb"
+	"github.com/mca/mca/plugins/internal/wire"
+)
+
+// A process is a running plugin. It is the part of a module that all frameworks share.
+type process struct {
+	path      string
+	patience  time.Duration
+	child     *child
+	client    *plugin.Client
+	conn      *grpc.ClientConn
+	component pb.ComponentClient
+	side      *net.UnixConn
+
+	life     context.Context // ends when the plugin breaks or is stopped
+	end      context.CancelCauseFunc
+	workers  sync.WaitGroup
+	stopOnce sync.Once
+}
+
+var errStopped = errors.New("the plugin has been stopped")
+
+// socketFolder returns a folder whose path leaves room for a socket's name.
+func socketFolder() string {
+	if dir := os.TempDir(); len(dir) <= 60 {
+		return dir
+	}
+	return "/tmp"
+}
+
+func start(path string, s framework.Settings) (*process, error) {
+	if _, err := vet(path, s.Params); err != nil {
+		return nil, err
+	}
+	side, theirs, err := wire.Pair(syscall.SOCK_SEQPACKET)
+	if err != nil {
+		return nil, err
+	}
+	defer theirs.Close()
+	p := &process{path: path, patience: timeout.Get(s.Params), side: side, child: &child{log: s.Log, exited: make(chan struct{})}}
+	p.life, p.end = context.WithCancelCause(context.Background())
+	var socketDir string
+	prints := s.Log.StandardWriter(&hclog.StandardLoggerOptions{ForceLevel: hclog.Warn})
+	p.client = plugin.NewClient(&plugin.ClientConfig{
+		HandshakeConfig: wire.Handshake, Plugins: wire.Plugins(nil), AllowedProtocols: []plugin.Protocol{plugin.ProtocolGRPC},
+		StartTimeout: p.patience, Logger: hclog.NewNullLogger(), SyncStdout: prints, SyncStderr: prints,
+		UnixSocketConfig: &plugin.UnixSocketConfig{TempDir: socketFolder()},
+		RunnerFunc: func(_ hclog.Logger, usual *exec.Cmd, dir string) (runner.Runner, error) {
+			socketDir, p.child.cmd = dir, &exec.Cmd{Path: path, Args: []string{path}, Env: usual.Env, ExtraFiles: []*os.File{theirs}}
+			return p.child, nil
+		},
+	})
+	// Once connected the socket needs no name, and then no way of ending can leave it behind.
+	defer func() { os.RemoveAll(socketDir) }()
+	if err := p.connect(); err != nil {
+		p.stop()
+		return nil, fmt.Errorf("plugin %s %s", path, p.diagnose(err))
+	}
+	p.workers.Go(func() { p.watch(s.Fail) })
+	return p, nil
+}
+
+func (p *process) connect() error {
+	protocol, err := p.client.Client()
+	if err != nil {
+		return err
+	}
+	client, ok := protocol.(*plugin.GRPCClient)
+	if !ok {
+		return errors.New("it does not speak gRPC")
+	}
+	p.conn, p.component = client.Conn, pb.NewComponentClient(client.Conn)
+	return p.ping(p.patience)
+}
+
+func (p *process) ping(limit time.Duration) error {
+	ctx, cancel := context.WithTimeout(p.life, limit)
+	defer cancel()
+	_, err := p.component.Ping(ctx, &emptypb.Empty{})
+	return err
+}
+
+// diagnose says why a plugin that has ended never came up, and what to do.
+func (p *process) diagnose(err error) string {
+	const remedy = "; a plugin's main must call plugins.Serve"
+	first, last := p.child.lines()
+	switch fields := strings.Split(first, "|"); {
+	case p.child.cmd == nil || p.child.cmd.Process == nil:
+		return fmt.Sprintf("cannot be run (%v); build it for this machine", err)
+	case len(fields) >= 4 && fields[1] != fmt.Sprint(wire.Version):
+		return fmt.Sprintf("speaks version %s of the plugin protocol, and this program version %d; rebuild one of them", fields[1], wire.Version)
+	case len(fields) >= 4:
+		return fmt.Sprintf("does not answer as an mca plugin (%v)%s", err, remedy)
+	case first != "":
+		return fmt.Sprintf("printed %.80q in place of its handshake%s before it writes to stdout", first, remedy)
+	case strings.Contains(err.Error(), "timeout"):
+		return fmt.Sprintf("was silent for plugin_timeout=%v%s", p.patience, remedy)
+	case last != "":
+		return fmt.Sprintf("ended before its handshake, saying %.200q%s", last, remedy)
+	}
+	return "ended before its handshake" + remedy
+}
+
+// watch notices a plugin that crashes or freezes. It counts missed pings, not
+// time, so that a job which is suspended as a whole carries on.
+func (p *process) watch(fail func(error)) {
+	const pings = 5
+	var cause error
+	for missed := 0; cause == nil; {
+		select {
+		case <-p.life.Done():
+			return
+		case <-p.child.exited:
+			_, last := p.child.lines()
+			cause = fmt.Errorf("plugin %s crashed (%v) %.200s; report that to its author, or run without it", p.path, p.child.cmd.ProcessState, last)
+		case <-time.After(p.patience / pings / 2):
+			if missed++; p.ping(p.patience/pings/2) == nil {
+				missed = 0
+			} else if missed == pings {
+				cause = fmt.Errorf("plugin %s is frozen: it has not answered for plugin_timeout=%v; report that to its author, or run without it", p.path, p.patience)
+			}
+		}
+	}
+	if p.end(cause); fail != nil && !errors.Is(context.Cause(p.life), errStopped) {
+		fail(cause)
+	}
+	_ = p.child.Kill(p.life) // which ends the calls that wait for it
+}
+
+// explain turns a call's error into the module's own, or into what became of the plugin.
+func (p *process) explain(ctx context.Context, err error) error {
+	switch code := status.Code(err); {
+	case err == nil:
+		return nil
+	case ctx.Err() != nil:
+		return context.Cause(ctx)
+	case code == codes.Unavailable || code == codes.Canceled:
+		select {
+		case <-p.life.Done():
+			return context.Cause(p.life)
+		case <-time.After(p.patience):
+			return fmt.Errorf("plugin %s: %w", p.path, err)
+		}
+	}
+	return wire.FromStatus(err)
+}
+
+// done is explain for a call that returns nothing else.
+func (p *process) done(ctx context.Context) func(*emptypb.Empty, error) error {
+	return func(_ *emptypb.Empty, err error) error { return p.explain(ctx, err) }
+}
+
+func (p *process) open(ctx context.Context, s framework.Settings) error {
+	settings := &pb.Settings{Params: map[string][]byte{}, LogLevel: s.Log.GetLevel().String()}
+	for _, e := range s.Params.Entries() {
+		settings.Params[e.Name] = []byte(e.Value)
+	}
+	return p.promptly(ctx, "opening", func(ctx context.Context) (*emptypb.Empty, error) { return p.component.Open(ctx, settings) })
+}
+
+// promptly makes a call that has no business taking long.
+func (p *process) promptly(ctx context.Context, what string, call func(context.Context) (*emptypb.Empty, error)) error {
+	ctx, cancel := context.WithTimeoutCause(ctx, 2*p.patience, fmt.Errorf("plugin %s is stuck in %s; report that to its author, or raise plugin_timeout", p.path, what))
+	defer cancel()
+	return p.done(ctx)(call(ctx))
+}
+
+func (p *process) Enter(ctx context.Context, state checkpoint.State) error {
+	if state == checkpoint.Terminate && p.life.Err() != nil {
+		return nil // its end has been reported
+	}
+	return p.promptly(ctx, "state "+string(state), func(ctx context.Context) (*emptypb.Empty, error) {
+		return p.component.Enter(ctx, &pb.State{State: string(state)})
+	})
+}
+
+func (p *process) Close() (err error) {
+	if p.life.Err() == nil {
+		err = p.promptly(context.Background(), "closing", func(ctx context.Context) (*emptypb.Empty, error) {
+			return p.component.Close(ctx, &emptypb.Empty{})
+		})
+	}
+	p.stop()
+	return err
+}
+
+// stop ends the process. What it has logged by then is still passed on.
+func (p *process) stop() {
+	p.stopOnce.Do(func() {
+		p.end(errStopped)
+		p.side.Close()
+		if p.child.cmd != nil {
+			_ = p.child.Kill(p.life)
+			<-p.child.exited
+		}
+		p.client.Kill()
+		p.workers.Wait()
+	})
+}

@@ -1,0 +1,149 @@
+package loader
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"sync"
+
+	"google.golang.org/protobuf/types/known/emptypb"
+
+	"github.com/mca/mca/framework"
+	"github.com/mca/mca/framework/bootstrap"
+	"github.com/mca/mca/framework/btl"
+	"github.com/mca/mca/framework/oob"
+	"github.com/mca/mca/framework/stream"
+	"github.com/mca/mca/plugins/internal/pb"
+	"github.com/mca/mca/plugins/internal/wire"
+)
+
+// A transport is a stream.Transport whose connections the plugin makes, and sends over as descriptors.
+type transport struct {
+	*process
+	remote   pb.TransportClient
+	accepted chan net.Conn
+
+	mu      sync.Mutex
+	tickets uint64
+	dials   map[uint64]chan net.Conn
+}
+
+func newTransport(p *process) *transport {
+	t := &transport{process: p, remote: pb.NewTransportClient(p.conn), accepted: make(chan net.Conn), dials: map[uint64]chan net.Conn{}}
+	p.workers.Go(t.receive)
+	return t
+}
+
+func newOOB(_ context.Context, p *process, _ framework.Settings) (oob.Module, error) {
+	return newTransport(p), nil
+}
+
+func newBTL(ctx context.Context, p *process, s framework.Settings) (btl.Module, error) {
+	t := newTransport(p)
+	sizes, err := t.remote.Limits(ctx, &emptypb.Empty{})
+	if err != nil {
+		return nil, p.explain(ctx, err)
+	}
+	l := btl.Limits{Eager: int(sizes.Eager), MinPiece: int(sizes.MinPiece), MaxPiece: int(sizes.MaxPiece)}
+	if l.Eager < 1<<10 || l.MinPiece < 1 || l.MaxPiece < max(l.Eager, l.MinPiece) || l.MaxPiece > stream.MaxFrame/2 {
+		return nil, fmt.Errorf("plugin %s has impossible limits %+v; it can use stream.DefaultLimits", p.path, l)
+	}
+	return stream.BTL(t, s, l), nil
+}
+
+func (t *transport) receive() {
+	for {
+		ticket, conn, err := wire.ReceiveConn(t.side)
+		if err != nil {
+			return
+		}
+		t.mu.Lock()
+		if dial := t.dials[ticket]; dial != nil {
+			delete(t.dials, ticket)
+			dial <- conn
+			conn = nil
+		}
+		t.mu.Unlock()
+		if conn != nil && ticket != 0 { // its dial was given up
+			conn.Close()
+		} else if conn != nil {
+			t.workers.Go(func() { t.offer(conn) })
+		}
+	}
+}
+
+func (t *transport) offer(conn net.Conn) {
+	select {
+	case t.accepted <- conn:
+	case <-t.life.Done():
+		conn.Close()
+	}
+}
+
+func (t *transport) Dial(ctx context.Context, address string) (net.Conn, error) {
+	result := make(chan net.Conn, 1)
+	t.mu.Lock()
+	t.tickets++
+	ticket := t.tickets
+	t.dials[ticket] = result
+	t.mu.Unlock()
+	defer func() {
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		if delete(t.dials, ticket); len(result) > 0 {
+			if late := <-result; late != nil {
+				late.Close()
+			}
+		}
+	}()
+	if err := t.done(ctx)(t.remote.Dial(ctx, &pb.Call{Address: address, Ticket: ticket})); err != nil {
+		return nil, err
+	}
+	select {
+	case conn := <-result:
+		if conn == nil {
+			return nil, errors.New("the plugin's descriptor did not arrive; is the limit on open files too low?")
+		}
+		return conn, nil
+	case <-ctx.Done():
+		return nil, context.Cause(ctx)
+	case <-t.life.Done():
+		return nil, context.Cause(t.life)
+	}
+}
+
+func (t *transport) Listen(ctx context.Context, id bootstrap.Identity) (listeners []net.Listener, err error) {
+	remote, err := t.remote.Listen(ctx, wire.FromIdentity(id))
+	for _, l := range remote.GetListeners() {
+		open, cancel := context.WithCancel(t.life)
+		listeners = append(listeners, &listener{l.Network, l.Address, t.accepted, open, cancel})
+	}
+	return listeners, t.explain(ctx, err)
+}
+
+// A listener stands for one of the plugin's. They share the accepted connections.
+type listener struct {
+	network, address string
+	accepted         <-chan net.Conn
+	open             context.Context
+	close            context.CancelFunc
+}
+
+func (l *listener) Network() string { return l.network }
+func (l *listener) String() string  { return l.address }
+func (l *listener) Addr() net.Addr  { return l }
+
+func (l *listener) Accept() (net.Conn, error) {
+	select {
+	case conn := <-l.accepted:
+		return conn, nil
+	case <-l.open.Done():
+		return nil, net.ErrClosed
+	}
+}
+
+func (l *listener) Close() error {
+	l.close()
+	return nil
+}

@@ -1,0 +1,180 @@
+// Package plugins turns a component into an executable that programs which are
+// already built can use by name:
+//
+//	func main() { plugins.Serve(component) }
+//
+// The executable is called mca-<framework>-<name>. Its author implements the
+// same Go interface as a built-in does, and never sees the protocol.
+// docs/plugins.md is the tutorial.
+package plugins
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"os/signal"
+	"runtime/debug"
+	"sync"
+	"syscall"
+
+	"github.com/hashicorp/go-hclog"
+	"github.com/hashicorp/go-plugin"
+	"google.golang.org/grpc"
+	"google.golang.org/protobuf/types/known/emptypb"
+
+	"github.com/mca/mca/checkpoint"
+	"github.com/mca/mca/checkpoint/snapshot"
+	"github.com/mca/mca/framework"
+	"github.com/mca/mca/framework/bootstrap"
+	"github.com/mca/mca/framework/btl"
+	"github.com/mca/mca/framework/memory"
+	"github.com/mca/mca/framework/oob"
+	"github.com/mca/mca/framework/store"
+	"github.com/mca/mca/params"
+	"github.com/mca/mca/plugins/internal/pb"
+	"github.com/mca/mca/plugins/internal/wire"
+)
+
+// Serve runs a bootstrap, oob, btl or store component, or a memory subscriber,
+// for the rank that started this process. It exits when the rank is done with
+// it or has gone. A btl's module must come from stream.BTL.
+func Serve[T framework.Module](c framework.Component[T]) {
+	if os.Getenv(wire.Handshake.MagicCookieKey) != wire.Handshake.MagicCookieValue {
+		fatal(fmt.Errorf("this is the mca plugin %s. Put it on plugin_path and name it in a parameter; mca plugin check tests it", c.Name))
+	}
+	// Batch systems signal every process of a job, and the rank may need its plugins to answer.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP, syscall.SIGPIPE)
+	side, err := wire.UnixConn(os.NewFile(wire.SideFD, "side channel"))
+	if err != nil {
+		fatal(err)
+	}
+	go func() {
+		_, _ = io.Copy(io.Discard, side) // until the rank has gone
+		os.RemoveAll(os.Getenv(plugin.EnvUnixSocketDir))
+		os.Exit(0)
+	}()
+	plugin.Serve(&plugin.ServeConfig{
+		HandshakeConfig: wire.Handshake,
+		Plugins:         wire.Plugins(services(c, side)),
+		GRPCServer:      plugin.DefaultGRPCServer,
+		Logger:          hclog.NewNullLogger(),
+	})
+	os.Exit(0)
+}
+
+func fatal(err error) {
+	fmt.Fprintln(os.Stderr, err)
+	os.Exit(2)
+}
+
+// services returns what registers the component's gRPC services.
+func services[T framework.Module](c framework.Component[T], side *net.UnixConn) func(*grpc.Server) {
+	stderr := os.Stderr // before go-plugin replaces it
+	return func(g *grpc.Server) {
+		switch c := any(c).(type) {
+		case bootstrap.Component:
+			pb.RegisterBootstrapServer(g, bootstrapServer{s: serve(g, "bootstrap", c, stderr)})
+		case oob.Component:
+			s := serve(g, "oob", c, stderr)
+			pb.RegisterTransportServer(g, transportServer{side: side, transport: s.opened})
+		case btl.Component:
+			pb.RegisterTransportServer(g, btlServer(serve(g, "btl", onlyStreams(c), stderr), side))
+		case memory.SubscriberComponent:
+			pb.RegisterSubscriberServer(g, subscriberServer{s: serve(g, "memory", c, stderr)})
+		case store.Component:
+			pb.RegisterStoreServer(g, &storeServer{s: serve(g, "store", c, stderr), stores: map[string]snapshot.Store{}})
+		default:
+			fatal(fmt.Errorf("a %T cannot be a plugin; compile it in with a blank import", c))
+		}
+	}
+}
+
+// A server is the Component service, and holds the module for the others.
+type server[T framework.Module] struct {
+	pb.UnimplementedComponentServer
+	framework string
+	component framework.Component[T]
+	stderr    io.Writer
+
+	mu     sync.Mutex
+	module T
+	open   bool
+}
+
+func serve[T framework.Module](g *grpc.Server, framework string, c framework.Component[T], stderr io.Writer) *server[T] {
+	s := &server[T]{framework: framework, component: c, stderr: stderr}
+	pb.RegisterComponentServer(g, s)
+	return s
+}
+
+func (s *server[T]) opened() (T, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !s.open {
+		return s.module, errors.New("the plugin's module is not open")
+	}
+	return s.module, nil
+}
+
+// with runs a call that returns nothing but an error.
+func (s *server[T]) with(call func(T) error) (*emptypb.Empty, error) {
+	m, err := s.opened()
+	if err == nil {
+		err = call(m)
+	}
+	return &emptypb.Empty{}, wire.ToStatus(err)
+}
+
+func (s *server[T]) Describe(context.Context, *emptypb.Empty) (*pb.Description, error) {
+	c := s.component
+	d := &pb.Description{Framework: s.framework, Name: c.Name, Description: c.Description, Priority: int64(c.Priority), Version: "devel"}
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" && info.Main.Version != "(devel)" {
+		d.Version = info.Main.Version
+	}
+	for _, spec := range c.Params {
+		d.Params = append(d.Params, wire.FromSpec(spec))
+	}
+	return d, nil
+}
+
+func (s *server[T]) Open(ctx context.Context, in *pb.Settings) (*emptypb.Empty, error) {
+	// The plugin's own parameters, and those of the libraries that it links, such as net_*.
+	specs := append(framework.Default.Specs(), s.component.Params...)
+	var settings []params.Setting
+	for name, value := range in.Params {
+		settings = append(settings, params.Setting{Name: name, Value: string(value), Source: params.Source{Kind: params.FromFlag}})
+	}
+	set, err := params.Resolve(specs, settings)
+	if err != nil {
+		return nil, wire.ToStatus(err)
+	}
+	log := hclog.New(&hclog.LoggerOptions{Output: s.stderr, JSONFormat: true, Level: hclog.LevelFromString(in.LogLevel)})
+	module, err := s.component.Open(ctx, framework.Settings{Params: set, Log: log, Fail: func(err error) {
+		fmt.Fprintln(s.stderr, err)
+		os.Exit(1)
+	}})
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.module, s.open = module, err == nil
+	return &emptypb.Empty{}, wire.ToStatus(err)
+}
+
+func (s *server[T]) Enter(ctx context.Context, in *pb.State) (*emptypb.Empty, error) {
+	return s.with(func(m T) error {
+		if l, ok := framework.Module(m).(checkpoint.Listener); ok {
+			return l.Enter(ctx, checkpoint.State(in.State))
+		}
+		return nil
+	})
+}
+
+func (*server[T]) Ping(context.Context, *emptypb.Empty) (*emptypb.Empty, error) {
+	return &emptypb.Empty{}, nil
+}
+
+func (s *server[T]) Close(context.Context, *emptypb.Empty) (*emptypb.Empty, error) {
+	return s.with(T.Close)
+}

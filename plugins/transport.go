@@ -1,0 +1,121 @@
+package plugins
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net"
+	"syscall"
+	"time"
+
+	"google.golang.org/protobuf/types/known/emptypb"
+
+	"github.com/mca/mca/framework"
+	"github.com/mca/mca/framework/btl"
+	"github.com/mca/mca/framework/stream"
+	"github.com/mca/mca/plugins/internal/pb"
+	"github.com/mca/mca/plugins/internal/wire"
+)
+
+// A transportServer listens and dials, and gives the rank each connection. The
+// handshake, framing and everything above them run in the rank.
+type transportServer struct {
+	pb.UnimplementedTransportServer
+	side      *net.UnixConn
+	transport func() (stream.Transport, error)
+	limits    func() (btl.Limits, error)
+}
+
+func onlyStreams(c btl.Component) btl.Component {
+	open := c.Open
+	c.Open = func(ctx context.Context, s framework.Settings) (btl.Module, error) {
+		m, err := open(ctx, s)
+		if err == nil && stream.TransportOf(m) == nil {
+			return nil, errors.Join(errors.New("a btl plugin must return what stream.BTL does; any other btl has to be compiled in"), m.Close())
+		}
+		return m, err
+	}
+	return c
+}
+
+func btlServer(s *server[btl.Module], side *net.UnixConn) transportServer {
+	return transportServer{side: side, transport: func() (stream.Transport, error) {
+		m, err := s.opened()
+		return stream.TransportOf(m), err
+	}, limits: func() (btl.Limits, error) {
+		m, err := s.opened()
+		if err != nil {
+			return btl.Limits{}, err
+		}
+		return m.Limits(), nil
+	}}
+}
+
+func (s transportServer) Limits(ctx context.Context, in *emptypb.Empty) (*pb.Sizes, error) {
+	if s.limits == nil {
+		return s.UnimplementedTransportServer.Limits(ctx, in)
+	}
+	l, err := s.limits()
+	return &pb.Sizes{Eager: int64(l.Eager), MinPiece: int64(l.MinPiece), MaxPiece: int64(l.MaxPiece)}, wire.ToStatus(err)
+}
+
+func (s transportServer) Listen(ctx context.Context, id *pb.Identity) (*pb.Listeners, error) {
+	t, err := s.transport()
+	if err != nil {
+		return nil, wire.ToStatus(err)
+	}
+	listeners, err := t.Listen(ctx, wire.ToIdentity(id))
+	out := &pb.Listeners{}
+	for _, l := range listeners {
+		out.Listeners = append(out.Listeners, &pb.Listeners_Listener{Network: l.Addr().Network(), Address: l.Addr().String()})
+		go s.accept(l) // until the process ends
+	}
+	return out, wire.ToStatus(err)
+}
+
+func (s transportServer) accept(l net.Listener) {
+	for {
+		conn, err := l.Accept()
+		if errors.Is(err, net.ErrClosed) {
+			return
+		}
+		if err != nil || s.handOver(0, conn) != nil {
+			time.Sleep(10 * time.Millisecond) // most likely out of descriptors; the dialler tries again
+		}
+	}
+}
+
+func (s transportServer) Dial(ctx context.Context, call *pb.Call) (*emptypb.Empty, error) {
+	t, err := s.transport()
+	var conn net.Conn
+	if err == nil {
+		conn, err = t.Dial(ctx, call.Address)
+	}
+	if err == nil {
+		err = s.handOver(call.Ticket, conn)
+	}
+	return &emptypb.Empty{}, wire.ToStatus(err)
+}
+
+// handOver gives the rank a plain socket itself, which takes the plugin out of
+// the data path. For anything else the rank gets a socket that is relayed.
+func (s transportServer) handOver(ticket uint64, conn net.Conn) error {
+	if plain := stream.Socket(conn); plain != nil {
+		defer conn.Close()
+		return wire.SendConn(s.side, ticket, plain)
+	}
+	ours, theirs, err := wire.Pair(syscall.SOCK_STREAM)
+	if err != nil {
+		return errors.Join(err, conn.Close())
+	}
+	defer theirs.Close()
+	pump := func(dst io.Writer, src io.Reader) {
+		// The wrappers keep io.Copy to the buffer. The rank sees any failure as the end of the connection.
+		_, _ = io.CopyBuffer(struct{ io.Writer }{dst}, struct{ io.Reader }{src}, make([]byte, 64<<10))
+		ours.Close()
+		conn.Close()
+	}
+	go pump(conn, ours)
+	go pump(ours, conn)
+	return wire.SendConn(s.side, ticket, theirs)
+}
