@@ -41,6 +41,21 @@ func TestRoundTrip(t *testing.T) {
 	}
 }
 
+type stamped struct {
+	time.Time
+	Note string
+}
+
+type labelled stamped
+
+func (l *labelled) MarshalBinary() ([]byte, error) { return []byte(l.Note), nil }
+
+func TestOwnMarshalerIsTrusted(t *testing.T) {
+	if err := codec.Check(reflect.TypeFor[labelled](), false); err != nil {
+		t.Error(err)
+	}
+}
+
 func TestCheckNamesWhatWouldBeLost(t *testing.T) {
 	type inner struct{ A int }
 	for want, v := range map[string]any{
@@ -53,6 +68,7 @@ func TestCheckNamesWhatWouldBeLost(t *testing.T) {
 			inner
 			A string
 		}{},
+		"a field that it embeds": stamped{},
 		".Skipped; export it": struct {
 			Skipped string `json:"-"`
 		}{},

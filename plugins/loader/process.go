@@ -191,7 +191,7 @@ func (p *process) promptly(ctx context.Context, what string, call func(context.C
 
 func (p *process) Enter(ctx context.Context, state checkpoint.State) error {
 	if state == checkpoint.Terminate && p.life.Err() != nil {
-		return nil // its end has been reported
+		return nil //nolint:nilerr // its end has been reported
 	}
 	return p.promptly(ctx, "state "+string(state), func(ctx context.Context) (*emptypb.Empty, error) {
 		return p.component.Enter(ctx, &pb.State{State: string(state)})

@@ -119,6 +119,9 @@ func newReport(frameworks []framework.Info, set *params.Set, args []string) (r r
 			continue
 		}
 		standard, _ := defaults.Lookup(e.Name)
+		if e.Type == params.TypeSelection {
+			e.Type = params.TypeList // which is how it is spelled
+		}
 		r.Params = append(r.Params, paramInfo{
 			Name: e.Name, Value: e.Value, Source: e.Setting.Source.String(), Type: string(e.Type), Default: standard.Value,
 			Help: e.Help, Level: e.Level.String(), Min: e.Min, Max: e.Max, Choices: e.Choices, Aliases: e.Aliases, Uniform: e.Uniform,

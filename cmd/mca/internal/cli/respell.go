@@ -1,13 +1,15 @@
 package cli
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 )
 
-// programFollows annotates a command whose flags end where a program's arguments begin.
+// programFollows annotates a command whose flags end where a program's arguments
+// begin. Its value names the operand that comes before the program, if there is one.
 const programFollows = "program follows"
 
 // respell rewrites the spellings that mpirun's users know into ones that the flag parser does.
@@ -17,13 +19,18 @@ func respell(root *cobra.Command, args []string) []string {
 		return args
 	}
 	words := strings.Count(cmd.CommandPath(), " ")
-	_, stop := cmd.Annotations[programFollows]
-	return append(args[:words:words], respellFlags(cmd.Flags(), args[words:], stop)...)
+	own, stop := cmd.Annotations[programFollows]
+	flags, rest := respellFlags(cmd.Flags(), args[words:], stop)
+	if own != "" && len(rest) > 0 && rest[0] != "--" { // flags may follow the command's own operand too
+		more, program := respellFlags(cmd.Flags(), rest[1:], stop)
+		flags, rest = append(flags, more...), append(rest[:1:1], program...)
+	}
+	return slices.Concat(args[:words], flags, rest)
 }
 
 // respellFlags accepts -np, --mca, one dash before a long name, and --param NAME VALUE.
-func respellFlags(flags *pflag.FlagSet, args []string, stopAtOperand bool) []string {
-	var out []string
+// rest is what follows the flags.
+func respellFlags(flags *pflag.FlagSet, args []string, stopAtOperand bool) (out, rest []string) {
 	for ; len(args) > 0 && args[0] != "--"; args = args[1:] {
 		arg := args[0]
 		if len(arg) < 2 || arg[0] != '-' {
@@ -54,5 +61,5 @@ func respellFlags(flags *pflag.FlagSet, args []string, stopAtOperand bool) []str
 		}
 		out = append(out, arg)
 	}
-	return append(out, args...)
+	return out, args
 }

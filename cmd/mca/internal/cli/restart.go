@@ -28,12 +28,9 @@ the snapshot, unless given here. A PROGRAM replaces the whole command line, and
 runs in the present directory; one with no arguments keeps the snapshot's.`,
 		Example:               "  mca restart ckpt\n  mca restart -n 3 --param btl=tcp ckpt",
 		Args:                  cobra.MinimumNArgs(1),
-		Annotations:           map[string]string{programFollows: ""},
+		Annotations:           map[string]string{programFollows: "DIR"},
 		DisableFlagsInUseLine: true,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if len(args) > 1 && strings.HasPrefix(args[1], "-") && args[1] != "--" {
-				return params.Errorf("flags go before the directory, as in mca restart %s ... %s", args[1], args[0])
-			}
 			flags.values = append(flags.values, "checkpoint_restart=true", fmt.Sprint("checkpoint_snapshot=", int(number)))
 			var m *snapshot.Manifest
 			err := flags.inDirectory(cmd.Context(), args[0], func(d *snapshot.Directory) (err error) {

@@ -130,7 +130,7 @@ func (r *runFlags) programs(args []string) ([]snapshot.Program, error) {
 		flags := pflag.NewFlagSet("", pflag.ContinueOnError)
 		flags.SetOutput(io.Discard)
 		own.register(flags)
-		if err := flags.Parse(respellFlags(flags, args[end+1:], true)); err != nil {
+		if err := flags.Parse(slices.Concat(respellFlags(flags, args[end+1:], true))); err != nil {
 			return nil, params.Errorf("after a colon: %w (only -n and -x go there; put other flags first)", err)
 		}
 		args = flags.Args()
