@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"path/filepath"
 
 	"github.com/mca/mca/checkpoint/internal/variable"
 )
@@ -153,7 +154,7 @@ func (s *State) Settle(m *Manifest, ranks int) error {
 }
 
 // cutBack knows a file by its path, since ranks may share one or be renumbered,
-// and failing that by its rank. It leaves alone a file that is new.
+// or by its rank and base name, in case the folder has moved. It leaves any other alone.
 func cutBack(d variable.Definition, m *Manifest, rank, ranks int) error {
 	length := -1
 	for _, share := range m.Shares {
@@ -162,7 +163,7 @@ func cutBack(d variable.Definition, m *Manifest, rank, ranks int) error {
 		}
 	}
 	if length < 0 && ranks == m.Ranks {
-		if v, ok := m.Shares[rank].find(d.Name); ok {
+		if v, ok := m.Shares[rank].find(d.Name); ok && filepath.Base(v.Path) == filepath.Base(d.File.Name()) {
 			length = v.Count
 		}
 	}

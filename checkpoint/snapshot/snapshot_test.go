@@ -122,3 +122,16 @@ func TestEveryFlippedByteIsFound(t *testing.T) {
 		t.Fatal(err)
 	}
 }
+
+func TestOnlyTheSameFileIsCutBack(t *testing.T) {
+	m := &snapshot.Manifest{Ranks: 1, Shares: []snapshot.Share{{Variables: []snapshot.Variable{{Name: "log", Kind: "append_file", Path: "/old/run.log", Count: 4}}}}}
+	for name, want := range map[string]string{"run.log": "kept", "other.log": "kept, and more"} {
+		f := must(os.Create(filepath.Join(t.TempDir(), name)))
+		defer f.Close()
+		must(f.WriteString("kept, and more"))
+		err := must(snapshot.NewState(0, []checkpoint.Var{checkpoint.AppendFile("log", f)})).Settle(m, 1)
+		if got := string(must(os.ReadFile(f.Name()))); got != want || err != nil {
+			t.Errorf("%s holds %q: %v", name, got, err)
+		}
+	}
+}

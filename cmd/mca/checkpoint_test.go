@@ -180,7 +180,7 @@ func TestFaultAtEveryStepOfWriting(t *testing.T) {
 
 func TestExamplesStoppedAtRandom(t *testing.T) {
 	checksum := regexp.MustCompile(`checksum \w+`)
-	for _, program := range [][]string{{"heat", "-size", "96", "-steps", "20000"}, {"farm", "-tasks", "300", "-size", "2000"}} {
+	for _, program := range [][]string{{"heat", "-size", "96", "-steps", "40000"}, {"farm", "-tasks", "1200", "-size", "2000"}} {
 		want := checksum.FindString(mca(t, 0, "checksum", append([]string{"run", "-n", "2"}, program...)...))
 		dir, out, status, stops := t.TempDir(), "", 75, -1
 		for ; status == 75; stops++ {
@@ -190,7 +190,7 @@ func TestExamplesStoppedAtRandom(t *testing.T) {
 			}
 			out, status = try(append([]string{
 				"run", "--resume", "-n", fmt.Sprint(ranks), "--param", "checkpoint_dir=" + dir, "--param", "btl=" + []string{"shm", "tcp"}[stops&1],
-				"--param", "checkpoint_interval=7ms", "--param", fmt.Sprintf("checkpoint_stop_after=%dms", 1+rand.IntN(10*(stops+2))),
+				"--param", "checkpoint_interval=7ms", "--param", fmt.Sprintf("checkpoint_stop_after=%dms", 1+rand.IntN(20*(stops+2))),
 			}, program...)...)
 		}
 		if got := checksum.FindString(out); got != want || status != 0 || stops == 0 {

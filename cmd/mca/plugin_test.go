@@ -40,7 +40,7 @@ func TestNewPluginsPassAsTheyAre(t *testing.T) {
 func TestHeatOverAPluginFromOutside(t *testing.T) {
 	module, dir := newPlugin(t, "btl"), t.TempDir()+"/ckpt"
 	t.Setenv("MCA_PARAM_plugin_path", module)
-	heat := []string{"heat", "-size", "64", "-steps", "250000"}
+	heat := []string{"heat", "-size", "64", "-steps", "800000"}
 	want := regexp.MustCompile(`checksum \w+`).FindString(mca(t, 0, "checksum", append([]string{"run", "-n", "1"}, heat...)...))
 
 	j := start(t, 0, append([]string{"run", "-n", "2", "--param", "btl=mine", "--param", "btl_mine_prefix=x", "--param", "checkpoint_dir=" + dir}, heat...)...)
@@ -52,7 +52,8 @@ func TestHeatOverAPluginFromOutside(t *testing.T) {
 	mca(t, 0, "reopened", "reconfigure", "--param", "btl=shm,mine", "--param", "btl_mine_priority=99", dir)
 	mca(t, 0, "has stopped", "checkpoint", "--stop", dir)
 	j.ends(75, stoppedLine)
-	mca(t, 0, "(?s)over btl mine.*restarted at step.*"+want, "restart", dir)
+	mca(t, 75, "(?s)over btl mine.*restarted at step", "restart", "--param", "checkpoint_stop_after=100ms", dir)
+	mca(t, 0, want, "restart", "-n", "1", "--param", "checkpoint_stop_after=0", dir)
 
 	// The same component, compiled in.
 	if err := os.CopyFS(module+"/heat", os.DirFS("../../docs/examples/heat")); err != nil {

@@ -4,7 +4,7 @@
 set -eu
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
-heat="bin/heat -size 512 -steps 12000"
+heat="bin/heat -size 512 -steps 24000"
 say() { printf '\n$ %s\n' "$*"; }
 
 say "mca run -n 4 --param checkpoint_dir=ckpt $heat &"

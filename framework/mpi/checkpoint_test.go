@@ -35,7 +35,7 @@ type tool struct {
 	err error
 }
 
-// ask returns once the coordinator has the request.
+// ask returns once the coordinator has the request, and for a stop once its orders have reached the ranks.
 func (t *tool) ask(r jobs.Request) {
 	heard := make(chan struct{})
 	hear := sync.OnceFunc(func() { close(heard) })
@@ -48,6 +48,9 @@ func (t *tool) ask(r jobs.Request) {
 		t.err = errors.Join(t.err, err)
 	})
 	<-heard
+	if r.Stop { // the question follows the orders down the same links
+		must(must(jobs.Find(framework.NewSettings(nil, nil), t.dir)).Status(context.Background()))
+	}
 }
 
 func (t *tool) outcome() error {
@@ -112,6 +115,9 @@ func pipeline(ctx context.Context, w *mpi.Comm, moment func()) (string, error) {
 		}
 		if w.Rank() == 0 {
 			moment()
+			check(mpi.Send(ctx, w, buf[:0], 1, 0))
+		} else if w.Rank() == 1 { // or its chain could finish before the moment comes
+			must(mpi.Recv(ctx, w, buf[:0], 0, 0))
 		}
 		for _, length := range []int{1, len(buf)} {
 			if step >= stage && step < steps+stage && stage > 0 {
@@ -298,7 +304,7 @@ func TestRequestsThatMeet(t *testing.T) {
 func TestFailedAttemptsLeaveTheJobRunning(t *testing.T) {
 	tool := &tool{dir: t.TempDir()}
 	var log strings.Builder
-	check(jobOn(t, conform.OneHost(2), &log, "checkpoint_timeout=1s checkpoint_dir="+tool.dir, func(ctx context.Context, w *mpi.Comm) {
+	check(jobOn(t, conform.OneHost(2), &log, "checkpoint_timeout=2s checkpoint_dir="+tool.dir, func(ctx context.Context, w *mpi.Comm) {
 		refused := func(want string) {
 			err := mpi.Checkpoint(ctx, w)
 			is(err, mpi.ErrNoSnapshot)

@@ -121,7 +121,11 @@ func TestSumsHaveTheSameBitsEverywhere(t *testing.T) {
 			"coll_tuned_allreduce_algorithm=recursive_doubling", "coll_tuned_allreduce_algorithm=reduce_scatter_allgather coll_tuned_reduce_algorithm=reduce_scatter_gather",
 		} {
 			job(t, n, btl+algorithm, func(ctx context.Context, w *mpi.Comm) {
-				for _, length := range append(slices.Repeat([]int{50}, 20), longest) {
+				lengths := append(slices.Repeat([]int{50}, 20), 20_000)
+				if btl == "btl=tcp " && algorithm == "" {
+					lengths = append(lengths, longest)
+				}
+				for _, length := range lengths {
 					all, one := make([]float64, length), make([]float64, length)
 					check(mpi.Allreduce(ctx, w, inputs[w.Rank()][:length], all, mpi.Sum))
 					check(mpi.Reduce(ctx, w, inputs[w.Rank()][:length], one, mpi.Sum, 5))

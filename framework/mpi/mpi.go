@@ -90,7 +90,7 @@ func start(ctx context.Context, run func(ctx context.Context, world *Comm) error
 		if stopped = c.Stopped(); err != nil && (!stopped || !errors.Is(err, ErrStopped)) {
 			return err
 		} else if stopped {
-			notice = control.StoppedMessage(c.Dir())
+			notice = c.StoppedMessage()
 		}
 		if r.ID.Rank > 0 {
 			notice = ""

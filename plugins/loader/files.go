@@ -43,13 +43,18 @@ func Installed(r *framework.Registry, set *params.Set) (all []Plugin) {
 			}
 			if i := slices.IndexFunc(all, func(q Plugin) bool { return filepath.Base(q.Path) == entry.Name() }); i >= 0 {
 				p.Err = fmt.Errorf("it is never used, since %s comes first on plugin_path", all[i].Path)
-			} else if kinds[p.Framework].has(r, p.Name) {
+			} else if BuiltIn(r, p.Framework, p.Name) {
 				p.Err = fmt.Errorf("it is never used, since %s %s is built in; give it another name", p.Framework, p.Name)
 			}
 			all = append(all, p)
 		}
 	}
 	return all
+}
+
+// BuiltIn reports whether r has the component that a plugin mca-kind-name would be.
+func BuiltIn(r *framework.Registry, kind, name string) bool {
+	return kinds[kind] != nil && kinds[kind].has(r, name)
 }
 
 // Path returns the folders in which plugins are looked for. The working

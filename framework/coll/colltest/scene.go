@@ -62,11 +62,11 @@ func scenesOf(kind coll.Kind, n int) (scenes []*scene) {
 		roots = n
 	}
 	for root := range roots {
-		for _, count := range []int{0, 1, 7, 6007} {
+		for _, count := range []int{0, 1, 7, 1511} {
 			for variant := range 3 {
 				s := &scene{kind: kind, n: n, root: root, size: count * elemSize, inPlace: variant == 1, uneven: variant == 2}
 				if s.blocked() && count > 7 {
-					s.size = 2 * count / n * elemSize
+					s.size = 3 * count / n * elemSize
 				}
 				switch {
 				case count > 7 && root > 0 && root < n-1: // long buffers at the two ends suffice

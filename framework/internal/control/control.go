@@ -185,7 +185,12 @@ func (c *Control) Finish(ctx context.Context) error {
 	// Until then others may need this rank: to take in what it sent, or to route for them.
 	err := c.rt.World("finish").Barrier(ctx)
 	if err == nil && c.coord != nil {
-		err = c.coord.finish(!c.Stopped() && !c.plan.Finished)
+		// A program that restored nothing has not finished the job in the snapshots.
+		skipped := c.Restarting() && !c.Protected()
+		if skipped && !c.called {
+			c.log().Warn("the program never called mpi.Protect, so no snapshot was restored; is it the right program?")
+		}
+		err = c.coord.finish(!c.Stopped() && !c.plan.Finished && !skipped)
 	}
 	if err != nil {
 		return err

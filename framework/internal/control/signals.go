@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/signal"
 	"slices"
+	"strings"
 	"syscall"
 	"time"
 
@@ -85,16 +86,22 @@ func (c *Control) stopOn(s syscall.Signal) {
 			return
 		case <-deadline:
 			if c.Stopped() {
-				c.rt.Halt(StatusStopped, StoppedMessage(c.Dir()))
+				c.rt.Halt(StatusStopped, c.StoppedMessage())
 			}
 			c.rt.Halt(128+int(s), fmt.Sprintf("stopped by %s with no new snapshot, since none could be taken within checkpoint_grace=%v", name, limit))
 		}
 	}
 }
 
-// StoppedMessage tells the user how to go on.
-func StoppedMessage(dir string) string {
-	return "stopped after a snapshot; to go on, run: mca restart " + dir
+// StoppedMessage tells the user how to go on, with the flags that a restart needs and does not inherit.
+func (c *Control) StoppedMessage() string {
+	command := "mca restart "
+	for _, e := range c.params().Entries() {
+		if kind := e.Setting.Source.Kind; (kind == params.FromFlag || kind == params.FromParamFile) && (e.Name == "plugin_path" || e.Place && strings.HasPrefix(e.Name, "store")) {
+			command += "--param " + e.Name + "=" + e.Value + " "
+		}
+	}
+	return "stopped after a snapshot; to go on, run: " + command + c.Dir()
 }
 
 func (d *coordinator) signalled(rank int, stop bool) {

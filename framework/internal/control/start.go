@@ -151,8 +151,11 @@ func (d *coordinator) sameArguments(earlier snapshot.Run) error {
 	if slices.EqualFunc(earlier.Programs, now.Programs, func(a, b snapshot.Program) bool { return len(a.Argv) > 0 && slices.Equal(a.Argv[1:], b.Argv[1:]) }) {
 		return nil
 	}
-	return params.Errorf("cannot resume with changed arguments: %s was run as %q, not %q; mca restart %[1]s PROGRAM ARG... does it anyway",
-		d.Dir(), earlier.CommandLine(), now.CommandLine())
+	remedy := "choose another checkpoint_dir"
+	if len(d.listing.Numbers) > 0 {
+		remedy += ", or go on regardless with mca restart " + d.Dir() + " PROGRAM ARG..."
+	}
+	return params.Errorf("cannot resume with changed arguments: %s was run as %q, not %q; %s", d.Dir(), earlier.CommandLine(), now.CommandLine(), remedy)
 }
 
 func (d *coordinator) claim(ctx context.Context) (err error) {

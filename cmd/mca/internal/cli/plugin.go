@@ -35,6 +35,9 @@ func pluginCommand() *cobra.Command {
 		Long:  "Write a plugin that builds and passes its tests, to start from.\n\nFRAMEWORK is bootstrap, oob, btl, memory or store. The module goes in DIR, or in a new folder NAME.",
 		Args:  cobra.RangeArgs(2, 3), ValidArgs: scaffold.Frameworks,
 		RunE: func(cmd *cobra.Command, args []string) error {
+			if loader.BuiltIn(framework.Default, args[0], args[1]) {
+				return params.Errorf("%s %s is built in, and a plugin cannot replace it; choose another name", args[0], args[1])
+			}
 			dir := args[len(args)-1]
 			if err := scaffold.Write(dir, args[0], args[1], version()); err != nil {
 				return err

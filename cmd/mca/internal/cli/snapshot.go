@@ -169,7 +169,7 @@ func (i inspection) remove(ctx context.Context) error {
 		}
 		fmt.Fprintln(i.out, "removed snapshot", number)
 	}
-	if err == nil && i.number == 0 {
+	if _, finished := i.Finished(ctx); finished && i.number == 0 {
 		return i.Forget(ctx)
 	}
 	return err
