@@ -21,7 +21,7 @@ SEAWEED = $(CACHE)/seaweedfs-$(SEAWEED_VERSION)
 EXAMPLES = $(wildcard plugins/examples/*)
 in_examples = for dir in $(EXAMPLES); do (cd $$dir && $(1)) || exit; done
 
-.PHONY: all plugins generate test-s3 demo test test-long lint bench bench-checkpoint install clean
+.PHONY: all plugins generate test-s3 test-cluster demo test test-long lint bench bench-checkpoint install clean
 
 all:
 	CGO_ENABLED=0 go build -o bin/ ./cmd/mca ./docs/examples/...
@@ -41,6 +41,15 @@ test:
 # The s3 plugin, against a real server that the test starts on loopback.
 test-s3: all plugins $(SEAWEED)/bin/weed
 	cd plugins/examples/s3 && WEED=$(SEAWEED)/bin/weed MCA_BIN=$(CURDIR)/bin go test -count=1 ./...
+
+# Real launchers, in namespaces of their own. It takes root, and installs Slurm with apt.
+# The namespace has no network, so whatever the tests build is downloaded first.
+test-cluster: all plugins $(MPICH)/bin/mpiexec
+	for tool in slurmctld slurmd srun munged ip; do command -v $$tool >/dev/null || missing=1; done; [ -z "$$missing" ] || { apt-get update && \
+		DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends slurmctld slurmd slurm-client slurm-wlm-basic-plugins munge iproute2; }
+	go test -c -o bin/mca.test ./cmd/mca
+	cd cmd/mca && MPIEXEC=$(MPICH)/bin/mpiexec unshare -n -m -u -p -f --mount-proc --kill-child \
+		sh testdata/cluster/slurm.sh ../../bin/mca.test -test.run TestCluster -test.timeout 5m
 
 $(SEAWEED)/bin/weed:
 	$(call conda,$(SEAWEED),seaweedfs=$(SEAWEED_VERSION))

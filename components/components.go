@@ -8,6 +8,8 @@ package components
 import (
 	// Each registers itself.
 	_ "github.com/mca/mca/components/bootstrap/mca"
+	_ "github.com/mca/mca/components/bootstrap/pmi1"
+	_ "github.com/mca/mca/components/bootstrap/pmi2"
 	_ "github.com/mca/mca/components/bootstrap/single"
 	_ "github.com/mca/mca/components/btl/self"
 	_ "github.com/mca/mca/components/btl/shm"

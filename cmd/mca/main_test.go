@@ -47,15 +47,27 @@ func buildPlugins(dir string) (err error) {
 	return err
 }
 
-func TestScripts(t *testing.T) {
+func TestScripts(t *testing.T) { runScripts(t, "testdata/script") }
+
+func TestCluster(t *testing.T) {
+	if os.Getenv("MPIEXEC") == "" {
+		t.Skip("needs real launchers; run make test-cluster")
+	}
+	runScripts(t, "testdata/cluster")
+}
+
+func runScripts(t *testing.T, dir string) {
 	testscript.Run(t, testscript.Params{
-		Dir: "testdata/script",
+		Dir: dir,
 		Setup: func(env *testscript.Env) error {
 			for _, variable := range []string{"MCA_SYSCONFDIR", "XDG_CONFIG_HOME", "XDG_RUNTIME_DIR"} {
 				env.Setenv(variable, filepath.Join(env.WorkDir, strings.ToLower(variable)))
 			}
 			root, err := filepath.Abs("../..")
 			env.Setenv("ROOT", root)
+			for _, variable := range []string{"MPIEXEC", "SLURM_CONF"} {
+				env.Setenv(variable, os.Getenv(variable))
+			}
 			env.Setenv("PLUGINS", pluginDir)
 			return err
 		},
