@@ -46,7 +46,7 @@ func (c *child) Start(context.Context) error {
 		runtime.LockOSThread()
 		defer runtime.UnlockOSThread()
 		defer close(c.exited)
-		err := c.cmd.Start()
+		err := startCalm(c.cmd)
 		if started <- err; err != nil {
 			return
 		}

@@ -12,6 +12,8 @@ const (
 	// A waiter polls the btl that it expects an answer from, and after every
 	// stride of polls looks at the others, the clock and its context.
 	stride = 64
+	// A btl with no system call to batch polls in nanoseconds, less than that look takes.
+	cheapStride = 1024
 	// tightTime is how long it does only that before it starts to yield.
 	tightTime = 20 * time.Microsecond
 )
@@ -116,15 +118,18 @@ func (e *Engine) await(requests ...*request) {
 // spin polls until w is ready, or nothing has moved for spinTime.
 func (e *Engine) spin(w *waiter, requests []*request) {
 	var likely btl.Module
+	polls := stride
 	if p := requests[0].peer; p != nil && len(requests) == 1 {
-		likely = p.module
+		if likely = p.module; p.batcher == nil {
+			polls = cheapStride
+		}
 	}
 	for quietSince := time.Duration(0); ; {
 		crowded := e.spinners > 1 || e.contended()
 		moved := false
-		for range stride {
+		for left := polls; left > 0; left-- {
 			var step bool
-			if e.polls++; likely != nil && len(e.busy)+e.reading.len == 0 && e.polls%stride != 0 && !crowded {
+			if e.polls++; likely != nil && len(e.busy)+e.reading.len == 0 && e.polls&uint64(polls-1) != 0 && !crowded {
 				step = likely.Poll()
 			} else {
 				step = e.progress()
@@ -132,7 +137,9 @@ func (e *Engine) spin(w *waiter, requests []*request) {
 			if w.ready {
 				return
 			}
-			if moved = moved || step; !step && crowded {
+			if step { // which is never cheap
+				moved, left = true, left+1-polls/stride
+			} else if crowded {
 				break
 			}
 		}
