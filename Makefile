@@ -34,9 +34,10 @@ demo: all
 	bin/mca run -n 4 --param btl=shm,tcp bin/heat
 	sh docs/examples/restart-demo.sh
 
+# make lint does the vetting.
 test:
-	go test -race ./...
-	$(call in_examples,if [ $$dir != plugins/examples/s3 ]; then go test -race ./...; fi)
+	go test -race -vet=off ./...
+	$(call in_examples,if [ $$dir != plugins/examples/s3 ]; then go test -race -vet=off ./...; fi)
 
 # The s3 plugin, against a real server that the test starts on loopback.
 test-s3: all plugins $(SEAWEED)/bin/weed

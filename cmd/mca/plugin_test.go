@@ -32,7 +32,7 @@ func newPlugin(t *testing.T, framework string) (dir string) {
 func TestNewPluginsPassAsTheyAre(t *testing.T) {
 	for _, framework := range []string{"bootstrap", "oob", "btl", "memory", "store"} {
 		dir := newPlugin(t, framework)
-		goIn(t, dir, "test", "./component")
+		goIn(t, dir, "test", "-vet=off", "./component")
 		mca(t, 0, "^(ok .*\n)+$", "plugin", "check", dir+"/mca-"+framework+"-mine")
 	}
 }

@@ -18,22 +18,24 @@ const (
 
 	// The kernel tends to wake a rank on its waker's processor, and then leaves
 	// the two to take turns for tens of milliseconds beside an idle one. So a
-	// rank that keeps having to yield moves to a processor of its own. It does
-	// that ever more rarely while it does not help.
+	// rank that keeps having to yield moves to its seat, which spreads the ranks
+	// evenly. In between the kernel is free to know better.
 	restlessYields = 8
+	settleTime     = 50 * time.Millisecond
 )
 
 // A processor is what a rank knows of the one that it runs on.
 type processor struct {
-	calm     int // quick yields in a row
-	slow     int // slow yields since it was last calm
-	seat     int // differs among the job's ranks on this host
-	together int // how many those are
+	calm     int           // quick yields in a row
+	slow     int           // slow yields since it was last calm
+	moved    time.Duration // when it last went to its seat
+	seat     int           // differs among the job's ranks on this host
+	together int           // how many those are
 }
 
 func newProcessor(id bootstrap.Identity) processor {
 	index, _ := id.LocalIndex(id.Rank)
-	return processor{seat: int(crc32.ChecksumIEEE([]byte(id.Job))>>8) + index, together: len(id.Local)}
+	return processor{moved: -settleTime, seat: int(crc32.ChecksumIEEE([]byte(id.Job))>>8) + index, together: len(id.Local)}
 }
 
 func (p *processor) contended() bool { return p.calm < calmYields }
@@ -53,7 +55,8 @@ func (e *Engine) yield() {
 		}
 		return
 	}
-	if e.calm, e.slow = 0, e.slow+1; e.slow >= restlessYields && e.slow&(e.slow-1) == 0 && e.together > 1 {
-		moveToProcessor(e.seat, e.together)
+	if e.calm, e.slow = 0, e.slow+1; e.slow >= restlessYields && e.together > 1 && start >= e.moved+settleTime {
+		e.moved = start
+		moveToProcessor(e.seat)
 	}
 }

@@ -6,14 +6,14 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// moveToProcessor moves the calling thread to the seat'th of its processors, if
-// it has as many as there are ranks, and leaves it free to move on. If the
-// kernel refuses, the thread merely stays where it is.
-func moveToProcessor(seat, ranks int) {
+// moveToProcessor moves the calling thread to the seat'th of its processors,
+// counting round, and leaves it free to move on. If the kernel refuses, the
+// thread merely stays where it is.
+func moveToProcessor(seat int) {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 	var allowed, home unix.CPUSet
-	if unix.SchedGetaffinity(0, &allowed) != nil || allowed.Count() < ranks {
+	if unix.SchedGetaffinity(0, &allowed) != nil || allowed.Count() < 2 {
 		return
 	}
 	for cpu, skip := 0, seat%allowed.Count(); home.Count() == 0; cpu++ {

@@ -6,6 +6,7 @@ package p2p
 type table[T any] struct {
 	buckets []chain[T] // a power of two of them
 	len     int
+	latest  *chain[T] // that was added to
 }
 
 type chain[T any] struct{ first, last *link[T] }
@@ -27,7 +28,8 @@ func (t *table[T]) add(l *link[T]) {
 		t.grow()
 	}
 	t.len++
-	t.chain(l.key).append(l)
+	t.latest = t.chain(l.key)
+	t.latest.append(l)
 }
 
 func (c *chain[T]) append(l *link[T]) {
@@ -71,7 +73,11 @@ func (t *table[T]) first(key Envelope) *T {
 	if t.len == 0 {
 		return nil
 	}
-	for l := t.chain(key).first; l != nil; l = l.next {
+	c := t.latest // with one entry, as in a blocking receive, that is likely its chain
+	if t.len > 1 || c.first == nil {
+		c = t.chain(key)
+	}
+	for l := c.first; l != nil; l = l.next {
 		if l.key == key {
 			return l.owner
 		}

@@ -27,7 +27,7 @@ var (
 	bin     = flag.String("bin", "bin", "folder of mca, peer-openmpi and peer-mpich")
 	openMPI = flag.String("openmpi", "", "prefix of Open MPI")
 	mpich   = flag.String("mpich", "", "prefix of MPICH")
-	rounds  = flag.Int("rounds", 21, "turns that each contender takes at each case")
+	rounds  = flag.Int("rounds", 21, "turns that each contender takes at a case; three times as many up to 8 B")
 	only    = flag.String("only", "", "run the cases whose titles match this regular expression")
 	extra   = flag.String("flags", "", "more flags for mca")
 	verbose = flag.Bool("v", false, "print every round")
@@ -38,6 +38,14 @@ const turn = 30e3 // microseconds
 type benchCase struct {
 	title, step string
 	size        int
+}
+
+// rounds is more for the shortest messages, whose time depends most on where the cores are.
+func (c benchCase) rounds() int {
+	if c.size <= 8 {
+		return 3 * *rounds
+	}
+	return *rounds
 }
 
 // An arena is cases with the contenders that suit them, ours first.
@@ -145,7 +153,7 @@ func (a arena) run() (err error) {
 		times := make([][]float64, len(jobs))
 		iterations := slices.Repeat([]int{2}, len(jobs))
 		var allocations []float64
-		for round := -2; round < *rounds; round++ { // two rounds size the turns
+		for round := -2; round < c.rounds(); round++ { // two rounds size the turns
 			for i, j := range jobs {
 				s, err := j.measure(c, iterations[i])
 				switch {
