@@ -93,6 +93,16 @@ func (p *paramFlags) settings() ([]params.Setting, error) {
 	return settings, nil
 }
 
+// withAmbient returns the flags' settings after those of the environment and the standard files.
+func (p *paramFlags) withAmbient() ([]params.Setting, error) {
+	ambient, err := params.Ambient(os.Environ())
+	if err != nil {
+		return nil, err
+	}
+	own, err := p.settings()
+	return append(ambient, own...), err
+}
+
 // settle reports the doubts, when no program is going to.
 func (g *given) settle() error {
 	for _, warning := range g.warnings {

@@ -51,10 +51,12 @@ func pluginCommand() *cobra.Command {
 
 // pluginSettings reads the parameters without running any plugin, since a broken one must not get in the way here.
 func (p *paramFlags) pluginSettings() (framework.Settings, error) {
-	ambient, ambientErr := params.Ambient(os.Environ())
-	own, ownErr := p.settings()
-	set, err := params.Resolve(framework.Default.Specs(), append(ambient, own...))
-	return framework.NewSettings(set, os.Stderr), cmp.Or(ambientErr, ownErr, err)
+	settings, err := p.withAmbient()
+	if err != nil {
+		return framework.Settings{}, err
+	}
+	set, err := params.Resolve(framework.Default.Specs(), settings)
+	return framework.NewSettings(set, os.Stderr), err
 }
 
 func pluginListCommand() *cobra.Command {

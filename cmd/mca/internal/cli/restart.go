@@ -12,7 +12,6 @@ import (
 	"github.com/mca/mca/checkpoint/snapshot"
 	"github.com/mca/mca/framework"
 	"github.com/mca/mca/framework/store"
-	"github.com/mca/mca/params"
 )
 
 func restartCommand() *cobra.Command {
@@ -97,15 +96,11 @@ func (r *runFlags) replay(m *snapshot.Manifest, argv []string) (programs []snaps
 // inDirectory makes dir the checkpoint directory, and lets do look at it.
 func (p *paramFlags) inDirectory(ctx context.Context, dir string, do func(*snapshot.Directory) error) error {
 	p.values = append(p.values, store.Dir.Name+"="+dir)
-	ambient, err := params.Ambient(os.Environ())
+	settings, err := p.withAmbient()
 	if err != nil {
 		return err
 	}
-	own, err := p.settings()
-	if err != nil {
-		return err
-	}
-	registry, set, err := framework.Default.Resolve(ctx, append(ambient, own...), false)
+	registry, set, err := framework.Default.Resolve(ctx, settings, false)
 	if err != nil {
 		return err
 	}
