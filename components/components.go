@@ -17,6 +17,8 @@ import (
 	_ "github.com/mca/mca/components/coll/shm"
 	_ "github.com/mca/mca/components/coll/tuned"
 	_ "github.com/mca/mca/components/launch/local"
+	_ "github.com/mca/mca/components/launch/slurm"
+	_ "github.com/mca/mca/components/launch/ssh"
 	_ "github.com/mca/mca/components/memory/alloc"
 	_ "github.com/mca/mca/components/memory/none"
 	_ "github.com/mca/mca/components/memory/uffd"

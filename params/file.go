@@ -22,11 +22,8 @@ func ReadFile(path string) ([]Setting, error) {
 }
 
 func readFile(file Source) ([]Setting, error) {
-	text, err := readText(file.Where)
+	text, err := ReadText(file.Where)
 	if err != nil {
-		if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
-			err = pathErr.Err
-		}
 		return nil, Errorf("cannot read parameter file %s: %w", file.Where, err)
 	}
 	return parseFile(text, file)
@@ -34,8 +31,14 @@ func readFile(file Source) ([]Setting, error) {
 
 var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 
-// readText returns a small file as UTF-8 with Unix line ends, whichever editor saved it.
-func readText(path string) (string, error) {
+// ReadText returns a file of up to 1 MiB as UTF-8 with Unix line ends, whichever
+// editor saved it. Its error leaves it to the caller to name the file.
+func ReadText(path string) (text string, err error) {
+	defer func() {
+		if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+			err = pathErr.Err
+		}
+	}()
 	f, err := os.Open(path)
 	if err != nil {
 		return "", err
@@ -48,7 +51,7 @@ func readText(path string) (string, error) {
 	if len(data) > maxFileSize {
 		return "", errors.New("it is over 1 MiB; is it the right file?")
 	}
-	text, _, err := transform.String(encoding.BOMOverride(transform.Nop), string(data))
+	text, _, err = transform.String(encoding.BOMOverride(transform.Nop), string(data))
 	if strings.ContainsRune(text, 0) {
 		return "", errors.New("it is not text; save it as UTF-8")
 	}

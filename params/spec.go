@@ -60,7 +60,7 @@ type Spec struct {
 	Level   Level
 
 	Min, Max string            // inclusive bounds of an int, size or duration
-	Choices  []string          // the values of an enum
+	Choices  []string          // the values of an enum, or words that a duration takes too, for which Get gives 0
 	Synonyms map[string]string // other spellings of a choice or a component
 
 	Aliases    []string // other names, accepted silently
@@ -115,7 +115,7 @@ func Size(s Spec) Param[int] { return declare(s, TypeSize, atoi) }
 // Duration declares a span of time. A bare number means seconds.
 func Duration(s Spec) Param[time.Duration] {
 	return declare(s, TypeDuration, func(v string) time.Duration {
-		d, _ := time.ParseDuration(v) // canonical values always parse
+		d, _ := time.ParseDuration(v) // a word among the choices is 0
 		return d
 	})
 }

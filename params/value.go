@@ -25,7 +25,10 @@ func (s Spec) canonical(text, dir string) (string, error) {
 	case TypeSize:
 		return s.bounded(word, parseSize, formatInt, "a size such as 4096, 64k or 1.5M")
 	case TypeDuration:
-		return s.bounded(word, parseDuration, formatDuration, "a duration such as 90s, 1m30s or 250ms")
+		if slices.Contains(s.Choices, word) {
+			return word, nil
+		}
+		return s.bounded(word, parseDuration, formatDuration, strings.Join(append(slices.Clone(s.Choices), "a duration such as 90s, 1m30s or 250ms"), " or "))
 	case TypeEnum:
 		if word = s.synonym(word); slices.Contains(s.Choices, word) {
 			return word, nil

@@ -37,7 +37,7 @@ func open(t *testing.T, path string) *metered {
 }
 
 func claim(t *testing.T, store snapshot.Store) *snapshot.Tenure {
-	return must(must(snapshot.List(t.Context(), store)).Claim(t.Context(), "job"))
+	return must(must(snapshot.List(t.Context(), store)).Claim(t.Context(), "job", 0))
 }
 
 // write is a job of one rank up to the publishing.

@@ -21,9 +21,10 @@ type Tenure struct {
 }
 
 // Claim takes the generation after d's, unless another run has since d was listed.
-func (d *Directory) Claim(ctx context.Context, job string) (*Tenure, error) {
+// run counts the job's earlier runs.
+func (d *Directory) Claim(ctx context.Context, job string, run int) (*Tenure, error) {
 	t := &Tenure{d.store, d.Generation + 1}
-	err := d.store.Publish(ctx, generationName(t.generation), []byte(job+"\n"))
+	err := d.store.Publish(ctx, generationName(t.generation), fmt.Appendf(nil, "%q %d\n", job, run))
 	if errors.Is(err, fs.ErrExist) {
 		err = ErrSuperseded
 	}
@@ -31,6 +32,18 @@ func (d *Directory) Claim(ctx context.Context, job string) (*Tenure, error) {
 		return nil, err
 	}
 	return t, nil
+}
+
+// Owner returns what the latest run gave to Claim, or nothing.
+func (d *Directory) Owner(ctx context.Context) (job string, run int) {
+	data, err := d.read(ctx, generationName(d.Generation))
+	if err == nil {
+		_, err = fmt.Sscanf(string(data), "%q %d", &job, &run)
+	}
+	if err != nil {
+		return "", 0
+	}
+	return job, run
 }
 
 func (t *Tenure) list(ctx context.Context) (*Directory, error) {

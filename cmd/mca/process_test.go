@@ -151,7 +151,7 @@ func TestKilledAgentLeavesNothing(t *testing.T) {
 	gone := j.watch()
 	kill(t, procField(procField(j.pids[0], "PPid"), "PPid"), syscall.SIGKILL)
 	gone()
-	j.ends(1, `mca: lost host .*: its agent ended \(signal: killed\)\n`)
+	j.ends(1, `mca: lost host .*: its agent ended: signal: killed\n`)
 }
 
 func TestKilledRankEndsTheJob(t *testing.T) {

@@ -51,6 +51,12 @@ type Lifeline interface {
 	Ended() <-chan struct{}
 }
 
+// A Reporter is a Module whose launcher follows the job's progress, so as to start it again.
+type Reporter interface {
+	// Report passes on rank 0's news, for job.Keeper to read. It may be called at any time.
+	Report(news []byte) error
+}
+
 // Identity is a rank's place in a job.
 type Identity struct {
 	Job        string
@@ -90,4 +96,6 @@ type Failure struct {
 	Consequence bool
 	// JobWide marks a mistake that is no one rank's, such as a bad parameter.
 	JobWide bool
+	// Crash marks a failure that the program did not choose, so that another try may succeed.
+	Crash bool
 }

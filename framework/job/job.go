@@ -3,6 +3,7 @@
 package job
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -26,18 +27,18 @@ import (
 type Info = contact.Info
 
 // RankStatus is what one rank is doing: its Rank, Host, Pid, State, SafePoints,
-// Transports, BytesSent, BytesReceived, and what it is BlockedOn.
+// Transports, Messages, BytesSent, BytesReceived, what it is BlockedOn, and which ranks it WaitsFor.
 type RankStatus = contact.RankStatus
 
 // A Job is a running job of this user's.
 type Job struct {
 	Info
 	card     contact.Card
-	dir      string // where the card is
+	dir      string // where it has a card, and looks for requests
 	settings framework.Settings
 }
 
-// List returns the jobs whose rank 0 is on this host, oldest first.
+// List returns the jobs whose rank 0 or mca run is on this host, oldest first.
 func List(s framework.Settings) ([]*Job, error) {
 	dir, err := contact.RuntimeDir()
 	if err != nil {
@@ -53,22 +54,36 @@ func listIn(dir string, s framework.Settings) (jobs []*Job) {
 			s.Log.Debug("ignored a contact file", "error", err)
 			continue
 		}
-		if j := (&Job{card.Info, card, dir, s}); j.dead() {
+		if card.Holder.Ended() {
 			os.Remove(path)
 		} else {
-			jobs = append(jobs, j)
+			jobs = append(jobs, newJob(card, dir, s))
 		}
 	}
+	// Of a job's runs, only the latest counts.
+	slices.SortFunc(jobs, func(a, b *Job) int { return cmp.Or(cmp.Compare(a.ID, b.ID), b.card.Run-a.card.Run) })
+	jobs = slices.CompactFunc(jobs, func(a, b *Job) bool { return a.ID == b.ID })
 	slices.SortFunc(jobs, func(a, b *Job) int { return a.Started.Compare(b.Started) })
 	return jobs
+}
+
+func newJob(card contact.Card, dir string, s framework.Settings) *Job {
+	j := &Job{card.Info, card, dir, s}
+	if !j.here() && j.CheckpointDir != "" && inRuntimeDir(dir) { // where rank 0 does not look
+		j.dir = j.CheckpointDir
+	}
+	return j
+}
+
+func inRuntimeDir(dir string) bool {
+	runtime, _ := contact.RuntimeDir() // if there is none, the card is not in it
+	return dir == runtime
 }
 
 func (j *Job) here() bool {
 	host, err := os.Hostname()
 	return err == nil && host == j.Host
 }
-
-func (j *Job) dead() bool { return j.here() && !contact.Alive(j.card) }
 
 // Find returns the job with the given id or checkpoint directory, or for "" the only one.
 func Find(s framework.Settings, name string) (*Job, error) {
@@ -111,7 +126,7 @@ func (j *Job) attach(ctx context.Context) (m *oob.Messenger, detach func(), err 
 	if j.card.OneHost && !j.here() {
 		return nil, nil, fmt.Errorf("job %s can be reached only from %s", j.ID, j.Host)
 	}
-	if card, err := contact.Read[contact.Card](contact.CardFile(j.dir, j.ID)); err == nil {
+	if card, err := contact.Read[contact.Card](contact.CardFile(j.dir, j.card.Name())); err == nil {
 		j.card = card
 	}
 	modules, err := j.selectOOB(ctx)
@@ -168,6 +183,20 @@ const answerTime = 3 * time.Second
 
 // Status asks every rank what it is doing.
 func (j *Job) Status(ctx context.Context) ([]RankStatus, error) {
+	all, err := poll[RankStatus](ctx, j, contact.StatusTag)
+	for rank := range all {
+		all[rank].Rank, all[rank].State = rank, cmp.Or(all[rank].State, "silent")
+	}
+	return all, err
+}
+
+// Stacks returns each rank's goroutines as runtime.Stack prints them, or nil for one that is silent.
+func (j *Job) Stacks(ctx context.Context) ([][]byte, error) {
+	return poll[[]byte](ctx, j, contact.StackTag)
+}
+
+// poll asks every rank at once. One that does not answer gets the zero T.
+func poll[T any](ctx context.Context, j *Job, tag string) ([]T, error) {
 	m, detach, err := j.attach(ctx)
 	if err != nil {
 		return nil, err
@@ -175,17 +204,16 @@ func (j *Job) Status(ctx context.Context) ([]RankStatus, error) {
 	defer detach()
 	ctx, cancel := context.WithTimeout(ctx, answerTime)
 	defer cancel()
-	all := make([]RankStatus, j.Ranks)
+	all := make([]T, j.Ranks)
 	var wg sync.WaitGroup
 	for rank := range all {
-		all[rank] = RankStatus{Rank: rank, State: "silent"}
-		if err := m.Send(rank, contact.StatusTag, []byte("status")); err != nil {
+		if err := m.Send(rank, tag, []byte("answer")); err != nil {
 			continue
 		}
 		wg.Go(func() {
-			if reply, err := m.Recv(ctx, rank, "status"); err == nil {
-				if status, err := codec.Decode[RankStatus](reply.Data); err == nil {
-					all[rank] = status
+			if reply, err := m.Recv(ctx, rank, "answer"); err == nil {
+				if answer, err := codec.Decode[T](reply.Data); err == nil {
+					all[rank] = answer
 				}
 			}
 		})

@@ -1,6 +1,7 @@
 package job
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -42,15 +43,9 @@ func (j *Job) Do(ctx context.Context, r Request) (Result, error) {
 	if r.Progress == nil {
 		r.Progress = func(string) {}
 	}
-	request := contact.Request{Job: j.ID, ID: rand.Text(), Snapshot: r.Snapshot || r.Stop, Stop: r.Stop, Reopen: r.Reopen, Settings: r.Settings}
-	reply, err := j.exchange(ctx, request, r.Progress)
-	switch {
-	case err != nil:
-		return Result{}, err
-	case reply.Misuse:
-		return Result{}, params.Errorf("%s", reply.Err)
-	case reply.Err != "":
-		return Result{reply.Snapshot, reply.Bytes}, errors.New(reply.Err)
+	reply, err := j.exchange(ctx, contact.Request{Snapshot: r.Snapshot || r.Stop, Stop: r.Stop, Reopen: r.Reopen, Settings: r.Settings}, r.Progress)
+	if err = cmp.Or(err, failure(reply)); err != nil {
+		return Result{reply.Snapshot, reply.Bytes}, err
 	}
 	// So that a restart can follow at once. A program that dawdles is not waited for.
 	for start := time.Now(); r.Stop && !j.gone() && time.Since(start) < 10*time.Second && ctx.Err() == nil; {
@@ -59,14 +54,26 @@ func (j *Job) Do(ctx context.Context, r Request) (Result, error) {
 	return Result{reply.Snapshot, reply.Bytes}, nil
 }
 
+func failure(reply contact.Reply) error {
+	switch {
+	case reply.Misuse:
+		return params.Errorf("%s", reply.Err)
+	case reply.Err != "":
+		return errors.New(reply.Err)
+	}
+	return nil
+}
+
 func (j *Job) gone() bool {
-	_, err := os.Stat(contact.CardFile(j.dir, j.ID))
-	return err != nil || j.dead()
+	_, err := os.Stat(contact.CardFile(j.dir, j.card.Name()))
+	return err != nil || j.card.Holder.Ended()
 }
 
 func (j *Job) exchange(ctx context.Context, request contact.Request, progress func(string)) (contact.Reply, error) {
-	runtime, _ := contact.RuntimeDir() // if there is none, the card is not in it
-	request.InRuntimeDir = j.dir == runtime
+	request.Run, request.ID, request.InRuntimeDir = j.card.Name(), rand.Text(), inRuntimeDir(j.dir)
+	if request.InRuntimeDir && !j.here() && request.Reopen { // its answer comes in a file
+		return contact.Reply{}, fmt.Errorf("job %s has no checkpoint_dir to answer through; run this on %s", j.ID, j.Host)
+	}
 	m, detach, err := j.attach(ctx)
 	if err != nil {
 		j.settings.Log.Debug("leaving the request in a file", "reason", err)

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"time"
 
 	"github.com/mca/mca/checkpoint/snapshot"
 	"github.com/mca/mca/params"
@@ -23,6 +24,11 @@ type Handoff struct {
 	// For snapshots to record:
 	Programs []snapshot.Program
 	WorkDir  string
+
+	// For a job that the launcher has started again, after a failure or to move it:
+	Rerun   int           `json:",omitempty"` // how many runs came before this one
+	Elapsed time.Duration `json:",omitempty"` // since the first began
+	Avoid   []int         `json:",omitempty"` // snapshots from which it keeps failing
 }
 
 // Environ returns h as an entry for a rank's environment.

@@ -11,6 +11,7 @@ import (
 	"os/exec"
 
 	"github.com/mca/mca/framework"
+	"github.com/mca/mca/params"
 )
 
 // Framework opens every allowed component. Each host gets the best that reaches it.
@@ -19,7 +20,24 @@ var Framework = &framework.Framework[Module]{
 	Description: "starts processes",
 	Rule:        framework.PickMany,
 	Place:       true,
+	Params:      []params.Spec{Agent.Spec, Timeout.Spec, Heartbeat.Spec},
 }
+
+// The parameters of the launcher itself.
+var (
+	Agent = params.String(params.Spec{
+		Name: "launch_agent", Place: true,
+		Help: "The mca command on other hosts. Empty takes the path that it has on this one.",
+	})
+	Timeout = params.Duration(params.Spec{
+		Name: "launch_timeout", Default: "30s", Min: "10ms", Level: params.Tuner, Place: true,
+		Help: "How long a host has to start its agent.",
+	})
+	Heartbeat = params.Duration(params.Spec{
+		Name: "launch_heartbeat", Default: "20s", Level: params.Tuner, Place: true,
+		Help: "How long another host may be silent before it counts as lost. It waits five times as long for a silent launcher, and then ends its ranks. 0 waits for ever.",
+	})
+)
 
 // Component is a launch component.
 type Component = framework.Component[Module]
@@ -31,4 +49,15 @@ type Module interface {
 	// framework.Decline for a host that it does not reach.
 	Command(ctx context.Context, host string, argv []string) (*exec.Cmd, error)
 	Close() error
+}
+
+// An Allocator is a Module that knows which hosts a batch system has granted.
+type Allocator interface {
+	Hosts() []Host
+}
+
+// A Host is one of an allocation.
+type Host struct {
+	Name  string
+	Slots int // how many ranks it is meant for
 }

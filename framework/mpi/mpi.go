@@ -92,10 +92,10 @@ func start(ctx context.Context, run func(ctx context.Context, world *Comm) error
 		} else if stopped {
 			notice = c.StoppedMessage()
 		}
-		if r.ID.Rank > 0 {
+		if err = c.Finish(ctx); r.ID.Rank > 0 || c.Moving() {
 			notice = ""
 		}
-		return c.Finish(ctx)
+		return err
 	})
 	if outcome.Err == nil && notice != "" {
 		outcome.Text = "mca: " + notice + "\n"

@@ -165,6 +165,8 @@ func (m *module) Get(ctx context.Context, rank int, key string) ([]byte, error) 
 
 func (m *module) Abort(f bootstrap.Failure) error { return m.send(request{Op: "abort", Failure: &f}) }
 
+func (m *module) Report(news []byte) error { return m.send(request{Op: "report", Value: news}) }
+
 func (m *module) Ended() <-chan struct{} { return m.ended }
 
 func (m *module) Close() error {

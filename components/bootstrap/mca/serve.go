@@ -46,6 +46,10 @@ func Serve(lifeline io.ReadWriter, backend bootstrap.Module, joined func(pid int
 			respond(reply{Value: value}, err)
 		case r.Op == "abort" && r.Failure != nil:
 			err = backend.Abort(*r.Failure)
+		case r.Op == "report":
+			if reporter, ok := backend.(bootstrap.Reporter); ok {
+				err = reporter.Report(r.Value)
+			}
 		case r.Op == "finish":
 			err = backend.Close()
 		default:

@@ -10,6 +10,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/mca/mca/framework/oob"
@@ -20,6 +21,7 @@ import (
 const (
 	RequestTag = "job.request" // a Request, to rank 0
 	StatusTag  = "job.status"  // a reply tag, to any rank
+	StackTag   = "job.stacks"  // likewise
 )
 
 // Info describes a running job.
@@ -36,23 +38,57 @@ type Info struct {
 // A Card says how to reach a job. It holds the job's secret.
 type Card struct {
 	Info
+	Run       int     // how many came before it, in a job that was started again
+	Launched  bool    // by mca run
+	Holder    Process // the card is stale once this has ended
 	Epoch     int
 	Secret    []byte
 	OneHost   bool
-	PidSpace  string
 	Addresses []oob.Address
 	Plugins   []params.Setting // where the job finds them, and which it trusts
 }
 
+// Name tells the runs of a job apart, so that one which was given up for lost cannot take the next one's files.
+func (c Card) Name() string {
+	if c.Run == 0 {
+		return c.ID
+	}
+	return fmt.Sprint(c.ID, ".", c.Run)
+}
+
+// A Process is one on some host.
+type Process struct {
+	Host     string
+	Pid      int
+	PidSpace string // the namespace in which Pid has its meaning
+}
+
+// Self returns this process.
+func Self() Process {
+	host, _ := os.Hostname()                     // without it, tools use request files
+	space, _ := os.Readlink("/proc/self/ns/pid") // where there are none, all are alike
+	return Process{host, os.Getpid(), space}
+}
+
+// Ended reports whether the process is known to have ended.
+func (p Process) Ended() bool {
+	self := Self()
+	return p.Host == self.Host && p.PidSpace == self.PidSpace && !running(p.Pid)
+}
+
 // A Request asks the coordinator for an attempt.
 type Request struct {
-	Job                    string
+	Run                    string // a Card's Name
 	ID                     string // also the oob tag of the replies
 	Snapshot, Stop, Reopen bool
+	Moving                 bool // the job stops only for its launcher to start it elsewhere
 	Settings               []params.Setting
 	// A reply that the oob cannot carry goes in the runtime or the checkpoint directory.
 	InRuntimeDir bool
 }
+
+// A Move asks a job's launcher to migrate it. The Reply's Progress says where the job then runs.
+type Move struct{ Job, ID, Off, Onto string }
 
 // A Reply is progress, or with Done the outcome.
 type Reply struct {
@@ -75,10 +111,13 @@ type RankStatus struct {
 	BytesSent     uint64   `json:"bytes_sent"`
 	BytesReceived uint64   `json:"bytes_received"`
 	BlockedOn     []string `json:"blocked_on"`
+	WaitsFor      []int    `json:"waits_for"` // those of the waits that only one rank can end
+	Messages      uint64   `json:"messages"`  // sent and received
 }
 
-// CardFile, RequestFile and ReplyFile return paths in a runtime or checkpoint folder.
-func CardFile(dir, job string) string   { return filepath.Join(dir, job+".contact") }
+// CardFile and its kin return paths in a runtime or checkpoint folder.
+func CardFile(dir, name string) string  { return filepath.Join(dir, name+".contact") }
+func MoveFile(dir, id string) string    { return filepath.Join(dir, id+".move") }
 func RequestFile(dir, id string) string { return filepath.Join(dir, id+".request") }
 func ReplyFile(dir, id string) string   { return filepath.Join(dir, id+".reply") }
 
@@ -91,6 +130,16 @@ func Files(dir string, kind func(dir, name string) string) (paths []string) {
 		}
 	}
 	return paths
+}
+
+// RemoveCards removes those of a job's runs, and any that one was killed in writing.
+func RemoveCards(dir, job string) {
+	entries, _ := os.ReadDir(dir) // a missing folder has none
+	for _, entry := range entries {
+		if name := entry.Name(); strings.HasPrefix(name, job+".") && strings.Contains(name, ".contact") {
+			os.Remove(filepath.Join(dir, name))
+		}
+	}
 }
 
 // RuntimeDir returns the user's private folder for cards. It ignores TMPDIR,
@@ -128,13 +177,22 @@ func Write[T any](path string, v T) error {
 
 // Read reads what Write wrote, unless somebody else did.
 func Read[T any](path string) (v T, err error) {
-	f, err := os.OpenFile(path, os.O_RDONLY|cautious, 0)
+	f, err := openPrivate(path, os.O_RDONLY)
 	if err != nil {
 		return v, err
 	}
 	defer f.Close()
-	if info, err := f.Stat(); err != nil || !info.Mode().IsRegular() || !private(info) {
-		return v, errors.Join(err, fmt.Errorf("%s is not a private file of yours", path))
-	}
 	return v, json.NewDecoder(io.LimitReader(f, 16<<20)).Decode(&v)
+}
+
+// openPrivate opens a file, unless another user could have planted or changed it.
+func openPrivate(path string, flag int) (*os.File, error) {
+	f, err := os.OpenFile(path, flag|cautious, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	if info, err := f.Stat(); err != nil || !info.Mode().IsRegular() || !private(info) {
+		return nil, errors.Join(err, f.Close(), fmt.Errorf("%s is not a private file of yours", path))
+	}
+	return f, nil
 }

@@ -21,20 +21,10 @@ func private(info fs.FileInfo) bool {
 	return ok && int(stat.Uid) == os.Getuid() && info.Mode()&0o022 == 0
 }
 
-// Alive reports whether the process that wrote a card on this host may still be running.
-func Alive(c Card) bool {
-	if c.PidSpace != PidSpace() {
-		return true // its number means nothing here
-	}
-	stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", c.Pid))
+func running(pid int) bool {
+	stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
 	zombie := err == nil && bytes.HasPrefix(stat[bytes.LastIndexByte(stat, ')')+1:], []byte(" Z"))
-	return syscall.Kill(c.Pid, 0) == nil && !zombie
-}
-
-// PidSpace names the namespace in which this process's pid has its meaning.
-func PidSpace() string {
-	space, _ := os.Readlink("/proc/self/ns/pid") // where there are none, all are alike
-	return space
+	return syscall.Kill(pid, 0) == nil && !zombie
 }
 
 // ParseSignal returns the signal with a name such as USR1 or SIGUSR1, or a number, if it can be caught; or 0.

@@ -6,14 +6,16 @@
 //	safepoint.go    the program's goroutine parks
 //	orders.go       the control goroutine carries out the coordinator's orders
 //	coordinator.go  rank 0 runs attempts
+//	clocks.go       and says when they are due
 //	desk.go         rank 0 takes requests from tools
+//	news.go         rank 0 tells the launcher and the event log
+//	status.go       every rank shows tools what it is doing
 //	signals.go      signals become requests
 package control
 
 import (
 	"context"
 	"errors"
-	"os"
 	"sync"
 	"sync/atomic"
 
@@ -22,7 +24,6 @@ import (
 	"github.com/mca/mca/checkpoint/codec"
 	"github.com/mca/mca/checkpoint/cut"
 	"github.com/mca/mca/checkpoint/snapshot"
-	"github.com/mca/mca/framework/internal/contact"
 	"github.com/mca/mca/framework/internal/p2p"
 	"github.com/mca/mca/framework/internal/rank"
 	"github.com/mca/mca/framework/oob"
@@ -101,7 +102,7 @@ func Start(ctx context.Context, rt *rank.Rank, comms func() []Communicator) (*Co
 		case <-c.ctx.Done():
 		}
 	})
-	rt.Messenger.Handle(contact.StatusTag, func(m oob.Message) { _ = send(c, m.Origin, string(m.Data), c.status()) }) // the tool may have gone
+	c.serveLooks()
 	c.mu.Lock()
 	c.flag()
 	c.mu.Unlock()
@@ -150,23 +151,6 @@ func (c *Control) report(r cut.Report, share *snapshot.Share) {
 	if err != nil {
 		c.log().Debug("could not report to the coordinator", "error", err) // a broken tree ends the job
 	}
-}
-
-func (c *Control) status() contact.RankStatus {
-	s := contact.RankStatus{Rank: c.rt.ID.Rank, Pid: os.Getpid(), State: "running", SafePoints: c.word.Load() >> 1}
-	s.Host, _ = os.Hostname() // it is only for display
-	s.BytesSent, s.BytesReceived, s.Transports = c.engine.Traffic()
-	for _, w := range c.engine.Waits() {
-		s.State, s.BlockedOn = "blocked", append(s.BlockedOn, "waiting "+w.What)
-	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.finished {
-		s.State = "finished"
-	} else if c.resting {
-		s.State = "parked"
-	}
-	return s
 }
 
 // Finish is called when the program has returned without failing. It returns

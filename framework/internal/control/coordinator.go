@@ -28,10 +28,13 @@ type coordinator struct {
 	tenure   *snapshot.Tenure
 	damaged  map[int]bool
 
-	ticking bool // the program has called Protect
+	told bulletin
+
+	ticking bool          // the program has called Protect
+	cost    time.Duration // how long the latest snapshot held the program
 
 	deadline, periodic, stopping, lastChance *time.Timer
-	stopSignalled                            bool
+	stopSignalled, insisting                 bool
 	burst                                    map[int]bool // ranks that have passed on the latest signal
 	burstAt                                  time.Time
 
@@ -43,6 +46,7 @@ type coordinator struct {
 type round struct {
 	attempt   int
 	committed bool
+	parked    time.Time // for a snapshot; zero once the ranks are let go
 	place     snapshot.Place
 	problem   string
 	changes   []params.Setting
@@ -51,7 +55,7 @@ type round struct {
 }
 
 func newCoordinator(c *Control) *coordinator {
-	d := &coordinator{Control: c, events: make(chan func(), 64), started: time.Now(), damaged: map[int]bool{}}
+	d := &coordinator{Control: c, events: make(chan func(), 64), started: time.Now().Add(-c.rt.Handoff().Elapsed), damaged: map[int]bool{}}
 	d.protocol = cut.NewCoordinator(c.rt.ID.Size, c.rt.Config.FreeCut, d)
 	return d
 }
@@ -60,16 +64,6 @@ func (d *coordinator) post(event func()) {
 	select {
 	case d.events <- event:
 	case <-d.ctx.Done():
-	}
-}
-
-// schedule replaces a timer with one that posts the event, or with none for 0.
-func (d *coordinator) schedule(timer **time.Timer, after time.Duration, event func()) {
-	if *timer != nil {
-		(*timer).Stop()
-	}
-	if after > 0 {
-		*timer = time.AfterFunc(after, func() { d.post(event) })
 	}
 }
 
@@ -104,28 +98,6 @@ func (d *coordinator) take(r report) {
 	d.protocol.Report(r.Report)
 }
 
-// startClocks is called once the program has protected its variables.
-func (d *coordinator) startClocks() {
-	set := d.params()
-	if d.Dir() == "" && interval.Get(set)+stopAfter.Get(set) > 0 {
-		d.log().Warn("no snapshot will be taken: " + needDir)
-		return
-	}
-	d.schedule(&d.periodic, interval.Get(set), func() { d.protocol.Request(cut.Goal{Snapshot: true}) })
-	if limit := stopAfter.Get(set); limit > 0 && !d.stopSignalled {
-		d.schedule(&d.stopping, max(limit-time.Since(d.started), time.Millisecond), d.insistOnStop)
-	} else if !d.stopSignalled {
-		d.schedule(&d.stopping, 0, nil)
-	}
-	d.ticking = true
-}
-
-// insistOnStop keeps asking, in case an attempt fails.
-func (d *coordinator) insistOnStop() {
-	d.protocol.Request(cut.Goal{Snapshot: true, Stop: true})
-	d.schedule(&d.stopping, 5*time.Second, d.insistOnStop)
-}
-
 // Begin is one of cut.Effects, as are the methods down to Finish.
 func (d *coordinator) Begin(attempt int) {
 	d.round = round{attempt: attempt}
@@ -136,6 +108,9 @@ func (d *coordinator) Begin(attempt int) {
 }
 
 func (d *coordinator) Send(rank int, o cut.Order) {
+	if (o.Kind == cut.Resume || o.Kind == cut.End) && !d.parked.IsZero() {
+		d.cost, d.parked = time.Since(d.parked), time.Time{}
+	}
 	if err := send(d.Control, rank, orderTag, order{o, d.place, d.problem, d.changes}); err != nil {
 		d.log().Debug("could not send an order", "to", rank, "error", err) // a broken tree ends the job
 	}
@@ -149,6 +124,7 @@ func (d *coordinator) Commit(goal cut.Goal) {
 	if !goal.Snapshot {
 		return
 	}
+	d.parked = time.Now()
 	err := d.claim(d.ctx)
 	if err == nil {
 		d.place, err = d.tenure.Place(d.ctx, d.attempt)
@@ -163,6 +139,8 @@ func (d *coordinator) Publish() {
 		if err == nil {
 			d.outcome.Snapshot, d.outcome.Bytes = m.Number, m.StoredSize()
 			d.log().Info("snapshot is durable", "snapshot", m.Number, "bytes", d.outcome.Bytes)
+			d.announce(func(n *contact.News) { n.Saved = m.Number })
+			d.record("snapshot %d is durable: %d ranks, %d bytes", m.Number, m.Ranks, d.outcome.Bytes)
 			if err := d.tenure.Prune(d.ctx, keep.Get(d.params()), d.damaged); err != nil {
 				d.log().Warn("could not remove old snapshots", "error", err)
 			}
@@ -181,7 +159,11 @@ func (d *coordinator) Finish(end cut.Order) {
 			d.outcome.Err = "the job is finishing: " + end.Err
 		} else {
 			d.log().Warn(d.outcome.Err)
+			d.record("%s", d.outcome.Err)
 		}
+	}
+	if end.Goal.Stop {
+		d.announce(func(n *contact.News) { n.Stopped, n.Moving = true, !d.insisting && d.onlyToMove() })
 	}
 	if end.Goal.Reopen {
 		d.progress(d.serving, "closing and reopening the transports")
@@ -189,7 +171,7 @@ func (d *coordinator) Finish(end cut.Order) {
 	}
 	d.answer(d.outcome, false)
 	if d.ticking {
-		d.schedule(&d.periodic, interval.Get(d.params()), func() { d.protocol.Request(cut.Goal{Snapshot: true}) })
+		d.scheduleSnapshot()
 	}
 }
 
@@ -197,6 +179,8 @@ func (d *coordinator) reopened(refused error) {
 	if refused != nil {
 		d.outcome.Err = "the new settings do not work, and the job goes on with the old ones: " + refused.Error()
 		d.log().Warn(d.outcome.Err)
+	} else {
+		d.announce(func(n *contact.News) { n.Changes = append(n.Changes, d.changes...) })
 	}
 	d.leaveCards()
 	if d.answer(d.outcome, true); d.ticking {

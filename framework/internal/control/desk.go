@@ -4,6 +4,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -66,12 +67,12 @@ func (d *coordinator) openDesk() {
 }
 
 func (d *coordinator) leaveCards() {
-	id := d.rt.Identity()
+	id, self := d.rt.Identity(), contact.Self()
 	card := contact.Card{
-		Info:  contact.Info{ID: id.Job, Ranks: id.Size, Pid: os.Getpid(), Command: d.describeRun().CommandLine(), Started: d.started, CheckpointDir: d.Dir()},
-		Epoch: id.Epoch, Secret: id.Secret, OneHost: id.OneHost(), PidSpace: contact.PidSpace(), Addresses: d.rt.Messenger.Addresses(),
+		Info: contact.Info{ID: id.Job, Ranks: id.Size, Host: self.Host, Pid: self.Pid, Command: d.describeRun().CommandLine(), Started: d.started, CheckpointDir: d.Dir()},
+		Run:  d.rt.Handoff().Rerun, Launched: d.rt.Followed(), Holder: self,
+		Epoch: id.Epoch, Secret: id.Secret, OneHost: id.OneHost(), Addresses: d.rt.Messenger.Addresses(),
 	}
-	card.Host, _ = os.Hostname() // without it, tools use request files
 	for _, e := range d.params().Entries() {
 		if strings.HasPrefix(e.Name, "plugin_") {
 			card.Plugins = append(card.Plugins, e.Setting)
@@ -79,17 +80,19 @@ func (d *coordinator) leaveCards() {
 	}
 	d.cards = nil
 	for _, dir := range d.folders() {
-		path := contact.CardFile(dir, id.Job)
+		path := contact.CardFile(dir, card.Name())
 		if d.cards = append(d.cards, path); contact.Write(path, card) != nil {
 			d.log().Info("could not leave a contact file", "path", path)
 		}
 	}
+	d.announce(func(n *contact.News) { n.Card, n.Listening = &card, true })
 }
 
 func (d *coordinator) collectRequests() {
+	run := contact.Card{Info: contact.Info{ID: d.rt.ID.Job}, Run: d.rt.Handoff().Rerun}.Name()
 	for _, dir := range d.folders() {
 		for _, path := range contact.Files(dir, contact.RequestFile) {
-			if r, err := contact.Read[contact.Request](path); err == nil && r.Job == d.rt.ID.Job && os.Remove(path) == nil {
+			if r, err := contact.Read[contact.Request](path); err == nil && r.Run == run && os.Remove(path) == nil {
 				d.post(func() { d.request(ticket{Request: r}) })
 			}
 		}
@@ -109,6 +112,12 @@ func (d *coordinator) request(t ticket) {
 	d.waiting = append(d.waiting, t)
 	d.progress([]ticket{t}, "waiting for the ranks to reach a safe point")
 	d.protocol.Request(cut.Goal{Snapshot: t.Snapshot || t.Stop, Stop: t.Stop, Reopen: t.Reopen})
+}
+
+// onlyToMove reports whether the launcher has asked for the stop, and nobody else.
+func (d *coordinator) onlyToMove() bool {
+	all := slices.Concat(d.serving, d.waiting)
+	return slices.ContainsFunc(all, func(t ticket) bool { return t.Moving }) && !slices.ContainsFunc(all, func(t ticket) bool { return t.Stop && !t.Moving })
 }
 
 func (d *coordinator) progress(tickets []ticket, news string) {

@@ -8,8 +8,12 @@ import (
 
 var (
 	interval = params.Duration(params.Spec{
-		Name: "checkpoint_interval", Default: "0",
-		Help: "Take a snapshot this long after the last. 0 takes none by the clock.",
+		Name: "checkpoint_interval", Default: "0", Choices: []string{"auto"},
+		Help: "Take a snapshot this long after the last. 0 takes none by the clock; auto works it out from a snapshot's cost and checkpoint_mtbf.",
+	})
+	mtbf = params.Duration(params.Spec{
+		Name: "checkpoint_mtbf", Default: "24h", Min: "100ms",
+		Help: "The mean time between failures of the whole job, for checkpoint_interval=auto.",
 	})
 	stopAfter = params.Duration(params.Spec{
 		Name: "checkpoint_stop_after", Default: "0",
@@ -58,6 +62,6 @@ var (
 )
 
 func init() {
-	framework.Default.Declare(store.Dir.Spec, interval.Spec, stopAfter.Spec, keep.Spec, compress.Spec, async.Spec, timeout.Spec, grace.Spec,
+	framework.Default.Declare(store.Dir.Spec, interval.Spec, mtbf.Spec, stopAfter.Spec, keep.Spec, compress.Spec, async.Spec, timeout.Spec, grace.Spec,
 		snapshotSignals.Spec, stopSignals.Spec, resume.Spec, restart.Spec, chosenSnapshot.Spec, framework.Verbosity("checkpoint").Spec)
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/mca/mca/checkpoint"
 	"github.com/mca/mca/checkpoint/snapshot"
+	"github.com/mca/mca/framework/internal/contact"
 	"github.com/mca/mca/framework/internal/p2p"
 	"github.com/mca/mca/framework/internal/rank"
 	"github.com/mca/mca/framework/oob"
@@ -96,6 +97,7 @@ func (c *Control) Protect(ctx context.Context, vars []checkpoint.Var, barrier fu
 		return false, err
 	}
 	if c.coord != nil {
+		c.coord.announce(func(n *contact.News) { n.Protected = true })
 		c.coord.post(c.coord.startClocks)
 	}
 	return c.Restarting(), nil
@@ -158,6 +160,9 @@ func (c *Control) restore(ctx context.Context, state *snapshot.State, shares []s
 	listing, listErr := snapshot.List(ctx, c.rt.Store)
 	var damage []string
 	for _, number := range c.plan.Candidates {
+		if c.coord != nil {
+			c.coord.announce(func(n *contact.News) { n.From = number })
+		}
 		var m *snapshot.Manifest
 		var messages []byte
 		err := listErr
@@ -176,11 +181,14 @@ func (c *Control) restore(ctx context.Context, state *snapshot.State, shares []s
 		}
 		if v.Damage == "" {
 			_, err = c.agree(ctx, cmp.Or(c.release(m, messages, comms), state.Settle(m, len(shares))))
-			c.log().Info("restored", "snapshot", number)
+			if c.log().Info("restored", "snapshot", number); c.coord != nil && err == nil {
+				c.coord.record("restored snapshot %d on %d ranks", number, c.rt.ID.Size)
+			}
 			return err
 		}
 		if damage = append(damage, v.Damage); c.coord != nil {
 			c.log().Warn("cannot use a snapshot", "snapshot", number, "reason", c.Dir()+"/"+v.Damage)
+			c.coord.record("cannot use snapshot %d: %s", number, v.Damage)
 			c.coord.post(func() { c.coord.damaged[number] = true })
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"slices"
 
@@ -39,6 +40,9 @@ func Inherit(ctx context.Context, r *framework.Registry, s framework.Settings) [
 		return nil
 	}
 	m, err := d.Newest(ctx, chosenSnapshot.Get(s.Params))
+	if err != nil { // a job that has been started again may have pruned the chosen one
+		m, err = d.Newest(ctx, 0)
+	}
 	if err != nil || m == nil {
 		return nil
 	}
@@ -106,7 +110,15 @@ func (d *coordinator) takeDirectory(ctx context.Context) (p plan, err error) {
 	if d.listing, err = snapshot.List(ctx, d.rt.Store); err != nil {
 		return p, fmt.Errorf("cannot read %s: %w", dir, err)
 	}
-	if p, err = d.decide(ctx, resuming && !restarting, restarting); err != nil || p.Finished {
+	switch job, run := d.listing.Owner(ctx); {
+	case job != d.rt.ID.Job || d.rt.Handoff().Rerun+run == 0:
+		p, err = d.decide(ctx, resuming && !restarting, restarting)
+	case run < d.rt.Handoff().Rerun:
+		p, err = d.succeed(ctx)
+	default:
+		err = snapshot.ErrSuperseded
+	}
+	if err != nil || p.Finished {
 		return p, err
 	}
 	if err := d.claim(ctx); err != nil { // a snapshot will try again
@@ -145,6 +157,32 @@ func (d *coordinator) decide(ctx context.Context, resuming, restarting bool) (p 
 	return plan{Candidates: numbers}, err
 }
 
+// succeed decides for a run that the launcher has started in place of the directory's last.
+func (d *coordinator) succeed(ctx context.Context) (p plan, err error) {
+	if _, finished := d.listing.Finished(ctx); finished || len(d.listing.Numbers) == 0 {
+		return plan{Finished: finished}, nil
+	}
+	if chosen := chosenSnapshot.Get(d.params()); chosen > 0 {
+		d.listing.Numbers = slices.DeleteFunc(d.listing.Numbers, func(number int) bool {
+			m, err := d.listing.Manifest(ctx, number)
+			return number != chosen && (err != nil || m.Job != d.rt.ID.Job)
+		})
+	}
+	for _, number := range d.rt.Handoff().Avoid {
+		if i := slices.Index(d.listing.Numbers, number); i >= 0 && len(d.listing.Numbers) > 1 {
+			d.listing.Numbers, d.damaged[number] = slices.Delete(d.listing.Numbers, i, i+1), true
+		}
+	}
+	m, err := d.listing.Newest(ctx, 0)
+	if err != nil || m == nil {
+		return p, fmt.Errorf("cannot restart from %s: %w", d.Dir(), cmp.Or(err, fs.ErrNotExist))
+	}
+	if err := m.CheckRanks(d.rt.ID.Size); err != nil {
+		return p, params.Errorf("%w", err)
+	}
+	return plan{Candidates: d.listing.Numbers}, nil
+}
+
 // sameArguments lets the program move or be rebuilt.
 func (d *coordinator) sameArguments(earlier snapshot.Run) error {
 	now := d.describeRun()
@@ -160,7 +198,7 @@ func (d *coordinator) sameArguments(earlier snapshot.Run) error {
 
 func (d *coordinator) claim(ctx context.Context) (err error) {
 	if d.tenure == nil {
-		d.tenure, err = d.listing.Claim(ctx, d.rt.ID.Job)
+		d.tenure, err = d.listing.Claim(ctx, d.rt.ID.Job, d.rt.Handoff().Rerun)
 	}
 	return err
 }

@@ -213,18 +213,23 @@ func (e *Engine) Waits() (waits []Wait) {
 	return waits
 }
 
-// Traffic returns the bytes of the messages so far, and the btls that carry them.
-func (e *Engine) Traffic() (sent, received uint64, transports []string) {
+// Traffic is a rank's messages so far.
+type Traffic struct {
+	Messages                 uint64 // sent and received
+	BytesSent, BytesReceived uint64
+	Transports               []string // that have carried any
+}
+
+// Traffic returns the traffic so far.
+func (e *Engine) Traffic() (t Traffic) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	for _, p := range e.peers {
-		if p != nil {
-			sent, received = sent+p.sentBytes, received+p.receivedBytes
-			if !slices.Contains(transports, p.transport) && p.sent+p.received > 0 {
-				transports = append(transports, p.transport)
-			}
+		if p != nil && p.sent+p.received > 0 {
+			t = Traffic{t.Messages + p.sent + p.received, t.BytesSent + p.sentBytes, t.BytesReceived + p.receivedBytes, append(t.Transports, p.transport)}
 		}
 	}
-	slices.Sort(transports)
-	return sent, received, transports
+	slices.Sort(t.Transports)
+	t.Transports = slices.Compact(t.Transports)
+	return t
 }

@@ -40,6 +40,11 @@ func (a *abortError) Error() string {
 	return fmt.Sprintf("aborted with status %d: %s", a.status, a.reason)
 }
 
+// A breakdown is a module's failure in the background, such as the death of a plugin.
+type breakdown struct{ error }
+
+func (b breakdown) Unwrap() error { return b.error }
+
 // A JobError is a failure that is no one rank's.
 type JobError struct {
 	Status  int
@@ -51,7 +56,10 @@ func (e *JobError) Error() string { return e.Message }
 func classify(err error) bootstrap.Failure {
 	f := bootstrap.Failure{Status: 1, Message: err.Error()}
 	if p, ok := errors.AsType[*panicError](err); ok {
-		f.Status, f.Detail = 2, string(p.stack) // as Go itself exits
+		f.Status, f.Detail, f.Crash = 2, string(p.stack), true // as Go itself exits
+	}
+	if _, ok := errors.AsType[breakdown](err); ok {
+		f.Crash = true
 	}
 	if a, ok := errors.AsType[*abortError](err); ok {
 		f.Status = a.status

@@ -35,7 +35,7 @@ func (r *Rank) Handoff() *launch.Handoff { return &r.handoff }
 
 func (r *Rank) use(t tuning) {
 	s := framework.NewSettings(t.settings.Params, r.Config.Stderr)
-	s.Log, s.Muted, s.Fail = s.Log.With("rank", r.ID.Rank), r.ID.Rank > 0, r.breakDown
+	s.Log, s.Muted, s.Fail = s.Log.With("rank", r.ID.Rank), r.ID.Rank > 0, func(err error) { r.breakDown(breakdown{err}) }
 	r.tuning.Store(&tuning{t.given, cmp.Or(t.registry, r.Config.Registry), s})
 }
 

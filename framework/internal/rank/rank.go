@@ -150,6 +150,20 @@ func (r *Rank) Identity() bootstrap.Identity {
 // OwnProcess reports whether the rank has its process to itself, as it has outside tests.
 func (r *Rank) OwnProcess() bool { return r.Config.Bootstrap == nil }
 
+// Followed reports whether a launcher follows the job's progress.
+func (r *Rank) Followed() bool {
+	_, ok := r.boot.(bootstrap.Reporter)
+	return ok
+}
+
+// Report passes news to such a launcher.
+func (r *Rank) Report(news []byte) error {
+	if reporter, ok := r.boot.(bootstrap.Reporter); ok {
+		return reporter.Report(news)
+	}
+	return nil
+}
+
 func (r *Rank) join(ctx context.Context) (err error) {
 	if r.boot = r.Config.Bootstrap; r.boot != nil {
 		r.boots = &framework.Selection[bootstrap.Module]{Modules: []framework.Selected[bootstrap.Module]{{Name: "given", Module: r.boot}}}

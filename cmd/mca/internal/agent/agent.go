@@ -2,6 +2,8 @@ package agent
 
 import (
 	"encoding/gob"
+	"errors"
+	"io"
 	"os"
 	"os/signal"
 	"sync"
@@ -32,7 +34,10 @@ func Serve() error {
 	// Batch systems signal every process of a job, and it is the ranks that
 	// must answer. Catching, unlike ignoring, is not inherited.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT, syscall.SIGPIPE)
-	session, err := yamux.Server(Pipe{os.Stdin, os.Stdout}, Multiplexing())
+	if err := greet(os.Stdout); err != nil {
+		return err
+	}
+	session, err := yamux.Server(Pipe{os.Stdin, os.Stdout, []io.Closer{os.Stdin, os.Stdout}}, Multiplexing())
 	if err != nil {
 		return err
 	}
@@ -46,16 +51,46 @@ func Serve() error {
 		return nil //nolint:nilerr // as above
 	}
 	a.running.Go(func() { a.startAll(session) })
-	for c := (Command{}); commands.Decode(&c) == nil; c = (Command{}) {
-		if c.End {
-			a.end()
-		} else {
-			a.signal(c)
+	heard := make(chan Command)
+	go func() {
+		defer close(heard)
+		for c := (Command{}); commands.Decode(&c) == nil; c = (Command{}) {
+			heard <- c
 		}
+	}()
+	if !a.obey(heard) {
+		a.kill()
+		return errors.New("the launcher fell silent, so its ranks were killed")
 	}
 	a.end()
 	a.running.Wait()
 	return nil
+}
+
+// obey carries out commands until the launcher hangs up. It returns false if that falls silent instead.
+func (a *agent) obey(commands <-chan Command) bool {
+	beat := time.Tick(a.orders.Patience / Beats)
+	for silent, suspended := 0, false; silent <= Beats || suspended; {
+		select {
+		case <-beat:
+			silent++
+		case c, open := <-commands:
+			switch silent = 0; {
+			case !open:
+				return true
+			case c.Beat:
+				go a.send(Event{Beat: true}) // a cut connection must not stop the count
+			case c.Kill:
+				a.kill()
+			case c.End:
+				a.end()
+			default:
+				suspended = c.Signal == syscall.SIGSTOP
+				a.signal(c)
+			}
+		}
+	}
+	return false
 }
 
 func (a *agent) startAll(session *yamux.Session) {
@@ -91,9 +126,11 @@ func (a *agent) send(e Event) {
 	_ = a.events.Encode(e) // if the launcher has gone, Serve's read ends too
 }
 
-func (a *agent) each(do func(*process)) {
+// stopAll lets no more ranks start, and does something to those that have.
+func (a *agent) stopAll(do func(*process)) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
+	a.ending = true
 	for _, p := range a.processes {
 		do(p)
 	}
@@ -115,10 +152,9 @@ func (a *agent) signal(c Command) {
 	}
 }
 
+func (a *agent) kill() { a.stopAll((*process).kill) }
+
 func (a *agent) end() {
-	a.mu.Lock()
-	a.ending = true
-	a.mu.Unlock()
-	a.each((*process).hangUp)
-	time.AfterFunc(grace, func() { a.each((*process).kill) })
+	a.stopAll((*process).hangUp)
+	time.AfterFunc(grace, a.kill)
 }

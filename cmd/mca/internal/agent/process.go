@@ -34,7 +34,7 @@ type process struct {
 }
 
 func (p *process) start(orders Orders, local int, cpus cpuShare) Event {
-	env := slices.Concat(os.Environ(), p.rank.Env, orders.Env)
+	env := slices.Concat(os.Environ(), orders.Inherited, p.rank.Env, orders.Env)
 	if lookup(env, "GOMAXPROCS") == "" {
 		env = append(env, fmt.Sprint("GOMAXPROCS=", cpus.count))
 	}
@@ -54,7 +54,7 @@ func (p *process) start(orders Orders, local int, cpus cpuShare) Event {
 	if _, err := os.Stat(orders.Dir); err != nil {
 		return p.failed(1, fmt.Errorf("the working directory %s is not there", orders.Dir))
 	}
-	if p.cmd.Path, err = findProgram(p.rank.Argv[0], orders.Dir, lookup(env, "PATH")); err == nil {
+	if p.cmd.Path, err = findProgram(p.rank.Argv[0], orders.Dir, lookup(env, "PATH")+":"+orders.Path); err == nil {
 		err = cpus.start(p.cmd)
 	}
 	switch {

@@ -23,7 +23,7 @@ func findProgram(name, dir, path string) (string, error) {
 		}
 		return inDir(name), nil
 	}
-	for _, folder := range filepath.SplitList(path) {
+	for _, folder := range filepath.SplitList(strings.Trim(path, ":")) {
 		if found, err := exec.LookPath(inDir(filepath.Join(folder, name))); err == nil {
 			return found, nil
 		}

@@ -2,9 +2,10 @@
 // carries their streams and signals, and kills them if the launcher goes away,
 // which nothing inside a killed launcher could do.
 //
-// The two talk over the agent's standard input and output, multiplexed. The
-// launcher opens a control stream, on which it sends Orders and then Commands
-// and gets Events, and then each rank's Streams in the order of Orders.Ranks.
+// The two talk over the agent's standard input and output, which after the
+// agent's Greeting are multiplexed. The launcher opens a control stream, on which
+// it sends Orders and then Commands and gets Events, and then each rank's
+// Streams in the order of Orders.Ranks.
 package agent
 
 import (
@@ -12,6 +13,7 @@ import (
 	"math"
 	"net"
 	"syscall"
+	"time"
 
 	"github.com/hashicorp/yamux"
 )
@@ -22,7 +24,10 @@ const Subcommand = "agent"
 // Orders say what to start.
 type Orders struct {
 	Dir         string
-	Env         []string // on top of the agent's own
+	Inherited   []string      // of the launcher's environment, on top of the agent's own
+	Env         []string      // on top of each rank's
+	Path        string        // the launcher's PATH, for a program that is not on the host's
+	Patience    time.Duration // with a silent launcher; 0 for ever
 	Ranks       []Rank
 	BindToCore  bool
 	CPUsPerRank int // 0 for a fair share
@@ -41,10 +46,17 @@ type Command struct {
 	// Pids, by rank, are the programs that alone get Signal, since it would kill a wrapper around them.
 	Pids map[int]int
 	End  bool // close the lifelines, and soon after kill
+	Kill bool // the ranks, at once
+	Beat bool // answer with a Beat
 }
 
-// An Event is news of one rank: that it started, or how it ended.
+// Beats is how many heartbeats fit in the time for which the other side may be
+// silent. Each side counts its own, so that being suspended does not count.
+const Beats = 10
+
+// An Event is a heartbeat, or news of one rank: that it started, or how it ended.
 type Event struct {
+	Beat   bool
 	Rank   int
 	Pid    int
 	Ended  bool
@@ -83,12 +95,15 @@ func Multiplexing() *yamux.Config {
 
 // A Pipe is the two directions of a connection.
 type Pipe struct {
-	io.ReadCloser
-	io.WriteCloser
+	io.Reader
+	io.Writer
+	Ends []io.Closer
 }
 
 // Close closes both directions.
 func (p Pipe) Close() error {
-	p.ReadCloser.Close()
-	return p.WriteCloser.Close()
+	for _, end := range p.Ends {
+		end.Close()
+	}
+	return nil
 }

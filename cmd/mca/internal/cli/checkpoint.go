@@ -103,6 +103,40 @@ with the old ones. It needs no checkpoint_dir.
 	return cmd
 }
 
+func migrateCommand() *cobra.Command {
+	var off, onto string
+	cmd := &cobra.Command{
+		Use:   "migrate --off HOST [--onto HOST] [JOB]",
+		Short: "Move a running job off a host",
+		Long: `Move a running job off a host, by way of a snapshot. Its mca run keeps running.
+
+The job keeps its number of ranks. If the new host cannot be reached, or the job
+fails to start there, it goes on where it was.
+
+` + jobHelp,
+		Example: "  mca migrate --off node3 --onto node9 ckpt",
+		Args:    cobra.MaximumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if off == "" {
+				return params.Errorf("give --off HOST, the host that the job is to leave")
+			}
+			j, err := findJob(args)
+			if err != nil {
+				return err
+			}
+			fmt.Fprintf(cmd.OutOrStdout(), "job %s: asking its mca run to move it\n", j.ID)
+			where, err := j.Migrate(cmd.Context(), off, onto)
+			if err == nil {
+				fmt.Fprintf(cmd.OutOrStdout(), "job %s has left %s, and goes on with %s\n", j.ID, off, where)
+			}
+			return err
+		},
+	}
+	cmd.Flags().StringVar(&off, "off", "", "the `HOST` to leave")
+	cmd.Flags().StringVar(&onto, "onto", "", "the `HOST` that takes its place (default: the job's other hosts)")
+	return cmd
+}
+
 func bytesText(n uint64) string {
 	size, units := float64(n), []string{"B", "KiB", "MiB", "GiB", "TiB", "PiB"}
 	for size >= 1024 && len(units) > 1 {

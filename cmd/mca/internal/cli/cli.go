@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/mca/mca/cmd/mca/internal/agent"
+	"github.com/mca/mca/cmd/mca/internal/build"
 	"github.com/mca/mca/params"
 )
 
@@ -26,12 +27,12 @@ func Main(args []string) int {
 	root := &cobra.Command{
 		Use:           "mca",
 		Short:         "mca runs parallel Go programs",
-		Version:       version(),
+		Version:       build.Version(),
 		SilenceErrors: true, SilenceUsage: true,
 	}
 	called := false // any error before that is in how the command was typed
 	root.PersistentPreRun = func(*cobra.Command, []string) { called = true }
-	root.AddCommand(runCommand(), infoCommand(), psCommand(), checkpointCommand(), restartCommand(), snapshotCommand(), reconfigureCommand(),
+	root.AddCommand(runCommand(), infoCommand(), psCommand(), checkpointCommand(), restartCommand(), snapshotCommand(), reconfigureCommand(), migrateCommand(),
 		pluginCommand(), benchCommand(), versionCommand(), &cobra.Command{
 			Use: agent.Subcommand, Hidden: true, Args: cobra.NoArgs,
 			RunE: func(*cobra.Command, []string) error { return agent.Serve() },

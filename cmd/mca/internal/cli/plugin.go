@@ -13,6 +13,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/mca/mca/cmd/mca/internal/build"
 	"github.com/mca/mca/cmd/mca/internal/scaffold"
 	"github.com/mca/mca/framework"
 	"github.com/mca/mca/framework/bootstrap/bootstraptest"
@@ -39,7 +40,7 @@ func pluginCommand() *cobra.Command {
 				return params.Errorf("%s %s is built in, and a plugin cannot replace it; choose another name", args[0], args[1])
 			}
 			dir := args[len(args)-1]
-			if err := scaffold.Write(dir, args[0], args[1], version()); err != nil {
+			if err := scaffold.Write(dir, args[0], args[1], build.Version()); err != nil {
 				return err
 			}
 			fmt.Fprintf(cmd.OutOrStdout(), "wrote %s; next:\n  cd %[1]s\n  go test ./...\n  go build\n  mca plugin check ./mca-%s-%s\n", dir, args[0], args[1])

@@ -9,45 +9,55 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/mca/mca/cmd/mca/internal/stuck"
 	"github.com/mca/mca/framework/job"
 )
 
 func psCommand() *cobra.Command {
-	var asJSON bool
+	var asJSON, stacks bool
 	cmd := &cobra.Command{
-		Use:   "ps [--json] [JOB]",
+		Use:   "ps [--json] [--stacks] [JOB]",
 		Short: "List your running jobs, or the ranks of one",
-		Long:  "List your jobs whose rank 0 is on this host, or what each rank of one job is doing.\n\nJOB is a job id or a checkpoint directory.",
+		Long:  "List your jobs whose rank 0 is on this host, or what each rank of one job is doing.\nIt points out ranks that wait for each other.\n\nJOB is a job id or a checkpoint directory.",
 		Args:  cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if len(args) == 0 {
+			if len(args) == 0 && !stacks {
 				return listJobs(cmd.OutOrStdout(), asJSON)
 			}
 			j, err := findJob(args)
 			if err != nil {
 				return err
 			}
-			ranks, err := j.Status(cmd.Context())
+			view, err := stuck.Look(cmd.Context(), j, stacks)
 			if err != nil {
 				return err
 			}
 			if asJSON {
-				return writeJSON(cmd.OutOrStdout(), struct {
-					Job   job.Info         `json:"job"`
-					Ranks []job.RankStatus `json:"ranks"`
-				}{j.Info, ranks})
+				return writeJSON(cmd.OutOrStdout(), view)
 			}
-			t := newTable(cmd.OutOrStdout())
-			fmt.Fprintln(t, "RANK\tHOST\tPID\tSTATE\tSAFE POINTS\tBTLS\tSENT\tRECEIVED\tBLOCKED ON")
-			for _, r := range ranks {
-				fmt.Fprintf(t, "%d\t%s\t%d\t%s\t%d\t%s\t%s\t%s\t%s\n", r.Rank, r.Host, r.Pid, r.State, r.SafePoints,
-					cmp.Or(strings.Join(r.Transports, ","), "-"), bytesText(r.BytesSent), bytesText(r.BytesReceived), cmp.Or(strings.Join(r.BlockedOn, "; "), "-"))
-			}
-			return t.Flush()
+			return showRanks(cmd.OutOrStdout(), view)
 		},
 	}
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	cmd.Flags().BoolVar(&stacks, "stacks", false, "also print the stacks of the program's goroutines, equal ones grouped")
 	return cmd
+}
+
+func showRanks(w io.Writer, view stuck.View) error {
+	t := newTable(w)
+	fmt.Fprintln(t, "RANK\tHOST\tPID\tSTATE\tSAFE POINTS\tBTLS\tSENT\tRECEIVED\tBLOCKED ON")
+	for _, r := range view.Ranks {
+		fmt.Fprintf(t, "%d\t%s\t%d\t%s\t%d\t%s\t%s\t%s\t%s\n", r.Rank, r.Host, r.Pid, r.State, r.SafePoints,
+			cmp.Or(strings.Join(r.Transports, ","), "-"), bytesText(r.BytesSent), bytesText(r.BytesReceived), cmp.Or(strings.Join(r.BlockedOn, "; "), "-"))
+	}
+	err := t.Flush()
+	for _, finding := range view.Findings {
+		fmt.Fprintf(w, "\n%s\n", finding)
+	}
+	for _, group := range view.Stacks {
+		fmt.Fprintf(w, "\n%v", group)
+	}
+	return err
 }
 
 func listJobs(w io.Writer, asJSON bool) error {

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -11,6 +12,9 @@ import (
 // programFollows annotates a command whose flags end where a program's arguments
 // begin. Its value names the operand that comes before the program, if there is one.
 const programFollows = "program follows"
+
+// foreignFlags are other launchers' names for ours.
+var foreignFlags = map[string]string{"mca": "param", "hosts": "host", "machinefile": "hostfile", "f": "hostfile"}
 
 // respell rewrites the spellings that mpirun's users know into ones that the flag parser does.
 func respell(root *cobra.Command, args []string) []string {
@@ -41,9 +45,7 @@ func respellFlags(flags *pflag.FlagSet, args []string, stopAtOperand bool) (out,
 			continue
 		}
 		name, value, joined := strings.Cut(strings.TrimLeft(arg, "-"), "=")
-		if name == "mca" {
-			name = "param"
-		}
+		name = cmp.Or(foreignFlags[name], name)
 		flag := flags.Lookup(name)
 		if len(name) == 1 {
 			flag = flags.ShorthandLookup(name)

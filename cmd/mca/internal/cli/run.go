@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"runtime"
 	"slices"
 	"strings"
 	"time"
@@ -15,8 +14,8 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/mca/mca/checkpoint/snapshot"
+	"github.com/mca/mca/cmd/mca/internal/hosts"
 	"github.com/mca/mca/cmd/mca/internal/launcher"
-	"github.com/mca/mca/framework/job"
 	"github.com/mca/mca/params"
 )
 
@@ -27,7 +26,7 @@ type programFlags struct {
 }
 
 func (p *programFlags) register(flags *pflag.FlagSet) {
-	flags.VarP(&p.ranks, "np", "n", "start `N` ranks (default: one for each processor)")
+	flags.VarP(&p.ranks, "np", "n", "start `N` ranks (default: one for each slot)")
 	flags.StringArrayVarP(&p.exports, "export", "x", nil, "give the ranks an environment variable, as `VAR[=VALUE]`")
 	flags.SetInterspersed(false)
 }
@@ -51,6 +50,11 @@ func (p *programFlags) environ() ([]string, error) {
 type runFlags struct {
 	programFlags
 	paramFlags
+	hostLists   []string
+	hostfile    string
+	mapBy       choice
+	printMap    bool
+	maxRestarts uint16
 	bindTo      choice
 	cpusPerRank count
 	tagOutput   bool
@@ -61,6 +65,12 @@ func (r *runFlags) register(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	r.programFlags.register(flags)
 	r.paramFlags.register(cmd)
+	flags.StringArrayVarP(&r.hostLists, "host", "H", nil, "run on a `LIST` of hosts, such as a:4,b:4 (default: the allocation, or this host)")
+	flags.StringVar(&r.hostfile, "hostfile", "", "run on the hosts in `FILE`, in Open MPI's form or MPICH's")
+	r.mapBy.words = []string{"slot", "node"}
+	flags.Var(&r.mapBy, "map-by", "fill each host before the next, or deal the ranks out in turn")
+	flags.BoolVar(&r.printMap, "print-map", false, "print each rank's host, and run nothing")
+	flags.Uint16Var(&r.maxRestarts, "max-restarts", 0, "after a crash or the loss of a host, go on from the newest snapshot, up to `N` times")
 	r.bindTo.words = []string{"none", "core"}
 	flags.Var(&r.bindTo, "bind-to", "keep each rank on cores of its own")
 	flags.Var(&r.cpusPerRank, "cpus-per-rank", "give each rank `N` processors (default: a fair share)")
@@ -137,6 +147,18 @@ func (r *runFlags) programs(args []string) ([]snapshot.Program, error) {
 	}
 }
 
+func (r *runFlags) hosts() ([]hosts.Host, error) {
+	switch {
+	case r.hostLists != nil && r.hostfile != "":
+		return nil, params.Errorf("give --host or --hostfile, not both")
+	case r.hostLists != nil:
+		return hosts.ParseFlag("--host", strings.Join(r.hostLists, ","))
+	case r.hostfile != "":
+		return hosts.ReadFile(r.hostfile)
+	}
+	return nil, nil
+}
+
 // launch runs the programs in dir, or in the working directory if that is empty.
 func (r *runFlags) launch(ctx context.Context, programs []snapshot.Program, dir string, inherited ...params.Setting) error {
 	env, err := r.environ()
@@ -147,32 +169,23 @@ func (r *runFlags) launch(ctx context.Context, programs []snapshot.Program, dir 
 	if err != nil {
 		return err
 	}
-	here, err := os.Hostname()
+	list, err := r.hosts()
 	if err != nil {
 		return err
 	}
 	j := launcher.Job{
-		Programs: programs, Settings: g.Settings, Handoff: g.handoff, Dir: cmp.Or(dir, g.handoff.Dir),
+		Programs: programs, Hosts: list, Registry: g.registry, Settings: g.Settings, Handoff: g.handoff, Dir: cmp.Or(dir, g.handoff.Dir),
+		MapByNode: r.mapBy.String() == "node", PrintMap: r.printMap, MaxRestarts: int(r.maxRestarts),
 		BindToCore: r.bindTo.String() == "core", CPUsPerRank: int(r.cpusPerRank),
 		TagOutput: r.tagOutput, Timeout: time.Duration(r.timeout),
 		Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr,
 	}
-	usual := 1
-	if len(programs) == 1 {
-		usual = max(1, runtime.NumCPU()/max(1, j.CPUsPerRank))
-	}
 	for i := range programs {
-		programs[i].Ranks = cmp.Or(programs[i].Ranks, usual)
 		programs[i].Env = slices.Concat(env, programs[i].Env)
-		j.Hosts = append(j.Hosts, slices.Repeat([]string{here}, programs[i].Ranks)...)
 	}
-	j.Handoff.Programs, j.Handoff.WorkDir = programs, j.Dir
 	result, err := launcher.Run(ctx, j)
 	if err != nil {
 		return err
-	}
-	if result.Status != 0 {
-		_, _ = job.List(g.Settings) // which clears away the contact file of a rank 0 that was killed
 	}
 	if result.Interrupted {
 		result.Message += restartHint(ctx, g)

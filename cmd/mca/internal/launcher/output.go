@@ -23,8 +23,7 @@ const (
 type output struct {
 	file   *os.File
 	tag    bool
-	alone  bool // the job has one rank, so there is nothing to keep apart
-	failed func(error)
+	failed chan<- error // gets one at most
 	*cursor
 }
 
@@ -35,11 +34,14 @@ type cursor struct {
 	broken bool
 }
 
-type source struct{ prefix []byte }
+type source struct {
+	prefix []byte
+	alone  bool // the job has one rank, so there is nothing to keep apart
+}
 
-func newOutputs(job Job, failed func(error)) (stdout, stderr *output) {
-	stdout = &output{job.Stdout, job.TagOutput, len(job.Hosts) == 1, failed, new(cursor)}
-	stderr = &output{job.Stderr, job.TagOutput, len(job.Hosts) == 1, failed, new(cursor)}
+func newOutputs(job Job, failed chan<- error) (stdout, stderr *output) {
+	stdout = &output{job.Stdout, job.TagOutput, failed, new(cursor)}
+	stderr = &output{job.Stderr, job.TagOutput, failed, new(cursor)}
 	a, errA := job.Stdout.Stat()
 	b, errB := job.Stderr.Stat()
 	if errA == nil && errB == nil && os.SameFile(a, b) {
@@ -49,8 +51,8 @@ func newOutputs(job Job, failed func(error)) (stdout, stderr *output) {
 }
 
 // copyLines writes a rank's stream in whole lines.
-func (o *output) copyLines(rank int, stream net.Conn) {
-	from := &source{}
+func (o *output) copyLines(rank, size int, stream net.Conn) {
+	from := &source{alone: size == 1}
 	if o.tag {
 		from.prefix = fmt.Appendf(nil, "[%d] ", rank)
 	}
@@ -69,7 +71,7 @@ func (o *output) copyLines(rank int, stream net.Conn) {
 		timeout, _ := errors.AsType[net.Error](err)
 		over := err != nil && (timeout == nil || !timeout.Timeout())
 		ready := 0
-		if i := bytes.LastIndexByte(chunk[:n], '\n'); err != nil || o.alone || len(held) >= maxLine {
+		if i := bytes.LastIndexByte(chunk[:n], '\n'); err != nil || from.alone || len(held) >= maxLine {
 			ready = len(held)
 		} else if i >= 0 {
 			ready = len(held) - n + i + 1
@@ -88,7 +90,7 @@ func (o *output) write(from *source, text []byte) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	var out []byte
-	if o.open != nil && o.open != from && (!o.alone || o.tag) {
+	if o.open != nil && o.open != from && (!from.alone || o.tag) {
 		out, o.open = append(out, '\n'), nil
 	}
 	for line := range bytes.Lines(text) {
@@ -104,7 +106,7 @@ func (o *output) write(from *source, text []byte) {
 	}
 	if _, err := o.file.Write(out); err != nil {
 		o.broken = true
-		o.failed(err)
+		o.failed <- err
 	}
 }
 

@@ -1,6 +1,7 @@
 package launcher
 
 import (
+	"context"
 	"errors"
 	"maps"
 	"os"
@@ -22,15 +23,15 @@ const (
 	terminateWait = 30 * time.Second
 )
 
-func (s *supervisor) param(name string) string {
-	entry, _ := s.job.Settings.Params.Lookup(name)
+func (l *launcher) param(name string) string {
+	entry, _ := l.Settings.Params.Lookup(name)
 	return entry.Value
 }
 
 // checkpointSignals returns the signals in the named parameters. The ranks report a wrong one.
-func (s *supervisor) checkpointSignals(names ...string) (signals []os.Signal) {
+func (l *launcher) checkpointSignals(names ...string) (signals []os.Signal) {
 	for _, name := range names {
-		for word := range strings.SplitSeq(s.param(name), ",") {
+		for word := range strings.SplitSeq(l.param(name), ",") {
 			if sig := job.ParseSignal(word); sig != 0 {
 				signals = append(signals, sig)
 			}
@@ -40,22 +41,75 @@ func (s *supervisor) checkpointSignals(names ...string) (signals []os.Signal) {
 }
 
 // stopsOn reports whether sig asks the job to stop with a snapshot.
-func (s *supervisor) stopsOn(sig syscall.Signal) bool {
-	return s.param("checkpoint_dir") != "" && slices.Contains(s.checkpointSignals("checkpoint_stop_signals"), os.Signal(sig))
+func (l *launcher) stopsOn(sig syscall.Signal) bool {
+	return l.param("checkpoint_dir") != "" && slices.Contains(l.checkpointSignals("checkpoint_stop_signals"), os.Signal(sig))
 }
 
-func listen(c chan<- os.Signal, more []os.Signal) (stop func()) {
+func (l *launcher) listen() (stop func()) {
+	c := make(chan os.Signal, 8)
+	l.signals = c
 	// With SIGPIPE caught, a closed stdout is an error that can be acted on.
 	signal.Notify(c, syscall.SIGINT, syscall.SIGTERM, syscall.SIGQUIT, syscall.SIGUSR1, syscall.SIGUSR2,
 		syscall.SIGTSTP, syscall.SIGCONT, syscall.SIGPIPE)
 	if !signal.Ignored(syscall.SIGHUP) { // as under nohup
 		signal.Notify(c, syscall.SIGHUP)
 	}
-	for _, sig := range more {
+	for _, sig := range l.checkpointSignals("checkpoint_signals", "checkpoint_stop_signals") {
 		signal.Notify(c, sig)
 	}
 	signal.Ignore(syscall.SIGTTIN) // forwarding stdin must not suspend a job in the background
 	return func() { signal.Stop(c) }
+}
+
+func number(sig os.Signal) syscall.Signal {
+	n, _ := sig.(syscall.Signal) // the system sends no other kind
+	return n
+}
+
+// meanwhile does some work while no rank is running. If a signal or the timeout ends the job, it cuts the work short.
+func (l *launcher) meanwhile(ctx context.Context, work func(context.Context)) (result Result, cut bool) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	done := make(chan struct{})
+	go func() {
+		work(ctx)
+		close(done)
+	}()
+	for {
+		select {
+		case <-done:
+			return result, result.Status != 0
+		case <-l.deadline:
+			result = l.overtime()
+		case s := <-l.signals:
+			switch sig := number(s); {
+			case l.stopsOn(sig):
+				result = stoppedEarly(sig)
+			case slices.Contains(l.checkpointSignals("checkpoint_signals"), s):
+			case sig == syscall.SIGTERM || interrupts(sig):
+				result = interruptedBy(sig)
+			case sig == syscall.SIGTSTP:
+				suspend()
+			}
+		}
+		if result.Status != 0 {
+			cancel()
+		}
+	}
+}
+
+func interrupts(sig syscall.Signal) bool {
+	return sig == syscall.SIGINT || sig == syscall.SIGHUP || sig == syscall.SIGQUIT
+}
+
+func suspend() { _ = syscall.Kill(os.Getpid(), syscall.SIGSTOP) } // a process may always signal itself
+
+func stoppedEarly(sig syscall.Signal) Result {
+	return Result{Status: statusStopped, Message: "stopped by " + unix.SignalName(sig) + " before there was anything new to save; run the job again"}
+}
+
+func interruptedBy(sig syscall.Signal) Result {
+	return Result{Status: 128 + int(sig), Message: "the job was stopped by " + unix.SignalName(sig), Interrupted: true}
 }
 
 func (s *supervisor) signalled(sig syscall.Signal) {
@@ -63,10 +117,11 @@ func (s *supervisor) signalled(sig syscall.Signal) {
 	command := agent.Command{Signal: sig}
 	snapshot := slices.Contains(s.checkpointSignals("checkpoint_signals"), os.Signal(sig))
 	if snapshot || s.stopsOn(sig) {
-		command.Pids = maps.Clone(s.programs)
+		command.Pids = maps.Clone(s.pids)
 	}
 	switch {
 	case s.stopsOn(sig) || sig == syscall.SIGTERM:
+		s.last = true
 		s.after(terminateWait, func() {
 			if !s.anyJoined { // or the ranks keep to checkpoint_grace, which only they know for sure
 				s.interrupted(sig)
@@ -76,27 +131,27 @@ func (s *supervisor) signalled(sig syscall.Signal) {
 	case sig == syscall.SIGPIPE:
 		return
 	case sig == syscall.SIGTSTP:
-		s.command(agent.Command{Signal: syscall.SIGSTOP})
+		s.broadcast(agent.Command{Signal: syscall.SIGSTOP})
 		// The command has to leave before this process stops.
-		s.after(100*time.Millisecond, func() { _ = syscall.Kill(os.Getpid(), syscall.SIGSTOP) })
+		s.after(100*time.Millisecond, suspend)
 		return
-	case sig == syscall.SIGINT || sig == syscall.SIGHUP || sig == syscall.SIGQUIT:
-		if again || s.ending {
+	case interrupts(sig):
+		if s.last = true; again || s.ending {
 			s.interrupted(sig)
 		}
 		s.after(interruptWait, func() { s.interrupted(sig) })
 	}
 	s.forwarded[sig] = true
-	s.command(command)
+	s.broadcast(command)
 }
 
 func (s *supervisor) interrupted(sig syscall.Signal) {
-	s.end(Result{Status: 128 + int(sig), Message: "the job was stopped by " + unix.SignalName(sig), Interrupted: true})
+	s.end(interruptedBy(sig))
 	s.leaveSoon()
 }
 
 func (s *supervisor) cannotWrite(err error) {
-	if errors.Is(err, syscall.EPIPE) { // the reader has seen enough, as head does
+	if s.last = true; errors.Is(err, syscall.EPIPE) { // the reader has seen enough, as head does
 		s.end(Result{Status: 128 + int(syscall.SIGPIPE)})
 	} else {
 		s.end(Result{Status: statusFailed, Message: "cannot write the job's output: " + err.Error()})

@@ -1,0 +1,41 @@
+package control
+
+import (
+	"runtime"
+
+	"github.com/mca/mca/framework/internal/contact"
+	"github.com/mca/mca/framework/internal/p2p"
+	"github.com/mca/mca/framework/oob"
+)
+
+const maxStacks = 1 << 20
+
+// serveLooks answers tools. A failure to send means that the tool has gone.
+func (c *Control) serveLooks() {
+	c.rt.Messenger.Handle(contact.StatusTag, func(m oob.Message) { _ = send(c, m.Origin, string(m.Data), c.status()) })
+	c.rt.Messenger.Handle(contact.StackTag, func(m oob.Message) {
+		dump := make([]byte, maxStacks)
+		_ = send(c, m.Origin, string(m.Data), dump[:runtime.Stack(dump, true)])
+	})
+}
+
+func (c *Control) status() contact.RankStatus {
+	self, t := contact.Self(), c.engine.Traffic()
+	s := contact.RankStatus{
+		Rank: c.rt.ID.Rank, Host: self.Host, Pid: self.Pid, State: "running", SafePoints: c.word.Load() >> 1,
+		Messages: t.Messages, BytesSent: t.BytesSent, BytesReceived: t.BytesReceived, Transports: t.Transports,
+	}
+	for _, w := range c.engine.Waits() {
+		if s.State, s.BlockedOn = "blocked", append(s.BlockedOn, "waiting "+w.What); w.Peer != p2p.Any {
+			s.WaitsFor = append(s.WaitsFor, w.Peer)
+		}
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.finished {
+		s.State = "finished"
+	} else if c.resting {
+		s.State = "parked"
+	}
+	return s
+}

@@ -1,0 +1,96 @@
+// Package launchtest is the conformance suite for launch components.
+package launchtest
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os/exec"
+	"strings"
+	"testing"
+
+	"github.com/mca/mca/framework/internal/conform"
+	"github.com/mca/mca/framework/launch"
+)
+
+// Run checks a component against a host that it reaches, which must have sh, cat
+// and printf. settings are NAME=VALUE parameters.
+func Run(t *testing.T, c launch.Component, host string, settings ...string) {
+	t.Helper()
+	on := func(check func(command) error) func(context.Context) error {
+		return func(ctx context.Context) error {
+			modules, _, err := conform.Open(ctx, launch.Framework, c, settings)
+			if err != nil {
+				return err
+			}
+			m := modules.Modules[0].Module
+			return errors.Join(check(func(argv ...string) (*exec.Cmd, error) { return m.Command(ctx, host, argv) }), m.Close(), m.Close())
+		}
+	}
+	conform.Test(t, []conform.Case{
+		{Name: "Arguments", Check: on(arguments)},
+		{Name: "Conversation", Check: on(conversation)},
+		{Name: "Failure", Check: on(failure)},
+	})
+}
+
+type command func(argv ...string) (*exec.Cmd, error)
+
+func arguments(run command) error {
+	args := []string{"", "two words", "it's", `"$HOME" $(id) ` + "`id`", "*", `\n;&|`, "-x", "naïve", "a\nb"}
+	cmd, err := run(append([]string{"printf", "<%s>"}, args...)...)
+	if err != nil {
+		return err
+	}
+	// A login may print something first.
+	if out, err := cmd.Output(); err != nil || !strings.HasSuffix(string(out), "<"+strings.Join(args, "><")+">") {
+		return errors.Join(fmt.Errorf("the arguments arrived as %q", out), err)
+	}
+	return nil
+}
+
+// conversation needs each message back before it sends the next, so nothing may wait for a line or a full buffer.
+func conversation(run command) error {
+	cmd, err := run("cat")
+	if err != nil {
+		return err
+	}
+	in, inErr := cmd.StdinPipe()
+	out, outErr := cmd.StdoutPipe()
+	if err := errors.Join(inErr, outErr, cmd.Start()); err != nil {
+		return err
+	}
+	var heard []byte
+	for i, size := range []int{16, 1, 3000, 40_000, 1} {
+		sent := conform.Pattern(i, size)
+		_, err = in.Write(sent)
+		// Only the first may come after what a login prints.
+		for start := len(heard); err == nil && (len(heard)-start < size || i == 0 && !bytes.HasSuffix(heard, sent)); {
+			var chunk [4096]byte
+			var n int
+			n, err = out.Read(chunk[:])
+			heard = append(heard, chunk[:n]...)
+		}
+		if err != nil || !bytes.HasSuffix(heard, sent) {
+			err = errors.Join(fmt.Errorf("a message of %d bytes did not come back as it was sent", size), err)
+			break
+		}
+	}
+	in.Close() // which must end the command
+	_, _ = io.Copy(io.Discard, out)
+	return errors.Join(err, cmd.Wait())
+}
+
+func failure(run command) error {
+	cmd, err := run("sh", "-c", "echo no luck >&2; exit 7")
+	if err != nil {
+		return err
+	}
+	out, err := cmd.Output()
+	if exit, ok := errors.AsType[*exec.ExitError](err); !ok || exit.ExitCode() != 7 || !bytes.Contains(exit.Stderr, []byte("no luck")) || bytes.Contains(out, []byte("no luck")) {
+		return errors.Join(errors.New("the status or the standard error of a failing command did not come back"), err)
+	}
+	return nil
+}
