@@ -19,16 +19,27 @@ SEAWEED = $(CACHE)/seaweedfs-$(SEAWEED_VERSION)
 
 # Each example plugin is a module of its own.
 EXAMPLES = $(wildcard plugins/examples/*)
-in_examples = for dir in $(EXAMPLES); do (cd $$dir && $(1)) || exit; done
+PMIX = plugins/examples/pmix
+in_examples = for dir in $(2); do (cd $$dir && $(1)) || exit; done
+# apt,CHECK,PACKAGES installs the packages unless the check passes. It takes root.
+apt = $(1) >/dev/null || { apt-get update && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends $(2); }
 
-.PHONY: all plugins generate test-s3 test-cluster demo test test-long lint bench bench-checkpoint install clean
+.PHONY: all plugins pmix libpmix chaos generate test-s3 test-cluster demo test test-long lint bench bench-checkpoint install clean
 
 all:
 	CGO_ENABLED=0 go build -o bin/ ./cmd/mca ./docs/examples/...
 
 plugins:
-	$(call in_examples,CGO_ENABLED=0 go build -o ../../../bin/ ./cmd/...)
+	$(call in_examples,CGO_ENABLED=0 go build -o ../../../bin/ ./cmd/...,$(filter-out $(PMIX),$(EXAMPLES)))
 	chmod go-w bin bin/mca-*
+
+# The one plugin that needs cgo.
+pmix: libpmix
+	go build -C $(PMIX) -o ../../../bin/ ./cmd/...
+	chmod go-w bin bin/mca-*
+
+libpmix:
+	@$(call apt,pkg-config --exists pmix,libpmix-dev pkg-config)
 
 demo: all
 	bin/mca run -n 4 --param btl=shm,tcp bin/heat
@@ -37,20 +48,24 @@ demo: all
 # make lint does the vetting.
 test:
 	go test -race -vet=off ./...
-	$(call in_examples,if [ $$dir != plugins/examples/s3 ]; then go test -race -vet=off ./...; fi)
+	go test -vet=off -run LogN ./framework/mpi
+	$(call in_examples,go test -race -vet=off ./...,$(filter-out $(PMIX) plugins/examples/s3,$(EXAMPLES)))
 
 # The s3 plugin, against a real server that the test starts on loopback.
 test-s3: all plugins $(SEAWEED)/bin/weed
 	cd plugins/examples/s3 && WEED=$(SEAWEED)/bin/weed MCA_BIN=$(CURDIR)/bin go test -count=1 ./...
 
-# Real launchers, in namespaces of their own. It takes root, and installs Slurm with apt.
-# The namespace has no network, so whatever the tests build is downloaded first.
-test-cluster: all plugins $(MPICH)/bin/mpiexec
-	for tool in slurmctld slurmd srun munged ip; do command -v $$tool >/dev/null || missing=1; done; [ -z "$$missing" ] || { apt-get update && \
-		DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends slurmctld slurmd slurm-client slurm-wlm-basic-plugins munge iproute2; }
+# Real hosts and launchers, in namespaces of their own. It takes root.
+# The namespaces have no network, so whatever the tests build is downloaded first.
+test-cluster: all plugins pmix $(MPICH)/bin/mpiexec $(OPENMPI)/bin/mpirun
+	@$(call apt,which slurmctld slurmd srun munged ip sshd ssh,slurmctld slurmd slurm-client slurm-wlm-basic-plugins munge iproute2 openssh-server openssh-client)
 	go test -c -o bin/mca.test ./cmd/mca
-	cd cmd/mca && MPIEXEC=$(MPICH)/bin/mpiexec unshare -n -m -u -p -f --mount-proc --kill-child \
-		sh testdata/cluster/slurm.sh ../../bin/mca.test -test.run TestCluster -test.timeout 5m
+	cd cmd/mca && MPIEXEC=$(MPICH)/bin/mpiexec MPIRUN=$(OPENMPI)/bin/mpirun PMIX_PLUGIN=$(CURDIR)/bin \
+		unshare -n -m -u -p -f --mount-proc --kill-child \
+		sh testdata/cluster/bed.sh ../../bin/mca.test -test.run '$(or $(RUN),TestCluster)' -test.timeout 8m
+
+chaos:
+	MCA_TEST_KILLS=200 go test -count=1 -timeout 30m -v -run TestChaos ./cmd/mca
 
 $(SEAWEED)/bin/weed:
 	$(call conda,$(SEAWEED),seaweedfs=$(SEAWEED_VERSION))
@@ -72,10 +87,10 @@ $(GEN_GRPC):
 test-long:
 	MCA_TEST_LONG=1 go test -run Long ./framework/mpi
 
-lint: $(LINT)
+lint: $(LINT) libpmix
 	go vet ./...
 	$(LINT) run ./...
-	$(call in_examples,go vet ./... && $(LINT) run -c $(CURDIR)/.golangci.yml ./...)
+	$(call in_examples,go vet ./... && $(LINT) run -c $(CURDIR)/.golangci.yml ./...,$(EXAMPLES))
 
 $(LINT):
 	GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
@@ -85,7 +100,7 @@ bench: all plugins bin/peer-openmpi bin/peer-mpich
 	go run ./cmd/mca/internal/bench/compare -openmpi $(OPENMPI) -mpich $(MPICH) $(BENCH)
 	$(if $(BENCH),,$(MAKE) bench-checkpoint)
 
-bench-checkpoint:
+bench-checkpoint: all
 	go run ./cmd/mca/internal/bench/checkpoints
 
 PEER = cmd/mca/internal/bench/compare/peer/peer.c

@@ -7,6 +7,7 @@ package components
 
 import (
 	// Each registers itself.
+	_ "github.com/mca/mca/components/bootstrap/env"
 	_ "github.com/mca/mca/components/bootstrap/mca"
 	_ "github.com/mca/mca/components/bootstrap/pmi1"
 	_ "github.com/mca/mca/components/bootstrap/pmi2"

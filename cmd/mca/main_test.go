@@ -49,13 +49,6 @@ func buildPlugins(dir string) (err error) {
 
 func TestScripts(t *testing.T) { runScripts(t, "testdata/script") }
 
-func TestCluster(t *testing.T) {
-	if os.Getenv("MPIEXEC") == "" {
-		t.Skip("needs real launchers; run make test-cluster")
-	}
-	runScripts(t, "testdata/cluster")
-}
-
 func runScripts(t *testing.T, dir string) {
 	testscript.Run(t, testscript.Params{
 		Dir: dir,
@@ -65,7 +58,7 @@ func runScripts(t *testing.T, dir string) {
 			}
 			root, err := filepath.Abs("../..")
 			env.Setenv("ROOT", root)
-			for _, variable := range []string{"MPIEXEC", "SLURM_CONF"} {
+			for _, variable := range []string{"MPIEXEC", "MPIRUN", "PMIX_PLUGIN", "SLURM_CONF"} {
 				env.Setenv(variable, os.Getenv(variable))
 			}
 			env.Setenv("PLUGINS", pluginDir)

@@ -63,7 +63,12 @@ func must[T any](v T, err error) T {
 // start runs mca, and waits for n lines of the form "pid RANK PID".
 func start(t *testing.T, n int, args ...string) *job {
 	t.Helper()
-	j := &job{Cmd: exec.Command("mca", args...), t: t, pids: map[int]int{}}
+	return begin(t, n, exec.Command("mca", args...))
+}
+
+func begin(t *testing.T, n int, cmd *exec.Cmd) *job {
+	t.Helper()
+	j := &job{Cmd: cmd, t: t}
 	j.stderr.wrote = make(chan struct{}, 1)
 	j.stdin, j.stdout, j.Stderr = must(j.StdinPipe()), bufio.NewReader(must(j.StdoutPipe())), &j.stderr
 	if err := j.Start(); err != nil {
@@ -73,14 +78,21 @@ func start(t *testing.T, n int, args ...string) *job {
 		_ = j.Process.Kill() // it has usually ended
 		_ = j.Wait()
 	})
+	j.runs(n)
+	return j
+}
+
+// runs waits until n ranks have started, or started again.
+func (j *job) runs(n int) {
+	j.t.Helper()
+	j.pids = map[int]int{}
 	for range n {
 		var rank, pid int
 		if _, err := fmt.Fscanf(j.stdout, "pid %d %d\n", &rank, &pid); err != nil {
-			t.Fatalf("%v\n%s", err, &j.stderr)
+			j.t.Fatalf("%v\n%s", err, &j.stderr)
 		}
 		j.pids[rank] = pid
 	}
-	return j
 }
 
 // ends checks the job's status and all that it wrote to stderr, and returns the rest of its stdout.

@@ -1,6 +1,7 @@
 package oob
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -93,14 +94,17 @@ func (m *Messenger) connect(ctx context.Context, s *session, boot bootstrap.Modu
 			endpoint.Connect(peer, func(context.Context) ([]string, error) { return addresses, nil })
 		}
 	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	overdue := s.config.Patience(ctx).Done() // not every launcher ends a job of which one rank has failed
 	for range neighbours {
 		select {
 		case err := <-outcomes:
 			if err != nil {
 				return fmt.Errorf("oob: rank %d cannot reach rank %d: %w", id.Rank, parent(id.Rank), err)
 			}
-		case <-ctx.Done():
-			return context.Cause(ctx)
+		case <-overdue:
+			return cmp.Or(context.Cause(ctx), fmt.Errorf("oob: one of ranks %v never connected to rank %d; its own output says why", children(id.Rank, id.Size), id.Rank))
 		}
 	}
 	m.startRouting(s)

@@ -134,6 +134,11 @@ func (d dialErrors) Error() string {
 	return "cannot connect (tried " + strings.Join(tried, "; ") + ")"
 }
 
+// Patience returns a context that ends with ctx, or when a peer has had twice its time to dial. The caller must end ctx.
+func (c Config) Patience(ctx context.Context) context.Context {
+	return patience(ctx, 2*connectTimeout.Get(c.Params))
+}
+
 // patience returns a context that ends with ctx, or after this process has been
 // running for d. Unlike a deadline, it lets a job that was suspended carry on.
 // The caller must end ctx.

@@ -214,7 +214,15 @@ func TestOneHostListensOnLoopbackInRange(t *testing.T) {
 func TestInterfaceFilter(t *testing.T) {
 	var all []interfaceAddress
 	for _, a := range [][2]string{{"lo", "127.0.0.1"}, {"eth0", "192.0.2.5"}, {"ib0", "198.51.100.5"}, {"ib1", "2001:db8::5"}} {
-		all = append(all, interfaceAddress{a[0], netip.MustParseAddr(a[1])})
+		all = append(all, interfaceAddress{a[0], netip.MustParseAddr(a[1]), net.FlagRunning})
+	}
+	unlikely := []interfaceAddress{
+		{"eth1", netip.MustParseAddr("203.0.113.3"), 0},
+		{"docker0", netip.MustParseAddr("203.0.113.2"), net.FlagRunning},
+		{"tun0", netip.MustParseAddr("203.0.113.1"), net.FlagRunning | net.FlagPointToPoint},
+	}
+	if got := fmt.Sprint(filterAddresses(append(unlikely, all[:2]...), nil, nil)); got != "[192.0.2.5 203.0.113.1 203.0.113.2 203.0.113.3 127.0.0.1] <nil>" {
+		t.Error("the order is", got)
 	}
 	for _, c := range [][3]string{
 		{"", "", "[192.0.2.5 198.51.100.5 2001:db8::5 127.0.0.1]"},

@@ -5,6 +5,7 @@ import (
 	"net"
 	"net/netip"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -24,8 +25,27 @@ var (
 
 // An interfaceAddress is one address of a network interface that is up.
 type interfaceAddress struct {
-	name string
-	addr netip.Addr
+	name  string
+	addr  netip.Addr
+	flags net.Flags
+}
+
+// hostOnly matches the interfaces that container and VM managers make on every host.
+var hostOnly = regexp.MustCompile(`^(docker|podman|virbr|lxcbr|lxdbr|cni|br-|veth|vboxnet|vmnet)`)
+
+// doubt is higher the less likely it is that another host reaches the address.
+func (a interfaceAddress) doubt() int {
+	switch {
+	case a.addr.IsLoopback():
+		return 4
+	case a.flags&net.FlagRunning == 0:
+		return 3
+	case hostOnly.MatchString(a.name) || a.addr.IsLinkLocalUnicast():
+		return 2
+	case a.flags&net.FlagPointToPoint != 0: // a VPN
+		return 1
+	}
+	return 0
 }
 
 func (a interfaceAddress) String() string { return a.name + " " + a.addr.String() }
@@ -44,14 +64,14 @@ func hostAddresses() ([]interfaceAddress, error) {
 		for _, a := range addrs {
 			// A link-local address means nothing without the dialler's own zone.
 			if p, err := netip.ParsePrefix(a.String()); err == nil && (p.Addr().Is4() || !p.Addr().IsLinkLocalUnicast()) {
-				found = append(found, interfaceAddress{ifc.Name, p.Addr()})
+				found = append(found, interfaceAddress{ifc.Name, p.Addr(), ifc.Flags})
 			}
 		}
 	}
 	return found, nil
 }
 
-// allowedAddresses returns this host's addresses that the parameters allow, loopback last.
+// allowedAddresses returns this host's addresses that the parameters allow, likeliest first.
 func allowedAddresses(set *params.Set) ([]netip.Addr, error) {
 	all, err := hostAddresses()
 	if err != nil {
@@ -67,20 +87,16 @@ func filterAddresses(all []interfaceAddress, include, exclude []string) ([]netip
 			return nil, params.Errorf("%q in net_if_include or net_if_exclude is not an interface name, a glob or a CIDR", pattern)
 		}
 	}
-	var outward, loopback []netip.Addr
-	for _, a := range all {
-		switch {
-		case len(include) > 0 && !slices.ContainsFunc(include, a.matches), slices.ContainsFunc(exclude, a.matches):
-		case a.addr.IsLoopback():
-			loopback = append(loopback, a.addr)
-		default:
-			outward = append(outward, a.addr)
+	var allowed []netip.Addr
+	for _, a := range slices.SortedStableFunc(slices.Values(all), func(a, b interfaceAddress) int { return a.doubt() - b.doubt() }) {
+		if (len(include) == 0 || slices.ContainsFunc(include, a.matches)) && !slices.ContainsFunc(exclude, a.matches) {
+			allowed = append(allowed, a.addr)
 		}
 	}
-	if len(include) > 0 && len(outward)+len(loopback) == 0 {
+	if len(include) > 0 && len(allowed) == 0 {
 		return nil, params.Errorf("net_if_include=%s leaves no interface to use; this host has %v", strings.Join(include, ","), all)
 	}
-	return append(outward, loopback...), nil
+	return allowed, nil
 }
 
 func (a interfaceAddress) matches(pattern string) bool {

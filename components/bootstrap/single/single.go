@@ -23,9 +23,9 @@ func init() { bootstrap.Framework.Register(Component) }
 
 // launchers say in these variables how many processes they started.
 var launchers = []struct{ variable, name, remedy string }{
-	{"OMPI_COMM_WORLD_SIZE", "Open MPI's mpirun", "use mca run or MPICH's mpiexec"},
+	{"OMPI_COMM_WORLD_SIZE", "Open MPI's mpirun", "install the pmix plugin and set MCA_PARAM_bootstrap=pmix, use mca run"},
 	{"PMI_SIZE", "a PMI launcher", "allow pmi1 and pmi2 in the bootstrap parameter"},
-	{"SLURM_STEP_NUM_TASKS", "srun", "use srun --mpi=pmi2"},
+	{"SLURM_STEP_NUM_TASKS", "srun", "use srun --mpi=pmi2, or --mpi=pmix with the pmix plugin and MCA_PARAM_bootstrap=pmix"},
 }
 
 // open refuses to turn what was meant as one job into many of one rank each.
@@ -34,6 +34,12 @@ func open(_ context.Context, s framework.Settings) (bootstrap.Module, error) {
 	for _, l := range launchers {
 		if n, _ := strconv.Atoi(os.Getenv(l.variable)); n > 1 && chosen.Value != "single" {
 			return nil, params.Errorf("%s started this as one of %d processes, but it cannot reach the others; %s, or set MCA_PARAM_bootstrap=single for separate jobs", l.name, n, l.remedy)
+		}
+	}
+	// These tell a process only its own place.
+	for variable, remedy := range map[string]string{"PMIX_RANK": "MCA_PARAM_bootstrap=pmix", "JOB_COMPLETION_INDEX": "MCA_PARAM_bootstrap_env_address"} {
+		if n, _ := strconv.Atoi(os.Getenv(variable)); n > 0 && chosen.Value != "single" {
+			return nil, params.Errorf("%s=%d makes this one of several processes, but it cannot reach the others; set %s, or MCA_PARAM_bootstrap=single for separate jobs", variable, n, remedy)
 		}
 	}
 	return bootstrap.NewHub([]string{"here"}).Module(0), nil

@@ -88,6 +88,7 @@ func (l *launcher) connect(ctx context.Context, name string) (h *host, err error
 	h.Greeting, err = agent.ReadGreeting(replies, &h.said)
 	switch inTime := stop(); {
 	case inTime && err == nil && h.Version == build.Version():
+		h.said.forget()
 		return h, nil
 	case inTime && err == nil:
 		_ = h.hangUp() // it has done nothing yet
@@ -163,6 +164,12 @@ func (t *tail) Write(p []byte) (int, error) {
 	t.text = append(t.text, p...)
 	t.text = t.text[max(0, len(t.text)-400):]
 	return len(p), nil
+}
+
+func (t *tail) forget() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.text = nil
 }
 
 func (t *tail) last() string {

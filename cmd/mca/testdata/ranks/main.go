@@ -19,17 +19,20 @@ import (
 type program func(ctx context.Context, w *mpi.Comm) error
 
 var programs = map[string]program{
-	"fail":  lastRank(func(*mpi.Comm) error { return errors.New("no luck") }),
-	"panic": lastRank(func(*mpi.Comm) error { panic("no luck") }),
-	"exit":  lastRank(func(*mpi.Comm) error { os.Exit(number(2)); return nil }),
-	"abort": lastRank(func(w *mpi.Comm) error { mpi.Abort(w, number(2), "no luck"); return nil }),
-	"kill":  lastRank(func(*mpi.Comm) error { die(); return nil }),
-	"quiet": func(ctx context.Context, w *mpi.Comm) error { return mpi.Barrier(ctx, w) },
-	"hold":  hold,
-	"flood": flood,
-	"swap":  swap,
-	"count": count,
-	"saves": saves,
+	"fail":     lastRank(func(*mpi.Comm) error { return errors.New("no luck") }),
+	"panic":    lastRank(func(*mpi.Comm) error { panic("no luck") }),
+	"exit":     lastRank(func(*mpi.Comm) error { os.Exit(number(2)); return nil }),
+	"abort":    lastRank(func(w *mpi.Comm) error { mpi.Abort(w, number(2), "no luck"); return nil }),
+	"kill":     lastRank(func(*mpi.Comm) error { die(); return nil }),
+	"quiet":    func(ctx context.Context, w *mpi.Comm) error { return mpi.Barrier(ctx, w) },
+	"hold":     hold,
+	"sum":      sum,
+	"flood":    flood,
+	"swap":     swap,
+	"count":    count,
+	"saves":    saves,
+	"long":     long,
+	"deadlock": deadlock,
 	"share": func(ctx context.Context, w *mpi.Comm) error {
 		array, err := mpi.NewSharedArray[int](ctx, w, 1)
 		if err == nil {
@@ -73,6 +76,17 @@ func hold(ctx context.Context, w *mpi.Comm) error {
 	}
 	all := make([]int, w.Size())
 	return mpi.Alltoall(ctx, w, all, all)
+}
+
+// sum has all ranks reduce, and then holds them.
+func sum(ctx context.Context, w *mpi.Comm) error {
+	if total, err := mpi.AllreduceValue(ctx, w, 1, mpi.Sum); err != nil || total != w.Size() {
+		return errors.Join(err, fmt.Errorf("the sum is %d", total))
+	}
+	if fmt.Println("pid", w.Rank(), os.Getpid()); w.Rank() == 0 {
+		io.Copy(io.Discard, os.Stdin)
+	}
+	return mpi.Barrier(ctx, w)
 }
 
 // flood has rank 1 send 256 MiB that rank 0 ignores until the end of stdin.

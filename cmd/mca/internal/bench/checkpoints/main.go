@@ -1,5 +1,5 @@
 // Checkpoints is the part of make bench that measures what a snapshot costs: as
-// a ratio to one copy of the state and to dd, run turn about.
+// a ratio to one copy of the state and to dd, run turn about. It also times a recovery.
 package main
 
 import (
@@ -25,10 +25,15 @@ var (
 	size   = flag.Int("mib", 1024, "MiB of state")
 	rounds = flag.Int("rounds", 5, "snapshots to time, after the first")
 	parent = flag.String("dir", "bin", "a folder on the disk to write to")
+	mca    = flag.String("mca", "bin/mca", "the command")
+	victim = flag.Bool("victim", false, "be a rank of the job that is killed")
 )
 
 func main() {
 	flag.Parse()
+	if *victim {
+		mpi.Main(compute)
+	}
 	dir, err := os.MkdirTemp(*parent, "ckpt")
 	if err != nil {
 		log.Fatal(err)
@@ -39,6 +44,9 @@ func main() {
 	err = mpi.Run(context.Background(), b.inPlace, mpi.Param("checkpoint_dir", dir+"/a"), mpi.Param("checkpoint_async", "false"))
 	if err == nil {
 		err = mpi.Run(context.Background(), b.behind, mpi.Param("checkpoint_dir", dir+"/b"), mpi.Param("checkpoint_keep", "99"))
+	}
+	if err == nil {
+		err = recovery(dir + "/c")
 	}
 	if err := errors.Join(err, os.RemoveAll(dir)); err != nil {
 		log.Fatal(err)

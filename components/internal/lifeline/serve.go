@@ -1,4 +1,4 @@
-package mca
+package lifeline
 
 import (
 	"context"
@@ -11,10 +11,8 @@ import (
 	"github.com/mca/mca/framework/bootstrap"
 )
 
-// Serve is the launcher's end of one rank's lifeline. It passes the rank's
-// calls on to backend until the lifeline closes. It calls backend.Close only
-// if the rank says that it has finished, and joined with the pid of each process
-// that joins, which under a wrapper is not the one that was started.
+// Serve passes a rank's calls on to backend until the lifeline closes. It calls
+// backend.Close only if the rank says that it has finished.
 func Serve(lifeline io.ReadWriter, backend bootstrap.Module, joined func(pid int)) {
 	ctx, cancel := context.WithCancel(context.Background())
 	var fences sync.WaitGroup

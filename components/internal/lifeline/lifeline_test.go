@@ -1,4 +1,4 @@
-package mca
+package lifeline
 
 import (
 	"context"
@@ -18,6 +18,6 @@ func TestConformance(t *testing.T) {
 	bootstraptest.RunModules(t, 5, func(_ context.Context, rank int) (bootstrap.Module, error) {
 		ours, theirs := net.Pipe()
 		servers.Go(func() { Serve(theirs, hub.Module(rank), func(int) {}) })
-		return newModule(func() (io.ReadWriteCloser, error) { return ours, nil }), nil
+		return New(func() (io.ReadWriteCloser, error) { return ours, nil }, io.EOF), nil
 	})
 }

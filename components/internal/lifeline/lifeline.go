@@ -1,0 +1,144 @@
+// Package lifeline carries a rank's bootstrap calls to a server that holds the
+// job's hub. The rank asks and the server answers, in lines of JSON. The server
+// ends the rank by hanging up, which also happens if it dies.
+package lifeline
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"sync"
+
+	"github.com/mca/mca/framework/bootstrap"
+)
+
+// version changes only if a launcher could no longer serve an older program.
+const version = 1
+
+type request struct {
+	Op      string
+	Version int                `json:",omitempty"`
+	Pid     int                `json:",omitempty"`
+	Rank    int                `json:",omitempty"`
+	Key     string             `json:",omitempty"`
+	Value   []byte             `json:",omitempty"`
+	Failure *bootstrap.Failure `json:",omitempty"`
+}
+
+type reply struct {
+	Identity *bootstrap.Identity `json:",omitempty"`
+	Value    []byte              `json:",omitempty"`
+	Missing  bool                `json:",omitempty"`
+	Err      string              `json:",omitempty"`
+}
+
+// A Client is the rank's end. It is a bootstrap.Module, Lifeline and Reporter.
+type Client struct {
+	gone    error
+	connect func() (io.ReadWriteCloser, error)
+	replies chan reply
+	ended   chan struct{}
+	reading sync.WaitGroup
+
+	mu      sync.Mutex // orders writes, since Abort may come at any time
+	conn    io.ReadWriteCloser
+	aborted bool
+}
+
+// New returns a Client that connects when it joins. gone is its error once the server has hung up.
+func New(connect func() (io.ReadWriteCloser, error), gone error) *Client {
+	return &Client{gone: gone, connect: connect, replies: make(chan reply, 1), ended: make(chan struct{})}
+}
+
+func (m *Client) Join(ctx context.Context) (bootstrap.Identity, error) {
+	conn, err := m.connect()
+	if err != nil {
+		return bootstrap.Identity{}, err
+	}
+	m.conn = conn
+	m.reading.Go(func() {
+		defer close(m.ended)
+		for decoder := json.NewDecoder(conn); ; {
+			var r reply
+			if decoder.Decode(&r) != nil {
+				return
+			}
+			select {
+			case m.replies <- r:
+			default: // nobody asked
+			}
+		}
+	})
+	r, err := m.call(ctx, request{Op: "join", Version: version, Pid: os.Getpid()})
+	if err != nil || r.Identity == nil {
+		return bootstrap.Identity{}, fmt.Errorf("cannot join the job: %w", err)
+	}
+	return *r.Identity, nil
+}
+
+func (m *Client) send(r request) error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.aborted = m.aborted || r.Failure != nil
+	if m.conn == nil || json.NewEncoder(m.conn).Encode(r) != nil {
+		return m.gone
+	}
+	return nil
+}
+
+func (m *Client) call(ctx context.Context, r request) (reply, error) {
+	if err := m.send(r); err != nil {
+		return reply{}, err
+	}
+	select {
+	case r := <-m.replies:
+		if r.Err != "" {
+			return r, errors.New(r.Err)
+		}
+		return r, nil
+	case <-m.ended:
+		return reply{}, m.gone
+	case <-ctx.Done():
+		return reply{}, context.Cause(ctx)
+	}
+}
+
+func (m *Client) Put(_ context.Context, key string, value []byte) error {
+	return m.send(request{Op: "put", Key: key, Value: value})
+}
+
+func (m *Client) Fence(ctx context.Context) error {
+	_, err := m.call(ctx, request{Op: "fence"})
+	return err
+}
+
+func (m *Client) Get(ctx context.Context, rank int, key string) ([]byte, error) {
+	r, err := m.call(ctx, request{Op: "get", Rank: rank, Key: key})
+	if r.Missing {
+		return nil, bootstrap.ErrNotFound
+	}
+	return r.Value, err
+}
+
+func (m *Client) Abort(f bootstrap.Failure) error { return m.send(request{Op: "abort", Failure: &f}) }
+
+func (m *Client) Report(news []byte) error { return m.send(request{Op: "report", Value: news}) }
+
+func (m *Client) Ended() <-chan struct{} { return m.ended }
+
+func (m *Client) Close() error {
+	m.mu.Lock()
+	if m.conn != nil {
+		if !m.aborted {
+			_ = json.NewEncoder(m.conn).Encode(request{Op: "finish"}) // a launcher that has gone does not care
+		}
+		m.conn.Close()
+		m.conn = nil
+	}
+	m.mu.Unlock()
+	m.reading.Wait()
+	return nil
+}
