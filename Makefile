@@ -97,13 +97,13 @@ $(LINT):
 
 # For example: make bench BENCH='-only tcp -rounds 41'
 bench: all plugins bin/peer-openmpi bin/peer-mpich
-	go run ./cmd/mca/internal/bench/compare -openmpi $(OPENMPI) -mpich $(MPICH) $(BENCH)
+	go run ./cmd/mca/internal/bench/compare -openmpi $(OPENMPI) -mpich $(MPICH) $(or $(BENCH),-plot docs/performance.svg)
 	$(if $(BENCH),,$(MAKE) bench-checkpoint)
 
 bench-checkpoint: all
 	go run ./cmd/mca/internal/bench/checkpoints
 
-PEER = cmd/mca/internal/bench/compare/peer/peer.c
+PEER = cmd/mca/internal/bench/compare/peer/peer.c cmd/mca/internal/bench/compare/peer/heat.c
 link = mkdir -p bin && $(CC) -O2 -o $@ $(PEER) -I$(1)/include -L$(1)/lib -Wl,-rpath,$(1)/lib -lmpi
 conda = @command -v micromamba >/dev/null || { echo "make: installing $(2) takes micromamba; put it on the PATH" >&2; exit 1; }; \
 	micromamba create -q -y -p $(1) --override-channels -c conda-forge $(2)

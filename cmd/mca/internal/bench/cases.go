@@ -4,16 +4,20 @@ package bench
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"runtime"
+	"slices"
 	"time"
 
 	"github.com/mca/mca/checkpoint/codec"
 	"github.com/mca/mca/framework/mpi"
 )
 
-// window is how many messages are in flight in the stream case.
-const window = 64
+const (
+	window  = 64     // messages in flight in the stream case
+	backlog = 10_000 // tags that wait in the posted and unexpected cases
+)
 
 // A Runner is one rank's part in the cases.
 type Runner struct {
@@ -40,10 +44,12 @@ type step struct {
 }
 
 var steps = map[string]step{
-	"latency":   {(*Runner).pingPong, 2, true},
-	"alloc":     {(*Runner).pingPong, 2, true},
-	"rewritten": {(*Runner).rewriteAndPingPong, 2, true},
-	"stream":    {(*Runner).stream, window, true},
+	"latency":    {(*Runner).pingPong, 2, true},
+	"alloc":      {(*Runner).pingPong, 2, true},
+	"posted":     {(*Runner).pingPong, 2, true},
+	"unexpected": {(*Runner).pingPong, 2, true},
+	"rewritten":  {(*Runner).rewriteAndPingPong, 2, true},
+	"stream":     {(*Runner).stream, window, true},
 	"barrier": {func(r *Runner, ctx context.Context, _, _ []byte, _ int) error {
 		return mpi.Barrier(ctx, r.world)
 	}, 1, false},
@@ -102,6 +108,26 @@ type Sample struct{ Microseconds, Allocations float64 }
 
 // Measure runs a case on all ranks: a quarter of the iterations to warm up, and then all of them.
 func (r *Runner) Measure(ctx context.Context, name string, size, iterations int) (Sample, error) {
+	if name != "posted" && name != "unexpected" {
+		return r.measure(ctx, name, size, iterations)
+	}
+	// One half of many transfers waits in the matcher meanwhile.
+	halves := []func(context.Context, *mpi.Comm, []byte, int, int) mpi.Request{mpi.Irecv[byte], mpi.Isend[byte]}
+	if name == "unexpected" {
+		slices.Reverse(halves)
+	}
+	var requests []mpi.Request
+	for tag := range backlog {
+		requests = append(requests, halves[0](ctx, r.world, nil, r.peer, 2+tag))
+	}
+	s, err := r.measure(ctx, name, size, iterations)
+	for tag := range backlog {
+		requests = append(requests, halves[1](ctx, r.world, nil, r.peer, 2+tag))
+	}
+	return s, errors.Join(err, mpi.WaitAll(requests...))
+}
+
+func (r *Runner) measure(ctx context.Context, name string, size, iterations int) (Sample, error) {
 	s, ok := steps[name]
 	if !ok {
 		return Sample{}, fmt.Errorf("there is no case %q", name)

@@ -2,6 +2,7 @@ package main
 
 import (
 	"bufio"
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -20,10 +21,12 @@ type contender struct {
 	launcher []string // before -n
 	program  []string // before the folder of pipes
 	env      []string
+	ranks    int    // if not the arena's
+	step     string // if not the case's
 }
 
 func ours(flags string) contender {
-	return contender{"mca", append([]string{*bin + "/mca", "bench"}, strings.Fields(flags+" "+*extra)...), []string{"--serve"}, nil}
+	return contender{name: "mca", launcher: append([]string{*bin + "/mca", "bench"}, strings.Fields(flags+" "+*extra)...), program: []string{"--serve"}}
 }
 
 func (c contender) called(name string) contender {
@@ -32,24 +35,32 @@ func (c contender) called(name string) contender {
 }
 
 func ompi(name, flags string) contender {
-	return contender{name, append([]string{*openMPI + "/bin/mpirun"}, strings.Fields(flags)...), []string{*bin + "/peer-openmpi"},
-		[]string{"OMPI_ALLOW_RUN_AS_ROOT=1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1"}}
+	return contender{name: name, launcher: append([]string{*openMPI + "/bin/mpirun"}, strings.Fields(flags)...), program: []string{*bin + "/peer-openmpi"},
+		env: []string{"OMPI_ALLOW_RUN_AS_ROOT=1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1"}}
 }
 
-func hydra() contender {
-	return contender{"MPICH", []string{*mpich + "/bin/mpiexec", "-bind-to", "core"}, []string{*bin + "/peer-mpich"}, []string{"UCX_TLS=sm,self"}}
+func hydra(flags string) contender {
+	return contender{name: "MPICH", launcher: append([]string{*mpich + "/bin/mpiexec"}, strings.Fields(flags)...), program: []string{*bin + "/peer-mpich"}, env: []string{"UCX_TLS=sm,self"}}
+}
+
+func (c contender) command(ranks int, args ...string) *exec.Cmd {
+	argv := slices.Concat(c.launcher, []string{"-n", fmt.Sprint(ranks)}, c.program, args)
+	cmd := exec.Command(argv[0], argv[1:]...)
+	cmd.Env, cmd.Stderr = append(os.Environ(), c.env...), os.Stderr
+	return cmd
 }
 
 // A job is a contender whose ranks stand by for cases.
 type job struct {
 	cmd     *exec.Cmd
+	step    string
 	dir     string
 	orders  []*os.File
 	results *bufio.Scanner
 }
 
 func (c contender) start(ranks int) (j *job, err error) {
-	j = &job{}
+	j, ranks = &job{step: c.step}, cmp.Or(c.ranks, ranks)
 	if j.dir, err = os.MkdirTemp("", "mca-bench"); err != nil {
 		return nil, err
 	}
@@ -64,9 +75,7 @@ func (c contender) start(ranks int) (j *job, err error) {
 		}
 		j.orders = append(j.orders, pipe)
 	}
-	argv := slices.Concat(c.launcher, []string{"-n", fmt.Sprint(ranks)}, c.program, []string{j.dir})
-	j.cmd = exec.Command(argv[0], argv[1:]...)
-	j.cmd.Env, j.cmd.Stderr = append(os.Environ(), c.env...), os.Stderr
+	j.cmd = c.command(ranks, j.dir)
 	stdout, err := j.cmd.StdoutPipe()
 	if err != nil {
 		return nil, err
@@ -77,7 +86,7 @@ func (c contender) start(ranks int) (j *job, err error) {
 
 func (j *job) measure(c benchCase, iterations int) (s bench.Sample, err error) {
 	for _, pipe := range j.orders {
-		if _, err := fmt.Fprintln(pipe, c.step, c.size, iterations); err != nil {
+		if _, err := fmt.Fprintln(pipe, cmp.Or(j.step, c.step), c.size, iterations); err != nil {
 			return s, err
 		}
 	}

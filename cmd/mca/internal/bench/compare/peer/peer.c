@@ -1,9 +1,12 @@
 // The cases of package bench, for a C MPI. With a folder as its argument it
-// serves them as bench.Serve does. With none it only starts and finishes.
+// serves them as bench.Serve does. With heat SIZE STEPS it is the heat example.
+// With none it only starts and finishes.
 #include <mpi.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+
+void heat(int size, int steps);
 
 enum { WINDOW = 64, LARGEST = 64 << 20 };
 static int rank, ranks, peer;
@@ -71,7 +74,8 @@ int main(int argc, char **argv) {
 	MPI_Comm_rank(MPI_COMM_WORLD, &rank);
 	MPI_Comm_size(MPI_COMM_WORLD, &ranks);
 	peer = ranks - 1 - rank;
-	if (argc > 1) serve(argv[1]);
+	if (argc == 2) serve(argv[1]);
+	if (argc == 4) heat(atoi(argv[2]), atoi(argv[3]));
 	MPI_Barrier(MPI_COMM_WORLD);
 	return MPI_Finalize();
 }

@@ -1,0 +1,63 @@
+package main
+
+import (
+	"fmt"
+	"regexp"
+	"strconv"
+	"time"
+)
+
+// A wholeJob is a case in which each turn is a job of its own.
+type wholeJob struct {
+	title      string
+	ranks      int
+	contenders []contender
+	peerArgs   []string
+}
+
+const heatSize, heatSteps = "32", "50000"
+
+func wholeJobs() []wholeJob {
+	launched := func(program ...string) contender {
+		return contender{name: "mca", launcher: []string{*bin + "/mca", "run"}, program: program}
+	}
+	hello, peers := launched(*bin+"/hello"), shmContenders()[1:]
+	return []wholeJob{
+		{"start and finish, 2 ranks", 2, append([]contender{hello}, peers...), nil},
+		{"start and finish, 64 ranks", 64, []contender{hello, ompi("Open MPI sm", "--oversubscribe "+overSM), hydra("")}, nil},
+		{
+			fmt.Sprintf("heat, %s x %[1]s cells", heatSize), 2,
+			append([]contender{launched(*bin+"/heat", "-size", heatSize, "-steps", heatSteps)}, peers...), []string{"heat", heatSize, heatSteps},
+		},
+	}
+}
+
+var heatResult = regexp.MustCompile(`took (\S+) s\nchecksum (\w+)`)
+
+// run takes the time that a solver reports, and otherwise that of the whole command.
+func (w wholeJob) run() error {
+	times, checksum := make([][]float64, len(w.contenders)), ""
+	for range min(*rounds, 15) {
+		for i, c := range w.contenders {
+			cmd, start := c.command(w.ranks), time.Now()
+			if i > 0 {
+				cmd.Args = append(cmd.Args, w.peerArgs...)
+			}
+			out, err := cmd.Output()
+			seconds := time.Since(start).Seconds()
+			if m := heatResult.FindStringSubmatch(string(out)); m != nil {
+				if seconds, err = strconv.ParseFloat(m[1], 64); i == 0 {
+					checksum = m[2]
+				} else if m[2] != checksum {
+					err = fmt.Errorf("its checksum is %s, and ours %s", m[2], checksum)
+				}
+			}
+			if err != nil {
+				return fmt.Errorf("%s, %s: %w", c.name, w.title, err)
+			}
+			times[i] = append(times[i], seconds*1e6)
+		}
+	}
+	printRow(w.title, w.contenders, times, "")
+	return nil
+}
