@@ -92,8 +92,8 @@ type Sink interface {
 	// Deliver takes a frame. The payload is valid only during the call.
 	Deliver(peer int, h Header, payload []byte)
 	// Landing returns the place where the payload of the next frame from peer
-	// belongs, or nil. A module may read the payload straight into it, and
-	// then passes it to Deliver.
+	// belongs, or nil. A module that is given a place must read the payload
+	// into it, and then pass it to Deliver.
 	Landing(peer int, h Header, size int) []byte
 	// Lost reports that frames to or from peer can no longer be carried.
 	Lost(peer int, err error)
@@ -104,6 +104,13 @@ type Batcher interface {
 	// Batch is Send for a small frame that another will follow at once. It may
 	// hold the frame until then. If it returns false it has taken nothing.
 	Batch(peer int, h Header, payload []byte) bool
+}
+
+// An Expecter is a Module so fast that delivering a frame costs as much as carrying it.
+type Expecter interface {
+	// Expect polls up to the given number of times. If the next frame is from peer,
+	// has exactly the header h and fits, it may put the payload in buf instead of delivering it.
+	Expect(peer int, h Header, buf []byte, polls int) (size int, ok bool)
 }
 
 // A Counter is a Module that keeps figures for its user.

@@ -85,7 +85,7 @@ func SafeRecv[T any](ctx context.Context, c *Comm, buf []T, source, tag int) (St
 	}
 	bytes := codec.Bytes(buf)
 	s, err := c.control.SafeRecv(ctx, func() (p2p.Handle, error) { return c.engine.Irecv(ctx, peer, v, bytes) })
-	return status("SafeRecv", s, err, codec.SizeOf[T](), len(bytes))
+	return status("SafeRecv", s, err, codec.SizeOf[T]())
 }
 
 // A roster is a rank's communicators in the order of their making. Those made

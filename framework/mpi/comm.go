@@ -142,7 +142,7 @@ func (c *Comm) Close() error {
 		return nil
 	case c.context == 0:
 		return errors.New("mpi.Close: the world communicator ends with the job, and cannot be closed")
-	case c.group.busy.Load():
+	case c.group.busy.Held():
 		return wrap("Close", errBusy)
 	case c.problem.Swap(&errClosed) == &errClosed:
 		return wrap("Close", errClosed)

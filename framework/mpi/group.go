@@ -6,10 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"sync/atomic"
 
 	"github.com/mca/mca/checkpoint/codec"
 	"github.com/mca/mca/framework/coll"
+	"github.com/mca/mca/framework/internal/hw"
 	"github.com/mca/mca/framework/internal/p2p"
 	"github.com/mca/mca/framework/internal/rank"
 )
@@ -18,8 +18,8 @@ import (
 type group struct {
 	*Comm
 	router *rank.Collectives
-	busy   atomic.Bool // guards the rest
-	count  uint64      // collectives begun
+	busy   hw.Lock // guards the rest
+	count  uint64  // collectives begun
 	call   coll.Call
 	tag    int32
 	value  [8]uint64 // AllreduceValue's operand, which would otherwise be allocated
@@ -49,7 +49,7 @@ func enter(c *Comm, kind coll.Kind) (*group, error) {
 	if err := c.usable(); err != nil {
 		return nil, wrap(kind.String(), err)
 	}
-	if !c.group.busy.CompareAndSwap(false, true) {
+	if !c.group.busy.TryLock() {
 		return nil, wrap(kind.String(), errBusy)
 	}
 	c.group.call.Kind = kind
@@ -58,7 +58,7 @@ func enter(c *Comm, kind coll.Kind) (*group, error) {
 
 func (g *group) leave() {
 	g.call = coll.Call{}
-	g.busy.Store(false)
+	g.busy.Unlock()
 }
 
 func (g *group) run(ctx context.Context, mistake error) error {
@@ -109,12 +109,12 @@ func (g *group) OneHost() bool {
 	return true
 }
 
-func (g *group) envelope(source int) p2p.Envelope {
+func (g *group) from(source int) p2p.Envelope {
 	return p2p.Envelope{Context: g.context + 1, Source: int32(source), Tag: g.tag}
 }
 
 func (g *group) Send(ctx context.Context, buf []byte, dest int) error {
-	return g.engine.Send(ctx, g.world(dest), g.envelope(g.rank), buf, p2p.Standard)
+	return g.engine.Send(ctx, g.world(dest), g.from(g.rank), buf, p2p.Standard)
 }
 
 func (g *group) Recv(ctx context.Context, buf []byte, source int) error {
@@ -122,12 +122,12 @@ func (g *group) Recv(ctx context.Context, buf []byte, source int) error {
 	if source != coll.AnySource {
 		peer = g.world(source)
 	}
-	s, err := g.engine.Recv(ctx, peer, g.envelope(source), buf)
+	s, err := g.engine.Recv(ctx, peer, g.from(source), buf)
 	return exact(s, err, buf)
 }
 
 func (g *group) Exchange(ctx context.Context, send []byte, dest int, recv []byte, source int) error {
-	s, sendErr, recvErr := g.engine.Exchange(ctx, g.world(dest), g.envelope(g.rank), send, g.world(source), g.envelope(source), recv)
+	s, sendErr, recvErr := g.engine.Exchange(ctx, g.world(dest), g.from(g.rank), send, g.world(source), g.from(source), recv)
 	if sendErr != nil {
 		return sendErr
 	}
@@ -170,11 +170,11 @@ func (g *group) Allgather(ctx context.Context, mine []byte) ([][]byte, error) {
 
 // swap is Exchange for a message of unknown length.
 func (g *group) swap(ctx context.Context, out []byte, dest, source int) (in []byte, err error) {
-	sending, err := g.engine.Isend(ctx, g.world(dest), g.envelope(g.rank), out, p2p.Standard)
+	sending, err := g.engine.Isend(ctx, g.world(dest), g.from(g.rank), out, p2p.Standard)
 	if err != nil {
 		return nil, err
 	}
-	_, err = g.engine.RecvGrow(ctx, g.world(source), g.envelope(source), func(size int) []byte {
+	_, err = g.engine.RecvGrow(ctx, g.world(source), g.from(source), func(size int) []byte {
 		in = make([]byte, size)
 		return in
 	})

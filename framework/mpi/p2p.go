@@ -31,11 +31,14 @@ var nobody = Status{Source: NoRank, Tag: AnyTag}
 // number spares the commonest element types the cost of reflection. A type that
 // is too small or too loosely aligned for a pointer has none either.
 func number[T any]() bool {
+	if unsafe.Alignof(*new(T)) < unsafe.Alignof(uintptr(0)) {
+		return true
+	}
 	switch any((*T)(nil)).(type) {
 	case *float64, *int, *int64:
 		return true
 	}
-	return unsafe.Alignof(*new(T)) < unsafe.Alignof(uintptr(0))
+	return false
 }
 
 func flat[T any]() error {
@@ -43,6 +46,15 @@ func flat[T any]() error {
 		return nil
 	}
 	return fmt.Errorf("element type %v has pointers in it; use SendValue and its kin for such values", reflect.TypeFor[T]())
+}
+
+// plain reports whether a call has arguments that need no more checking or translating.
+func (c *Comm) plain(rank, tag int) bool {
+	return c != nil && uint(rank) < uint(c.size) && uint(tag) <= math.MaxInt32 && c.problem.Load() == nil
+}
+
+func (c *Comm) envelope(source, tag int) p2p.Envelope {
+	return p2p.Envelope{Context: c.context, Source: int32(source), Tag: int32(tag)}
 }
 
 // to checks the arguments of a send, and translates them for the engine.
@@ -60,7 +72,7 @@ func to[T any](c *Comm, dest, tag int) (peer int, v p2p.Envelope, err error) {
 	case uint(dest) >= uint(c.size):
 		return 0, v, c.badRank("destination", dest)
 	}
-	return c.world(dest), p2p.Envelope{Context: c.context, Source: int32(c.rank), Tag: int32(tag)}, nil
+	return c.world(dest), c.envelope(c.rank, tag), nil
 }
 
 // from is to for a receive.
@@ -70,7 +82,7 @@ func from[T any](c *Comm, source, tag int) (peer int, v p2p.Envelope, err error)
 			return 0, v, err
 		}
 	}
-	v = p2p.Envelope{Context: c.context, Source: int32(source), Tag: int32(tag)}
+	v = c.envelope(source, tag)
 	if tag == AnyTag {
 		v.Tag = p2p.Any
 	} else if uint(tag) > math.MaxInt32 {
@@ -99,11 +111,11 @@ func (c *Comm) badRank(role string, rank int) error {
 	return fmt.Errorf("%s rank %d is out of range: the communicator has ranks 0 to %d", role, rank, c.size-1)
 }
 
-// status counts in elements a message received into room bytes.
-func status(call string, s p2p.Status, err error, elem, room int) (Status, error) {
+// status counts in elements a message that was received.
+func status(call string, s p2p.Status, err error, elem int) (Status, error) {
 	out := Status{Source: int(s.Source), Tag: int(s.Tag)}
 	if elem > 0 {
-		if out.Count = min(s.Size, room); elem > 1 {
+		if out.Count = s.Size - s.Lost; elem > 1 {
 			out.Count /= elem
 		}
 		if err == nil && out.Count*elem != s.Size {
@@ -128,11 +140,12 @@ func Ssend[T any](ctx context.Context, c *Comm, buf []T, dest, tag int) error {
 }
 
 func send[T any](ctx context.Context, call string, c *Comm, buf []T, dest, tag int, mode p2p.Mode) error {
-	peer, v, err := to[T](c, dest, tag)
-	if err == nil && peer != NoRank {
-		err = c.engine.Send(ctx, peer, v, codec.Bytes(buf), mode)
+	if !number[T]() || !c.plain(dest, tag) {
+		if peer, _, err := to[T](c, dest, tag); err != nil || peer == NoRank {
+			return wrap(call, err)
+		}
 	}
-	if err != nil {
+	if err := c.engine.Send(ctx, c.world(dest), c.envelope(c.rank, tag), codec.Bytes(buf), mode); err != nil {
 		return wrap(call, err)
 	}
 	return nil
@@ -144,9 +157,11 @@ func Recv[T any](ctx context.Context, c *Comm, buf []T, source, tag int) (Status
 	if err != nil || peer == NoRank {
 		return nobody, wrap("Recv", err)
 	}
-	bytes := codec.Bytes(buf)
-	s, err := c.engine.Recv(ctx, peer, v, bytes)
-	return status("Recv", s, err, codec.SizeOf[T](), len(bytes))
+	s, err := c.engine.Recv(ctx, peer, v, codec.Bytes(buf))
+	if err == nil && s.Size == len(buf)*codec.SizeOf[T]() && s.Size > 0 {
+		return Status{int(s.Source), int(s.Tag), len(buf)}, nil
+	}
+	return status("Recv", s, err, codec.SizeOf[T]())
 }
 
 // RecvSlice receives a message of any length into a new slice. Unlike Probe and
@@ -166,7 +181,7 @@ func recvSlice[T any](ctx context.Context, call string, c *Comm, source, tag int
 		buf = make([]T, (size+elem-1)/max(elem, 1))
 		return codec.Bytes(buf)
 	})
-	st, err := status(call, s, err, elem, s.Size)
+	st, err := status(call, s, err, elem)
 	return buf, st, err
 }
 
@@ -194,7 +209,7 @@ func Sendrecv[T any](ctx context.Context, c *Comm, send []T, dest, sendTag int, 
 	} else if sendErr != nil && recvErr == nil {
 		err = fmt.Errorf("received, but the send failed: %w", err)
 	}
-	return status("Sendrecv", s, err, codec.SizeOf[T](), len(recvBytes))
+	return status("Sendrecv", s, err, codec.SizeOf[T]())
 }
 
 // Probe waits for a message, and describes it without receiving it.
@@ -204,7 +219,7 @@ func Probe[T any](ctx context.Context, c *Comm, source, tag int) (Status, error)
 		return nobody, wrap("Probe", err)
 	}
 	s, err := c.engine.Probe(ctx, peer, v)
-	return status("Probe", s, err, codec.SizeOf[T](), s.Size)
+	return status("Probe", s, err, codec.SizeOf[T]())
 }
 
 // Iprobe is Probe without the wait. It reports whether a message is there.
@@ -214,6 +229,6 @@ func Iprobe[T any](ctx context.Context, c *Comm, source, tag int) (Status, bool,
 		return nobody, err == nil, wrap("Iprobe", err)
 	}
 	s, found, err := c.engine.Iprobe(ctx, peer, v)
-	st, err := status("Iprobe", s, err, codec.SizeOf[T](), s.Size)
+	st, err := status("Iprobe", s, err, codec.SizeOf[T]())
 	return st, found, err
 }

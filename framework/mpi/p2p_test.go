@@ -141,6 +141,20 @@ func TestAThousandSmallSendsNeedNoReceive(t *testing.T) {
 	})
 }
 
+// The sender never waits, and so never polls for the credit that comes back.
+func TestCreditReachesARankThatOnlySends(t *testing.T) {
+	bothEnds(t, func(ctx context.Context, first, second *mpi.Comm) (err error) {
+		ctx, cancel := context.WithTimeout(ctx, time.Minute)
+		defer cancel()
+		for buf, i := make([]byte, 64<<10), 0; i < 1000 && err == nil; i++ {
+			if err = mpi.Send(ctx, first, buf, 1, 0); err == nil {
+				_, err = mpi.Recv(ctx, second, buf, 0, 0)
+			}
+		}
+		return err
+	})
+}
+
 func TestSendProgressesWhileSenderComputes(t *testing.T) {
 	for _, settings := range []string{"btl=tcp", "btl=shm", "btl_shm_copy=ring"} {
 		received := make(chan struct{})

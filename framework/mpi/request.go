@@ -11,10 +11,17 @@ import (
 // Every request must be waited for, and its buffer left alone until then.
 // The zero Request is complete.
 type Request struct {
-	handle p2p.Handle
-	err    error // of a call that never started
-	elem   int   // bytes in an element of a receive; -1 for a send
-	room   int
+	// With no more than these four words, it travels in registers.
+	handle  p2p.Handle
+	refusal *error // of a call that never started
+	elem    int    // bytes in an element of a receive; -1 for a send
+}
+
+func newRequest(h p2p.Handle, err error, elem int) Request {
+	if err != nil {
+		return Request{refusal: new(err), elem: elem}
+	}
+	return Request{handle: h, elem: elem}
 }
 
 // Isend starts a Send. Any error is Wait's to return.
@@ -28,22 +35,23 @@ func Issend[T any](ctx context.Context, c *Comm, buf []T, dest, tag int) Request
 }
 
 func isend[T any](ctx context.Context, c *Comm, buf []T, dest, tag int, mode p2p.Mode) Request {
-	r := Request{elem: -1}
-	peer, v, err := to[T](c, dest, tag)
-	if r.err = err; err == nil && peer != NoRank {
-		r.handle, r.err = c.engine.Isend(ctx, peer, v, codec.Bytes(buf), mode)
+	if !number[T]() || !c.plain(dest, tag) {
+		if peer, _, err := to[T](c, dest, tag); err != nil || peer == NoRank {
+			return newRequest(p2p.Handle{}, err, -1)
+		}
 	}
-	return r
+	h, err := c.engine.Isend(ctx, c.world(dest), c.envelope(c.rank, tag), codec.Bytes(buf), mode)
+	return newRequest(h, err, -1)
 }
 
 // Irecv starts a Recv. Any error is Wait's to return.
 func Irecv[T any](ctx context.Context, c *Comm, buf []T, source, tag int) Request {
-	r := Request{elem: codec.SizeOf[T](), room: len(buf) * codec.SizeOf[T]()}
+	var h p2p.Handle
 	peer, v, err := from[T](c, source, tag)
-	if r.err = err; err == nil && peer != NoRank {
-		r.handle, r.err = c.engine.Irecv(ctx, peer, v, codec.Bytes(buf))
+	if err == nil && peer != NoRank {
+		h, err = c.engine.Irecv(ctx, peer, v, codec.Bytes(buf))
 	}
-	return r
+	return newRequest(h, err, codec.SizeOf[T]())
 }
 
 // Wait returns the transfer's outcome when it has one. A send's Status is zero.
@@ -51,18 +59,23 @@ func Irecv[T any](ctx context.Context, c *Comm, buf []T, source, tag int) Reques
 // Waiting again, as after WaitAll, gives the same outcome until the rank has
 // started 256 more requests. Later it may be an error, since requests are reused.
 func (r Request) Wait() (Status, error) {
-	call := "Irecv"
-	if r.elem < 0 {
-		call = "Isend"
-	}
 	if !r.handle.Valid() {
-		if r.elem < 0 {
-			return Status{}, wrap(call, r.err)
-		}
-		return nobody, wrap(call, r.err)
+		return r.outcome(p2p.Status{}, nil)
 	}
-	s, err := r.handle.Wait()
-	return status(call, s, err, r.elem, r.room)
+	return r.outcome(r.handle.Wait())
+}
+
+func (r Request) outcome(s p2p.Status, err error) (Status, error) {
+	if r.refusal != nil {
+		err = *r.refusal
+	}
+	switch {
+	case r.elem < 0:
+		return Status{}, wrap("Isend", err)
+	case !r.handle.Valid():
+		return nobody, wrap("Irecv", err)
+	}
+	return status("Irecv", s, err, r.elem)
 }
 
 // Test is Wait if the transfer has an outcome, and reports whether it has.
@@ -77,11 +90,18 @@ func (r Request) Test() (s Status, done bool, err error) {
 // WaitAll waits for every request, and returns the first one's error, if any fail.
 func WaitAll(rs ...Request) error {
 	var first error
-	for i := range rs {
-		if _, err := rs[i].Wait(); first == nil {
-			first = err
+	var batch p2p.Batch
+	for _, r := range rs {
+		var s p2p.Status
+		var err error
+		if r.handle.Valid() {
+			s, err = batch.Wait(r.handle)
+		}
+		if first == nil && (err != nil || r.refusal != nil || r.elem > 1 && s.Size%r.elem != 0) {
+			_, first = r.outcome(s, err)
 		}
 	}
+	batch.End()
 	return first
 }
 

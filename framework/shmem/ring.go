@@ -4,6 +4,8 @@ import (
 	"math/bits"
 	"sync/atomic"
 	"unsafe"
+
+	"github.com/mca/mca/framework/internal/hw"
 )
 
 // A ring is a queue of messages in shared memory, with many writers and one
@@ -17,12 +19,16 @@ import (
 //	writer: reserve (move tail), fill in, stamp the slot
 //	reader: see the stamp, use the message, release in batches (move head)
 //
+// A long payload is stamped after its first step, and the slot then counts the
+// bytes that are there, so that the reader can copy out while the writer copies in.
+//
 // The unsafe casts below lay pointer-free structs over memory that the caller
 // keeps mapped, and that is aligned as Plan.Reserve aligns it.
 
 const (
 	slotCount  = 1024
 	inlineSize = 32
+	step       = 8 << 10
 	fieldMask  = 1<<24 - 1
 )
 
@@ -35,9 +41,16 @@ type slot struct {
 	inline [inlineSize]byte
 }
 
+// filled is the use of the inline bytes when the payload is elsewhere.
+func (s *slot) filled() *atomic.Uint64 { return (*atomic.Uint64)(unsafe.Pointer(&s.inline)) }
+
 // A cursor counts slots in its high half and data bytes in its low half, so
 // that one compare-and-swap reserves both. Each half wraps around by itself.
 type cursor uint64
+
+// asleep is a spare bit of the tail, which the reader sets. So the one locked
+// instruction that reserves a slot also tells its writer whether to wake the reader.
+const asleep = 1
 
 func (c cursor) slots() uint32 { return uint32(c >> 32) }
 func (c cursor) bytes() uint32 { return uint32(c) }
@@ -53,12 +66,13 @@ type control struct {
 	head      atomic.Uint64
 	wanted    atomic.Uint32 // some writer sleeps until there is room
 	_         [Alignment - 12]byte
-	asleep    atomic.Uint32
-	_         [Alignment - 4]byte
 }
 
 // A Ring is a process's view of a ring, through which it may write.
 type Ring struct {
+	// Alone promises that no other view writes. A message then need not wait for its reservation.
+	Alone bool
+
 	*control
 	slots   *[slotCount]slot
 	data    []byte
@@ -102,37 +116,46 @@ func (r *Ring) fits(next, head cursor) bool {
 	return next.slots()-head.slots() <= slotCount && next.bytes()-head.bytes() <= uint32(len(r.data))
 }
 
-// Push adds a message, or reports that there is no room for it.
-func (r *Ring) Push(writer int, h Header, payload []byte) bool {
+// Push adds a message, or reports that there is no room for it. If the reader
+// is asleep it tells one writer so, and that writer must wake it.
+func (r *Ring) Push(writer int, h Header, payload []byte) (pushed, wake bool) {
 	for {
-		tail := cursor(r.tail.Load())
+		word := r.tail.Load()
+		tail := cursor(word &^ asleep)
 		offset, next := r.place(tail, len(payload))
 		if !r.fits(next, cursor(r.knownHead.Load())) {
 			head := r.head.Load()
 			if !r.fits(next, cursor(head)) {
-				return false
+				return false, false
 			}
 			r.knownHead.Store(head)
 		}
-		if !r.tail.CompareAndSwap(uint64(tail), uint64(next)) {
+		if !r.Alone && !r.tail.CompareAndSwap(word, uint64(next)) {
 			continue
 		}
-		s := &r.slots[tail.slots()%slotCount]
+		s, stamp := &r.slots[tail.slots()%slotCount], tail.lap()<<48|uint64(writer)<<24|uint64(len(payload))
 		if len(payload) > inlineSize {
-			copy(r.data[offset:], payload)
+			r.pushLong(s, stamp, h, r.data[offset:], payload)
 		} else {
 			copy(s.inline[:], payload)
+			s.header = h
+			hw.Publish(&s.stamp, stamp)
 		}
-		s.header = h
-		seal(s, tail.lap()<<48|uint64(writer)<<24|uint64(len(payload)), &r.slots[(tail.slots()+8)%slotCount])
-		return true
+		if r.Alone {
+			word = r.tail.Swap(uint64(next))
+		}
+		hw.Claim(&r.slots[(tail.slots()+8)%slotCount].stamp)
+		return true, word&asleep != 0
 	}
 }
 
-// MustWake is called after a Push. It returns true to one writer if the reader
-// is asleep, and that writer must wake it.
-func (r *Ring) MustWake() bool {
-	return r.asleep.Load() != 0 && r.asleep.Swap(0) != 0
+func (r *Ring) pushLong(s *slot, stamp uint64, h Header, place, payload []byte) {
+	done := hw.Copy(place, payload[:min(step, len(payload))])
+	s.header = h
+	hw.Publish(s.filled(), uint64(done))
+	for hw.Publish(&s.stamp, stamp); done < len(payload); hw.Publish(s.filled(), uint64(done)) {
+		done += hw.Copy(place[done:], payload[done:min(done+step, len(payload))])
+	}
 }
 
 // AwaitRoom asks the reader to wake writer when it frees space. It then looks
@@ -141,7 +164,7 @@ func (r *Ring) AwaitRoom(writer, size int) bool {
 	r.waiters[writer/64].Or(1 << (writer % 64))
 	r.wanted.Store(1)
 	head := cursor(r.head.Load()) // before the tail, which it must not overtake
-	_, next := r.place(cursor(r.tail.Load()), size)
+	_, next := r.place(cursor(r.tail.Load()&^asleep), size)
 	return !r.fits(next, head)
 }
 
@@ -150,36 +173,63 @@ type Reader struct {
 	ring     Ring
 	wake     func(writer int)
 	next     cursor // of the next message to read
+	after    cursor // the one that Peek has seen
 	released cursor
+	batch    cursor // the bits that change when a cursor enters another eighth of the ring
 }
 
 // Reader returns the ring's reader, which calls wake for a writer that awaits room.
-func (r *Ring) Reader(wake func(writer int)) *Reader { return &Reader{ring: *r, wake: wake} }
+func (r *Ring) Reader(wake func(writer int)) *Reader {
+	return &Reader{ring: *r, wake: wake, batch: ^cursor((slotCount/8-1)<<32 | uint64(len(r.data)/8-1))}
+}
 
 // Ready reports whether a message is waiting.
 func (r *Reader) Ready() bool {
 	return r.ring.slots[r.next.slots()%slotCount].stamp.Load()>>48 == r.next.lap()
 }
 
-// Take returns the message that Ready saw. The payload is valid until Release.
-func (r *Reader) Take() (writer int, h Header, payload []byte) {
+// Peek returns the message that Ready saw, and how much of its payload has been
+// written so far. The payload is valid until Release.
+func (r *Reader) Peek() (writer int, h Header, payload []byte, filled int) {
 	s := &r.ring.slots[r.next.slots()%slotCount]
 	stamp := s.stamp.Load()
 	size := int(stamp & fieldMask)
 	var offset uint32
-	offset, r.next = r.ring.place(r.next, size)
-	if size > inlineSize {
-		payload = r.ring.data[offset:][:size]
-	} else {
-		payload = s.inline[:size]
+	offset, r.after = r.ring.place(r.next, size)
+	if writer = int(stamp >> 24 & fieldMask); size <= inlineSize {
+		return writer, s.header, s.inline[:size], size
 	}
-	return int(stamp >> 24 & fieldMask), s.header, payload
+	return writer, s.header, r.ring.data[offset:][:size], int(s.filled().Load())
 }
 
-// Release gives the space of the messages taken back to the writers, an eighth
-// of the ring at a time. What it holds back is too little to block any payload.
+// Expect polls for a while. If the next message is whole, is from writer, has
+// header h and fits, it moves the payload to buf and releases the message.
+func (r *Reader) Expect(writer int, h Header, buf []byte, polls int) (size int, ok bool) {
+	s, lap := &r.ring.slots[r.next.slots()%slotCount], r.next.lap()
+	stamp := s.stamp.Load()
+	for ; stamp>>48 != lap && polls > 0; stamp = s.stamp.Load() {
+		polls--
+		hw.Pause()
+	}
+	size = int(stamp & fieldMask)
+	if stamp>>24 != lap<<24|uint64(writer) || s.header != h || size > min(len(buf), step) {
+		return 0, false
+	}
+	var offset uint32
+	if offset, r.after = r.ring.place(r.next, size); size <= inlineSize {
+		copy(buf, s.inline[:size])
+	} else {
+		hw.Copy(buf, r.ring.data[offset:][:size])
+	}
+	r.Release()
+	return size, true
+}
+
+// Release ends the use of a message that Peek has seen whole. Space goes back to the
+// writers an eighth of the ring at a time, which is too little to block any payload.
 func (r *Reader) Release() {
-	if r.next.slots()-r.released.slots() >= slotCount/8 || r.next.bytes()-r.released.bytes() >= uint32(len(r.ring.data)/8) {
+	r.next = r.after
+	if (r.next^r.released)&r.batch != 0 {
 		r.publish()
 	}
 }
@@ -198,9 +248,7 @@ func (r *Reader) publish() {
 	}
 }
 
-// Sleep tells the writers to wake the reader. It then looks once more, and
-// returns false if a message is waiting already.
+// Sleep tells the writers to wake the reader, or returns false if a message is waiting or being written.
 func (r *Reader) Sleep() bool {
-	r.ring.asleep.Store(1)
-	return !r.Ready()
+	return r.ring.tail.Or(asleep)&^asleep == uint64(r.next)
 }

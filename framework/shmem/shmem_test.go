@@ -81,7 +81,7 @@ func TestOneMemberCannotAttach(t *testing.T) {
 
 // The ring is on the heap here, where the race detector sees it, and goes round many times.
 func TestRingWithManyWriters(t *testing.T) {
-	const capacity, writers, each = 4096, 3, 5000
+	const capacity, writers, each = 128 << 10, 3, 3000
 	var plan shmem.Plan
 	region := plan.Reserve(shmem.RingSize(capacity, writers))
 	s, err := plan.Commit(t.Context(), conform.NewMesh(1).Member(0))
@@ -89,13 +89,21 @@ func TestRingWithManyWriters(t *testing.T) {
 		t.Fatal(err)
 	}
 	ring, data := shmem.RingAt(s.Bytes(region), capacity, writers), conform.Pattern(0, capacity+each)
-	payload := func(writer, i int) []byte { return data[writer+i:][:i*i%(capacity/4+1)] }
+	payload := func(writer, i int) []byte { return data[writer+i:][:i*i%(capacity/4+1)>>(i%12)] }
+	alarm := make(chan struct{}, writers*each)
 	var bells [writers]chan struct{}
 	for w := range bells {
 		bells[w] = make(chan struct{}, each)
 		go func() {
 			for i := range each {
-				for !ring.Push(w, shmem.Header{A: uint64(i)}, payload(w, i)) {
+				for {
+					pushed, wake := ring.Push(w, shmem.Header{A: uint64(i)}, payload(w, i))
+					if wake {
+						alarm <- struct{}{}
+					}
+					if pushed {
+						break
+					}
 					if ring.AwaitRoom(w, len(payload(w, i))) {
 						<-bells[w]
 					}
@@ -107,9 +115,16 @@ func TestRingWithManyWriters(t *testing.T) {
 	var next [writers]int
 	for range writers * each {
 		for !reader.Ready() {
-			runtime.Gosched()
+			if runtime.Gosched(); reader.Sleep() {
+				<-alarm
+			}
 		}
-		w, h, got := reader.Take()
+		w, h, got, filled := reader.Peek()
+		for ; filled < len(got); _, _, _, filled = reader.Peek() {
+			if !bytes.Equal(got[:filled], payload(w, next[w])[:filled]) {
+				t.Fatalf("the start of message %d of writer %d is wrong", next[w], w)
+			}
+		}
 		if int(h.A) != next[w] || !bytes.Equal(got, payload(w, next[w])) {
 			t.Fatalf("message %d of writer %d is wrong", next[w], w)
 		}

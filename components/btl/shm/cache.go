@@ -86,7 +86,12 @@ func (m *module) recall() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.recalls = slices.DeleteFunc(l.recalls, func(k cacheKey) bool {
-		return m.push(k.peer, recallBit, shmem.Header{A: uint64(k.serial)}, nil)
+		n := m.neighbour(k.peer)
+		pushed, wake := n.ring.Push((m.host.Rank-m.lowest)|recallBit, shmem.Header{A: uint64(k.serial)}, nil)
+		if !pushed || wake {
+			m.afterPush(n, pushed, 0)
+		}
+		return pushed
 	})
 	l.pending.Store(len(l.recalls) > 0)
 }

@@ -7,7 +7,11 @@ import (
 	"sync/atomic"
 
 	"github.com/mca/mca/framework/btl"
+	"github.com/mca/mca/framework/shmem"
 )
+
+// ringBest is the longest message for which two copies that overlap beat one by the kernel.
+const ringBest = 256 << 10
 
 func (m *module) Expose(peer int, buf []byte) (btl.Remote, bool) {
 	var l loan
@@ -15,6 +19,8 @@ func (m *module) Expose(peer int, buf []byte) (btl.Remote, bool) {
 		if f, offset, ok := m.host.Memory.Locate(buf); ok {
 			m.lender.lend(f, peer)
 			l = loan{f.Serial, f.FD, f.Inode, offset}
+		} else if len(buf) <= ringBest {
+			return btl.Remote{}, false
 		}
 	}
 	return l.remote(addressOf(buf)), m.mode != modeRing
@@ -35,7 +41,7 @@ func (m *module) CanCopy(peer int, r btl.Remote) bool {
 
 func (m *module) Read(peer int, from btl.Remote, offset int, dst []byte) error {
 	if mem := m.mapped(peer, from, offset, len(dst)); mem != nil {
-		copy(dst, mem)
+		shmem.Copy(dst, mem)
 		return nil
 	}
 	return m.check(peer, m.neighbour(peer).memory.copy(fromPeer, from[0]+uint64(offset), dst))
@@ -43,7 +49,7 @@ func (m *module) Read(peer int, from btl.Remote, offset int, dst []byte) error {
 
 func (m *module) Write(peer int, to btl.Remote, offset int, src []byte) error {
 	if mem := m.mapped(peer, to, offset, len(src)); mem != nil {
-		copy(mem, src)
+		shmem.Copy(mem, src)
 		return nil
 	}
 	return m.check(peer, m.neighbour(peer).memory.copy(toPeer, to[0]+uint64(offset), src))

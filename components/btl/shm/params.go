@@ -16,13 +16,13 @@ var (
 		Help: "Bytes of payload that each rank's ring holds, rounded up to a power of two.",
 	})
 	eagerLimit = params.Size(params.Spec{
-		Name: "btl_shm_eager_limit", Default: "16k", Min: "1k", Max: "1M", Level: params.Tuner, Uniform: true,
+		Name: "btl_shm_eager_limit", Default: "64k", Min: "1k", Max: "1M", Level: params.Tuner, Uniform: true,
 		Help: "The largest message that shm sends without waiting for its receiver. At most a quarter of the ring is used.",
 	})
 	copyMode = params.Enum(params.Spec{
 		Name: "btl_shm_copy", Default: modeAuto, Choices: []string{modeAuto, modeRing, modeCMA, modeProcMem}, Level: params.Tuner, Uniform: true,
 		Help: "How long messages move: through the ring, by process_vm_readv and writev (cma) or by /proc/<pid>/mem. " +
-			"auto uses cma where the kernel allows it, and otherwise the ring.",
+			"auto uses cma above 256k where the kernel allows it, and otherwise the ring.",
 	})
 	cacheSize = params.Int(params.Spec{
 		Name: "btl_shm_cache_size", Default: "128", Min: "0", Max: "16384", Level: params.Tuner,

@@ -40,6 +40,8 @@ type module struct {
 	neighbours  []*neighbour // by rank, less the host's lowest; nil for ranks elsewhere
 	lowest      int
 	inbox       *shmem.Reader
+	landing     []byte // where the payload at the head of the inbox is going
+	landed      int
 	bell        *bell
 	refused     []*neighbour // whose rings were full
 	token       *token
@@ -65,7 +67,7 @@ func (m *module) Start(ctx context.Context, host btl.Host) (address []byte, err 
 	m.cache = &cache{limit: cacheSize.Get(set), entries: map[cacheKey]cached{}}
 	m.lender = &lender{wake: host.Wake, lent: map[uintptr]*lending{}}
 	m.unsubscribe = host.Memory.Subscribe(m.lender)
-	m.limits = btl.Limits{Eager: eager, MinPiece: min(8<<10, capacity/8), MaxPiece: max(eager, capacity/8)}
+	m.limits = btl.Limits{Eager: eager, MinPiece: capacity / 4, MaxPiece: capacity / 4}
 
 	span := host.Local[len(host.Local)-1] - m.lowest + 1
 	plan := shmem.Plan{Backing: shmem.Backing(backing.Get(set)), Dir: directory.Get(set)}
@@ -91,6 +93,7 @@ func (m *module) Start(ctx context.Context, host btl.Host) (address []byte, err 
 			ring: shmem.RingAt(m.segment.Bytes(rings[i]), capacity, span),
 			card: cardAt(m.segment.Bytes(cards[i])), refused: -1,
 		}
+		m.neighbour(rank).ring.Alone = len(host.Local) == 2
 	}
 	self := m.neighbour(host.Rank)
 	if m.bell, err = newBell(&self.card.bell); err != nil {
@@ -122,25 +125,24 @@ func (m *module) Send(peer int, h btl.Header, payload []byte) bool {
 	if m.lender.pending.Load() {
 		m.recall()
 	}
-	return m.push(peer, 0, shmem.Header(h), payload)
+	n := m.neighbour(peer)
+	pushed, wake := n.ring.Push(m.host.Rank-m.lowest, shmem.Header(h), payload)
+	if n.refused = -1; !pushed || wake {
+		m.afterPush(n, pushed, len(payload))
+	}
+	return pushed
 }
 
-func (m *module) push(peer, mark int, h shmem.Header, payload []byte) bool {
-	n := m.neighbour(peer)
-	if !n.ring.Push((m.host.Rank-m.lowest)|mark, h, payload) {
-		if !n.listed {
-			n.listed, m.refused = true, append(m.refused, n)
-		}
-		n.refused = max(n.refused, len(payload))
-		return false
-	}
-	if mark == 0 { // a recall may fit where the frame that waits does not
-		n.refused = -1
-	}
-	if n.ring.MustWake() {
+// afterPush wakes the reader of a frame that was pushed, or notes one that was not.
+func (m *module) afterPush(n *neighbour, pushed bool, size int) {
+	if pushed {
 		m.bell.ring(&n.card.bell)
+		return
 	}
-	return true
+	if !n.listed {
+		n.listed, m.refused = true, append(m.refused, n)
+	}
+	n.refused = max(n.refused, size)
 }
 
 // Poll delivers one frame at most. Looking for a second would cost the caller a
@@ -152,13 +154,35 @@ func (m *module) Poll() bool {
 		}
 		return false
 	}
-	writer, h, payload := m.inbox.Take()
+	writer, h, payload, filled := m.inbox.Peek()
+	if filled < len(payload) || m.landing != nil {
+		if moved := m.land(m.lowest+writer, btl.Header(h), payload, filled); filled < len(payload) {
+			return moved
+		}
+		payload, m.landing, m.landed = m.landing, nil, 0
+	}
 	if writer&recallBit == 0 {
 		m.host.Sink.Deliver(m.lowest+writer, btl.Header(h), payload)
 	} else {
 		m.cache.evict(cacheKey{m.lowest + writer&^recallBit, int(h.A)})
 	}
 	m.inbox.Release()
+	return true
+}
+
+func (m *module) Expect(peer int, h btl.Header, buf []byte, polls int) (size int, ok bool) {
+	return m.inbox.Expect(peer-m.lowest, shmem.Header(h), buf, polls)
+}
+
+// land copies out what there is of a payload that is still being written, if it has a place to go.
+func (m *module) land(peer int, h btl.Header, payload []byte, filled int) (moved bool) {
+	if m.landing == nil {
+		m.landing = m.host.Sink.Landing(peer, h, len(payload))
+	}
+	if m.landing == nil || filled == m.landed {
+		return false
+	}
+	m.landed += shmem.Copy(m.landing[m.landed:], payload[m.landed:filled])
 	return true
 }
 

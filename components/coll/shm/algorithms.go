@@ -6,6 +6,7 @@ import (
 
 	"github.com/mca/mca/components/internal/reduction"
 	"github.com/mca/mca/framework/coll"
+	"github.com/mca/mca/framework/shmem"
 )
 
 // window returns the part of buf, perhaps none, that the round starting at offset moves.
@@ -28,21 +29,21 @@ func (b *binding) rounds(ctx context.Context, total, step int, write, read func(
 func (b *binding) bcast(ctx context.Context, c *coll.Call) error {
 	return b.rounds(ctx, len(c.Recv), b.slotSize, func(offset int) {
 		if b.rank == c.Root {
-			copy(b.out(c.Root), c.Recv[offset:])
+			shmem.Copy(b.out(c.Root), c.Recv[offset:])
 		}
 	}, func(offset int) {
 		if b.rank != c.Root {
-			copy(c.Recv[offset:], b.in(c.Root))
+			shmem.Copy(c.Recv[offset:], b.in(c.Root))
 		}
 	})
 }
 
 func (b *binding) gather(ctx context.Context, c *coll.Call) error {
 	return b.rounds(ctx, c.Blocks.Longest(), b.slotSize, func(offset int) {
-		copy(b.out(b.rank), window(c.Send, offset, b.slotSize))
+		shmem.Copy(b.out(b.rank), window(c.Send, offset, b.slotSize))
 	}, func(offset int) {
 		for rank := 0; rank < b.size && (c.Kind == coll.Allgather || b.rank == c.Root); rank++ {
-			copy(window(c.Blocks.Of(c.Recv, rank), offset, b.slotSize), b.in(rank))
+			shmem.Copy(window(c.Blocks.Of(c.Recv, rank), offset, b.slotSize), b.in(rank))
 		}
 	})
 }
@@ -50,10 +51,10 @@ func (b *binding) gather(ctx context.Context, c *coll.Call) error {
 func (b *binding) scatter(ctx context.Context, c *coll.Call) error {
 	return b.rounds(ctx, c.Blocks.Longest(), b.slotSize, func(offset int) {
 		for rank := 0; rank < b.size && b.rank == c.Root; rank++ {
-			copy(b.out(rank), window(c.Blocks.Of(c.Send, rank), offset, b.slotSize))
+			shmem.Copy(b.out(rank), window(c.Blocks.Of(c.Send, rank), offset, b.slotSize))
 		}
 	}, func(offset int) {
-		copy(window(c.Recv, offset, b.slotSize), b.in(b.rank))
+		shmem.Copy(window(c.Recv, offset, b.slotSize), b.in(b.rank))
 	})
 }
 
@@ -73,12 +74,12 @@ func (b *binding) transpose(ctx context.Context, c *coll.Call) error {
 	cells := coll.Blocks{Size: b.slotSize / b.size / c.Elem * c.Elem}
 	return b.rounds(ctx, longest, cells.Size, func(offset int) {
 		for rank := range b.size {
-			copy(cells.Of(b.out(b.rank), rank), window(send.Of(c.Send, rank), offset, cells.Size))
+			shmem.Copy(cells.Of(b.out(b.rank), rank), window(send.Of(c.Send, rank), offset, cells.Size))
 		}
 	}, func(offset int) {
 		if c.Kind == coll.Alltoall {
 			for rank := range b.size {
-				copy(window(c.Blocks.Of(c.Recv, rank), offset, cells.Size), cells.Of(b.in(rank), b.rank))
+				shmem.Copy(window(c.Blocks.Of(c.Recv, rank), offset, cells.Size), cells.Of(b.in(rank), b.rank))
 			}
 			return
 		}
@@ -103,7 +104,7 @@ func (b *binding) reduceWhole(ctx context.Context, c *coll.Call) error {
 	}
 	step := b.slotSize / c.Elem * c.Elem
 	return b.rounds(ctx, len(c.Send), step, func(offset int) {
-		copy(b.out(b.rank), window(c.Send, offset, step))
+		shmem.Copy(b.out(b.rank), window(c.Send, offset, step))
 	}, func(offset int) {
 		if operands == 0 {
 			return
@@ -132,7 +133,7 @@ func (b *binding) reduceInShares(ctx context.Context, c *coll.Call) error {
 	return b.rounds(ctx, len(c.Send)+step, step, func(offset int) {
 		for rank := range b.size {
 			if rank != b.rank {
-				copy(share(b.out(b.rank), 0, rank), share(c.Send, offset, rank))
+				shmem.Copy(share(b.out(b.rank), 0, rank), share(c.Send, offset, rank))
 			}
 		}
 	}, func(offset int) {
@@ -144,12 +145,12 @@ func (b *binding) reduceInShares(ctx context.Context, c *coll.Call) error {
 			}
 			b.folder.Add(share(b.in(rank), 0, b.rank)[:len(mine)])
 			if wanted && offset > 0 {
-				copy(share(c.Recv, offset-step, rank), share(b.in(rank), 0, rank))
+				shmem.Copy(share(c.Recv, offset-step, rank), share(b.in(rank), 0, rank))
 			}
 		}
 		result := share(b.out(b.rank), 0, b.rank)[:len(mine)]
 		if b.folder.Fold(c.Op, result); wanted {
-			copy(share(c.Recv, offset, b.rank), result)
+			shmem.Copy(share(c.Recv, offset, b.rank), result)
 		}
 	})
 }

@@ -68,6 +68,7 @@ func (e *Engine) sleep(descriptors []int) []int {
 	for _, m := range e.modules {
 		fd, idle := m.Module.Arm()
 		if !idle {
+			e.yield() // what is coming may be a frame whose writer is waiting for this processor
 			return descriptors
 		}
 		if fd >= 0 {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/mca/mca/framework/btl"
+	"github.com/mca/mca/framework/internal/hw"
 )
 
 // A sink is the Engine as its modules see it. They call it with the lock held.
@@ -20,26 +21,44 @@ func (s *sink) Deliver(rank int, h btl.Header, payload []byte) {
 	if e.failure != nil {
 		return
 	}
-	p, err := e.peer(rank)
-	if err != nil {
-		e.fail(err)
+	p := e.peers[rank]
+	if p == nil {
+		var err error
+		if p, err = e.peer(rank); err != nil {
+			e.fail(err)
+			return
+		}
+	}
+	if r := p.landing; r != nil {
+		p.landing = nil
+		e.received(r, p, envelopeOf(h), len(payload))
 		return
 	}
 	// The case that latency is measured on, done as arrive and accept would do it.
 	if k, _ := split(h); k == kindEager && e.wildcards == 0 {
 		v := envelopeOf(h)
-		if r := e.posted.first(v); r != nil && len(payload) <= len(r.buf) && r.role == receiving && r.grow == nil {
-			p.count(len(payload))
+		if r := e.posted.first(v); r != nil && r.takes(len(payload)) {
 			e.posted.remove(&r.link)
-			r.status = Status{v.Source, v.Tag, copy(r.buf, payload)}
-			e.complete(r, nil)
-			e.repay(p, len(payload))
+			e.received(r, p, v, hw.Copy(r.buf, payload))
 			return
 		}
 	}
 	if !e.deliver(p, h, payload) {
 		s.Lost(rank, errMalformed)
 	}
+}
+
+// takes reports whether a message can simply be put in the request's buffer.
+func (r *request) takes(size int) bool {
+	return size <= len(r.buf) && r.role == receiving && r.grow == nil
+}
+
+// received ends a receive that has an eager message in its buffer.
+func (e *Engine) received(r *request, p *peer, v Envelope, size int) {
+	p.count(size)
+	r.status = Status{v.Source, v.Tag, size, 0}
+	e.complete(r, nil)
+	e.repay(p, size)
 }
 
 func (t *traffic) count(size int) {
@@ -105,10 +124,17 @@ func (e *Engine) deliver(p *peer, h btl.Header, payload []byte) bool {
 func (s *sink) Landing(rank int, h btl.Header, size int) []byte {
 	e := (*Engine)(s)
 	k, offset := split(h)
-	if k != kindPiece {
+	p, v := e.peers[rank], envelopeOf(h)
+	if k == kindPiece {
+		return e.lookup(h.B, receiving, p).landing(int(offset), size)
+	}
+	r := e.earliest(v)
+	if k != kindEager || p == nil || v.wild() || r == nil || !r.takes(size) {
 		return nil
 	}
-	return e.lookup(h.B, receiving, e.peers[rank]).landing(int(offset), size)
+	e.unpost(r)
+	r.state, r.peer, p.landing = committed, p, r
+	return r.buf[:size]
 }
 
 func (s *sink) Lost(rank int, err error) {

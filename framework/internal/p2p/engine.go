@@ -28,6 +28,7 @@ import (
 	"github.com/mca/mca/framework"
 	"github.com/mca/mca/framework/bootstrap"
 	"github.com/mca/mca/framework/btl"
+	"github.com/mca/mca/framework/internal/hw"
 	"github.com/mca/mca/params"
 )
 
@@ -44,6 +45,7 @@ type Envelope struct {
 type Status struct {
 	Source, Tag int32
 	Size        int // as sent, in bytes
+	Lost        int // of those, to a buffer that was too short
 }
 
 // ErrTruncated marks a message that was longer than the buffer that received it.
@@ -67,14 +69,14 @@ func init() { framework.Default.Declare(spinTime.Spec) }
 
 // An Engine is one rank's end of all its channels. It is safe for concurrent use.
 type Engine struct {
-	rank      int
-	log       hclog.Logger
-	sleeper   *sleeper
-	kick      chan struct{} // ends the attendant's nap
-	anyClaims atomic.Bool   // claims is not zero
-	asleep    atomic.Bool   // the attendant is in the sleeper
+	rank     int
+	log      hclog.Logger
+	sleeper  *sleeper
+	kick     chan struct{} // ends the attendant's nap
+	unwaited atomic.Uint64 // claims, for reading without the lock
+	asleep   atomic.Bool   // the attendant is in the sleeper
 
-	mu      sync.Mutex
+	mu      hw.Lock
 	failure error // once set, every call fails with it
 	pool
 

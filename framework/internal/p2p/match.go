@@ -5,6 +5,7 @@ import (
 	"math/bits"
 
 	"github.com/mca/mca/framework/btl"
+	"github.com/mca/mca/framework/internal/hw"
 )
 
 // A message can meet a receive of four shapes: exact, any source, any tag, or
@@ -47,7 +48,7 @@ type arrival struct {
 	remote   btl.Remote
 }
 
-func (a *arrival) status() Status { return Status{a.Source, a.Tag, a.size} }
+func (a *arrival) status() Status { return Status{a.Source, a.Tag, a.size, 0} }
 
 func (a *arrival) offered() bool { return a.kind == kindOffer || a.kind == kindSyncOffer }
 
@@ -125,6 +126,7 @@ func (e *Engine) accept(r *request, a *arrival) {
 		r.buf = r.grow(a.size)
 	}
 	if a.size > len(r.buf) {
+		r.status.Lost = a.size - len(r.buf)
 		r.err = fmt.Errorf("%w: rank %d sent %d bytes with tag %d, and the buffer holds %d", ErrTruncated, a.Source, a.size, a.Tag, len(r.buf))
 	} else {
 		r.buf = r.buf[:a.size]
@@ -133,7 +135,7 @@ func (e *Engine) accept(r *request, a *arrival) {
 		e.fetch(r, a)
 		return
 	}
-	copy(r.buf, a.data)
+	hw.Copy(r.buf, a.data)
 	e.complete(r, nil)
 	if a.kind == kindEager {
 		e.repay(a.from, a.size)
@@ -153,7 +155,8 @@ func (e *Engine) keep(a *arrival) *message {
 	}
 	m.Envelope, m.from, m.kind, m.size = a.Envelope, a.from, a.kind, a.size
 	m.send, m.readable, m.remote = a.send, a.readable, a.remote
-	m.data = append(m.data[:0], a.data...)
+	m.data = m.data[:len(a.data)]
+	hw.Copy(m.data, a.data)
 	for shape := range m.links {
 		m.links[shape] = link[message]{key: a.shaped(shape), owner: m}
 		e.unexpected.add(&m.links[shape])

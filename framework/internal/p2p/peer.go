@@ -20,6 +20,8 @@ type peer struct {
 	streams fifo[*request] // accepted sends, cut into pieces when queue is empty
 	busy    bool           // it is in Engine.busy
 
+	landing *request // the receive that the btl is filling with an eager message
+
 	help [helpSize]byte // the payload of the latest call for help
 
 	burst   int    // non-blocking sends since the last poll
@@ -39,6 +41,7 @@ type route struct {
 	module    btl.Module
 	limits    btl.Limits
 	batcher   btl.Batcher
+	expecter  btl.Expecter
 	copier    btl.Copier
 }
 
@@ -52,10 +55,6 @@ func (e *Engine) peer(rank int) (*peer, error) {
 	if p := e.peers[rank]; p != nil {
 		return p, nil
 	}
-	return e.newPeer(rank)
-}
-
-func (e *Engine) newPeer(rank int) (*peer, error) {
 	route, err := e.route(rank)
 	if err != nil {
 		return nil, err
@@ -73,6 +72,7 @@ func (e *Engine) route(rank int) (route, error) {
 		}
 		r := route{transport: m.Name, module: m.Module, limits: m.Module.Limits()}
 		r.batcher, _ = m.Module.(btl.Batcher)
+		r.expecter, _ = m.Module.(btl.Expecter)
 		r.copier, _ = m.Module.(btl.Copier)
 		return r, nil
 	}

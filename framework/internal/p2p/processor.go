@@ -35,7 +35,7 @@ type processor struct {
 
 func newProcessor(id bootstrap.Identity) processor {
 	index, _ := id.LocalIndex(id.Rank)
-	return processor{moved: -settleTime, seat: int(crc32.ChecksumIEEE([]byte(id.Job))>>8) + index, together: len(id.Local)}
+	return processor{calm: calmYields, moved: -settleTime, seat: int(crc32.ChecksumIEEE([]byte(id.Job))>>8) + index, together: len(id.Local)}
 }
 
 func (p *processor) contended() bool { return p.calm < calmYields }

@@ -5,24 +5,49 @@ import "context"
 // In these calls source is the world rank that v.Source stands for, or Any.
 
 // Recv waits for a message and puts it in buf.
-func (e *Engine) Recv(ctx context.Context, source int, v Envelope, buf []byte) (Status, error) {
-	return e.receive(ctx, receiving, source, v, buf, nil)
+func (e *Engine) Recv(ctx context.Context, source int, v Envelope, buf []byte) (s Status, err error) {
+	e.mu.Lock()
+	if size, ok := e.expect(e.known(ctx.Err(), source), v, buf); ok {
+		s = Status{v.Source, v.Tag, size, 0}
+	} else {
+		s, err = e.receive(ctx, receiving, source, v, buf, nil)
+	}
+	e.mu.Unlock()
+	return s, err
+}
+
+// expect receives with no request, in the commonest case: no earlier message or
+// receive is in the way, and the very next frame is the message. p may be nil.
+func (e *Engine) expect(p *peer, v Envelope, buf []byte) (size int, ok bool) {
+	if p == nil || p.expecter == nil || !e.mayHover() || e.wildcards > 0 || v.Tag == Any ||
+		e.posted.len+e.unexpected.len > 0 && (e.posted.first(v) != nil || e.unexpected.first(v) != nil) {
+		return 0, false
+	}
+	e.visit()
+	e.polls++
+	if size, ok = p.expecter.Expect(p.rank, v.header(kindEager, 0), buf, cheapStride); ok {
+		p.count(size)
+		e.repay(p, size)
+	}
+	return size, ok
 }
 
 // RecvGrow waits for a message and puts it in the buffer that grow returns for
 // its size. grow runs under the engine's lock.
 func (e *Engine) RecvGrow(ctx context.Context, source int, v Envelope, grow func(size int) []byte) (Status, error) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
 	return e.receive(ctx, receiving, source, v, nil, grow)
 }
 
 // Probe waits for a message and leaves it to be received.
 func (e *Engine) Probe(ctx context.Context, source int, v Envelope) (Status, error) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
 	return e.receive(ctx, probing, source, v, nil, nil)
 }
 
 func (e *Engine) receive(ctx context.Context, as role, source int, v Envelope, buf []byte, grow func(int) []byte) (Status, error) {
-	e.mu.Lock()
-	defer e.mu.Unlock()
 	p, err := e.admit(ctx, source)
 	if err != nil {
 		return Status{}, err
@@ -34,16 +59,19 @@ func (e *Engine) receive(ctx context.Context, as role, source int, v Envelope, b
 }
 
 // Irecv starts a Recv.
-func (e *Engine) Irecv(ctx context.Context, source int, v Envelope, buf []byte) (Handle, error) {
+func (e *Engine) Irecv(ctx context.Context, source int, v Envelope, buf []byte) (h Handle, err error) {
 	e.mu.Lock()
-	defer e.mu.Unlock()
-	p, err := e.admit(ctx, source)
-	if err != nil {
-		return Handle{}, err
+	p := e.known(ctx.Err(), source)
+	if p == nil {
+		p, err = e.admit(ctx, source)
 	}
-	r := e.newRequest(ctx, receiving, p, v, buf)
-	e.seek(r)
-	return e.claim(r), nil
+	if err == nil {
+		r := e.newRequest(ctx, receiving, p, v, buf)
+		e.seek(r)
+		h = e.claim(r)
+	}
+	e.mu.Unlock()
+	return h, err
 }
 
 // Iprobe is Probe without the wait.
@@ -67,19 +95,24 @@ func (e *Engine) Iprobe(ctx context.Context, source int, v Envelope) (Status, bo
 // fails, the other is taken back unless it has been matched.
 func (e *Engine) Exchange(ctx context.Context, dest int, out Envelope, send []byte, source int, in Envelope, recv []byte) (status Status, sendErr, recvErr error) {
 	e.mu.Lock()
-	defer e.mu.Unlock()
-	to, err := e.admit(ctx, dest)
-	var from *peer
-	if err == nil {
-		from, err = e.admit(ctx, source)
-	}
-	if err != nil {
-		return Status{}, err, err
+	ctxErr := ctx.Err()
+	to, from := e.known(ctxErr, dest), e.known(ctxErr, source)
+	if to == nil || from == nil {
+		if to, sendErr = e.admit(ctx, dest); sendErr == nil {
+			from, sendErr = e.admit(ctx, source)
+		}
+		if sendErr != nil {
+			e.mu.Unlock()
+			return Status{}, sendErr, sendErr
+		}
 	}
 	var s *request
 	eager := to.spend(len(send), Standard)
 	if !eager || to.queue.len > 0 || !to.module.Send(dest, out.header(kindEager, 0), send) {
 		s = e.startSend(ctx, to, out, send, eager, Standard)
+	} else if size, ok := e.expect(from, in, recv); ok {
+		e.mu.Unlock()
+		return Status{in.Source, in.Tag, size, 0}, nil, nil
 	}
 	r := e.newRequest(ctx, receiving, from, in, recv)
 	e.seek(r)
@@ -89,5 +122,6 @@ func (e *Engine) Exchange(ctx context.Context, dest int, out Envelope, send []by
 		}
 	}
 	status, recvErr = e.finish(r)
+	e.mu.Unlock()
 	return status, sendErr, recvErr
 }

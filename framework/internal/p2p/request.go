@@ -6,6 +6,7 @@ import (
 	"runtime"
 
 	"github.com/mca/mca/framework/btl"
+	"github.com/mca/mca/framework/internal/hw"
 )
 
 type role uint8
@@ -27,17 +28,20 @@ const (
 
 // A request is one send, receive or probe. Requests are reused.
 type request struct {
-	engine *Engine
-	id     uint64 // index in pool.requests, then how often it has been used
-	role   role
-	state  state
-	ctx    context.Context // nil once its end has been acted on
-	peer   *peer           // nil while a receive's source is open
-	buf    []byte
-	grow   func(size int) []byte // supplies buf when the size is known
-	link   link[request]         // its key is the envelope
-	order  uint64                // of posting
-	waiter *waiter
+	engine  *Engine
+	id      uint64 // index in pool.requests, then how often it has been used
+	role    role
+	state   state
+	direct  bool // a receive that copies from the sender's memory
+	pinned  bool
+	ctx     context.Context // nil once its end has been acted on
+	peer    *peer           // nil while a receive's source is open
+	buf     []byte
+	grow    func(size int) []byte // supplies buf when the size is known
+	link    link[request]         // its key is the envelope
+	order   uint64                // of posting
+	waiter  *waiter
+	absorbs *message // that this receive fills, for no caller
 
 	status Status
 	err    error
@@ -49,13 +53,10 @@ type request struct {
 	moved       int    // bytes of buf sent or received
 	partner     uint64 // id of the request at the other end
 	synchronous bool
-	absorbs     *message // that this receive fills, for no caller
-	direct      bool     // a receive that copies from the sender's memory
-	holds       int      // what that still waits for: its own reading, and the sender's writing
+	holds       int // what that still waits for: its own reading, and the sender's writing
 	remote      btl.Remote
 	offer       [offerSize]byte
 	pinner      runtime.Pinner
-	pinned      bool
 }
 
 // A Handle refers to one use of a request.
@@ -82,12 +83,19 @@ type pool struct {
 	requests []*request     // all of them, by index
 	spare    []*request     // of blocking calls
 	retirees fifo[*request] // of non-blocking calls, whose outcome may be asked for again
-	claims   int            // those that have not been waited for
+	claims   uint64         // those that have not been waited for
 	started  uint64         // non-blocking calls so far
 }
 
 func (e *Engine) newRequest(ctx context.Context, as role, p *peer, v Envelope, buf []byte) *request {
-	var r *request
+	r := e.blank()
+	r.role, r.state, r.ctx, r.peer, r.buf, r.link.key = as, unmatched, ctx, p, buf, v
+	r.moved, r.direct = 0, false
+	return r
+}
+
+// blank returns a request that is done, and has succeeded.
+func (e *Engine) blank() (r *request) {
 	switch n := len(e.spare); {
 	case e.retirees.len > 0 && (*e.retirees.front()).retired+Remembered <= e.started:
 		r = e.retirees.pop()
@@ -99,8 +107,7 @@ func (e *Engine) newRequest(ctx context.Context, as role, p *peer, v Envelope, b
 		e.requests = append(e.requests, r)
 	}
 	r.id = r.id>>32<<32 | uint64(uint32(r.id)+1)
-	r.role, r.state, r.ctx, r.peer, r.buf, r.link.key = as, unmatched, ctx, p, buf, v
-	r.status, r.err, r.moved, r.direct = Status{}, nil, 0, false
+	r.status, r.err = Status{}, nil
 	return r
 }
 
@@ -133,7 +140,7 @@ func (e *Engine) complete(r *request, err error) {
 
 // finish waits for the request of a blocking call, and frees it.
 func (e *Engine) finish(r *request) (Status, error) {
-	if r.state != done {
+	if r.state != done && !e.hover(r) {
 		e.await(r)
 	}
 	e.spare = append(e.spare, r)
@@ -144,43 +151,58 @@ func (e *Engine) finish(r *request) (Status, error) {
 func (e *Engine) claim(r *request) Handle {
 	e.started++
 	r.claimed = true
-	if e.claims++; e.claims == 1 {
-		e.anyClaims.Store(true)
-	}
+	e.claims++
+	hw.Publish(&e.unwaited, e.claims)
 	return r.handle()
 }
 
-// outcome returns how h ended, once it is no longer pending.
-func (e *Engine) outcome(h Handle) (Status, error) {
+// Valid reports whether h came from a call, as the zero Handle did not.
+func (h Handle) Valid() bool { return h.r != nil }
+
+// A Batch waits for one request after another, and keeps the lock in between.
+type Batch struct{ locked *Engine }
+
+// Wait returns the request's outcome when it has one.
+func (b *Batch) Wait(h Handle) (Status, error) {
 	r := h.r
+	e := r.engine
+	if b.locked != e {
+		b.End()
+		e.mu.Lock()
+		b.locked = e
+	}
+	switch {
+	case !h.pending():
+	case r.waiter != nil:
+		return Status{}, errTwoWaits
+	case !e.hover(r):
+		e.await(r)
+	}
 	if r.id != h.id {
 		return Status{}, errForgotten
 	}
 	if r.claimed {
 		r.claimed, r.retired = false, e.started
 		e.retirees.push(r)
-		if e.claims--; e.claims == 0 {
-			e.anyClaims.Store(false)
-		}
+		e.claims--
+		hw.Publish(&e.unwaited, e.claims)
 	}
 	return r.status, r.err
 }
 
-// Valid reports whether h came from a call, as the zero Handle did not.
-func (h Handle) Valid() bool { return h.r != nil }
-
-// Wait returns the request's outcome when it has one.
-func (h Handle) Wait() (Status, error) {
-	e := h.r.engine
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	if h.pending() {
-		if h.r.waiter != nil {
-			return Status{}, errTwoWaits
-		}
-		e.await(h.r)
+// End must follow the last Wait.
+func (b *Batch) End() {
+	if b.locked != nil {
+		b.locked.mu.Unlock()
 	}
-	return e.outcome(h)
+}
+
+// Wait is a Batch of one.
+func (h Handle) Wait() (Status, error) {
+	var b Batch
+	s, err := b.Wait(h)
+	b.End()
+	return s, err
 }
 
 // Test makes some progress, and reports whether Wait would now return at once.

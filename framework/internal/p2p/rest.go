@@ -64,7 +64,7 @@ func (e *Engine) absorbed(r *request) {
 }
 
 // Unwaited reports whether a non-blocking call has not been waited for. It needs no lock.
-func (e *Engine) Unwaited() bool { return e.anyClaims.Load() }
+func (e *Engine) Unwaited() bool { return e.unwaited.Load() != 0 }
 
 // Pause holds back new calls until Resume, and returns the messages sent so far,
 // by peer. It fails if a call is under way.

@@ -28,6 +28,16 @@ const (
 	Synchronous Mode = true // completes only once it has been matched
 )
 
+// known is admit where that has nothing to do, and otherwise returns nil. It is
+// small enough to be inlined. The calls that use it are the hot path, which is
+// also why they do not defer their Unlock.
+func (e *Engine) known(ctxErr error, rank int) *peer {
+	if ctxErr != nil || e.gate != nil || e.failure != nil || rank == Any {
+		return nil
+	}
+	return e.peers[rank]
+}
+
 // admit checks that a call can start, and returns the peer that it names.
 func (e *Engine) admit(ctx context.Context, rank int) (*peer, error) {
 	if err := ctx.Err(); err != nil {
@@ -46,44 +56,49 @@ func (e *Engine) admit(ctx context.Context, rank int) (*peer, error) {
 }
 
 // Send returns when buf may be reused. dest is a world rank.
-func (e *Engine) Send(ctx context.Context, dest int, v Envelope, buf []byte, mode Mode) error {
+func (e *Engine) Send(ctx context.Context, dest int, v Envelope, buf []byte, mode Mode) (err error) {
 	e.mu.Lock()
-	defer e.mu.Unlock()
-	p, err := e.admit(ctx, dest)
-	if err != nil {
-		return err
+	p := e.known(ctx.Err(), dest)
+	if p == nil {
+		p, err = e.admit(ctx, dest)
 	}
-	eager := p.spend(len(buf), mode)
-	if eager && p.queue.len == 0 && p.module.Send(dest, v.header(kindEager, 0), buf) {
-		return nil
+	if err == nil {
+		if eager := p.spend(len(buf), mode); !eager || p.queue.len > 0 || !p.module.Send(dest, v.header(kindEager, 0), buf) {
+			_, err = e.finish(e.startSend(ctx, p, v, buf, eager, mode))
+		}
 	}
-	_, err = e.finish(e.startSend(ctx, p, v, buf, eager, mode))
+	e.mu.Unlock()
 	return err
 }
 
 // Isend starts a Send.
-func (e *Engine) Isend(ctx context.Context, dest int, v Envelope, buf []byte, mode Mode) (Handle, error) {
+func (e *Engine) Isend(ctx context.Context, dest int, v Envelope, buf []byte, mode Mode) (h Handle, err error) {
 	e.mu.Lock()
-	defer e.mu.Unlock()
-	p, err := e.admit(ctx, dest)
-	if err != nil {
-		return Handle{}, err
+	p := e.known(ctx.Err(), dest)
+	if p == nil {
+		p, err = e.admit(ctx, dest)
 	}
-	eager := p.spend(len(buf), mode)
-	if eager && p.queue.len == 0 && !e.inBurst(p, len(buf)) && p.module.Send(dest, v.header(kindEager, 0), buf) {
-		r := e.newRequest(nil, sending, p, v, nil) //nolint:staticcheck // it is over, so it has no context
-		r.state = done
-		return e.claim(r), nil
+	if err == nil {
+		if eager := p.spend(len(buf), mode); !eager || p.queue.len > 0 || e.inBurst(p, len(buf)) || !p.module.Send(dest, v.header(kindEager, 0), buf) {
+			h = e.claim(e.startSend(ctx, p, v, buf, eager, mode))
+		} else {
+			h = e.claim(e.blank())
+		}
 	}
-	return e.claim(e.startSend(ctx, p, v, buf, eager, mode)), nil
+	e.mu.Unlock()
+	return h, err
 }
 
 // spend counts a message, and takes the credit for it if it can be eager.
 func (p *peer) spend(size int, mode Mode) bool {
 	p.sent++
 	p.sentBytes += uint64(size)
+	return mode == Standard && p.pay(size)
+}
+
+func (p *peer) pay(size int) bool {
 	left := p.credit - size - overhead
-	if mode == Synchronous || size > p.limits.Eager || left < 0 || size > smallMessage && left < smallReserve {
+	if size > p.limits.Eager || left < 0 || size > smallMessage && left < smallReserve {
 		return false
 	}
 	p.credit = left
@@ -115,6 +130,12 @@ func (e *Engine) inBurst(p *peer, size int) bool {
 
 // startSend sends a message that cannot be done with at once.
 func (e *Engine) startSend(ctx context.Context, p *peer, v Envelope, buf []byte, eager bool, mode Mode) *request {
+	if !eager && mode == Standard && len(buf) <= p.limits.Eager {
+		e.drain() // credit comes back unseen to a rank that only sends
+		if eager = p.pay(len(buf)); eager && e.failure == nil && p.queue.len == 0 && p.module.Send(p.rank, v.header(kindEager, 0), buf) {
+			return e.blank()
+		}
+	}
 	r := e.newRequest(ctx, sending, p, v, buf)
 	r.synchronous = mode == Synchronous
 	switch {

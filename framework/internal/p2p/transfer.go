@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 
 	"github.com/mca/mca/framework/btl"
+	"github.com/mca/mca/framework/internal/hw"
 )
 
 // A long message waits at its sender until it is matched, and then lands
@@ -108,7 +109,7 @@ func (e *Engine) land(r *request, offset int, piece []byte) bool {
 		return false
 	}
 	if &piece[0] != &place[0] {
-		copy(place, piece)
+		hw.Copy(place, piece)
 	}
 	if r.moved += len(piece); r.moved == len(r.buf) {
 		e.complete(r, nil)

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/mca/mca/framework/btl"
+	"github.com/mca/mca/framework/internal/hw"
 )
 
 const (
@@ -13,7 +14,7 @@ const (
 	// stride of polls looks at the others, the clock and its context.
 	stride = 64
 	// A btl with no system call to batch polls in nanoseconds, less than that look takes.
-	cheapStride = 1024
+	cheapStride = 256
 	// tightTime is how long it does only that before it starts to yield.
 	tightTime = 20 * time.Microsecond
 )
@@ -85,6 +86,35 @@ func (e *Engine) visit() {
 	e.Wake()
 }
 
+// mayHover reports whether a waiter may poll just one btl, and keep the lock
+// meanwhile. Once in a while it may not, so that the other btls are never starved.
+func (e *Engine) mayHover() bool {
+	return (e.polls+1)%cheapStride != 0 && len(e.busy)+e.reading.len+e.spinners == 0 && e.failure == nil && !e.contended()
+}
+
+// hover is the start of a wait, which nobody else need know of. It reports whether r is done.
+func (e *Engine) hover(r *request) bool {
+	p := r.peer
+	if p == nil || p.expecter == nil || !e.mayHover() {
+		return false
+	}
+	e.visit()
+	// With no wildcard posted, a receive that heads its chain is the one that its message will match.
+	if r.state == unmatched && r.takes(0) && r.link.prev == nil && e.wildcards == 0 {
+		e.polls++
+		if size, ok := p.expecter.Expect(p.rank, r.link.key.header(kindEager, 0), r.buf, cheapStride); ok {
+			e.posted.remove(&r.link)
+			e.received(r, p, r.link.key, size)
+		}
+	}
+	for r.state != done && e.mayHover() {
+		if e.polls++; !p.module.Poll() {
+			hw.Pause()
+		}
+	}
+	return r.state == done
+}
+
 // await returns when one of the requests is done. It is called with the lock
 // held, and releases it for a while.
 func (e *Engine) await(requests ...*request) {
@@ -141,6 +171,8 @@ func (e *Engine) spin(w *waiter, requests []*request) {
 				moved, left = true, left+1-polls/stride
 			} else if crowded {
 				break
+			} else {
+				hw.Pause()
 			}
 		}
 		for _, r := range requests {

@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"github.com/mca/mca/framework/coll"
+	"github.com/mca/mca/framework/internal/hw"
 )
 
 // Collectives routes one communicator's collectives to the coll modules.
@@ -16,7 +17,7 @@ type Collectives struct {
 	rank *Rank
 	comm coll.Comm
 
-	running sync.Mutex     // keeps the bindings' memory from being unmapped under a call
+	running hw.Lock        // keeps the bindings' memory from being unmapped under a call
 	bound   []coll.Binding // best first; nil until first use, and again after a restart
 }
 
