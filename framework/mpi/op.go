@@ -1,6 +1,12 @@
 package mpi
 
-import "github.com/mca/mca/checkpoint/codec"
+import (
+	"math"
+	"reflect"
+
+	"github.com/mca/mca/checkpoint/codec"
+	"github.com/mca/mca/framework/internal/vector"
+)
 
 // Integer is the integer types.
 type Integer interface {
@@ -12,64 +18,84 @@ type Number interface {
 	Integer | ~float32 | ~float64
 }
 
+// vectored does the first elements with vector instructions, if it can, and returns how many.
+func vectored[T any](op vector.Op, dst, a, b []T) int {
+	if len(dst)*codec.SizeOf[T]() < vector.Block {
+		return 0
+	}
+	return vector.Apply(op, reflect.TypeFor[T]().Kind(), codec.Bytes(dst), codec.Bytes(a), codec.Bytes(b)) / codec.SizeOf[T]()
+}
+
+// oneNaN makes the first element, which is a NaN, the one that vectored gives.
+// Otherwise its bits would depend on where an algorithm cuts the data.
+func oneNaN[T any](s []T) {
+	switch reflect.TypeFor[T]().Kind() {
+	case reflect.Float32:
+		codec.Elements[float32](codec.Bytes(s))[0] = float32(math.NaN())
+	case reflect.Float64:
+		codec.Elements[float64](codec.Bytes(s))[0] = math.NaN()
+	default:
+	}
+}
+
 // Sum is the Op of addition.
 func Sum[T Number | ~complex64 | ~complex128](dst, a, b []T) {
-	a, b = a[:len(dst)], b[:len(dst)]
-	for i := range dst {
-		dst[i] = a[i] + b[i]
+	for i := vectored(vector.Sum, dst, a, b); i < len(dst); i++ {
+		if dst[i] = a[i] + b[i]; dst[i] != dst[i] {
+			oneNaN(dst[i:])
+		}
 	}
 }
 
 // Prod is the Op of multiplication.
 func Prod[T Number | ~complex64 | ~complex128](dst, a, b []T) {
-	a, b = a[:len(dst)], b[:len(dst)]
-	for i := range dst {
-		dst[i] = a[i] * b[i]
+	for i := vectored(vector.Prod, dst, a, b); i < len(dst); i++ {
+		if dst[i] = a[i] * b[i]; dst[i] != dst[i] {
+			oneNaN(dst[i:])
+		}
 	}
 }
 
 // Min is the Op of Go's min: NaN wins, and -0 is less than 0.
 func Min[T Number](dst, a, b []T) {
-	a, b = a[:len(dst)], b[:len(dst)]
-	for i := range dst {
-		dst[i] = min(a[i], b[i])
+	for i := vectored(vector.Min, dst, a, b); i < len(dst); i++ {
+		if dst[i] = min(a[i], b[i]); dst[i] != dst[i] {
+			oneNaN(dst[i:])
+		}
 	}
 }
 
 // Max is the Op of Go's max: NaN wins, and 0 is greater than -0.
 func Max[T Number](dst, a, b []T) {
-	a, b = a[:len(dst)], b[:len(dst)]
-	for i := range dst {
-		dst[i] = max(a[i], b[i])
+	for i := vectored(vector.Max, dst, a, b); i < len(dst); i++ {
+		if dst[i] = max(a[i], b[i]); dst[i] != dst[i] {
+			oneNaN(dst[i:])
+		}
 	}
 }
 
 // And is the Op of & on integers, and of && on booleans.
 func And[T Integer | ~bool](dst, a, b []T) {
-	d, x, y := operandBytes(dst, a, b)
-	for i := range d {
+	d, x, y := codec.Bytes(dst), codec.Bytes(a), codec.Bytes(b)
+	for i := vectored(vector.And, d, x, y); i < len(d); i++ {
 		d[i] = x[i] & y[i]
 	}
 }
 
 // Or is the Op of | on integers, and of || on booleans.
 func Or[T Integer | ~bool](dst, a, b []T) {
-	d, x, y := operandBytes(dst, a, b)
-	for i := range d {
+	d, x, y := codec.Bytes(dst), codec.Bytes(a), codec.Bytes(b)
+	for i := vectored(vector.Or, d, x, y); i < len(d); i++ {
 		d[i] = x[i] | y[i]
 	}
 }
 
 // Xor is the Op of ^ on integers, and of != on booleans.
 func Xor[T Integer | ~bool](dst, a, b []T) {
-	d, x, y := operandBytes(dst, a, b)
-	for i := range d {
+	d, x, y := codec.Bytes(dst), codec.Bytes(a), codec.Bytes(b)
+	for i := vectored(vector.Xor, d, x, y); i < len(d); i++ {
 		d[i] = x[i] ^ y[i]
 	}
-}
-
-func operandBytes[T any](dst, a, b []T) (d, x, y []byte) {
-	return codec.Bytes(dst), codec.Bytes(a[:len(dst)]), codec.Bytes(b[:len(dst)])
 }
 
 // Loc is a value and where it was found, such as a rank or a global index.

@@ -207,9 +207,13 @@ func (r *Reader) Peek() (writer int, h Header, payload []byte, filled int) {
 func (r *Reader) Expect(writer int, h Header, buf []byte, polls int) (size int, ok bool) {
 	s, lap := &r.ring.slots[r.next.slots()%slotCount], r.next.lap()
 	stamp := s.stamp.Load()
-	for ; stamp>>48 != lap && polls > 0; stamp = s.stamp.Load() {
-		polls--
+	// Where a short payload will be is known, so it can cross between the cores beside its slot.
+	likely := r.ring.data[r.next.bytes()&uint32(len(r.ring.data)-1):]
+	for likely = likely[:min(len(likely), len(buf), 256)]; stamp>>48 != lap && polls > 0; polls-- {
 		hw.Pause()
+		if stamp = s.stamp.Load(); len(buf) > inlineSize {
+			hw.Touch(likely)
+		}
 	}
 	size = int(stamp & fieldMask)
 	if stamp>>24 != lap<<24|uint64(writer) || s.header != h || size > min(len(buf), step) {

@@ -149,8 +149,13 @@ func (b *binding) reduceInShares(ctx context.Context, c *coll.Call) error {
 			}
 		}
 		result := share(b.out(b.rank), 0, b.rank)[:len(mine)]
-		if b.folder.Fold(c.Op, result); wanted {
-			shmem.Copy(share(c.Recv, offset, b.rank), result)
+		if !wanted {
+			b.folder.Fold(c.Op, result)
+			return
 		}
+		// A copy writes shared lines faster than an operator does.
+		own := share(c.Recv, offset, b.rank)
+		b.folder.Fold(c.Op, own)
+		shmem.Copy(result, own)
 	})
 }

@@ -21,6 +21,11 @@ func clearLowHalf(word *atomic.Uint64) { *(*uint32)(unsafe.Pointer(word)) = 0 }
 // and has to throw them all away at the very moment that a message comes.
 func Pause()
 
+// Touch starts to fetch cache lines that are about to be read.
+//
+//go:noescape
+func Touch(lines []byte)
+
 // Claim starts to fetch a cache line that is about to be written.
 //
 //go:noescape

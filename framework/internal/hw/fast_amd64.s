@@ -7,6 +7,18 @@ TEXT ·Pause(SB), NOSPLIT, $0-0
 	PAUSE
 	RET
 
+// func Touch(lines []byte)
+TEXT ·Touch(SB), NOSPLIT, $0-24
+	MOVQ lines_base+0(FP), SI
+	MOVQ lines_len+8(FP), CX
+
+next:
+	PREFETCHT0 (SI)
+	ADDQ       $64, SI
+	SUBQ       $64, CX
+	JG         next
+	RET
+
 // func Claim(line *atomic.Uint64)
 TEXT ·Claim(SB), NOSPLIT, $0-8
 	MOVQ line+0(FP), CX

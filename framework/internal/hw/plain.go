@@ -12,6 +12,9 @@ func clearLowHalf(word *atomic.Uint64) { word.And(^uint64(1<<32 - 1)) }
 // Pause is for between two polls.
 func Pause() {}
 
+// Touch starts to fetch cache lines that are about to be read.
+func Touch([]byte) {}
+
 // Claim starts to fetch a cache line that is about to be written.
 func Claim(*atomic.Uint64) {}
 
