@@ -49,6 +49,9 @@ func Resolve(specs []Spec, settings []Setting) (*Set, error) {
 			continue
 		}
 		spec := s.entries[name].Spec
+		if spec.Place && setting.Source.Kind == FromSnapshot { // which only a forged one holds
+			continue
+		}
 		if slices.Contains(spec.Deprecated, setting.Key()) {
 			s.warn("%s uses a deprecated name; write %s", setting, name)
 		}

@@ -1,3 +1,5 @@
+//go:build unix
+
 // Package plugins turns a component into an executable that programs which are
 // already built can use by name:
 //

@@ -5,6 +5,7 @@
 package codec
 
 import (
+	"fmt"
 	"math"
 	"reflect"
 	"unsafe"
@@ -21,14 +22,19 @@ var (
 		ShortestFloat: cbor.ShortestFloatNone, NaNConvert: cbor.NaNConvertNone, InfConvert: cbor.InfConvertNone,
 	}.EncMode()
 	decoder, _ = cbor.DecOptions{
-		MaxArrayElements: math.MaxInt32, MaxMapPairs: math.MaxInt32, MaxNestedLevels: math.MaxUint16,
+		MaxArrayElements: math.MaxInt32, MaxMapPairs: math.MaxInt32, MaxNestedLevels: maxDepth,
 		UTF8:              cbor.UTF8DecodeInvalid, // a Go string is any bytes
 		FieldNameMatching: cbor.FieldNameMatchingCaseSensitive,
 	}.DecMode()
 )
 
 // Encode returns *p as CBOR. Equal values give equal bytes. See [Check] for the types that it suits.
-func Encode[T any](p *T) ([]byte, error) { return encoder.Marshal(p) }
+func Encode[T any](p *T) ([]byte, error) {
+	if t := reflect.TypeFor[T](); unbounded(t) && deeper(reflect.ValueOf(p).Elem(), maxDepth) {
+		return nil, fmt.Errorf("this %v has a cycle of pointers, or is nested over %d deep; link its parts by index instead", t, maxDepth)
+	}
+	return encoder.Marshal(p)
+}
 
 // Decode returns the value that Encode made data of. It starts from the zero
 // value, so nothing stale survives in maps or omitted fields.

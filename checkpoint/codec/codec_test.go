@@ -89,3 +89,27 @@ func TestLayoutIgnoresTypeNames(t *testing.T) {
 		t.Error(got)
 	}
 }
+
+func TestWhatCouldNotBeDecodedIsNotEncoded(t *testing.T) {
+	type node struct{ Next *node }
+	chain := func(length int) (head *node) {
+		for range length {
+			head = &node{head}
+		}
+		return head
+	}
+	data, err := codec.Encode(chain(math.MaxUint16))
+	if _, decodeErr := codec.Decode[node](data); err != nil || decodeErr != nil {
+		t.Fatal("the longest chain gives ", err, decodeErr)
+	}
+	ring, loop := chain(1), map[string]any{}
+	ring.Next, loop["self"] = ring, []any{1, loop}
+	_, tooLong := codec.Encode(chain(math.MaxUint16 + 1))
+	_, ringErr := codec.Encode(ring)
+	_, loopErr := codec.Encode(&loop)
+	for _, err := range []error{tooLong, ringErr, loopErr} {
+		if err == nil || !strings.Contains(err.Error(), "has a cycle") {
+			t.Error("got ", err)
+		}
+	}
+}

@@ -58,27 +58,39 @@ func List(ctx context.Context, store Store) (*Directory, error) {
 	return d, err
 }
 
-func (d *Directory) read(ctx context.Context, name string) ([]byte, error) {
+func (d *Directory) read(ctx context.Context, name string) (data []byte, foreign string, err error) {
 	size, ok := d.files[name]
 	if !ok {
-		return nil, fs.ErrNotExist
+		return nil, "", fs.ErrNotExist
 	}
-	if size > maxManifest {
-		return nil, &DamageError{name, "is far too long"}
+	if size < 0 || size > maxManifest {
+		return nil, "", &DamageError{name, "is over the limit of 2 GiB"}
 	}
-	data := make([]byte, size)
-	return data, d.store.ReadAt(ctx, name, data, 0)
+	data = make([]byte, size)
+	if guard, ok := d.store.(Guard); ok {
+		foreign, err = guard.ReadOwn(ctx, name, data)
+		return data, foreign, err
+	}
+	return data, "", d.store.ReadAt(ctx, name, data, 0)
 }
 
 // Manifest reads a snapshot's manifest.
 func (d *Directory) Manifest(ctx context.Context, number int) (*Manifest, error) {
-	data, err := d.read(ctx, manifestName(number))
+	name := manifestName(number)
+	data, foreign, err := d.read(ctx, name)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("there is no snapshot %d (there are %v)", number, d.Numbers)
 	} else if err != nil {
 		return nil, err
 	}
-	return decodeManifest(manifestName(number), data)
+	m, err := decodeManifest(name, data)
+	if err != nil {
+		return nil, err
+	}
+	if m.Number = number; foreign != "" { // the folder's number counts, whatever the file claims
+		m.Foreign = &DamageError{name, foreign}
+	}
+	return m, nil
 }
 
 // Newest returns the manifest of the given snapshot, or for 0 the newest that
@@ -100,16 +112,19 @@ func (d *Directory) Newest(ctx context.Context, number int) (*Manifest, error) {
 
 // Finished returns the latest run, if it ran to its end.
 func (d *Directory) Finished(ctx context.Context) (run Run, ok bool) {
-	data, err := d.read(ctx, finishedName(d.Generation))
-	return run, err == nil && json.Unmarshal(data, &run) == nil
+	data, foreign, err := d.read(ctx, finishedName(d.Generation))
+	return run, err == nil && foreign == "" && json.Unmarshal(data, &run) == nil
 }
 
-// CheckFiles reports a data file of the snapshot that is missing or short.
+// CheckFiles reports a data file of the snapshot that is missing or short. So
+// a manifest that passes claims no more data than there is.
 func (d *Directory) CheckFiles(m *Manifest) error {
+	claimed := map[string]int64{}
 	for c := range m.Chunks {
+		claimed[c.File] += int64(c.Stored)
 		if size, ok := d.files[c.File]; !ok {
 			return &DamageError{c.File, "is missing"}
-		} else if size-int64(c.Stored) < c.Offset {
+		} else if size-int64(c.Stored) < c.Offset || size < claimed[c.File] {
 			return &DamageError{c.File, "is too short"}
 		}
 	}

@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"regexp"
 	"strings"
 	"time"
 
@@ -30,6 +29,9 @@ type Manifest struct {
 	Run
 	Ranks  int     `json:"ranks"`
 	Shares []Share `json:"shares"` // by rank
+
+	// Foreign says how another user could have written the manifest, if one could. Its Run is then not to be obeyed.
+	Foreign error `json:"-"`
 }
 
 // A Run is how a job was started.
@@ -56,10 +58,13 @@ func (r Run) CommandLine() string {
 	return strings.Join(parts, " : ")
 }
 
-// Settings returns the run's parameters, for a restart to inherit.
-func (r Run) Settings() []params.Setting {
+// Settings returns the parameters that a restart inherits.
+func (m *Manifest) Settings() []params.Setting {
+	if m.Foreign != nil {
+		return nil
+	}
 	var settings []params.Setting
-	for name, value := range r.Params {
+	for name, value := range m.Params {
 		settings = append(settings, params.Setting{Name: name, Value: value, Source: params.Source{Kind: params.FromSnapshot}})
 	}
 	return settings
@@ -184,38 +189,4 @@ func decodeManifest(name string, data []byte) (*Manifest, error) {
 		return nil, &DamageError{name, "is damaged: " + err.Error()}
 	}
 	return m, nil
-}
-
-var dataFile = regexp.MustCompile(`^(\d{1,9})/g(\d{1,9})-a\d+-r\d+\.data$`)
-
-// validate checks all that a reader relies on, so that no manifest can make it
-// leave the directory or misuse a length.
-func (m *Manifest) validate() error {
-	if m.Ranks < 1 || len(m.Shares) != m.Ranks || len(m.Programs) == 0 {
-		return errors.New("it has no ranks or no program")
-	}
-	for _, p := range m.Programs {
-		if len(p.Argv) == 0 || p.Ranks < 1 || p.Ranks > m.Ranks {
-			return errors.New("a program is malformed")
-		}
-	}
-	for c := range m.Chunks {
-		if !dataFile.MatchString(c.File) || c.Offset < 0 || c.Stored < 1 || c.Stored > c.Size || c.Size > chunkSize || (c.Codec == "") != (c.Stored == c.Size) {
-			return fmt.Errorf("a chunk of %q is malformed", c.File)
-		}
-	}
-	for _, share := range m.Shares {
-		left := Size(share.MessageData)
-		for _, msg := range share.Messages {
-			if left -= msg.Size; msg.Size < 0 || left < 0 || msg.Tag < 0 || msg.Source < 0 || uint(msg.Communicator) >= uint(len(share.Communicators)) {
-				return errors.New("a message is malformed")
-			}
-		}
-		for _, v := range share.Variables {
-			if v.Offset < 0 || v.Count < 0 || v.Elem < 0 || v.Elem > 0 && (Size(v.Chunks)%v.Elem != 0 || v.Count != Size(v.Chunks)/v.Elem) {
-				return fmt.Errorf("variable %q is malformed", v.Name)
-			}
-		}
-	}
-	return CheckShares(m.Shares)
 }

@@ -30,7 +30,7 @@ func CheckShares(shares []Share) error {
 			own, _ := share.find(v.Name)
 			switch {
 			case !v.global():
-			case first.Kind != own.Kind || first.Layout != own.Layout || first.Elem != own.Elem || first.Total != own.Total:
+			case first.Kind != own.Kind || first.Layout != own.Layout || first.Raw != own.Raw || first.Elem != own.Elem || first.Total != own.Total:
 				return fmt.Errorf("ranks 0 and %d do not protect %q alike; only Local variables may differ", rank, v.Name)
 			case first.Digest != own.Digest:
 				return fmt.Errorf("the Replicated variable %q differs between ranks 0 and %d", v.Name, rank)

@@ -25,3 +25,10 @@ type Store interface {
 	// Remove deletes a file, if it exists.
 	Remove(ctx context.Context, name string) error
 }
+
+// A Guard is a Store that other users may be able to write to.
+type Guard interface {
+	// ReadOwn is ReadAt from the start of a file. foreign says how another
+	// user could have made or changed that very file, and is otherwise empty.
+	ReadOwn(ctx context.Context, name string, p []byte) (foreign string, err error)
+}

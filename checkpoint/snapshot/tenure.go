@@ -36,7 +36,7 @@ func (d *Directory) Claim(ctx context.Context, job string, run int) (*Tenure, er
 
 // Owner returns what the latest run gave to Claim, or nothing.
 func (d *Directory) Owner(ctx context.Context) (job string, run int) {
-	data, err := d.read(ctx, generationName(d.Generation))
+	data, _, err := d.read(ctx, generationName(d.Generation))
 	if err == nil {
 		_, err = fmt.Sscanf(string(data), "%q %d", &job, &run)
 	}
@@ -83,7 +83,7 @@ func (t *Tenure) Publish(ctx context.Context, place Place, run Run, shares []Sha
 }
 
 // Prune deletes all but the newest keep snapshots, not counting those known to
-// be damaged, and the data of attempts that failed. No attempt may be writing.
+// be damaged or foreign, and the data of attempts that failed. No attempt may be writing.
 // It never touches what a later generation or a newer format has made.
 func (t *Tenure) Prune(ctx context.Context, keep int, damaged map[int]bool) error {
 	d, err := t.list(ctx)
@@ -105,7 +105,10 @@ func (t *Tenure) Prune(ctx context.Context, keep int, damaged map[int]bool) erro
 		for c := range m.Chunks {
 			needed[c.File] = true
 		}
-		if !damaged[number] {
+		if m.Foreign != nil && number == d.Numbers[0] && m.Generation == t.generation {
+			return m.Foreign // so the file system makes them all look foreign
+		}
+		if !damaged[number] && m.Foreign == nil {
 			keep--
 		}
 	}

@@ -57,6 +57,9 @@ type Reporter interface {
 	Report(news []byte) error
 }
 
+// MaxRanks is the most that a job can have.
+const MaxRanks = 1 << 20
+
 // Identity is a rank's place in a job.
 type Identity struct {
 	Job        string

@@ -18,6 +18,7 @@ import (
 	"github.com/mca/mca/framework"
 	"github.com/mca/mca/framework/bootstrap"
 	"github.com/mca/mca/framework/internal/contact"
+	"github.com/mca/mca/framework/internal/messenger"
 	"github.com/mca/mca/framework/oob"
 	"github.com/mca/mca/params"
 )
@@ -122,7 +123,7 @@ func Find(s framework.Settings, name string) (*Job, error) {
 }
 
 // attach joins the job's control tree. It reads the card anew, since a restart changes it.
-func (j *Job) attach(ctx context.Context) (m *oob.Messenger, detach func(), err error) {
+func (j *Job) attach(ctx context.Context) (m *messenger.Messenger, detach func(), err error) {
 	if j.card.OneHost && !j.here() {
 		return nil, nil, fmt.Errorf("job %s can be reached only from %s", j.ID, j.Host)
 	}
@@ -133,7 +134,7 @@ func (j *Job) attach(ctx context.Context) (m *oob.Messenger, detach func(), err 
 	if err != nil {
 		return nil, nil, err
 	}
-	m = oob.NewMessenger(func(*oob.LostError) {})
+	m = messenger.New(func(*messenger.LostError) {})
 	detach = func() {
 		m.Close()
 		modules.Close()

@@ -11,7 +11,7 @@ import (
 
 	"github.com/mca/mca/checkpoint/codec"
 	"github.com/mca/mca/framework/internal/contact"
-	"github.com/mca/mca/framework/oob"
+	"github.com/mca/mca/framework/internal/messenger"
 	"github.com/mca/mca/params"
 )
 
@@ -92,13 +92,13 @@ func (j *Job) exchange(ctx context.Context, request contact.Request, progress fu
 	return reply, err
 }
 
-func converse(ctx context.Context, m *oob.Messenger, request contact.Request, progress func(string)) (reply contact.Reply, err error) {
+func converse(ctx context.Context, m *messenger.Messenger, request contact.Request, progress func(string)) (reply contact.Reply, err error) {
 	data, err := codec.Encode(&request)
 	if err == nil {
 		err = m.Send(0, contact.RequestTag, data)
 	}
 	for err == nil && !reply.Done {
-		var message oob.Message
+		var message messenger.Message
 		if message, err = m.Recv(ctx, 0, request.ID); err == nil {
 			reply, err = codec.Decode[contact.Reply](message.Data)
 		}

@@ -1,3 +1,5 @@
+//go:build !portable
+
 package memory
 
 import (
@@ -8,10 +10,6 @@ import (
 
 	"golang.org/x/sys/unix"
 )
-
-// The memory here is never the Go heap's, so its addresses are stable.
-
-func address(b []byte) uintptr { return uintptr(unsafe.Pointer(unsafe.SliceData(b))) }
 
 // descriptorBudget leaves most descriptors to the program. Mappings beyond it are not shared.
 var descriptorBudget = sync.OnceValue(func() int {

@@ -7,7 +7,11 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"unsafe"
 )
+
+// address is stable, since a Space's memory is never on a stack.
+func address(b []byte) uintptr { return uintptr(unsafe.Pointer(unsafe.SliceData(b))) }
 
 // A Space is one rank's mapped memory. It is safe for concurrent use.
 type Space struct {

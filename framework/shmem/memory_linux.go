@@ -1,3 +1,5 @@
+//go:build !portable
+
 package shmem
 
 import (
@@ -5,13 +7,26 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
 
-// createMemory returns a nameless file with size bytes reserved.
-func createMemory(backing Backing, dir string, size int) (*os.File, error) {
+// createMemory returns a nameless file with size bytes reserved, which others can borrow until withdraw.
+func createMemory(backing Backing, dir string, size int) (f *os.File, h handle, withdraw func(), err error) {
+	if f, err = reserve(backing, dir, size); err != nil {
+		return nil, h, nil, err
+	}
+	h, stop, err := lend(f)
+	if err != nil {
+		return nil, h, nil, errors.Join(err, f.Close())
+	}
+	return f, h, func() {
+		stop()
+		f.Close()
+	}, nil
+}
+
+func reserve(backing Backing, dir string, size int) (*os.File, error) {
 	where := "memory"
 	fd, err := -1, errors.ErrUnsupported
 	if backing != File {
@@ -50,16 +65,3 @@ func createNameless(dir string) (int, error) {
 	}
 	return unix.FcntlInt(f.Fd(), unix.F_DUPFD_CLOEXEC, 0)
 }
-
-// mapFile maps f, at the address hint if that is free.
-func (s *Segment) mapFile(f *os.File, size int, hint uintptr) error {
-	// The hint is only ever a number to the kernel; nothing reads through it.
-	p, err := unix.MmapPtr(int(f.Fd()), 0, unsafe.Add(nil, hint), uintptr(size), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
-	if err != nil {
-		return fmt.Errorf("cannot map a segment of %d KiB: %w", size>>10, err)
-	}
-	s.mem, s.mapped = unsafe.Slice((*byte)(p), size), true
-	return nil
-}
-
-func unmap(mem []byte) error { return unix.MunmapPtr(unsafe.Pointer(&mem[0]), uintptr(len(mem))) }

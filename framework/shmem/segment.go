@@ -44,7 +44,7 @@ type Region struct{ offset, size int }
 // A Plan is a segment that does not exist yet. The zero Plan uses Auto.
 type Plan struct {
 	Backing Backing
-	Dir     string // for File; /dev/shm if empty
+	Dir     string // for File; if empty, /dev/shm on Linux and os.TempDir elsewhere
 	size    int
 }
 
@@ -109,21 +109,14 @@ func (p *Plan) Commit(ctx context.Context, g Group) (*Segment, error) {
 }
 
 func (s *Segment) create(p *Plan, size int) (o offer, withdraw func()) {
-	f, err := createMemory(p.Backing, p.Dir, size)
+	f, h, withdraw, err := createMemory(p.Backing, p.Dir, size)
 	if err != nil {
 		return offer{Err: err.Error()}, func() {}
 	}
-	var l *lender
-	if err = s.mapFile(f, size, 0); err == nil {
-		l, err = lend(f)
+	if err := s.mapFile(f, size, 0); err != nil {
+		return offer{Err: err.Error()}, withdraw
 	}
-	if err != nil {
-		return offer{Err: errors.Join(err, f.Close()).Error()}, func() {}
-	}
-	return offer{Size: size, Address: address(s.mem), Handle: l.handle}, func() {
-		l.close()
-		f.Close()
-	}
+	return offer{Size: size, Address: address(s.mem), Handle: h}, withdraw
 }
 
 // meet is the barrier. The members count themselves in the segment, which

@@ -52,7 +52,7 @@ type module struct {
 
 func (m *module) Start(ctx context.Context, host btl.Host) (address []byte, err error) {
 	m.host = host
-	if m.poller, err = newPoller(); err != nil {
+	if m.poller, err = newPoller(host.Wake); err != nil {
 		return nil, err
 	}
 	config := Config{Settings: m.settings, Identity: host.Identity, Purpose: "btl"}
@@ -169,7 +169,10 @@ func (m *module) lose(w *wire, err error) {
 	}
 }
 
-func (m *module) Arm() (fd int, idle bool) { return m.poller.fd, !m.pending.Load() }
+func (m *module) Arm() (fd int, idle bool) {
+	fd, idle = m.poller.arm()
+	return fd, idle && !m.pending.Load()
+}
 
 func (m *module) Enter(ctx context.Context, state checkpoint.State) error {
 	if l, ok := m.transport.(checkpoint.Listener); ok {

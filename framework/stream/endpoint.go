@@ -131,9 +131,10 @@ func (e *Endpoint) dial(ctx context.Context, peer int, lookup func(context.Conte
 }
 
 func (e *Endpoint) accept(l net.Listener) {
-	for {
+	for failures := 0; ; failures++ {
 		conn, err := l.Accept()
 		if err == nil {
+			failures = 0
 			e.admit(conn)
 			continue
 		}
@@ -141,7 +142,9 @@ func (e *Endpoint) accept(l net.Listener) {
 			return
 		}
 		// Most likely out of descriptors: take one back from a stranger.
-		e.config.Log.Debug("cannot accept", "error", err)
+		if failures == 50 {
+			e.config.Log.Warn("cannot accept connections; if it is out of descriptors, raise the limit with ulimit -n", "error", err)
+		}
 		e.trimHandshakes(maxHandshakes / 8)
 		time.Sleep(10 * time.Millisecond)
 	}

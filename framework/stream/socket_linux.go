@@ -1,3 +1,5 @@
+//go:build !portable
+
 package stream
 
 import (
@@ -15,8 +17,6 @@ import (
 // The system calls here are raw, bypassing the Go scheduler, which is sound
 // because none of them can block. The buffers in a message header are on the
 // heap, and are dropped from it when the call returns.
-
-var errClosed = errors.New("it closed the connection")
 
 // A socket is a descriptor that Go's network poller does not know about.
 type socket struct {
@@ -116,7 +116,7 @@ type poller struct {
 	events [32]unix.EpollEvent
 }
 
-func newPoller() (*poller, error) {
+func newPoller(func()) (*poller, error) {
 	fd, err := unix.EpollCreate1(unix.EPOLL_CLOEXEC)
 	if err != nil {
 		return nil, os.NewSyscallError("epoll_create1", err)
@@ -156,6 +156,8 @@ func (p *poller) readable(yield func(peer int) bool) {
 		}
 	}
 }
+
+func (p *poller) arm() (fd int, idle bool) { return p.fd, true }
 
 // remove closes the socket.
 func (p *poller) remove(s *socket) {

@@ -17,6 +17,8 @@ const (
 	readAhead = 8 << 10
 )
 
+var errClosed = errors.New("it closed the connection")
+
 // A wire moves btl frames over a socket that never blocks. Both directions
 // resume where the kernel cut them short.
 type wire struct {

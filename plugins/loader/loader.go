@@ -1,3 +1,5 @@
+//go:build unix
+
 // Package loader finds plugins and makes components of them. Package components
 // links it into a program.
 //
@@ -7,12 +9,10 @@ package loader
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
 	"sync"
-	"time"
 
 	"google.golang.org/protobuf/types/known/emptypb"
 
@@ -207,24 +207,4 @@ func describe(ctx context.Context, path string, s framework.Settings) (*pb.Descr
 	}
 	descriptions.Store(version, d)
 	return d, nil
-}
-
-// RoundTrip returns the time of an empty call to the plugin, as the mean of n.
-func (p Plugin) RoundTrip(ctx context.Context, s framework.Settings, n int) (time.Duration, error) {
-	if n < 1 {
-		return 0, errors.New("it takes at least one call")
-	}
-	proc, err := start(p.Path, s)
-	if err != nil {
-		return 0, err
-	}
-	defer proc.stop()
-	var begin time.Time
-	for i := -n / 4; i < n && err == nil; i++ { // after warming up
-		if i == 0 {
-			begin = time.Now()
-		}
-		_, err = proc.component.Ping(ctx, &emptypb.Empty{})
-	}
-	return time.Since(begin) / time.Duration(n), proc.explain(ctx, err)
 }

@@ -1,3 +1,5 @@
+//go:build unix
+
 package loader
 
 import (
@@ -9,7 +11,6 @@ import (
 	"os/exec"
 	"strings"
 	"sync"
-	"syscall"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
@@ -56,7 +57,7 @@ func start(path string, s framework.Settings) (*process, error) {
 	if _, err := vet(path, s.Params); err != nil {
 		return nil, err
 	}
-	side, theirs, err := wire.Pair(syscall.SOCK_SEQPACKET)
+	side, theirs, err := wire.NewSide()
 	if err != nil {
 		return nil, err
 	}

@@ -1,3 +1,5 @@
+//go:build unix
+
 package loader
 
 import (
@@ -39,14 +41,13 @@ func (c *child) Start(context.Context) error {
 	logs, stderr := io.Pipe()
 	c.cmd.Stdout, c.cmd.Stderr = io.MultiWriter(firstLine{c}, stdout), stderr
 	c.cmd.WaitDelay = 100 * time.Millisecond // for a grandchild that holds the pipes
-	c.cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
 	started := make(chan error)
 	go func() {
 		// The kernel kills the plugin when the thread that started it ends, so this one is kept.
 		runtime.LockOSThread()
 		defer runtime.UnlockOSThread()
 		defer close(c.exited)
-		err := startCalm(c.cmd)
+		err := startPlugin(c.cmd)
 		if started <- err; err != nil {
 			return
 		}

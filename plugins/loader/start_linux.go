@@ -1,7 +1,10 @@
+//go:build !portable
+
 package loader
 
 import (
 	"os/exec"
+	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -12,9 +15,10 @@ import (
 // busy host those timers cost more than the relaying.
 const timerSlack = 2 * time.Millisecond
 
-// startCalm starts a plugin from a locked thread, whose timer slack it inherits.
+// startPlugin is called on a locked thread. The plugin inherits its timer slack, and is killed when it ends.
 // Where the slack cannot be set, a relay is only slower.
-func startCalm(cmd *exec.Cmd) error {
+func startPlugin(cmd *exec.Cmd) error {
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
 	_ = unix.Prctl(unix.PR_SET_TIMERSLACK, uintptr(timerSlack), 0, 0, 0)
 	defer unix.Prctl(unix.PR_SET_TIMERSLACK, 0, 0, 0, 0) //nolint:errcheck // 0 restores the default
 	return cmd.Start()

@@ -9,6 +9,7 @@ package env
 import (
 	"bytes"
 	"context"
+	"fmt"
 	"net"
 	"os"
 	"strconv"
@@ -36,7 +37,7 @@ var (
 		Help: "This process's rank. -1 takes it from " + indexVariable + ".",
 	})
 	jobSize = params.Int(params.Spec{
-		Name: "bootstrap_env_size", Default: "0", Min: "0", Max: "1000000", Place: true,
+		Name: "bootstrap_env_size", Default: "0", Min: "0", Max: fmt.Sprint(bootstrap.MaxRanks), Place: true,
 		Help: "The number of ranks.",
 	})
 	secretFile = params.Path(params.Spec{

@@ -1,3 +1,5 @@
+//go:build !portable
+
 package shm
 
 import (
@@ -27,7 +29,7 @@ func newSocket() (int, error) {
 }
 
 // newBell makes a bell and writes its name.
-func newBell(name *bellName) (*bell, error) {
+func newBell(name *bellName, _ func()) (*bell, error) {
 	fd, err := newSocket()
 	if err != nil {
 		return nil, err
@@ -55,13 +57,14 @@ func (b *bell) ring(name *bellName) {
 	}
 }
 
-// silence takes in the rings so far.
-func (b *bell) silence() {
+// silence takes in the rings so far, and returns the descriptor that shows the next.
+func (b *bell) silence() int {
 	for range 64 {
 		if _, err := unix.Read(b.fd, b.noise[:]); err != nil {
-			return
+			break
 		}
 	}
+	return b.fd
 }
 
 func (b *bell) close() error { return unix.Close(b.fd) }

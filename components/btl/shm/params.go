@@ -8,7 +8,7 @@ var (
 		Help: "What holds the shared segment: anonymous memory, or a file in btl_shm_dir.",
 	})
 	directory = params.Path(params.Spec{
-		Name: "btl_shm_dir", Default: "/dev/shm", Level: params.Tuner, Place: true,
+		Name: "btl_shm_dir", Default: defaultDir, Level: params.Tuner, Place: true,
 		Help: "Where a segment that is backed by a file is made. The file has no name.",
 	})
 	ringSize = params.Size(params.Spec{

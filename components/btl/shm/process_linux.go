@@ -1,3 +1,5 @@
+//go:build !portable
+
 package shm
 
 import (
@@ -8,6 +10,8 @@ import (
 
 	"golang.org/x/sys/unix"
 )
+
+const defaultDir = "/dev/shm"
 
 // copyProcess makes a raw call, since telling the Go scheduler of a copy that
 // is bounded in length would have it hand the processor to another thread.

@@ -96,7 +96,7 @@ func (m *module) Start(ctx context.Context, host btl.Host) (address []byte, err 
 		m.neighbour(rank).ring.Alone = len(host.Local) == 2
 	}
 	self := m.neighbour(host.Rank)
-	if m.bell, err = newBell(&self.card.bell); err != nil {
+	if m.bell, err = newBell(&self.card.bell, host.Wake); err != nil {
 		return nil, err
 	}
 	m.inbox = self.ring.Reader(func(writer int) { m.bell.ring(&m.neighbours[writer].card.bell) })
@@ -190,7 +190,7 @@ func (m *module) Arm() (fd int, idle bool) {
 	if m.inbox == nil {
 		return -1, true
 	}
-	m.bell.silence()
+	fd = m.bell.silence()
 	m.recall()
 	idle = m.inbox.Sleep()
 	still := m.refused[:0]
@@ -201,7 +201,7 @@ func (m *module) Arm() (fd int, idle bool) {
 		}
 	}
 	m.refused = still
-	return m.bell.fd, idle
+	return fd, idle
 }
 
 func (m *module) Close() error {

@@ -1,9 +1,12 @@
 package lifeline
 
 import (
+	"bytes"
 	"context"
+	"encoding/json"
 	"io"
 	"net"
+	"strings"
 	"sync"
 	"testing"
 
@@ -19,5 +22,27 @@ func TestConformance(t *testing.T) {
 		ours, theirs := net.Pipe()
 		servers.Go(func() { Serve(theirs, hub.Module(rank), func(int) {}) })
 		return New(func() (io.ReadWriteCloser, error) { return ours, nil }, io.EOF), nil
+	})
+}
+
+// The launcher answers only in JSON, and outlasts whatever a rank says.
+func FuzzServe(f *testing.F) {
+	f.Add(`{"Op":"join","Version":1}{"Op":"put","Key":"k","Value":"YQ=="}{"Op":"get","Key":"k"}{"Op":"finish"}`)
+	f.Add(`{"Op":"get","Rank":-5}{"Op":"abort"}{"Op":"fence"}{"Op":`)
+	f.Fuzz(func(t *testing.T, requests string) {
+		r, w := io.Pipe()
+		go func() {
+			defer w.Close()
+			Serve(struct {
+				io.Reader
+				io.Writer
+			}{strings.NewReader(requests), w}, bootstrap.NewHub([]string{"a", "a"}).Module(0), func(int) {})
+		}()
+		replies, _ := io.ReadAll(r)
+		for line := range bytes.Lines(replies) {
+			if !json.Valid(line) {
+				t.Fatalf("it answers %q", line)
+			}
+		}
 	})
 }

@@ -84,7 +84,7 @@ type module struct {
 
 func (m *module) connect() (size int, err error) {
 	var fd int
-	if _, err := fmt.Sscan(os.Getenv("PMI_FD")+" "+os.Getenv("PMI_RANK")+" "+os.Getenv("PMI_SIZE"), &fd, &m.rank, &size); err != nil || fd < 0 || uint(m.rank) >= uint(max(size, 0)) {
+	if _, err := fmt.Sscan(os.Getenv("PMI_FD")+" "+os.Getenv("PMI_RANK")+" "+os.Getenv("PMI_SIZE"), &fd, &m.rank, &size); err != nil || fd < 0 || uint(m.rank) >= uint(max(size, 0)) || size > bootstrap.MaxRanks {
 		return 0, errors.New("PMI_FD, PMI_RANK and PMI_SIZE are not as a launcher sets them")
 	}
 	f := os.NewFile(uintptr(fd), "PMI_FD")

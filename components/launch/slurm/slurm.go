@@ -63,7 +63,7 @@ func parseNodes(list, tasks string) (nodes []launch.Host, err error) {
 		if m := repeated.FindStringSubmatch(run); m != nil && len(slots) <= len(names) {
 			count, _ := strconv.Atoi(m[1]) // the pattern admits only digits
 			times, _ := strconv.Atoi(cmp.Or(m[2], "1"))
-			slots = append(slots, slices.Repeat([]int{count}, times)...)
+			slots = append(slots, slices.Repeat([]int{count}, min(times, len(names)+1))...)
 		}
 	}
 	if len(slots) != len(names) {

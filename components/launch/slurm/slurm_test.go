@@ -17,3 +17,16 @@ func TestParseNodes(t *testing.T) {
 		}
 	}
 }
+
+func FuzzNodes(f *testing.F) {
+	f.Add("a,n[01-03,7]x[1-2]", "2(x8),1")
+	f.Add("n[1-999999999]", "1(x999999)")
+	f.Fuzz(func(t *testing.T, list, tasks string) {
+		nodes, _ := parseNodes(list, tasks)
+		for _, n := range nodes {
+			if n.Name == "" || n.Slots < 0 {
+				t.Fatalf("%+v was accepted", n)
+			}
+		}
+	})
+}

@@ -1,4 +1,5 @@
-// Package alloc is the memory component that sees only calls. It works anywhere,n// but mca's mappings must then be released through mca.
+// Package alloc is the memory component that sees only calls. It works anywhere,
+// but mca's mappings must then be released through mca.
 package alloc
 
 import (

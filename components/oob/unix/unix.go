@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/rand"
 	"net"
+	"runtime"
 
 	"github.com/mca/mca/framework"
 	"github.com/mca/mca/framework/bootstrap"
@@ -17,6 +18,9 @@ var Component = oob.Component{
 	Description: "Unix sockets, within a host",
 	Priority:    50,
 	Open: func(context.Context, framework.Settings) (oob.Module, error) {
+		if runtime.GOOS != "linux" {
+			return nil, framework.Decline("only Linux has abstract socket names")
+		}
 		return transport{}, nil
 	},
 }

@@ -3,160 +3,59 @@
 package dir
 
 import (
-	"bytes"
 	"context"
-	"crypto/rand"
-	"errors"
-	"io"
 	"io/fs"
 	"os"
-	"path"
-	"path/filepath"
-	"syscall"
 
 	"github.com/mca/mca/checkpoint/snapshot"
 	"github.com/mca/mca/framework"
 	"github.com/mca/mca/framework/store"
+	"github.com/mca/mca/params"
 )
+
+var trust = params.Bool(params.Spec{
+	Name: "store_dir_trust", Default: "false", Level: params.Tuner, Place: true,
+	Help: "Obey snapshots that another user owns or can write. Whoever can write one chooses the command that mca restart runs.",
+})
 
 // Component is store dir.
 var Component = store.Component{
 	Name:        "dir",
 	Description: "files in checkpoint_dir, which all ranks share",
 	Priority:    50,
-	Open:        func(context.Context, framework.Settings) (store.Module, error) { return module{}, nil },
+	Params:      []params.Spec{trust.Spec},
+	Open: func(_ context.Context, s framework.Settings) (store.Module, error) {
+		return module{trust.Get(s.Params)}, nil
+	},
 }
 
 func init() { store.Framework.Register(Component) }
 
-type module struct{}
+type module struct{ trusting bool }
 
-func (module) At(_ context.Context, dir string) (snapshot.Store, error) { return folder(dir), nil }
-func (module) Close() error                                             { return nil }
-
-// A folder is reached through an os.Root, so that no name or link leads out of it.
-type folder string
-
-func (f folder) within(do func(*os.Root) error) error {
-	root, err := os.OpenRoot(string(f))
-	if err != nil {
-		return err
+func (m module) At(_ context.Context, dir string) (snapshot.Store, error) {
+	if m.trusting {
+		return folder(dir), nil
 	}
-	defer root.Close()
-	if err = do(root); err != nil {
-		if pathErr, ok := errors.AsType[*fs.PathError](err); ok && !filepath.IsAbs(pathErr.Path) {
-			pathErr.Path = filepath.Join(string(f), pathErr.Path)
-		}
+	if info, err := os.Lstat(dir); err == nil && info.Mode()&fs.ModeSymlink != 0 && !ours(info) {
+		return nil, params.Errorf("%s is a link that another user made; choose another checkpoint_dir, or name its target", dir)
 	}
-	return err
+	return guarded{folder(dir)}, nil
 }
 
-// create makes sure of name's folder, and makes what write does there durable.
-func (f folder) create(name string, write func(*os.Root) error) error {
-	if err := os.MkdirAll(string(f), 0o700); err != nil {
-		return err
+func (module) Close() error { return nil }
+
+// A guarded folder is a snapshot.Guard.
+type guarded struct{ folder }
+
+func (g guarded) ReadOwn(_ context.Context, name string, p []byte) (foreign string, err error) {
+	switch info, err := g.read(name, p, 0); {
+	case err != nil:
+		return "", err
+	case !ours(info):
+		return "belongs to another user (if you trust it, copy the directory, or set " + trust.Name + "=true)", nil
+	case info.Mode()&othersWrite != 0:
+		return "can be written by other users (if you trust it, run chmod go-w on it, or set " + trust.Name + "=true)", nil
 	}
-	return f.within(func(root *os.Root) (err error) {
-		// The folder vanishes if another rank removes its last file just now.
-		for try := 0; try == 0 || try < 5 && errors.Is(err, fs.ErrNotExist); try++ {
-			if err = root.MkdirAll(path.Dir(name), 0o700); err == nil {
-				err = write(root)
-			}
-		}
-		if err != nil {
-			return err
-		}
-		return errors.Join(syncFolder(root, path.Dir(name)), syncFolder(root, "."))
-	})
-}
-
-func syncFolder(root *os.Root, name string) error {
-	d, err := root.Open(name)
-	if err != nil {
-		return err
-	}
-	defer d.Close()
-	if err := d.Sync(); !errors.Is(err, syscall.EINVAL) && !errors.Is(err, errors.ErrUnsupported) { // some file systems cannot
-		return err
-	}
-	return nil
-}
-
-func writeFile(root *os.Root, name string, r io.Reader) error {
-	file, err := root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
-	if err != nil {
-		return err
-	}
-	if _, err = io.Copy(eager{file}, r); err == nil {
-		err = file.Sync()
-	}
-	return errors.Join(err, file.Close())
-}
-
-func (f folder) Put(_ context.Context, name string, r io.Reader) error {
-	return f.create(name, func(root *os.Root) error { return writeFile(root, name, r) })
-}
-
-// Publish links a finished file into place, which fails if the name is taken, on NFS too.
-func (f folder) Publish(_ context.Context, name string, data []byte) error {
-	return f.create(name, func(root *os.Root) error {
-		draft := name + "." + rand.Text() + ".tmp"
-		defer root.Remove(draft) //nolint:errcheck // a draft that stays is ignored
-		if err := writeFile(root, draft, bytes.NewReader(data)); err != nil {
-			return err
-		}
-		return root.Link(draft, name)
-	})
-}
-
-func (f folder) ReadAt(_ context.Context, name string, p []byte, offset int64) error {
-	return f.within(func(root *os.Root) error {
-		file, err := root.Open(name)
-		if err != nil {
-			return err
-		}
-		defer file.Close()
-		if _, err = file.ReadAt(p, offset); errors.Is(err, io.EOF) {
-			return io.ErrUnexpectedEOF
-		}
-		return err
-	})
-}
-
-func (f folder) List(context.Context) (map[string]int64, error) {
-	files := map[string]int64{}
-	err := f.within(func(root *os.Root) error {
-		return fs.WalkDir(root.FS(), ".", func(name string, entry fs.DirEntry, err error) error {
-			switch {
-			case err != nil && name == ".":
-				return err
-			case err != nil || entry.IsDir() && path.Dir(name) != ".": // not ours, or just removed
-				return fs.SkipDir
-			}
-			if info, err := entry.Info(); err == nil && info.Mode().IsRegular() {
-				files[name] = info.Size()
-			}
-			return nil
-		})
-	})
-	return files, ignoreMissing(err)
-}
-
-func (f folder) Remove(_ context.Context, name string) error {
-	return ignoreMissing(f.within(func(root *os.Root) error {
-		if err := root.Remove(name); err != nil {
-			return err
-		}
-		if path.Dir(name) != "." {
-			_ = root.Remove(path.Dir(name)) // which works once it is empty
-		}
-		return nil
-	}))
-}
-
-func ignoreMissing(err error) error {
-	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
-		return nil
-	}
-	return err
+	return "", nil
 }

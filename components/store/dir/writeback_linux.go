@@ -1,6 +1,9 @@
+//go:build !portable
+
 package dir
 
 import (
+	"io"
 	"os"
 
 	"golang.org/x/sys/unix"
@@ -9,6 +12,8 @@ import (
 // eager starts the disk on what has been written while the rest is still being
 // copied, instead of leaving it all to the final sync.
 type eager struct{ file *os.File }
+
+func eagerly(f *os.File) io.Writer { return eager{f} }
 
 func (e eager) Write(p []byte) (int, error) {
 	n, err := e.file.Write(p)

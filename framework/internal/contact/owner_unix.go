@@ -1,15 +1,14 @@
+//go:build unix
+
 package contact
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
-	"strconv"
-	"strings"
 	"syscall"
-
-	"golang.org/x/sys/unix"
 )
 
 // cautious keeps an open from following a link or waiting on a pipe.
@@ -27,14 +26,10 @@ func running(pid int) bool {
 	return syscall.Kill(pid, 0) == nil && !zombie
 }
 
-// ParseSignal returns the signal with a name such as USR1 or SIGUSR1, or a number, if it can be caught; or 0.
-func ParseSignal(word string) syscall.Signal {
-	s := unix.SignalNum("SIG" + strings.TrimPrefix(strings.ToUpper(word), "SIG"))
-	if n, err := strconv.Atoi(word); err == nil {
-		s = syscall.Signal(n)
-	}
-	if unix.SignalName(s) == "" || s == syscall.SIGKILL || s == syscall.SIGSTOP {
-		return 0
-	}
-	return s
+func fallbackDir() string { return fmt.Sprint("/tmp/mca-", os.Getuid()) }
+
+// tryLock reports false if another process holds the lock.
+func tryLock(f *os.File) (bool, error) {
+	err := syscall.Flock(int(f.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
+	return !errors.Is(err, syscall.EWOULDBLOCK), err
 }

@@ -4,7 +4,7 @@ import (
 	"math"
 	"time"
 
-	"github.com/mca/mca/checkpoint/cut"
+	"github.com/mca/mca/framework/internal/cut"
 )
 
 // schedule replaces a timer with one that posts the event, or with none for 0.

@@ -2,7 +2,8 @@
 // coordinator. It is the I/O around package cut's protocol.
 //
 //	start.go        what the run does with the checkpoint directory
-//	protect.go      Protect, and restoring
+//	protect.go      Protect checks the variables
+//	restore.go      and fills them from a snapshot
 //	safepoint.go    the program's goroutine parks
 //	orders.go       the control goroutine carries out the coordinator's orders
 //	coordinator.go  rank 0 runs attempts
@@ -22,11 +23,11 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/mca/mca/checkpoint/codec"
-	"github.com/mca/mca/checkpoint/cut"
 	"github.com/mca/mca/checkpoint/snapshot"
+	"github.com/mca/mca/framework/internal/cut"
+	"github.com/mca/mca/framework/internal/messenger"
 	"github.com/mca/mca/framework/internal/p2p"
 	"github.com/mca/mca/framework/internal/rank"
-	"github.com/mca/mca/framework/oob"
 	"github.com/mca/mca/framework/store"
 	"github.com/mca/mca/params"
 )
@@ -132,7 +133,7 @@ func send[T any](c *Control, dest int, tag string, v T) error {
 }
 
 func handle[T any](c *Control, tag string, handler func(origin int, v T)) {
-	c.rt.Messenger.Handle(tag, func(m oob.Message) {
+	c.rt.Messenger.Handle(tag, func(m messenger.Message) {
 		if v, err := codec.Decode[T](m.Data); err != nil {
 			c.log().Warn("ignored a malformed message", "tag", tag, "error", err)
 		} else {

@@ -7,9 +7,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/mca/mca/checkpoint/cut"
 	"github.com/mca/mca/checkpoint/snapshot"
 	"github.com/mca/mca/framework/internal/contact"
+	"github.com/mca/mca/framework/internal/cut"
 	"github.com/mca/mca/params"
 )
 

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/mca/mca/checkpoint/cut"
 	"github.com/mca/mca/framework/internal/contact"
+	"github.com/mca/mca/framework/internal/cut"
 	"github.com/mca/mca/params"
 )
 

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/mca/mca/checkpoint"
-	"github.com/mca/mca/checkpoint/cut"
 	"github.com/mca/mca/checkpoint/snapshot"
+	"github.com/mca/mca/framework/internal/cut"
 )
 
 const (

@@ -2,6 +2,7 @@ package control
 
 import (
 	"github.com/mca/mca/framework"
+	"github.com/mca/mca/framework/internal/contact"
 	"github.com/mca/mca/framework/store"
 	"github.com/mca/mca/params"
 )
@@ -40,7 +41,7 @@ var (
 		Help: "How long a job may take to stop with a snapshot after a stop signal. It then ends without one.",
 	})
 	snapshotSignals = params.List(params.Spec{
-		Name: "checkpoint_signals", Default: "USR1", Level: params.Tuner,
+		Name: "checkpoint_signals", Default: contact.SnapshotSignal, Level: params.Tuner,
 		Help: "The signals on which to take a snapshot and go on.",
 	})
 	stopSignals = params.List(params.Spec{

@@ -8,7 +8,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/mca/mca/checkpoint/cut"
+	"github.com/mca/mca/framework/internal/cut"
 	"github.com/mca/mca/framework/internal/p2p"
 )
 

@@ -9,10 +9,8 @@ import (
 	"syscall"
 	"time"
 
-	"golang.org/x/sys/unix"
-
-	"github.com/mca/mca/checkpoint/cut"
 	"github.com/mca/mca/framework/internal/contact"
+	"github.com/mca/mca/framework/internal/cut"
 	"github.com/mca/mca/params"
 )
 
@@ -74,7 +72,7 @@ func (c *Control) stopOn(s syscall.Signal) {
 	c.mu.Lock()
 	protected, finished := c.state != nil, c.finished
 	c.mu.Unlock()
-	name, limit := unix.SignalName(s), grace.Get(c.params())
+	name, limit := contact.SignalName(s), grace.Get(c.params())
 	if !protected && !finished {
 		c.rt.Halt(StatusStopped, "stopped by "+name+" before there was anything new to save; run the job again")
 	}

@@ -11,7 +11,8 @@ import (
 
 	"github.com/mca/mca/checkpoint/snapshot"
 	"github.com/mca/mca/framework"
-	"github.com/mca/mca/framework/oob"
+	"github.com/mca/mca/framework/internal/contact"
+	"github.com/mca/mca/framework/internal/messenger"
 	"github.com/mca/mca/framework/store"
 	"github.com/mca/mca/params"
 )
@@ -86,7 +87,7 @@ func (c *Control) begin(ctx context.Context) (err error) {
 		}
 	}
 	// Rank 0 is the root, so its value is the one that survives.
-	c.plan, err = oob.Reduce(ctx, c.rt.World("plan"), c.plan, func(a, _ plan) plan { return a })
+	c.plan, err = messenger.Reduce(ctx, c.rt.World("plan"), c.plan, func(a, _ plan) plan { return a })
 	if c.plan.Misuse {
 		return params.Errorf("%s", c.plan.Err)
 	}
@@ -103,8 +104,7 @@ func (d *coordinator) takeDirectory(ctx context.Context) (p plan, err error) {
 		}
 		return p, nil
 	}
-	lockErr := d.lock(dir)
-	if errors.Is(lockErr, errBusy) {
+	if d.lockFile, err = contact.Lock(dir, d.rt.ID.Job, d.rt.Handoff().Rerun > 0); errors.Is(err, contact.ErrBusy) {
 		return p, params.Errorf("%s is in use by another running job (mca ps %[1]s shows it); stop that, or choose another checkpoint_dir", dir)
 	}
 	if d.listing, err = snapshot.List(ctx, d.rt.Store); err != nil {
@@ -142,6 +142,9 @@ func (d *coordinator) decide(ctx context.Context, resuming, restarting bool) (p 
 	}
 	chosen := chosenSnapshot.Get(d.params())
 	m, err := d.listing.Newest(ctx, chosen)
+	if err == nil {
+		err = d.distrust(m)
+	}
 	if err != nil {
 		return p, fmt.Errorf("cannot restart from %s: %w", dir, err)
 	}
@@ -155,6 +158,14 @@ func (d *coordinator) decide(ctx context.Context, resuming, restarting bool) (p 
 		err = d.sameArguments(m.Run)
 	}
 	return plan{Candidates: numbers}, err
+}
+
+// distrust refuses a snapshot that another user could have planted, unless it was asked for by number.
+func (c *Control) distrust(m *snapshot.Manifest) error {
+	if m.Number == chosenSnapshot.Get(c.params()) {
+		return nil
+	}
+	return m.Foreign
 }
 
 // succeed decides for a run that the launcher has started in place of the directory's last.

@@ -4,16 +4,16 @@ import (
 	"runtime"
 
 	"github.com/mca/mca/framework/internal/contact"
+	"github.com/mca/mca/framework/internal/messenger"
 	"github.com/mca/mca/framework/internal/p2p"
-	"github.com/mca/mca/framework/oob"
 )
 
 const maxStacks = 1 << 20
 
 // serveLooks answers tools. A failure to send means that the tool has gone.
 func (c *Control) serveLooks() {
-	c.rt.Messenger.Handle(contact.StatusTag, func(m oob.Message) { _ = send(c, m.Origin, string(m.Data), c.status()) })
-	c.rt.Messenger.Handle(contact.StackTag, func(m oob.Message) {
+	c.rt.Messenger.Handle(contact.StatusTag, func(m messenger.Message) { _ = send(c, m.Origin, string(m.Data), c.status()) })
+	c.rt.Messenger.Handle(contact.StackTag, func(m messenger.Message) {
 		dump := make([]byte, maxStacks)
 		_ = send(c, m.Origin, string(m.Data), dump[:runtime.Stack(dump, true)])
 	})

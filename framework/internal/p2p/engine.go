@@ -111,6 +111,7 @@ func (e *Engine) Attach(modules *framework.Selection[btl.Module], set *params.Se
 	e.spinTime = spinTime.Get(set)
 	if float64(e.together) > cpuQuota() {
 		e.spinTime = min(e.spinTime, 20*time.Microsecond) // spinning would use up the others' time
+		e.log.Debug("hardly spinning", "cpu_quota", cpuQuota())
 	}
 	if err := e.reroute(); err != nil {
 		e.modules = nil

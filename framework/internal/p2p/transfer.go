@@ -14,6 +14,9 @@ import (
 const (
 	remoteSize = 8 * len(btl.Remote{})
 	offerSize  = 8 + remoteSize
+	// maxMessage is more than any process can hold, and less than makes Go panic.
+	maxMessage = 1 << 46
+
 	// piecesPerMessage is enough for the copies in and out to overlap almost fully.
 	piecesPerMessage = 8
 )
@@ -48,7 +51,7 @@ func (a *arrival) parseOffer(payload []byte) bool {
 		return false
 	}
 	a.size = int(binary.LittleEndian.Uint64(payload))
-	return a.size >= 0 && a.size < 1<<kindShift
+	return a.size >= 0 && a.size <= maxMessage
 }
 
 // fetch starts to bring in the offered message that r has matched.

@@ -11,7 +11,7 @@ import (
 
 	"github.com/mca/mca/framework"
 	"github.com/mca/mca/framework/btl"
-	"github.com/mca/mca/framework/oob"
+	"github.com/mca/mca/framework/internal/messenger"
 )
 
 func (r *Rank) openBTL(ctx context.Context) error {
@@ -35,7 +35,7 @@ func (r *Rank) openBTL(ctx context.Context) error {
 		r.directory.publish(m.Name, address)
 	}
 	// This is also the barrier after which every address can be looked up.
-	failures, err = oob.Reduce(ctx, r.World("btl.started"), failures, func(a, b map[string]string) map[string]string {
+	failures, err = messenger.Reduce(ctx, r.World("btl.started"), failures, func(a, b map[string]string) map[string]string {
 		maps.Copy(b, a)
 		return b
 	})
@@ -63,7 +63,7 @@ func agreeOnModules[T framework.Module](ctx context.Context, r *Rank, modules *f
 			mine.Open = append(mine.Open, m.Name)
 		}
 	}
-	all, err := oob.Reduce(ctx, r.World("modules"), roll{slices.Clone(mine.Open), mine.Failed, mine.Rank}, func(a, b roll) roll {
+	all, err := messenger.Reduce(ctx, r.World("modules"), roll{slices.Clone(mine.Open), mine.Failed, mine.Rank}, func(a, b roll) roll {
 		if a.Failed == "" {
 			a.Failed, a.Rank = b.Failed, b.Rank
 		}
@@ -76,7 +76,7 @@ func agreeOnModules[T framework.Module](ctx context.Context, r *Rank, modules *f
 	case err != nil:
 		return err
 	case all.Failed != "":
-		return &oob.LostError{Peer: all.Rank, Err: errors.New(all.Failed)}
+		return &messenger.LostError{Peer: all.Rank, Err: errors.New(all.Failed)}
 	}
 	for _, name := range mine.Open {
 		if !slices.Contains(all.Open, name) {
@@ -103,7 +103,7 @@ func (d *directory) publish(name string, address []byte) {
 
 func (r *Rank) serveDirectory() {
 	r.directory.addresses = map[string][]byte{}
-	r.Messenger.Handle(lookupTag, func(m oob.Message) {
+	r.Messenger.Handle(lookupTag, func(m messenger.Message) {
 		r.directory.mu.Lock()
 		defer r.directory.mu.Unlock()
 		name, replyTag, _ := strings.Cut(string(m.Data), " ")

@@ -6,11 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"runtime/debug"
+	"strings"
+	"syscall"
 	"time"
 
 	"github.com/mca/mca/framework/bootstrap"
+	"github.com/mca/mca/framework/internal/messenger"
 	"github.com/mca/mca/framework/internal/p2p"
-	"github.com/mca/mca/framework/oob"
 	"github.com/mca/mca/params"
 )
 
@@ -71,8 +73,11 @@ func classify(err error) bootstrap.Failure {
 		f.Status, f.JobWide = e.Status, true
 	}
 	_, peer := errors.AsType[*p2p.PeerError](err)
-	_, lost := errors.AsType[*oob.LostError](err)
-	f.Consequence = peer || lost
+	_, lost := errors.AsType[*messenger.LostError](err)
+	f.Consequence = (peer || lost) && !errors.Is(err, syscall.EMFILE)                                  // which is this rank's own trouble
+	if strings.Contains(f.Message, syscall.EMFILE.Error()) && !strings.Contains(f.Message, "ulimit") { // perhaps in another rank's words
+		f.Message += "; raise the limit with ulimit -n"
+	}
 	return f
 }
 

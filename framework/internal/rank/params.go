@@ -10,8 +10,8 @@ import (
 	"slices"
 
 	"github.com/mca/mca/framework"
+	"github.com/mca/mca/framework/internal/messenger"
 	"github.com/mca/mca/framework/launch"
-	"github.com/mca/mca/framework/oob"
 	"github.com/mca/mca/params"
 )
 
@@ -136,7 +136,7 @@ func mergeSurveys(a, b survey) survey {
 // checkParams does the checks that take the whole job. Programs link different
 // components, so a name is unknown only if neither the launcher nor any rank knows it.
 func (r *Rank) checkParams(ctx context.Context) error {
-	s, err := oob.Reduce(ctx, r.World("params"), r.survey(), mergeSurveys)
+	s, err := messenger.Reduce(ctx, r.World("params"), r.survey(), mergeSurveys)
 	if err != nil {
 		return err
 	}

@@ -6,8 +6,10 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"os"
+	"slices"
 	"sync/atomic"
 
 	"github.com/mca/mca/checkpoint"
@@ -16,6 +18,7 @@ import (
 	"github.com/mca/mca/framework/bootstrap"
 	"github.com/mca/mca/framework/btl"
 	"github.com/mca/mca/framework/coll"
+	"github.com/mca/mca/framework/internal/messenger"
 	"github.com/mca/mca/framework/internal/p2p"
 	"github.com/mca/mca/framework/launch"
 	"github.com/mca/mca/framework/memory"
@@ -50,7 +53,7 @@ type Rank struct {
 	ID        bootstrap.Identity
 	Engine    *p2p.Engine
 	Memory    *memory.Space
-	Messenger *oob.Messenger
+	Messenger *messenger.Messenger
 	Store     snapshot.Store // nil without checkpoint_dir
 	// Lifetime ends when the job does, or this rank has lost a neighbour.
 	Lifetime context.Context
@@ -127,7 +130,7 @@ func (r *Rank) start(ctx context.Context) error {
 	if r.Engine, err = p2p.New(r.ID, r.Settings().Log); err != nil {
 		return err
 	}
-	r.Messenger = oob.NewMessenger(func(lost *oob.LostError) {
+	r.Messenger = messenger.New(func(lost *messenger.LostError) {
 		if !r.reopening.Load() { // when the ranks agree on failures by other means
 			err := &p2p.PeerError{Rank: lost.Peer, Err: lost.Err}
 			r.Engine.Fail(err)
@@ -173,9 +176,21 @@ func (r *Rank) join(ctx context.Context) (err error) {
 		}
 		r.boot = r.boots.Modules[0].Module
 	}
-	r.ID, err = r.boot.Join(ctx)
+	if r.ID, err = r.boot.Join(ctx); err == nil {
+		err = checkIdentity(r.ID)
+	}
 	r.joined = err == nil
 	return err
+}
+
+// checkIdentity guards against a bootstrap's mistake, since much is sized and indexed by these.
+func checkIdentity(id bootstrap.Identity) error {
+	_, listed := id.LocalIndex(id.Rank)
+	if id.Size > bootstrap.MaxRanks || !listed || !slices.IsSorted(id.Local) || id.Local[0] < 0 || id.Local[len(id.Local)-1] >= id.Size {
+		return fmt.Errorf("the bootstrap makes this rank %d of %d, with ranks %v on its host; a job has up to %d ranks, and that list must ascend and include this one",
+			id.Rank, id.Size, id.Local[:min(len(id.Local), 16)], bootstrap.MaxRanks)
+	}
+	return nil
 }
 
 // stop reports a failure, if there was one, and closes everything.
@@ -202,6 +217,6 @@ func (r *Rank) stop(ctx context.Context, failure error) Outcome {
 }
 
 // World returns all ranks as a group on the oob.
-func (r *Rank) World(tag string) *oob.Group {
+func (r *Rank) World(tag string) *messenger.Group {
 	return r.Messenger.Group(tag, r.ID.Rank, r.ID.Size, func(index int) int { return index })
 }

@@ -10,7 +10,7 @@ import (
 
 	"github.com/mca/mca/checkpoint"
 	"github.com/mca/mca/framework/bootstrap"
-	"github.com/mca/mca/framework/oob"
+	"github.com/mca/mca/framework/internal/messenger"
 	"github.com/mca/mca/params"
 )
 
@@ -113,7 +113,7 @@ func (r *Rank) cycle(ctx context.Context, given []params.Setting) (verdict, err 
 func agree(ctx context.Context, boot bootstrap.Module, id bootstrap.Identity, mine error) (verdict, err error) {
 	// A word is empty for "reopened". Otherwise its first byte ranks a cause above a consequence.
 	var word []byte
-	if _, lost := errors.AsType[*oob.LostError](mine); lost {
+	if _, lost := errors.AsType[*messenger.LostError](mine); lost {
 		word = []byte("1" + mine.Error())
 	} else if mine != nil {
 		word = []byte("2" + mine.Error())

@@ -83,7 +83,8 @@ func calls(s *memory.Space, r *recorder) error {
 		return err
 	}
 	a, b := regionOf(mapped, false), regionOf(allocated, true)
-	if _, offset, ok := s.Locate(allocated[100:200]); ok != (s.Sees() != memory.Nothing) || ok && offset != 100 {
+	// Where nothing can meddle with a mapping, no peer can share it either.
+	if _, offset, ok := s.Locate(allocated[100:200]); ok != (s.Sees() != memory.Nothing && meddlers != nil) || ok && offset != 100 {
 		return fmt.Errorf("a look-up gives offset %d, %v", offset, ok)
 	}
 	if s.Unmap(allocated) == nil || s.Free(allocated[1:]) == nil {

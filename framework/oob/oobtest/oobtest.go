@@ -11,6 +11,7 @@ import (
 	"github.com/mca/mca/framework"
 	"github.com/mca/mca/framework/bootstrap"
 	"github.com/mca/mca/framework/internal/conform"
+	"github.com/mca/mca/framework/internal/messenger"
 	"github.com/mca/mca/framework/oob"
 )
 
@@ -41,21 +42,21 @@ func (s suite) cases() []conform.Case {
 }
 
 type rank struct {
-	*oob.Messenger
+	*messenger.Messenger
 	suite
 	id       bootstrap.Identity
 	boot     bootstrap.Module
 	modules  *framework.Selection[oob.Module]
 	settings framework.Settings
-	lost     chan *oob.LostError
+	lost     chan *messenger.LostError
 }
 
 func (s suite) job(n int, run func(context.Context, *rank) error) func(context.Context) error {
 	return func(ctx context.Context) error {
 		hub := bootstrap.NewHub(conform.OneHost(n))
 		return conform.Each(ctx, n, func(ctx context.Context, i int) error {
-			r := &rank{suite: s, id: hub.Identity(i), boot: hub.Module(i), lost: make(chan *oob.LostError, n)}
-			r.Messenger = oob.NewMessenger(func(e *oob.LostError) { r.lost <- e })
+			r := &rank{suite: s, id: hub.Identity(i), boot: hub.Module(i), lost: make(chan *messenger.LostError, n)}
+			r.Messenger = messenger.New(func(e *messenger.LostError) { r.lost <- e })
 			defer r.Close()
 			if err := r.connect(ctx); err != nil {
 				return err
@@ -139,7 +140,7 @@ func lostPeer(ctx context.Context, r *rank) error {
 		return err
 	}
 	_, err := r.Recv(ctx, 1, "test")
-	if _, ok := errors.AsType[*oob.LostError](err); !ok {
+	if _, ok := errors.AsType[*messenger.LostError](err); !ok {
 		return fmt.Errorf("a receive from a rank that is gone gives %w", err)
 	}
 	if lost := <-r.lost; lost.Peer != 1 {
@@ -153,7 +154,7 @@ func tool(ctx context.Context, r *rank) error {
 	if r.id.Rank != 1 {
 		return nil
 	}
-	outsider := oob.NewMessenger(func(*oob.LostError) {})
+	outsider := messenger.New(func(*messenger.LostError) {})
 	var opened []*framework.Selection[oob.Module]
 	defer func() {
 		outsider.Close()

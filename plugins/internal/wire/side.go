@@ -1,3 +1,5 @@
+//go:build unix
+
 package wire
 
 import (
@@ -6,6 +8,7 @@ import (
 	"io"
 	"net"
 	"os"
+	"runtime"
 	"syscall"
 )
 
@@ -16,9 +19,23 @@ import (
 // SideFD is the side channel's descriptor in the plugin.
 const SideFD = 3
 
+// NewSide returns the ends of a side channel.
+func NewSide() (*net.UnixConn, *os.File, error) {
+	if runtime.GOOS == "darwin" { // which has no packets, but keeps a write with a descriptor whole
+		return Pair(syscall.SOCK_STREAM)
+	}
+	return Pair(syscall.SOCK_SEQPACKET)
+}
+
 // Pair returns the ends of a new Unix socket of the given type.
 func Pair(socketType int) (*net.UnixConn, *os.File, error) {
-	fds, err := syscall.Socketpair(syscall.AF_UNIX, socketType|syscall.SOCK_CLOEXEC, 0)
+	syscall.ForkLock.RLock()
+	fds, err := syscall.Socketpair(syscall.AF_UNIX, socketType, 0)
+	if err == nil {
+		syscall.CloseOnExec(fds[0])
+		syscall.CloseOnExec(fds[1])
+	}
+	syscall.ForkLock.RUnlock()
 	if err != nil {
 		return nil, nil, os.NewSyscallError("socketpair", err)
 	}

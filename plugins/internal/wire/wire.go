@@ -1,3 +1,5 @@
+//go:build unix
+
 // Package wire is what both ends of the plugin protocol share beyond the
 // generated code: the handshake, errors, conversions and the side channel.
 package wire

@@ -80,9 +80,6 @@ func (p *process) failed(status int, err error) Event {
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
 		err = pathErr.Err
 	}
-	if errors.Is(err, syscall.EMFILE) {
-		err = fmt.Errorf("%w; raise the limit with ulimit -n", err)
-	}
 	if p.lifeline != nil {
 		p.lifeline.Close()
 	}

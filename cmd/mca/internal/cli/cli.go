@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"strings"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -22,21 +23,30 @@ type exit struct {
 
 func (e *exit) Error() string { return e.message }
 
-// Main runs the command, and returns its exit status.
-func Main(args []string) int {
+// Root returns the command with all its subcommands.
+func Root() *cobra.Command {
 	root := &cobra.Command{
-		Use:           "mca",
-		Short:         "mca runs parallel Go programs",
+		Use:   "mca",
+		Short: "mca runs parallel Go programs",
+		Long: `mca runs parallel Go programs, on one host or many, and checkpoints and restarts them.
+
+Parameters choose and tune its components. mca info --all lists them. They come from
+--param, MCA_PARAM_<name>, ~/.config/mca/params.conf and /etc/mca/params.conf.`,
 		Version:       build.Version(),
 		SilenceErrors: true, SilenceUsage: true,
 	}
-	called := false // any error before that is in how the command was typed
-	root.PersistentPreRun = func(*cobra.Command, []string) { called = true }
 	root.AddCommand(runCommand(), infoCommand(), psCommand(), checkpointCommand(), restartCommand(), snapshotCommand(), reconfigureCommand(), migrateCommand(),
 		pluginCommand(), benchCommand(), versionCommand(), &cobra.Command{
 			Use: agent.Subcommand, Hidden: true, Args: cobra.NoArgs,
 			RunE: func(*cobra.Command, []string) error { return agent.Serve() },
 		})
+	return root
+}
+
+// Main runs the command, and returns its exit status.
+func Main(args []string) int {
+	root, called := Root(), false // any error before that is in how the command was typed
+	root.PersistentPreRun = func(*cobra.Command, []string) { called = true }
 	root.SetArgs(respell(root, args))
 	cmd, err := root.ExecuteC()
 	if err == nil {
@@ -49,6 +59,9 @@ func Main(args []string) int {
 		status = 2
 	} else if !called {
 		status, message = 2, fmt.Sprintf("%s (see %s --help)", strings.Join(strings.Fields(message), " "), cmd.CommandPath())
+	}
+	if strings.Contains(message, syscall.EMFILE.Error()) && !strings.Contains(message, "ulimit") { // perhaps in an agent's words
+		message += "; raise the limit with ulimit -n"
 	}
 	if message != "" {
 		fmt.Fprintln(os.Stderr, "mca:", message)

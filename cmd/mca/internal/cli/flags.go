@@ -2,7 +2,6 @@ package cli
 
 import (
 	"errors"
-	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -10,9 +9,6 @@ import (
 
 	"github.com/mca/mca/params"
 )
-
-// maxRanks is what the frames' rank fields hold.
-const maxRanks = 1<<24 - 1
 
 // A count is a flag that takes a positive number. It is 0 if it was not given.
 type count int
@@ -22,8 +18,8 @@ func (*count) Type() string     { return "count" }
 
 func (c *count) Set(text string) error {
 	n, err := strconv.Atoi(text)
-	if err != nil || n < 1 || n > maxRanks {
-		return fmt.Errorf("want a whole number from 1 to %d", maxRanks)
+	if err != nil || n < 1 || n > 999_999_999 {
+		return errors.New("want a whole number from 1 to 999999999")
 	}
 	*c = count(n)
 	return nil

@@ -30,7 +30,6 @@ runs in the present directory; one with no arguments keeps the snapshot's.`,
 		Annotations:           map[string]string{programFollows: "DIR"},
 		DisableFlagsInUseLine: true,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			flags.values = append(flags.values, "checkpoint_restart=true", fmt.Sprint("checkpoint_snapshot=", int(number)))
 			var m *snapshot.Manifest
 			err := flags.inDirectory(cmd.Context(), args[0], func(d *snapshot.Directory) (err error) {
 				m, err = newest(cmd.Context(), d, int(number))
@@ -39,10 +38,22 @@ runs in the present directory; one with no arguments keeps the snapshot's.`,
 			if err != nil {
 				return err
 			}
-			programs, dir, err := flags.replay(m, args[1:])
+			argv := args[1:]
+			if len(argv) > 0 && argv[0] == "--" {
+				argv = argv[1:]
+			}
+			if m.Foreign != nil {
+				if len(argv) == 0 {
+					return fmt.Errorf("%s/%w; its command line was not run, but mca restart %[1]s PROGRAM ARG... takes its data alone", args[0], m.Foreign)
+				}
+				fmt.Fprintf(cmd.ErrOrStderr(), "mca: %s/%v; taking its data, and none of its arguments, variables or parameters\n", args[0], m.Foreign)
+				m.Programs, number = []snapshot.Program{{Ranks: 1, Argv: argv[:1]}}, count(m.Number)
+			}
+			programs, dir, err := flags.replay(m, argv)
 			if err != nil {
 				return err
 			}
+			flags.values = append(flags.values, "checkpoint_restart=true", fmt.Sprint("checkpoint_snapshot=", int(number)))
 			return flags.launch(cmd.Context(), programs, dir, m.Settings()...)
 		},
 	}
@@ -54,9 +65,6 @@ runs in the present directory; one with no arguments keeps the snapshot's.`,
 
 // replay returns the programs of a restart, and where they run. argv is what the user typed after the directory.
 func (r *runFlags) replay(m *snapshot.Manifest, argv []string) (programs []snapshot.Program, dir string, err error) {
-	if len(argv) > 0 && argv[0] == "--" {
-		argv = argv[1:]
-	}
 	if len(argv) == 0 {
 		programs, dir = slices.Clone(m.Programs), m.Dir
 		for i := range programs {

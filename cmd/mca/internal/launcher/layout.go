@@ -14,8 +14,13 @@ import (
 	"github.com/mca/mca/checkpoint/snapshot"
 	"github.com/mca/mca/cmd/mca/internal/agent"
 	"github.com/mca/mca/cmd/mca/internal/hosts"
+	"github.com/mca/mca/framework/bootstrap"
 	"github.com/mca/mca/framework/launch"
+	"github.com/mca/mca/params"
 )
+
+// maxPerHost keeps a slip in -n from bringing a host to its knees.
+const maxPerHost = 4096
 
 // A wish is what a run is to have.
 type wish struct {
@@ -80,14 +85,22 @@ func (l *launcher) arrange(ctx context.Context, w wish) (_ *layout, err error) {
 	for i, p := range y.programs {
 		y.programs[i].Ranks = cmp.Or(p.Ranks, usual)
 	}
-	if y.places, err = hosts.Map(y.hosts, y.ranks(), l.MapByNode); err != nil || l.PrintMap {
-		return y, err
+	if y.ranks() > bootstrap.MaxRanks {
+		return nil, params.Errorf("a job can have %d ranks, not %d; give a smaller -n", bootstrap.MaxRanks, y.ranks())
 	}
-	used := map[string]bool{}
+	if y.places, err = hosts.Map(y.hosts, y.ranks(), l.MapByNode); err != nil {
+		return nil, err
+	}
+	used := map[string]int{}
 	for _, name := range y.places {
-		used[name] = true
+		if used[name]++; used[name] > maxPerHost {
+			return nil, params.Errorf("host %s would have more than %d ranks; give a smaller -n, or more hosts", name, maxPerHost)
+		}
 	}
-	if err := l.connectAll(ctx, y.unconnected(func(h hosts.Host) bool { return used[h.Name] }), y.agents); err != nil {
+	if l.PrintMap {
+		return y, nil
+	}
+	if err := l.connectAll(ctx, y.unconnected(func(h hosts.Host) bool { return used[h.Name] > 0 }), y.agents); err != nil {
 		return nil, err
 	}
 	y.trim()
@@ -151,5 +164,9 @@ func (y *layout) print(w io.Writer) error {
 }
 
 func (y *layout) String() string {
-	return fmt.Sprintf("%d %s on %s", y.ranks(), map[bool]string{true: "rank", false: "ranks"}[y.ranks() == 1], strings.Join(slices.Sorted(maps.Keys(y.agents)), ", "))
+	noun := "ranks"
+	if y.ranks() == 1 {
+		noun = "rank"
+	}
+	return fmt.Sprintf("%d %s on %s", y.ranks(), noun, strings.Join(slices.Sorted(maps.Keys(y.agents)), ", "))
 }

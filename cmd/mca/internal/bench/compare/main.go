@@ -7,19 +7,12 @@
 package main
 
 import (
-	"context"
-	"errors"
 	"flag"
 	"fmt"
 	"log"
-	"os"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
-
-	"github.com/mca/mca/framework"
-	"github.com/mca/mca/plugins/loader"
 )
 
 var (
@@ -63,29 +56,6 @@ func check(err error) {
 	if err != nil {
 		log.Fatal(err)
 	}
-}
-
-const relayTitle = "plugin tls, relayed, 8 B"
-
-// compareRelay sets a relay against the gRPC call that it is there to avoid.
-func compareRelay() error {
-	relay := ours("--param btl=tls")
-	j, err := relay.start(2)
-	if err != nil {
-		return err
-	}
-	defer j.stop()
-	path, err := filepath.Abs(*bin + "/mca-btl-tls")
-	times := make([][]float64, 2)
-	for round := 0; round < *rounds && err == nil; round++ {
-		s, relayErr := j.measure(benchCase{relayTitle, "latency", 8}, 300)
-		call, callErr := loader.Plugin{Path: path}.RoundTrip(context.Background(), framework.NewSettings(nil, os.Stderr), 200)
-		times[0], times[1], err = append(times[0], s.Microseconds), append(times[1], call.Seconds()*1e6), errors.Join(relayErr, callErr)
-	}
-	if err == nil {
-		printRow(relayTitle, []contender{relay, {name: "a gRPC call"}}, times, "")
-	}
-	return err
 }
 
 func printRow(title string, contenders []contender, times [][]float64, allocations string) {

@@ -1,4 +1,4 @@
-package oob
+package messenger
 
 import (
 	"cmp"
@@ -10,9 +10,11 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/mca/mca/framework"
 	"github.com/mca/mca/framework/bootstrap"
+	"github.com/mca/mca/framework/oob"
 	"github.com/mca/mca/framework/stream"
 )
 
@@ -29,9 +31,9 @@ type card struct {
 }
 
 func newSession(s framework.Settings, id bootstrap.Identity) *session {
-	s.Log = s.Logger(Framework.Name)
+	s.Log = s.Logger(oob.Framework.Name)
 	return &session{
-		config: stream.Config{Settings: s, Identity: id, Purpose: Framework.Name},
+		config: stream.Config{Settings: s, Identity: id, Purpose: oob.Framework.Name},
 		links:  map[int]*link{}, wayBack: map[int]*link{},
 	}
 }
@@ -39,7 +41,7 @@ func newSession(s framework.Settings, id bootstrap.Identity) *session {
 // Connect builds the tree. All ranks call it, and it returns when this rank is
 // linked to its parent and its children, or ctx ends. Whatever goes wrong on
 // this rank, it passes exactly one fence of boot.
-func (m *Messenger) Connect(ctx context.Context, s framework.Settings, id bootstrap.Identity, boot bootstrap.Module, modules *framework.Selection[Module]) error {
+func (m *Messenger) Connect(ctx context.Context, s framework.Settings, id bootstrap.Identity, boot bootstrap.Module, modules *framework.Selection[oob.Module]) error {
 	session := newSession(s, id)
 	m.mu.Lock()
 	m.session = session
@@ -51,7 +53,7 @@ func (m *Messenger) Connect(ctx context.Context, s framework.Settings, id bootst
 	return err
 }
 
-func (m *Messenger) connect(ctx context.Context, s *session, boot bootstrap.Module, modules *framework.Selection[Module]) error {
+func (m *Messenger) connect(ctx context.Context, s *session, boot bootstrap.Module, modules *framework.Selection[oob.Module]) error {
 	id := s.config.Identity
 	neighbours := children(id.Rank, id.Size)
 	if id.Rank > 0 {
@@ -100,6 +102,9 @@ func (m *Messenger) connect(ctx context.Context, s *session, boot bootstrap.Modu
 	for range neighbours {
 		select {
 		case err := <-outcomes:
+			if errors.Is(err, syscall.ECONNREFUSED) { // it was listening, so it has failed, and will say why
+				err = &LostError{parent(id.Rank), err}
+			}
 			if err != nil {
 				return fmt.Errorf("oob: rank %d cannot reach rank %d: %w", id.Rank, parent(id.Rank), err)
 			}
@@ -111,7 +116,7 @@ func (m *Messenger) connect(ctx context.Context, s *session, boot bootstrap.Modu
 	return nil
 }
 
-func (m *Messenger) listen(ctx context.Context, s *session, modules *framework.Selection[Module], deliver func(stream.Link)) error {
+func (m *Messenger) listen(ctx context.Context, s *session, modules *framework.Selection[oob.Module], deliver func(stream.Link)) error {
 	for _, module := range modules.Modules {
 		config := s.config
 		config.Log = config.Log.Named(module.Name)
@@ -193,7 +198,7 @@ func (m *Messenger) Addresses() []Address {
 // Attach connects a tool to a running job through the rank that id describes,
 // which listens at addresses. The tool can then reach every rank. t is a module
 // that has not been used yet.
-func (m *Messenger) Attach(ctx context.Context, s framework.Settings, id bootstrap.Identity, t Module, addresses []string) error {
+func (m *Messenger) Attach(ctx context.Context, s framework.Settings, id bootstrap.Identity, t oob.Module, addresses []string) error {
 	rank := id.Rank
 	id.Rank = -1 - rand.IntN(math.MaxInt32)
 	session := newSession(s, id)

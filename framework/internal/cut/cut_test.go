@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/mca/mca/checkpoint/cut"
+	"github.com/mca/mca/framework/internal/cut"
 )
 
 // The simulation runs model programs, the protocol and every channel in a

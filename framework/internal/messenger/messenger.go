@@ -1,4 +1,6 @@
-package oob
+// Package messenger makes a job's control tree of the oob's links, with matching,
+// handlers, routing, heartbeats and word of lost peers.
+package messenger
 
 import (
 	"context"
@@ -46,9 +48,9 @@ type session struct {
 	running   sync.WaitGroup
 }
 
-// NewMessenger returns a disconnected Messenger. It calls lost, in turn with
+// New returns a disconnected Messenger. It calls lost, in turn with
 // the handlers, when the link to a neighbouring rank ends without a goodbye.
-func NewMessenger(lost func(*LostError)) *Messenger {
+func New(lost func(*LostError)) *Messenger {
 	m := &Messenger{lost: lost}
 	m.calls, m.handlers, m.failure = newQueue[func()](), map[string]func(Message){}, ErrClosed
 	m.handling.Go(func() {

@@ -1,9 +1,10 @@
-package oob
+package messenger
 
 import (
 	"context"
+	"maps"
 
-	"github.com/fxamacker/cbor/v2"
+	"github.com/mca/mca/checkpoint/codec"
 )
 
 // A Group is some ranks that act together. Its operations are collective: all
@@ -59,9 +60,7 @@ func (g *Group) Barrier(ctx context.Context) error {
 // Allgather returns every member's value, by index.
 func (g *Group) Allgather(ctx context.Context, mine []byte) ([][]byte, error) {
 	merged, err := Reduce(ctx, g, map[int][]byte{g.self: mine}, func(a, b map[int][]byte) map[int][]byte {
-		for index, value := range b {
-			a[index] = value
-		}
+		maps.Copy(a, b)
 		return a
 	})
 	all := make([][]byte, g.size)
@@ -72,7 +71,7 @@ func (g *Group) Allgather(ctx context.Context, mine []byte) ([][]byte, error) {
 }
 
 func sendValue[T any](g *Group, value T, to ...int) error {
-	data, err := cbor.Marshal(value)
+	data, err := codec.Encode(&value)
 	for _, index := range to {
 		if err == nil {
 			err = g.messenger.Send(g.member(index), g.tag, data)
@@ -81,13 +80,10 @@ func sendValue[T any](g *Group, value T, to ...int) error {
 	return err
 }
 
-// Paths and error messages need not be UTF-8.
-var lenient, _ = cbor.DecOptions{UTF8: cbor.UTF8DecodeInvalid}.DecMode()
-
 func receiveValue[T any](ctx context.Context, g *Group, from int) (value T, err error) {
 	m, err := g.messenger.Recv(ctx, g.member(from), g.tag)
 	if err != nil {
 		return value, err
 	}
-	return value, lenient.Unmarshal(m.Data, &value)
+	return codec.Decode[T](m.Data)
 }

@@ -1,4 +1,4 @@
-package oob_test
+package messenger_test
 
 import (
 	"context"
@@ -16,15 +16,16 @@ import (
 	"github.com/mca/mca/framework"
 	"github.com/mca/mca/framework/bootstrap"
 	"github.com/mca/mca/framework/internal/conform"
+	"github.com/mca/mca/framework/internal/messenger"
 	"github.com/mca/mca/framework/oob"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-func tree(t *testing.T, hosts []string, c oob.Component, params ...string) ([]*oob.Messenger, error) {
-	hub, all := bootstrap.NewHub(hosts), make([]*oob.Messenger, len(hosts))
+func tree(t *testing.T, hosts []string, c oob.Component, params ...string) ([]*messenger.Messenger, error) {
+	hub, all := bootstrap.NewHub(hosts), make([]*messenger.Messenger, len(hosts))
 	for rank := range all {
-		all[rank] = oob.NewMessenger(func(*oob.LostError) {})
+		all[rank] = messenger.New(func(*messenger.LostError) {})
 		t.Cleanup(all[rank].Close)
 	}
 	return all, conform.Each(t.Context(), len(hosts), func(ctx context.Context, rank int) error {
@@ -45,7 +46,7 @@ func must[T any](v T, err error) T {
 
 func TestMatching(t *testing.T) {
 	all := must(tree(t, conform.OneHost(3), unix.Component))
-	for i, m := range []oob.Message{{Origin: 1, Tag: "a"}, {Origin: 2, Tag: "b"}, {Origin: 1, Tag: "b"}, {Origin: 2, Tag: "a"}} {
+	for i, m := range []messenger.Message{{Origin: 1, Tag: "a"}, {Origin: 2, Tag: "b"}, {Origin: 1, Tag: "b"}, {Origin: 2, Tag: "a"}} {
 		if err := all[m.Origin].Send(0, m.Tag, []byte{byte(i)}); err != nil {
 			t.Fatal(err)
 		}
@@ -55,7 +56,7 @@ func TestMatching(t *testing.T) {
 		origin int
 		tag    string
 		want   byte
-	}{{oob.AnyOrigin, "b", 1}, {2, oob.AnyTag, 3}, {1, "b", 2}, {oob.AnyOrigin, oob.AnyTag, 0}} {
+	}{{messenger.AnyOrigin, "b", 1}, {2, messenger.AnyTag, 3}, {1, "b", 2}, {messenger.AnyOrigin, messenger.AnyTag, 0}} {
 		peeked, _ := all[0].Peek(c.origin, c.tag)
 		if got := must(all[0].Recv(t.Context(), c.origin, c.tag)); got.Data[0] != c.want || peeked.Data[0] != c.want {
 			t.Errorf("%+v: peeked at %v and got %v", c, peeked, got)
@@ -63,8 +64,8 @@ func TestMatching(t *testing.T) {
 	}
 	ctx, cancel := context.WithTimeout(t.Context(), time.Millisecond)
 	defer cancel()
-	_, found := all[0].Peek(oob.AnyOrigin, oob.AnyTag)
-	if _, err := all[0].Recv(ctx, oob.AnyOrigin, oob.AnyTag); found || !errors.Is(err, context.DeadlineExceeded) {
+	_, found := all[0].Peek(messenger.AnyOrigin, messenger.AnyTag)
+	if _, err := all[0].Recv(ctx, messenger.AnyOrigin, messenger.AnyTag); found || !errors.Is(err, context.DeadlineExceeded) {
 		t.Errorf("an empty mailbox gives %v, %v", found, err)
 	}
 }
@@ -76,7 +77,7 @@ func TestHandlersAreNotReentrant(t *testing.T) {
 	}
 	var inside atomic.Int32
 	done := make(chan struct{})
-	m.Handle("count", func(msg oob.Message) {
+	m.Handle("count", func(msg messenger.Message) {
 		defer inside.Add(-1)
 		if inside.Add(1) != 1 {
 			t.Error("two handlers run at once")
@@ -94,7 +95,7 @@ func TestLinksAndMessagesAreBounded(t *testing.T) {
 	const n = 300
 	all := must(tree(t, conform.OneHost(n), unix.Component))
 	err := conform.Each(t.Context(), n, func(ctx context.Context, rank int) error {
-		sum, err := oob.Reduce(ctx, all[rank].Group("sum", rank, n, func(i int) int { return i }), rank, func(a, b int) int { return a + b })
+		sum, err := messenger.Reduce(ctx, all[rank].Group("sum", rank, n, func(i int) int { return i }), rank, func(a, b int) int { return a + b })
 		if links, frames := all[rank].Stats(); sum != n*(n-1)/2 || links > 9 || frames > 9 {
 			return errors.Join(err, fmt.Errorf("sum %d took %d links and %d frames", sum, links, frames))
 		}

@@ -1,4 +1,4 @@
-package oob
+package messenger
 
 import (
 	"bufio"
@@ -10,8 +10,17 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/mca/mca/framework"
 	"github.com/mca/mca/framework/stream"
+	"github.com/mca/mca/params"
 )
+
+var timeout = params.Duration(params.Spec{
+	Name: "oob_timeout", Default: "90s", Level: params.Tuner, Uniform: true,
+	Help: "How long a neighbour may miss its heartbeats before it counts as lost. 0 waits for ever, as a debugger needs.",
+})
+
+func init() { framework.Default.Declare(timeout.Spec) }
 
 const (
 	// beats is how many heartbeats fit in oob_timeout. Silence is counted in

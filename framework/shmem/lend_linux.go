@@ -1,3 +1,5 @@
+//go:build !portable
+
 package shmem
 
 import (
@@ -20,17 +22,12 @@ import (
 // reach the socket, but only the job is told the token.
 type handle struct{ Socket, Token string }
 
-type lender struct {
-	handle handle
-	close  func()
-}
-
-// lend gives a copy of f's descriptor to each caller of borrow, until it is closed.
-func lend(f *os.File) (*lender, error) {
-	h := handle{Socket: "@mca-segment-" + rand.Text(), Token: rand.Text()}
+// lend gives a copy of f's descriptor to each caller of borrow, until stop.
+func lend(f *os.File) (h handle, stop func(), err error) {
+	h = handle{Socket: "@mca-segment-" + rand.Text(), Token: rand.Text()}
 	l, err := net.ListenUnix("unix", &net.UnixAddr{Name: h.Socket})
 	if err != nil {
-		return nil, err
+		return h, nil, err
 	}
 	rights := syscall.UnixRights(int(f.Fd()))
 	ctx, cancel := context.WithCancel(context.Background())
@@ -52,11 +49,11 @@ func lend(f *os.File) (*lender, error) {
 			})
 		}
 	})
-	return &lender{h, func() {
+	return h, func() {
 		cancel()
 		l.Close()
 		wg.Wait()
-	}}, nil
+	}, nil
 }
 
 func borrow(ctx context.Context, h handle) (*os.File, error) {

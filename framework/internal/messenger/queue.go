@@ -1,4 +1,4 @@
-package oob
+package messenger
 
 import "sync"
 

@@ -1,4 +1,4 @@
-package oob
+package messenger
 
 // radix is the most children that a rank has. With its parent, that bounds its
 // links however large the job is.

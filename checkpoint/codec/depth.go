@@ -1,0 +1,63 @@
+package codec
+
+import (
+	"math"
+	"reflect"
+	"strings"
+	"sync"
+)
+
+// maxDepth is the most that the decoder takes. The encoder has no limit: it would
+// write what cannot be read, or follow a cycle until the stack overflows.
+const maxDepth = math.MaxUint16
+
+var unboundedTypes sync.Map // reflect.Type -> bool
+
+// unbounded reports whether the depth of a value is not settled by its type.
+func unbounded(t reflect.Type) bool {
+	if known, ok := unboundedTypes.Load(t); ok {
+		return known == true
+	}
+	layout := Layout(t)
+	result := strings.Contains(layout, "^") || strings.Contains(layout, "interface")
+	unboundedTypes.Store(t, result)
+	return result
+}
+
+// deeper reports whether v takes more than room levels to encode.
+func deeper(v reflect.Value, room int) bool {
+	// A chain of bare pointers adds no level, but may be a cycle too.
+	for hops := 0; v.Kind() == reflect.Pointer || v.Kind() == reflect.Interface; v = v.Elem() {
+		if hops++; hops > maxDepth {
+			return true
+		}
+	}
+	switch kind := v.Kind(); {
+	case kind <= reflect.Complex128 || kind == reflect.String || marshalsItself(v.Type()):
+		return false
+	case room == 0:
+		return true
+	}
+	switch v.Kind() {
+	case reflect.Struct:
+		for i := range v.NumField() {
+			if deeper(v.Field(i), room-1) {
+				return true
+			}
+		}
+	case reflect.Slice, reflect.Array:
+		for i := 0; i < v.Len() && (i == 0 || unbounded(v.Type())); i++ {
+			if deeper(v.Index(i), room-1) {
+				return true
+			}
+		}
+	case reflect.Map:
+		for entries := v.MapRange(); entries.Next(); {
+			if deeper(entries.Value(), room-1) {
+				return true
+			}
+		}
+	default:
+	}
+	return false
+}

@@ -1,0 +1,158 @@
+package snapshot
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"io"
+	"io/fs"
+	"reflect"
+	"runtime/metrics"
+	"testing"
+
+	"github.com/mca/mca/checkpoint"
+)
+
+// inMemory is as much of a Store as the fuzzers use.
+type inMemory struct {
+	Store
+	files map[string][]byte
+}
+
+func (s inMemory) Put(_ context.Context, name string, r io.Reader) (err error) {
+	s.files[name], err = io.ReadAll(r)
+	return err
+}
+
+func (s inMemory) ReadAt(_ context.Context, name string, p []byte, offset int64) error {
+	_, err := io.ReadFull(io.NewSectionReader(bytes.NewReader(s.files[name]), offset, int64(len(p))), p)
+	return err
+}
+
+func (s inMemory) List(context.Context) (map[string]int64, error) {
+	sizes := map[string]int64{}
+	for name, data := range s.files {
+		sizes[name] = int64(len(data))
+	}
+	return sizes, nil
+}
+
+type tree struct {
+	Name     string
+	Children map[int]*tree
+}
+
+// sample returns a rank's state, with a variable of each kind in each form.
+func sample(tb testing.TB, rank, ranks int) *State {
+	part, names := make([]int32, 600/ranks), make([]string, 6/ranks)
+	s, err := NewState(rank, []checkpoint.Var{
+		checkpoint.Replicated("tree", &tree{"root", map[int]*tree{1: {Name: "leaf"}}}), checkpoint.Replicated("step", new(7)),
+		checkpoint.Part("part", &part, rank*len(part), 600), checkpoint.Part("names", &names, rank*len(names), 6),
+		checkpoint.Items("items", &[]int16{1, 2, 3}), checkpoint.Items("words", &[]string{"a", "bc"}),
+	})
+	if err != nil {
+		tb.Fatal(err)
+	}
+	return s
+}
+
+// saved returns a snapshot of two ranks that lacks only its manifest's file.
+func saved(tb testing.TB) (inMemory, *Manifest) {
+	store, m := inMemory{files: map[string][]byte{}}, &Manifest{Number: 1, Ranks: 2, Run: Run{Programs: []Program{{Ranks: 2, Argv: []string{"a"}}}}}
+	for rank := range m.Ranks {
+		image, err := sample(tb, rank, 2).Capture(false)
+		if err != nil || image.Write(tb.Context(), store, Place{1, 1, 1}, true) != nil {
+			tb.Fatal(err)
+		}
+		m.Shares = append(m.Shares, image.Share)
+	}
+	return store, m
+}
+
+// restoreAll seals the manifest as a forger could, and restores every rank of two job sizes.
+func restoreAll(tb testing.TB, store inMemory, forged *Manifest) (err error) {
+	store.files[manifestName(1)], _ = forged.encode()
+	allocated := []metrics.Sample{{Name: "/gc/heap/allocs:bytes"}}
+	metrics.Read(allocated)
+	defer func(before uint64) {
+		if metrics.Read(allocated); allocated[0].Value.Uint64()-before > 256<<20 {
+			tb.Fatal("a small snapshot took over 256 MiB")
+		}
+	}(allocated[0].Value.Uint64())
+
+	d, _ := List(tb.Context(), store)
+	m, err := d.Manifest(tb.Context(), 1)
+	if err != nil {
+		return err
+	}
+	for c := range m.Chunks {
+		if !fs.ValidPath(c.File) {
+			tb.Fatalf("a manifest names %q", c.File)
+		}
+	}
+	if err := d.CheckFiles(m); err != nil {
+		return err
+	}
+	for _, job := range [][2]int{{0, 2}, {1, 2}, {0, 3}, {1, 3}, {2, 3}} {
+		state, now := sample(tb, job[0], job[1]), make([]Share, job[1])
+		now[job[0]] = state.Describe()
+		if _, failure := state.Restore(tb.Context(), store, m, now); failure != nil {
+			err = failure
+		}
+	}
+	return err
+}
+
+func FuzzManifest(f *testing.F) {
+	store, m := saved(f)
+	if err := restoreAll(f, store, m); err != nil {
+		f.Fatal(err)
+	}
+	good, _ := json.Marshal(m)
+	f.Add(good)
+	for _, edit := range [][2]string{{`"1/g1`, `"../1/g1`}, {`"1/g1`, `"/1/g1`}, {`"count":2,`, `"count":9223372036854775807,`}, {`"raw":true,`, ``}, {`"size":1200`, `"size":4194304`}} {
+		f.Add(bytes.Replace(good, []byte(edit[0]), []byte(edit[1]), 1))
+	}
+	f.Fuzz(func(t *testing.T, text []byte) {
+		var forged Manifest
+		if _, _ = decodeManifest("", text); json.Unmarshal(text, &forged) == nil {
+			_ = restoreAll(t, store, &forged)
+		}
+	})
+}
+
+// The data is given the checksum that it needs, so that it reaches the decompressor and the decoder.
+func FuzzData(f *testing.F) {
+	store, m := saved(f)
+	for i, v := range m.Shares[0].Variables {
+		c := v.Chunks[0]
+		f.Add(uint8(i), store.files[c.File][c.Offset:][:c.Stored], uint16(c.Size))
+	}
+	f.Add(uint8(5), []byte{0x9a, 0x7f, 0xff, 0xff, 0xff}, uint16(0)) // an array of two billion
+	f.Fuzz(func(t *testing.T, which uint8, data []byte, size uint16) {
+		store, m := saved(t)
+		c := Chunk{File: "1/g1-a2-r0.data", Stored: len(data), Size: max(int(size), len(data)), Checksum: checksum(data)}
+		if store.files[c.File] = data; c.Size > c.Stored {
+			c.Codec = codecZstd
+		}
+		variables := m.Shares[0].Variables
+		variables[int(which)%len(variables)].Chunks = []Chunk{c}
+		_ = restoreAll(t, store, m)
+	})
+}
+
+func TestForgedManifests(t *testing.T) {
+	for name, forge := range map[string]func(first, second []Variable){
+		"a file outside":         func(v, _ []Variable) { v[0].Chunks[0].File = "../" + v[0].Chunks[0].File },
+		"bytes for pointers":     func(v, _ []Variable) { v[0].Raw = true },
+		"more items than bytes":  func(_, v []Variable) { v[5].Count = 1 << 62 },
+		"one chunk many times":   func(v, _ []Variable) { v[0].Chunks = append(v[0].Chunks, v[0].Chunks...) },
+		"compressed beyond zstd": func(v, _ []Variable) { c := &v[0].Chunks[0]; c.Codec, c.Size = codecZstd, chunkSize },
+	} {
+		store, m := saved(t)
+		forge(m.Shares[0].Variables, m.Shares[1].Variables)
+		if err := restoreAll(t, store, m); reflect.TypeOf(err) != reflect.TypeFor[*DamageError]() {
+			t.Errorf("%s gives %v", name, err)
+		}
+	}
+}

@@ -1,0 +1,11 @@
+//go:build !linux || portable
+
+package p2p
+
+import "runtime"
+
+// With no way to yield, ranks that outnumber the processors must not spin.
+func cpuQuota() float64 { return float64(runtime.NumCPU()) }
+
+func moveToProcessor(int) {}
+func yieldProcessor()     {}

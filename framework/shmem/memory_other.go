@@ -1,0 +1,40 @@
+//go:build !linux || portable
+
+package shmem
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+)
+
+// Here a segment is a file that only its owner can open, and that loses its
+// name once the members have.
+
+type handle struct{ Path string }
+
+// createMemory returns a file with size bytes reserved, and what removes it.
+func createMemory(backing Backing, dir string, size int) (f *os.File, h handle, withdraw func(), err error) {
+	if backing == Memfd {
+		return nil, h, nil, errors.New("only Linux has memfd")
+	}
+	dir = cmp.Or(dir, os.TempDir())
+	if f, err = os.CreateTemp(dir, "mca-segment-"); err != nil {
+		return nil, h, nil, fmt.Errorf("cannot create a segment in %s: %w", dir, err)
+	}
+	withdraw = func() {
+		f.Close()
+		os.Remove(f.Name())
+	}
+	for zeros, left := make([]byte, 1<<20), size; left > 0; left -= len(zeros) {
+		if _, err := f.Write(zeros[:min(left, len(zeros))]); err != nil {
+			withdraw()
+			return nil, h, nil, fmt.Errorf("cannot reserve %d KiB in %s: %w", size>>10, dir, err)
+		}
+	}
+	return f, handle{f.Name()}, withdraw, nil
+}
+
+func borrow(_ context.Context, h handle) (*os.File, error) { return os.OpenFile(h.Path, os.O_RDWR, 0) }
