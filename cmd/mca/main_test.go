@@ -17,10 +17,10 @@ import (
 func TestMain(m *testing.M) {
 	syscall.Umask(0o022) // a plugin that others can write to is refused
 	bin, err := os.MkdirTemp("", "mca-test")
-	if err != nil {
+	if err != nil || os.Chmod(bin, 0o755) != nil { // some tests run as another user
 		panic(err)
 	}
-	build := exec.Command("go", "build", "-o", bin, ".", "./testdata/ranks", "../../docs/examples/...")
+	build := exec.Command("go", "build", "-o", bin, ".", "./testdata/ranks", "./testdata/deny", "../../docs/examples/...")
 	build.Env, build.Stderr = append(os.Environ(), "CGO_ENABLED=0"), os.Stderr
 	status := 1
 	if build.Run() == nil && buildPlugins(bin+"/plugins") == nil {

@@ -26,6 +26,7 @@ type job struct {
 	*exec.Cmd
 	t      *testing.T
 	stdin  io.WriteCloser
+	pipe   io.ReadCloser // of stdout
 	stdout *bufio.Reader
 	stderr lockedBuffer
 	pids   map[int]int // by rank
@@ -70,7 +71,8 @@ func begin(t *testing.T, n int, cmd *exec.Cmd) *job {
 	t.Helper()
 	j := &job{Cmd: cmd, t: t}
 	j.stderr.wrote = make(chan struct{}, 1)
-	j.stdin, j.stdout, j.Stderr = must(j.StdinPipe()), bufio.NewReader(must(j.StdoutPipe())), &j.stderr
+	j.stdin, j.pipe, j.Stderr = must(j.StdinPipe()), must(j.StdoutPipe()), &j.stderr
+	j.stdout = bufio.NewReader(j.pipe)
 	if err := j.Start(); err != nil {
 		t.Fatal(err)
 	}

@@ -33,6 +33,7 @@ var programs = map[string]program{
 	"saves":    saves,
 	"long":     long,
 	"deadlock": deadlock,
+	"soak":     soak,
 	"share": func(ctx context.Context, w *mpi.Comm) error {
 		array, err := mpi.NewSharedArray[int](ctx, w, 1)
 		if err == nil {

@@ -1,0 +1,81 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+)
+
+// The jobs stand still while the tests that are not parallel run.
+func TestSuspendedForAMinute(t *testing.T) {
+	everyone := func(j *job) []int {
+		return append(descendants(j.Process.Pid, "mca", "ranks", "mca-btl-tls"), j.Process.Pid)
+	}
+	var resume []func()
+	for _, c := range []struct {
+		who   func(*job) []int
+		flags string
+	}{
+		{everyone, "--param btl=tls --param oob_timeout=10s --param plugin_path=" + pluginDir},
+		{func(j *job) []int { return []int{j.Process.Pid} }, "--param launch_heartbeat=1s"},
+		{func(j *job) []int { return []int{j.pids[1]} }, ""},
+	} {
+		dir := t.TempDir()
+		cmd := exec.Command("mca", strings.Fields("run -n 2 --param checkpoint_dir="+dir+" "+c.flags+" ranks long "+dir+".end")...)
+		cmd.Env = append(os.Environ(), "XDG_RUNTIME_DIR="+t.TempDir()) // out of the other tests' sight
+		j := begin(t, 2, cmd)
+		pids := c.who(j)
+		for _, pid := range pids {
+			kill(t, pid, syscall.SIGSTOP)
+		}
+		resume = append(resume, func() {
+			for _, pid := range pids {
+				kill(t, pid, syscall.SIGCONT)
+			}
+			mca(t, 0, "snapshot 1 is durable", "checkpoint", dir)
+			j.finishes(dir, "done on 2 restored false", "")
+		})
+	}
+	minute := time.After(time.Minute + time.Second)
+	t.Parallel()
+	<-minute
+	for _, f := range resume {
+		f()
+	}
+}
+
+func TestTwentyJobsDoNotMeet(t *testing.T) {
+	var jobs [20]*job
+	var dirs [20]string
+	for i := range jobs { // they differ in size, so that one which heard from another would show it
+		jobs[i], dirs[i] = lasting(t, 2+i%3, "--param", "btl="+[]string{"shm", "tcp"}[i%2], "--param", "net_port_range=41000-41999", "--param", "mpi_spin=20us")
+	}
+	mca(t, 0, `^JOB.*\n(\w{8} .*\n){20}$`, "ps")
+	mca(t, 2, "several jobs are running", "checkpoint")
+	mca(t, 0, "has stopped", "checkpoint", "--stop", dirs[0])
+	jobs[0].ends(75, stoppedLine)
+	kill(t, jobs[1].pids[1], syscall.SIGKILL)
+	jobs[1].ends(137, "mca: rank 1 .*\n")
+	for _, dir := range dirs {
+		must(0, os.WriteFile(dir+".end", nil, 0o600))
+	}
+	for i := 2; i < len(jobs); i++ {
+		jobs[i].finishes(dirs[i], fmt.Sprintf("done on %d restored false", 2+i%3), "")
+	}
+}
+
+func TestReaderOfTheOutputLeaves(t *testing.T) {
+	j := start(t, 3, "run", "-n", "3", "sh", "-c", "echo pid $MCA_RANK $$; test $MCA_RANK != 0 || { read line; exec yes; }; exec sleep 600")
+	gone := j.watch()
+	must(fmt.Fprintln(j.stdin))
+	j.pipe.Close()
+	if _ = j.Wait(); j.ProcessState.ExitCode() != 141 || j.stderr.String() != "" {
+		t.Errorf("got %v and %q", j.ProcessState, &j.stderr)
+	}
+	gone()
+	shell(t, sh("mca run -n 3 heat -size 8 -steps 5000 | head -1"), 0, "heat: .*\n")
+}
