@@ -19,12 +19,15 @@ SEAWEED = $(CACHE)/seaweedfs-$(SEAWEED_VERSION)
 
 # Each example plugin is a module of its own.
 EXAMPLES = $(wildcard plugins/examples/*)
+HOT = ./framework/internal/hw ./framework/internal/p2p ./framework/shmem ./framework/mpi
+HOT_TESTS = Ring|Segment|Lock|Copy|Frames|Matching|Sizes|Truncation|Cancellation|Goroutines|Credit|Progresses|Vectors|Operators|SameBits
 PMIX = plugins/examples/pmix
 in_examples = for dir in $(2); do (cd $$dir && $(1)) || exit; done
 # apt,CHECK,PACKAGES installs the packages unless the check passes. It takes root.
 apt = $(1) >/dev/null || { apt-get update && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends $(2); }
 
-.PHONY: all plugins pmix libpmix chaos generate test-s3 test-cluster demo test test-long lint bench bench-checkpoint install clean
+.PHONY: all plugins pmix libpmix demo test test-long test-s3 test-cluster test-ports test-install chaos soak fuzz
+.PHONY: lint generate bench bench-checkpoint install dist clean
 
 all:
 	CGO_ENABLED=0 go build -o bin/ ./cmd/mca ./docs/examples/...
@@ -67,10 +70,35 @@ test-cluster: all plugins pmix $(MPICH)/bin/mpiexec $(OPENMPI)/bin/mpirun
 chaos:
 	MCA_TEST_KILLS=200 go test -count=1 -timeout 30m -v -run TestChaos ./cmd/mca
 
+soak:
+	MCA_TEST_SOAK=10m go test -count=1 -timeout 20m -v -run TestSoak ./cmd/mca
+
+# Each fuzzer in turn. make test runs only their seeds.
+FUZZTIME ?= 30s
+fuzz:
+	@grep -ro --include='*_test.go' '^func Fuzz[A-Za-z0-9]*' . | sed 's|/[^/]*:func||' | while read -r dir name; do \
+		echo "$$dir $$name"; go test -run '^$$' -fuzz "^$$name$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 2s $$dir || exit; done
+
+# Other systems are compiled for, and the code that they use in place of Linux's is run here.
+# So is the assembly, which the race detector does without.
+test-ports:
+	@$(call apt,which qemu-aarch64,qemu-user)
+	go test -vet=off -run '$(HOT_TESTS)' $(HOT)
+	GOARCH=arm64 go test -vet=off -exec qemu-aarch64 -skip '/(cma|procmem)' -run '$(HOT_TESTS)' $(HOT)
+	go test -race -vet=off -tags portable -skip '/(cma|procmem)' -run '$(HOT_TESTS)|BTL|Memory(Alloc|None)|Store|Reconfigurations|SharedArray' $(HOT) ./components
+	GOOS=darwin GOARCH=arm64 go build ./...
+	GOOS=windows go build ./params/... ./checkpoint/... ./framework/... ./components/... ./docs/examples/...
+
+# go install, go get, and what make dist builds. It installs the last commit, not the files as they are.
+test-install: dist
+	MCA_TEST_INSTALL=1 go test -count=1 -run TestInstall ./cmd/mca
+
 $(SEAWEED)/bin/weed:
 	$(call conda,$(SEAWEED),seaweedfs=$(SEAWEED_VERSION))
 
 generate: $(PROTOC)/bin/protoc $(GEN_GO) $(GEN_GRPC)
+	go run ./cmd/mca/internal/manual -parameters docs/parameters.md
+	go test ./docs -run API -update
 	$(PROTOC)/bin/protoc -I plugins/proto -I $(PROTOC)/include --plugin=$(GEN_GO) --plugin=$(GEN_GRPC) \
 		--go_out=paths=source_relative:plugins/internal/pb --go-grpc_out=paths=source_relative:plugins/internal/pb plugin.proto
 
@@ -120,13 +148,33 @@ $(OPENMPI)/bin/mpirun:
 $(MPICH)/bin/mpiexec:
 	$(call conda,$(MPICH),mpich=$(MPICH_VERSION))
 
-install: all
-	install -D bin/mca $(DESTDIR)$(PREFIX)/bin/mca
-	install -D -m 644 -t $(DESTDIR)$(PREFIX)/share/mca etc/*
-	install -d $(addprefix $(DESTDIR)$(PREFIX)/share/,bash-completion/completions zsh/site-functions fish/vendor_completions.d)
-	bin/mca completion bash > $(DESTDIR)$(PREFIX)/share/bash-completion/completions/mca
-	bin/mca completion zsh > $(DESTDIR)$(PREFIX)/share/zsh/site-functions/_mca
-	bin/mca completion fish > $(DESTDIR)$(PREFIX)/share/fish/vendor_completions.d/mca.fish
+# stage,BINARY,DIR lays out an installation.
+stage = install -D $(1) $(2)/bin/mca && install -D -m 644 -t $(2)/share/mca etc/* && install -D -m 644 LICENSE $(2)/share/doc/mca/copyright && \
+	(umask 022 && go run ./cmd/mca/internal/manual -share $(2)/share)
+
+install:
+	CGO_ENABLED=0 go build -o bin/ ./cmd/mca
+	$(call stage,bin/mca,$(DESTDIR)$(PREFIX))
+
+# The commit's tag, or else the pseudo-version that Go gives it.
+VERSION ?= $(shell git describe --tags --exact-match 2>/dev/null || \
+	TZ=UTC git log -1 --abbrev=12 --date=format-local:%Y%m%d%H%M%S --format=v0.0.0-%cd-%h)
+
+dist: dist-amd64 dist-arm64
+
+dist-%:
+	rm -rf dist/$* dist/mca*_$*.*
+	CGO_ENABLED=0 GOOS=linux GOARCH=$* go build -trimpath -o dist/$*/mca \
+		-ldflags '-s -w -X github.com/mca/mca/cmd/mca/internal/build.version=$(VERSION)' ./cmd/mca
+	$(call stage,dist/$*/mca,dist/$*/root/usr)
+	tar -C dist/$*/root --owner=0 --group=0 --transform 's/^usr/mca-$(VERSION)/' -czf dist/mca_$(VERSION)_linux_$*.tar.gz usr
+	install -D -m 644 etc/params.conf dist/$*/root/etc/mca/params.conf
+	install -d dist/$*/root/DEBIAN dist/$*/root/etc/mca/plugins
+	gzip -9n dist/$*/root/usr/share/man/man1/*
+	echo /etc/mca/params.conf > dist/$*/root/DEBIAN/conffiles
+	sed 's/@VERSION@/$(subst -,~,$(VERSION:v%=%))/; s/@ARCH@/$*/' cmd/mca/internal/manual/control > dist/$*/root/DEBIAN/control
+	dpkg-deb -Zgzip --root-owner-group --build dist/$*/root dist/mca_$(VERSION)_$*.deb
+	rm -rf dist/$*
 
 clean:
-	rm -rf bin
+	rm -rf bin dist
