@@ -85,7 +85,7 @@ test-ports:
 	@$(call apt,which qemu-aarch64,qemu-user)
 	go test -vet=off -run '$(HOT_TESTS)' $(HOT)
 	GOARCH=arm64 go test -vet=off -exec qemu-aarch64 -skip '/(cma|procmem)' -run '$(HOT_TESTS)' $(HOT)
-	go test -race -vet=off -tags portable -skip '/(cma|procmem)' -run '$(HOT_TESTS)|BTL|Memory(Alloc|None)|Store|Reconfigurations|SharedArray' $(HOT) ./components
+	go test -race -vet=off -tags portable -skip '/(cma|procmem|memfd)' -run '$(HOT_TESTS)|BTL|Memory(Alloc|None)|Store|Reconfigurations|SharedArray' $(HOT) ./components
 	GOOS=darwin GOARCH=arm64 go build ./...
 	GOOS=windows go build ./params/... ./checkpoint/... ./framework/... ./components/... ./docs/examples/...
 

@@ -33,7 +33,7 @@ const intact = "(intact true over shm\n){2}"
 
 func TestSmallDevShm(t *testing.T) {
 	const small = "mount -t tmpfs -o size=1m none /dev/shm; "
-	const full = "cannot reserve \\d+ KiB in /dev/shm: no space left on device; see btl_shm_backing, btl_shm_dir and btl_shm_ring_size"
+	const full = "cannot reserve \\d+ KiB in /dev/shm: only 1024 KiB are free; see btl_shm_backing, btl_shm_dir and btl_shm_ring_size"
 	shell(t, contained(t, small+"mca run -n 8 heat -steps 10"), 0, "heat: .* over btl shm\n(?s).*")
 	shell(t, contained(t, small+"deny memfd_create mca run -n 8 heat -steps 10"), 0, ".*WARN.*"+full+".*\nheat: .* over btl tcp\n(?s).*checksum.*")
 	shell(t, contained(t, small+"mca run -n 8 --param btl=shm --param btl_shm_backing=file heat"), 1, "mca: .*"+full+".*\n")

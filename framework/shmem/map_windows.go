@@ -5,8 +5,10 @@ import (
 	"os"
 )
 
-func (*Segment) mapFile(*os.File, int, uintptr) error {
-	return errors.New("mca has no shared memory on Windows")
-}
+var errWindows = errors.New("mca has no shared memory on Windows")
+
+func (*Segment) mapFile(*os.File, int, uintptr) error { return errWindows }
 
 func unmap([]byte) error { return nil }
+
+func fits(*os.File, int) error { return errWindows }

@@ -40,7 +40,7 @@ func reserve(backing Backing, dir string, size int) (*os.File, error) {
 		return nil, fmt.Errorf("cannot create a segment in %s: %w", where, err)
 	}
 	f := os.NewFile(uintptr(fd), "mca-segment")
-	for err = unix.EINTR; errors.Is(err, unix.EINTR); {
+	for err = cmp.Or[error](fits(f, size), unix.EINTR); errors.Is(err, unix.EINTR); {
 		err = unix.Fallocate(fd, 0, 0, int64(size))
 	}
 	if err != nil {

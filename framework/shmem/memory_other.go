@@ -28,11 +28,13 @@ func createMemory(backing Backing, dir string, size int) (f *os.File, h handle, 
 		f.Close()
 		os.Remove(f.Name())
 	}
-	for zeros, left := make([]byte, 1<<20), size; left > 0; left -= len(zeros) {
-		if _, err := f.Write(zeros[:min(left, len(zeros))]); err != nil {
-			withdraw()
-			return nil, h, nil, fmt.Errorf("cannot reserve %d KiB in %s: %w", size>>10, dir, err)
-		}
+	err = fits(f, size)
+	for zeros, left := make([]byte, 1<<20), size; left > 0 && err == nil; left -= len(zeros) {
+		_, err = f.Write(zeros[:min(left, len(zeros))])
+	}
+	if err != nil {
+		withdraw()
+		return nil, h, nil, fmt.Errorf("cannot reserve %d KiB in %s: %w", size>>10, dir, err)
 	}
 	return f, handle{f.Name()}, withdraw, nil
 }

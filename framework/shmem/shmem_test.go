@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"runtime"
+	"strings"
 	"testing"
 	"unsafe"
 
@@ -25,28 +26,30 @@ func group(t *testing.T, n int, run func(ctx context.Context, g shmem.Group) err
 
 func TestSegment(t *testing.T) {
 	for _, backing := range []shmem.Backing{shmem.Auto, shmem.Memfd, shmem.File} {
-		for _, n := range []int{1, 4} {
-			dir := t.TempDir()
-			group(t, n, func(ctx context.Context, g shmem.Group) error {
-				plan := shmem.Plan{Backing: backing, Dir: dir}
-				first, second := plan.Reserve(3), plan.Reserve(n)
-				s, err := plan.Commit(ctx, g)
-				if err != nil {
+		t.Run(string(backing), func(t *testing.T) {
+			for _, n := range []int{1, 4} {
+				dir := t.TempDir()
+				group(t, n, func(ctx context.Context, g shmem.Group) error {
+					plan := shmem.Plan{Backing: backing, Dir: dir}
+					first, second := plan.Reserve(3), plan.Reserve(n)
+					s, err := plan.Commit(ctx, g)
+					if err != nil {
+						return err
+					}
+					defer s.Close()
+					mem := s.Bytes(second)
+					mem[g.Rank()] = 7
+					_, err = g.Allgather(ctx, nil)
+					names, _ := os.ReadDir(dir)
+					// Ranks in one process cannot have one address.
+					if !bytes.Equal(mem, bytes.Repeat([]byte{7}, n)) || !bytes.Equal(s.Bytes(first), make([]byte, 3)) ||
+						uintptr(unsafe.Pointer(&mem[0]))%shmem.Alignment != 0 || s.SameAddress() != (n == 1) || len(names) > 0 {
+						return fmt.Errorf("%s: holds %v at %p, same address %v, files %v", backing, mem, mem, s.SameAddress(), names)
+					}
 					return err
-				}
-				defer s.Close()
-				mem := s.Bytes(second)
-				mem[g.Rank()] = 7
-				_, err = g.Allgather(ctx, nil)
-				names, _ := os.ReadDir(dir)
-				// Ranks in one process cannot have one address.
-				if !bytes.Equal(mem, bytes.Repeat([]byte{7}, n)) || !bytes.Equal(s.Bytes(first), make([]byte, 3)) ||
-					uintptr(unsafe.Pointer(&mem[0]))%shmem.Alignment != 0 || s.SameAddress() != (n == 1) || len(names) > 0 {
-					return fmt.Errorf("%s: holds %v at %p, same address %v, files %v", backing, mem, mem, s.SameAddress(), names)
-				}
-				return err
-			})
-		}
+				})
+			}
+		})
 	}
 }
 
@@ -54,7 +57,7 @@ func TestSegmentThatDoesNotFit(t *testing.T) {
 	group(t, 3, func(ctx context.Context, g shmem.Group) error {
 		plan := shmem.Plan{Backing: shmem.File}
 		plan.Reserve(1 << 46)
-		if _, err := plan.Commit(ctx, g); !errors.Is(err, shmem.ErrUnavailable) {
+		if _, err := plan.Commit(ctx, g); !errors.Is(err, shmem.ErrUnavailable) || !strings.Contains(err.Error(), "KiB are free") {
 			return fmt.Errorf("got %w", err)
 		}
 		return nil
