@@ -18,6 +18,10 @@ var DefaultLimits = btl.Limits{Eager: 64 << 10, MinPiece: 2 << 20, MaxPiece: 2 <
 // fewWires is how many sockets are cheaper to read in turn than to ask the poller about.
 const fewWires = 2
 
+// A socket that the poller watches takes longer to deliver each packet. So a few
+// wires go unwatched from this many polls after an Arm until the next.
+const watchedPolls = 1024
+
 // BTL makes a btl of a transport, which it closes in the end. It connects to a
 // peer on first use. If the transport is a checkpoint.Listener, so is the btl.
 func BTL(t Transport, s framework.Settings, limits btl.Limits) btl.Module {
@@ -44,6 +48,7 @@ type module struct {
 	poller   *poller
 	wires    map[int]*wire // by peer; nil while connecting and once lost
 	live     []*wire
+	polls    int // since the wires were last all watched
 
 	pending atomic.Bool // arrived is not empty
 	mu      sync.Mutex
@@ -91,12 +96,12 @@ func (m *module) Send(peer int, h btl.Header, payload []byte) bool {
 		return false
 	}
 	sent, err := w.send(h, payload)
-	if err == nil && w.blocked == sent {
-		w.blocked = !sent
-		err = m.poller.watchWrites(w.socket, peer, w.blocked)
-	}
 	if err != nil {
 		m.lose(w, err)
+	} else if w.blocked == sent {
+		if w.blocked = !sent; m.polls < watchedPolls {
+			m.watch(w)
+		}
 	}
 	return sent
 }
@@ -112,6 +117,9 @@ func (m *module) Poll() bool {
 		m.adopt()
 	}
 	if len(m.live) <= fewWires {
+		if m.polls++; m.polls == watchedPolls {
+			m.ignoreAll()
+		}
 		for _, w := range m.live {
 			progress = m.receive(w) || progress
 		}
@@ -144,6 +152,7 @@ func (m *module) takeArrived() []Link {
 }
 
 func (m *module) adopt() {
+	m.watchAll()
 	for _, l := range m.takeArrived() {
 		var s *socket
 		err := l.Err
@@ -157,7 +166,33 @@ func (m *module) adopt() {
 		m.settings.Log.Debug("connected", "peer", l.Peer)
 		w := newWire(s, l.Peer)
 		m.wires[l.Peer], m.live = w, append(m.live, w)
+		m.watch(w)
 	}
+}
+
+func (m *module) watch(w *wire) {
+	if w.lost {
+		return
+	}
+	if err := m.poller.watch(w.socket, w.peer, w.blocked); err != nil {
+		m.lose(w, err)
+	}
+}
+
+func (m *module) watchAll() {
+	if m.polls >= watchedPolls {
+		for _, w := range m.live {
+			m.watch(w)
+		}
+	}
+	m.polls = 0
+}
+
+func (m *module) ignoreAll() {
+	for _, w := range m.live {
+		m.poller.ignore(w.socket)
+	}
+	m.host.Wake() // whoever sleeps on the poller must arm it again
 }
 
 // lose leaves the wire among the live ones, since Poll may be ranging over them.
@@ -170,6 +205,7 @@ func (m *module) lose(w *wire, err error) {
 }
 
 func (m *module) Arm() (fd int, idle bool) {
+	m.watchAll()
 	fd, idle = m.poller.arm()
 	return fd, idle && !m.pending.Load()
 }

@@ -20,10 +20,11 @@ import (
 
 // A socket is a descriptor that Go's network poller does not know about.
 type socket struct {
-	fd     int
-	stop   func() // ends the relay, if there is one
-	parts  [2]unix.Iovec
-	header unix.Msghdr
+	fd      int
+	watched bool
+	stop    func() // ends the relay, if there is one
+	parts   [2]unix.Iovec
+	header  unix.Msghdr
 }
 
 // detach takes over conn. A plain socket is used as it is. Anything else, such
@@ -78,8 +79,17 @@ func (s *socket) transfer(call uintptr, a, b []byte) (int, syscall.Errno) {
 	return int(n), errno
 }
 
+// plain is transfer for one buffer, which costs the kernel less.
+func (s *socket) plain(call uintptr, b []byte) (int, syscall.Errno) {
+	n, _, errno := unix.RawSyscall6(call, uintptr(s.fd), uintptr(unsafe.Pointer(unsafe.SliceData(b))), uintptr(len(b)), unix.MSG_DONTWAIT|unix.MSG_NOSIGNAL, 0, 0)
+	return int(n), errno
+}
+
 // write sends as much of a and then b as the kernel takes now.
 func (s *socket) write(a, b []byte) (int, error) {
+	if len(b) == 0 {
+		return outcome(s.plain(unix.SYS_SENDTO, a))
+	}
 	return outcome(s.transfer(unix.SYS_SENDMSG, a, b))
 }
 
@@ -89,9 +99,8 @@ func (s *socket) read(a, b []byte) (int, error) {
 	var errno syscall.Errno
 	if len(a) > 0 {
 		n, errno = s.transfer(unix.SYS_RECVMSG, a, b)
-	} else { // the call that a waiter spins on, so the cheapest one
-		r, _, e := unix.RawSyscall6(unix.SYS_RECVFROM, uintptr(s.fd), uintptr(unsafe.Pointer(&b[0])), uintptr(len(b)), unix.MSG_DONTWAIT, 0, 0)
-		n, errno = int(r), e
+	} else {
+		n, errno = s.plain(unix.SYS_RECVFROM, b)
 	}
 	if n == 0 && errno == 0 {
 		return 0, errClosed
@@ -124,24 +133,26 @@ func newPoller(func()) (*poller, error) {
 	return &poller{fd: fd}, nil
 }
 
-func (p *poller) add(conn net.Conn, peer int) (*socket, error) {
-	s, err := detach(conn)
-	if err != nil {
-		return nil, err
-	}
-	if err := unix.EpollCtl(p.fd, unix.EPOLL_CTL_ADD, s.fd, &unix.EpollEvent{Events: unix.EPOLLIN, Fd: int32(peer)}); err != nil {
-		p.remove(s)
-		return nil, err
-	}
-	return s, nil
-}
+func (*poller) add(conn net.Conn, _ int) (*socket, error) { return detach(conn) }
 
-func (p *poller) watchWrites(s *socket, peer int, on bool) error {
-	event := unix.EpollEvent{Events: unix.EPOLLIN, Fd: int32(peer)}
-	if on {
+// watch has the poller report what s can read, and perhaps room to write.
+func (p *poller) watch(s *socket, peer int, writes bool) error {
+	op, event := unix.EPOLL_CTL_ADD, unix.EpollEvent{Events: unix.EPOLLIN, Fd: int32(peer)}
+	if s.watched {
+		op = unix.EPOLL_CTL_MOD
+	}
+	if writes {
 		event.Events |= unix.EPOLLOUT
 	}
-	return unix.EpollCtl(p.fd, unix.EPOLL_CTL_MOD, s.fd, &event)
+	s.watched = true
+	return unix.EpollCtl(p.fd, op, s.fd, &event)
+}
+
+func (p *poller) ignore(s *socket) {
+	if s.watched {
+		_ = unix.EpollCtl(p.fd, unix.EPOLL_CTL_DEL, s.fd, nil) // fails only if watch did
+		s.watched = false
+	}
 }
 
 // readable yields the peers whose sockets have something to read.
@@ -161,8 +172,7 @@ func (p *poller) arm() (fd int, idle bool) { return p.fd, true }
 
 // remove closes the socket.
 func (p *poller) remove(s *socket) {
-	// A child between fork and exec may hold a copy, so closing alone would not unregister it.
-	_ = unix.EpollCtl(p.fd, unix.EPOLL_CTL_DEL, s.fd, nil)
+	p.ignore(s) // closing would not, while a child between fork and exec holds a copy
 	unix.Close(s.fd)
 	s.stop()
 }

@@ -113,7 +113,8 @@ func (p *poller) add(conn net.Conn, peer int) (*socket, error) {
 	return s, nil
 }
 
-func (*poller) watchWrites(*socket, int, bool) error { return nil }
+func (*poller) watch(*socket, int, bool) error { return nil }
+func (*poller) ignore(*socket)                 {}
 
 // readable yields every peer, since a read that finds nothing is cheap.
 func (p *poller) readable(yield func(peer int) bool) {

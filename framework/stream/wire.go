@@ -12,6 +12,8 @@ const (
 	headerSize = 24
 	prefixSize = lengthSize + headerSize
 	batchLimit = 32 << 10
+	// joinLimit is the longest payload that is cheaper to copy behind its prefix than to write from where it is.
+	joinLimit = 1 << 10
 	// readAhead is how much is read before the next header is known. What it
 	// catches of a long payload has to be copied into place.
 	readAhead = 8 << 10
@@ -24,7 +26,7 @@ var errClosed = errors.New("it closed the connection")
 type wire struct {
 	socket  *socket
 	peer    int
-	blocked bool // the poller is watching for room to write
+	blocked bool // there was no room to write
 	lost    bool
 
 	out     []byte // batched frames, then the prefix of the frame being sent
@@ -66,8 +68,13 @@ func (w *wire) batch(h btl.Header, payload []byte) bool {
 }
 
 func (w *wire) send(h btl.Header, payload []byte) (bool, error) {
+	size := len(payload)
+	var joined []byte
+	if size <= joinLimit {
+		joined, payload = payload, nil
+	}
 	if !w.staged {
-		w.out, w.staged = appendPrefix(w.out, h, len(payload)), true
+		w.out, w.staged = append(appendPrefix(w.out, h, size), joined...), true
 	}
 	fromOut := min(w.written, len(w.out))
 	n, err := w.socket.write(w.out[fromOut:], payload[w.written-fromOut:])
