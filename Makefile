@@ -84,12 +84,12 @@ fuzz:
 test-ports:
 	@$(call apt,which qemu-aarch64,qemu-user)
 	go test -vet=off -run '$(HOT_TESTS)' $(HOT)
-	GOARCH=arm64 go test -vet=off -exec qemu-aarch64 -skip '/(cma|procmem)' -run '$(HOT_TESTS)' $(HOT)
+	GOARCH=arm64 go test -trimpath -vet=off -exec qemu-aarch64 -skip '/(cma|procmem)' -run '$(HOT_TESTS)' $(HOT)
 	go test -race -vet=off -tags portable -skip '/(cma|procmem|memfd)' -run '$(HOT_TESTS)|BTL|Memory(Alloc|None)|Store|Reconfigurations|SharedArray' $(HOT) ./components
 	GOOS=darwin GOARCH=arm64 go build ./...
 	GOOS=windows go build ./params/... ./checkpoint/... ./framework/... ./components/... ./docs/examples/...
 
-# go install, go get, and what make dist builds. It installs the last commit, not the files as they are.
+# go install, go get, and what make dist builds.
 test-install: dist
 	MCA_TEST_INSTALL=1 go test -count=1 -run TestInstall ./cmd/mca
 

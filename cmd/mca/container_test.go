@@ -21,6 +21,12 @@ func shell(t *testing.T, cmd *exec.Cmd, status int, pattern string) string {
 
 func sh(script string) *exec.Cmd { return exec.Command("sh", "-c", script) }
 
+func shIn(dir, script string) *exec.Cmd {
+	cmd := exec.Command("sh", "-ec", script)
+	cmd.Dir = dir
+	return cmd
+}
+
 // contained runs a script with mounts of its own.
 func contained(t *testing.T, script string) *exec.Cmd {
 	if exec.Command("unshare", "-rm", "true").Run() != nil {

@@ -26,10 +26,8 @@ func unmap(mem []byte) error { return unix.MunmapPtr(unsafe.Pointer(&mem[0]), ui
 // fits refuses what f's file system has no room for, which reserving would find only by filling it.
 func fits(f *os.File, size int) error {
 	var fs unix.Statfs_t
-	if unix.Fstatfs(int(f.Fd()), &fs) != nil || fs.Blocks == 0 { // it has no limit, or does not say
-		return nil
-	}
-	if free := fs.Bavail * uint64(fs.Bsize); uint64(size) > free {
+	_ = unix.Fstatfs(int(f.Fd()), &fs) // one that does not say counts as having no limit
+	if free := fs.Bavail * uint64(fs.Bsize); fs.Blocks > 0 && uint64(size) > free {
 		return fmt.Errorf("only %d KiB are free", free>>10)
 	}
 	return nil
