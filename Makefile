@@ -73,8 +73,9 @@ chaos:
 soak:
 	MCA_TEST_SOAK=10m go test -count=1 -timeout 20m -v -run TestSoak ./cmd/mca
 
-# Each fuzzer in turn. make test runs only their seeds.
-FUZZTIME ?= 30s
+# Each fuzzer in turn. make test runs only their seeds. The budget is a count, since Go 1.26
+# can report the end of a time budget as a failure.
+FUZZTIME ?= 100000x
 fuzz:
 	@grep -ro --include='*_test.go' '^func Fuzz[A-Za-z0-9]*' . | sed 's|/[^/]*:func||' | while read -r dir name; do \
 		echo "$$dir $$name"; go test -run '^$$' -fuzz "^$$name$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 2s $$dir || exit; done
