@@ -29,7 +29,8 @@ type Module interface {
 	// Join enters the job. It is called once, first.
 	Join(ctx context.Context) (Identity, error)
 	// Put publishes a value under a key of this rank's, which is at most 32
-	// letters, digits, dots and dashes, and is put only once.
+	// letters, digits, dots and dashes, and is put only once. Keys such as
+	// "oob.1" and "oob.2" are a series, of which a module need keep only the last two.
 	Put(ctx context.Context, key string, value []byte) error
 	// Fence returns once all ranks have called it. Every value put before is then visible.
 	Fence(ctx context.Context) error

@@ -5,6 +5,8 @@ import (
 	"crypto/rand"
 	"encoding/hex"
 	"slices"
+	"strconv"
+	"strings"
 	"sync"
 )
 
@@ -69,6 +71,10 @@ func (m hubModule) Put(_ context.Context, key string, value []byte) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.values[hubKey{m.rank, key}] = slices.Clone(value)
+	dot := strings.LastIndexByte(key, '.') + 1
+	if n, err := strconv.Atoi(key[dot:]); dot > 0 && err == nil {
+		delete(m.values, hubKey{m.rank, key[:dot] + strconv.Itoa(n-2)})
+	}
 	return nil
 }
 

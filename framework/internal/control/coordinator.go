@@ -10,6 +10,7 @@ import (
 	"github.com/mca/mca/checkpoint/snapshot"
 	"github.com/mca/mca/framework/internal/contact"
 	"github.com/mca/mca/framework/internal/cut"
+	"github.com/mca/mca/framework/internal/rank"
 	"github.com/mca/mca/params"
 )
 
@@ -180,7 +181,7 @@ func (d *coordinator) reopened(refused error) {
 		d.outcome.Err = "the new settings do not work, and the job goes on with the old ones: " + refused.Error()
 		d.log().Warn(d.outcome.Err)
 	} else {
-		d.announce(func(n *contact.News) { n.Changes = append(n.Changes, d.changes...) })
+		d.announce(func(n *contact.News) { n.Changes = rank.Amend(n.Changes, d.changes) })
 	}
 	d.leaveCards()
 	if d.answer(d.outcome, true); d.ticking {

@@ -35,6 +35,13 @@ func changeable(name string) bool {
 	return !strings.HasSuffix(name, "_signals")
 }
 
+// Amend adds changes to settings, and drops those that they replace.
+func Amend(settings, changes []params.Setting) []params.Setting {
+	return append(slices.DeleteFunc(slices.Clone(settings), func(old params.Setting) bool {
+		return slices.ContainsFunc(changes, func(c params.Setting) bool { return c.Key() == old.Key() && c.Source.Kind == old.Source.Kind })
+	}), changes...)
+}
+
 // Vet says why the rank could not be reopened with the changes, as far as can be told without trying.
 func (r *Rank) Vet(ctx context.Context, changes []params.Setting) error {
 	if len(changes) == 0 {
@@ -71,7 +78,7 @@ func (r *Rank) Reopen(ctx context.Context, changes []params.Setting) (refused, e
 		return nil, err
 	}
 	before := r.Given()
-	if refused, err = r.cycle(ctx, slices.Concat(before, changes)); refused == nil || err != nil {
+	if refused, err = r.cycle(ctx, Amend(before, changes)); refused == nil || err != nil {
 		return nil, err
 	}
 	again, err := r.cycle(ctx, before)
