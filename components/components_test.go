@@ -57,10 +57,12 @@ func TestMemoryUffd(t *testing.T) {
 
 func TestBTLShm(t *testing.T) {
 	for name, settings := range map[string][]string{
-		"auto":    nil,
-		"ring":    {"btl_shm_copy=ring", "btl_shm_ring_size=16k"},
-		"cma":     {"btl_shm_copy=cma", "btl_shm_backing=memfd"},
-		"procmem": {"btl_shm_copy=procmem", "btl_shm_backing=file", "btl_shm_dir=" + t.TempDir()},
+		"auto":        nil,
+		"auto-ring":   {"btl_shm_ring_limit=256k"},
+		"auto-direct": {"btl_shm_ring_limit=1"},
+		"ring":        {"btl_shm_copy=ring", "btl_shm_ring_size=16k"},
+		"cma":         {"btl_shm_copy=cma", "btl_shm_backing=memfd"},
+		"procmem":     {"btl_shm_copy=procmem", "btl_shm_backing=file", "btl_shm_dir=" + t.TempDir()},
 	} {
 		t.Run(name, func(t *testing.T) { btltest.Run(t, btlshm.Component, settings...) })
 	}

@@ -1,6 +1,7 @@
 package shm
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"os"
@@ -10,8 +11,19 @@ import (
 	"github.com/mca/mca/framework/shmem"
 )
 
-// ringBest is the longest message for which two copies that overlap beat one by the kernel.
-const ringBest = 256 << 10
+// ringBest returns the longest message for which two copies that overlap beat
+// one by the kernel. Cache lines cross more slowly between Intel's cores than within AMD's groups.
+func ringBest() int {
+	var head [64]byte
+	if f, err := os.Open("/proc/cpuinfo"); err == nil {
+		_, _ = f.Read(head[:]) // the whole file is slow to make
+		f.Close()
+	}
+	if bytes.Contains(head[:], []byte("GenuineIntel")) {
+		return 16 << 10
+	}
+	return 256 << 10
+}
 
 func (m *module) Expose(peer int, buf []byte) (btl.Remote, bool) {
 	var l loan
@@ -19,7 +31,7 @@ func (m *module) Expose(peer int, buf []byte) (btl.Remote, bool) {
 		if f, offset, ok := m.host.Memory.Locate(buf); ok {
 			m.lender.lend(f, peer)
 			l = loan{f.Serial, f.FD, f.Inode, offset}
-		} else if len(buf) <= ringBest {
+		} else if len(buf) <= m.ringLimit {
 			return btl.Remote{}, false
 		}
 	}

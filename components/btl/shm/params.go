@@ -22,7 +22,11 @@ var (
 	copyMode = params.Enum(params.Spec{
 		Name: "btl_shm_copy", Default: modeAuto, Choices: []string{modeAuto, modeRing, modeCMA, modeProcMem}, Level: params.Tuner, Uniform: true,
 		Help: "How long messages move: through the ring, by process_vm_readv and writev (cma) or by /proc/<pid>/mem. " +
-			"auto uses cma above 256k where the kernel allows it, and otherwise the ring.",
+			"auto uses cma above btl_shm_ring_limit where the kernel allows it, and otherwise the ring.",
+	})
+	ringLimit = params.Size(params.Spec{
+		Name: "btl_shm_ring_limit", Default: "0", Level: params.Tuner, Uniform: true,
+		Help: "Under btl_shm_copy=auto, the longest message that goes through the ring, eagerly or not, if cma could take it. 0 is 16k on Intel's processors, and otherwise 256k.",
 	})
 	cacheSize = params.Int(params.Spec{
 		Name: "btl_shm_cache_size", Default: "128", Min: "0", Max: "16384", Level: params.Tuner,

@@ -5,6 +5,7 @@
 package shm
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -21,7 +22,7 @@ var Component = btl.Component{
 	Name:        "shm",
 	Description: "shared memory, within a host",
 	Priority:    50,
-	Params:      []params.Spec{backing.Spec, directory.Spec, ringSize.Spec, eagerLimit.Spec, copyMode.Spec, cacheSize.Spec, allowPtrace.Spec},
+	Params:      []params.Spec{backing.Spec, directory.Spec, ringSize.Spec, eagerLimit.Spec, ringLimit.Spec, copyMode.Spec, cacheSize.Spec, allowPtrace.Spec},
 	Open: func(_ context.Context, s framework.Settings) (btl.Module, error) {
 		return &module{settings: s, mode: copyMode.Get(s.Params)}, nil
 	},
@@ -30,10 +31,11 @@ var Component = btl.Component{
 func init() { btl.Framework.Register(Component) }
 
 type module struct {
-	settings framework.Settings
-	mode     string
-	host     btl.Host
-	limits   btl.Limits
+	settings  framework.Settings
+	mode      string
+	host      btl.Host
+	limits    btl.Limits
+	ringLimit int
 
 	segment     *shmem.Segment
 	unattached  error        // why there is no segment
@@ -63,6 +65,10 @@ func (m *module) Start(ctx context.Context, host btl.Host) (address []byte, err 
 	set := m.settings.Params
 	capacity := 1 << bits.Len(uint(ringSize.Get(set)-1))
 	eager := min(eagerLimit.Get(set), capacity/4)
+	if m.mode == modeAuto {
+		m.ringLimit = cmp.Or(ringLimit.Get(set), ringBest())
+		eager = min(eager, max(m.ringLimit, 1<<10))
+	}
 	m.host, m.lowest = host, host.Local[0]
 	m.cache = &cache{limit: cacheSize.Get(set), entries: map[cacheKey]cached{}}
 	m.lender = &lender{wake: host.Wake, lent: map[uintptr]*lending{}}

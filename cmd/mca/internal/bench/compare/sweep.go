@@ -10,7 +10,7 @@ import (
 
 // sweepSizes are the powers of two, and the first sizes past each protocol's limit.
 func sweepSizes() []int {
-	sizes := []int{33, 8<<10 + 1, 64<<10 + 1, 256<<10 + 1}
+	sizes := []int{33, 8<<10 + 1, 16<<10 + 1, 64<<10 + 1, 256<<10 + 1}
 	for size := 1; size <= 64<<20; size *= 2 {
 		sizes = append(sizes, size)
 	}
