@@ -40,6 +40,8 @@ linters:
             - {pkg: github.com/hashicorp/go-plugin, desc: only plugins/ knows the protocol}
   exclusions:
     presets: [std-error-handling] # Close and prints
+    rules:
+      - {linters: [unparam], path: _test\.go, text: '\$\d+ - result'} # a closure in a table has the table's type
 
 formatters:
   enable: [gofmt]

@@ -2,8 +2,11 @@ PREFIX ?= /usr/local
 # Pinned tools and the benchmark's peers are kept here.
 CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/mca
 
-LINT_VERSION = v2.15.0
-LINT = $(CACHE)/golangci-lint-$(LINT_VERSION)/golangci-lint
+# Only the race detector and the pmix plugin use cgo.
+export CGO_ENABLED = 0
+
+LINT_VERSION = 2.12.2
+LINT = $(CACHE)/golangci-lint-$(LINT_VERSION)/bin/golangci-lint
 OPENMPI_VERSION = 5.0.11
 MPICH_VERSION = 5.0.2
 OPENMPI = $(CACHE)/openmpi-$(OPENMPI_VERSION)
@@ -30,15 +33,15 @@ apt = $(1) >/dev/null || { apt-get update && DEBIAN_FRONTEND=noninteractive apt-
 .PHONY: lint generate bench bench-checkpoint install dist clean
 
 all:
-	CGO_ENABLED=0 go build -o bin/ ./cmd/mca ./docs/examples/...
+	go build -o bin/ ./cmd/mca ./docs/examples/...
 
 plugins:
-	$(call in_examples,CGO_ENABLED=0 go build -o ../../../bin/ ./cmd/...,$(filter-out $(PMIX),$(EXAMPLES)))
+	$(call in_examples,go build -o ../../../bin/ ./cmd/...,$(filter-out $(PMIX),$(EXAMPLES)))
 	chmod go-w bin bin/mca-*
 
 # The one plugin that needs cgo.
 pmix: libpmix
-	go build -C $(PMIX) -o ../../../bin/ ./cmd/...
+	CGO_ENABLED=1 go build -C $(PMIX) -o ../../../bin/ ./cmd/...
 	chmod go-w bin bin/mca-*
 
 libpmix:
@@ -50,9 +53,9 @@ demo: all
 
 # make lint does the vetting.
 test:
-	go test -race -vet=off ./...
+	CGO_ENABLED=1 go test -race -vet=off ./...
 	go test -vet=off -run LogN ./framework/mpi
-	$(call in_examples,go test -race -vet=off ./...,$(filter-out $(PMIX) plugins/examples/s3,$(EXAMPLES)))
+	$(call in_examples,CGO_ENABLED=1 go test -race -vet=off ./...,$(filter-out $(PMIX) plugins/examples/s3,$(EXAMPLES)))
 
 # The s3 plugin, against a real server that the test starts on loopback.
 test-s3: all plugins $(SEAWEED)/bin/weed
@@ -80,17 +83,20 @@ fuzz:
 	@grep -ro --include='*_test.go' '^func Fuzz[A-Za-z0-9]*' . | sed 's|/[^/]*:func||' | while read -r dir name; do \
 		echo "$$dir $$name"; go test -run '^$$' -fuzz "^$$name$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 2s $$dir || exit; done
 
+QUICKLY = -gcflags='all=-N -l -dwarf=false'
+
 # Other systems are compiled for, and the code that they use in place of Linux's is run here.
 # So is the assembly, which the race detector does without.
 test-ports:
 	@$(call apt,which qemu-aarch64,qemu-user)
 	go test -vet=off -run '$(HOT_TESTS)' $(HOT)
-	GOARCH=arm64 go test -trimpath -vet=off -exec qemu-aarch64 -skip '/(cma|procmem)' -run '$(HOT_TESTS)' $(HOT)
-	go test -race -vet=off -tags portable -skip '/(cma|procmem|memfd)' -run '$(HOT_TESTS)|BTL|Memory(Alloc|None)|Store|Reconfigurations|SharedArray' $(HOT) ./components
-	GOOS=darwin GOARCH=arm64 go build ./...
-	GOOS=windows go build ./params/... ./checkpoint/... ./framework/... ./components/... ./docs/examples/...
+	GOARCH=arm64 go test -vet=off -exec qemu-aarch64 -skip '/(cma|procmem)' -run '$(HOT_TESTS)' $(HOT)
+	CGO_ENABLED=1 go test -race -vet=off -tags portable -skip '/(cma|procmem|memfd)' -run '$(HOT_TESTS)|BTL|Memory(Alloc|None)|Store|Reconfigurations|SharedArray' $(HOT) ./components
+	GOOS=darwin GOARCH=arm64 go build $(QUICKLY) ./...
+	GOOS=windows go build $(QUICKLY) ./params/... ./checkpoint/... ./framework/... ./components/... ./docs/examples/...
 
-# go install, go get, and what make dist builds.
+# go install, go get, and what make dist builds. Trimming paths would compile everything again.
+test-install: TRIM =
 test-install: dist
 	MCA_TEST_INSTALL=1 go test -count=1 -run TestInstall ./cmd/mca
 
@@ -116,13 +122,20 @@ $(GEN_GRPC):
 test-long:
 	MCA_TEST_LONG=1 go test -run Long ./framework/mpi
 
+lint_example = go vet ./... && $(LINT) run -c $(CURDIR)/.golangci.yml ./...
 lint: $(LINT) libpmix
 	go vet ./...
 	$(LINT) run ./...
-	$(call in_examples,go vet ./... && $(LINT) run -c $(CURDIR)/.golangci.yml ./...,$(EXAMPLES))
+	$(call in_examples,$(lint_example),$(filter-out $(PMIX),$(EXAMPLES)))
+	cd $(PMIX) && export CGO_ENABLED=1 && $(lint_example)
 
+# Compiling it takes minutes.
 $(LINT):
-	GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
+ifneq ($(shell command -v micromamba),)
+	$(call conda,$(dir $(@D)),golangci-lint=$(LINT_VERSION))
+else
+	GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(LINT_VERSION)
+endif
 
 # For example: make bench BENCH='-only tcp -rounds 41'
 bench: all plugins bin/peer-openmpi bin/peer-mpich
@@ -154,18 +167,20 @@ stage = install -D $(1) $(2)/bin/mca && install -D -m 644 -t $(2)/share/mca etc/
 	(umask 022 && go run ./cmd/mca/internal/manual -share $(2)/share)
 
 install:
-	CGO_ENABLED=0 go build -o bin/ ./cmd/mca
+	go build -o bin/ ./cmd/mca
 	$(call stage,bin/mca,$(DESTDIR)$(PREFIX))
 
 # The commit's tag, or else the pseudo-version that Go gives it.
 VERSION ?= $(shell git describe --tags --exact-match 2>/dev/null || \
 	TZ=UTC git log -1 --abbrev=12 --date=format-local:%Y%m%d%H%M%S --format=v0.0.0-%cd-%h)
 
+TRIM = -trimpath
+
 dist: dist-amd64 dist-arm64
 
 dist-%:
 	rm -rf dist/$* dist/mca*_$*.*
-	CGO_ENABLED=0 GOOS=linux GOARCH=$* go build -trimpath -o dist/$*/mca \
+	GOOS=linux GOARCH=$* go build $(TRIM) -o dist/$*/mca \
 		-ldflags '-s -w -X github.com/mca/mca/cmd/mca/internal/build.version=$(VERSION)' ./cmd/mca
 	$(call stage,dist/$*/mca,dist/$*/root/usr)
 	tar -C dist/$*/root --owner=0 --group=0 --transform 's/^usr/mca-$(VERSION)/' -czf dist/mca_$(VERSION)_linux_$*.tar.gz usr

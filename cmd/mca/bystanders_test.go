@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -15,7 +16,8 @@ func TestSuspendedForAMinute(t *testing.T) {
 	everyone := func(j *job) []int {
 		return append(descendants(j.Process.Pid, "mca", "ranks", "mca-btl-tls"), j.Process.Pid)
 	}
-	var resume []func()
+	var stopped []int
+	var checks []func()
 	for _, c := range []struct {
 		who   func(*job) []int
 		flags string
@@ -28,23 +30,30 @@ func TestSuspendedForAMinute(t *testing.T) {
 		cmd := exec.Command("mca", strings.Fields("run -n 2 --param checkpoint_dir="+dir+" "+c.flags+" ranks long "+dir+".end")...)
 		cmd.Env = append(os.Environ(), "XDG_RUNTIME_DIR="+t.TempDir()) // out of the other tests' sight
 		j := begin(t, 2, cmd)
-		pids := c.who(j)
-		for _, pid := range pids {
+		for _, pid := range c.who(j) {
 			kill(t, pid, syscall.SIGSTOP)
+			stopped = append(stopped, pid)
 		}
-		resume = append(resume, func() {
-			for _, pid := range pids {
-				kill(t, pid, syscall.SIGCONT)
-			}
+		checks = append(checks, func() {
 			mca(t, 0, "snapshot 1 is durable", "checkpoint", dir)
 			j.finishes(dir, "done on 2 restored false", "")
 		})
 	}
-	minute := time.After(time.Minute + time.Second)
+	// They go on by the clock, since the other tests may take longer than oob_timeout.
+	continued := make(chan error, 1)
+	time.AfterFunc(time.Minute+time.Second, func() {
+		var err error
+		for _, pid := range stopped {
+			err = errors.Join(err, syscall.Kill(pid, syscall.SIGCONT))
+		}
+		continued <- err
+	})
 	t.Parallel()
-	<-minute
-	for _, f := range resume {
-		f()
+	if err := <-continued; err != nil {
+		t.Fatal(err)
+	}
+	for _, check := range checks {
+		check()
 	}
 }
 

@@ -4,9 +4,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"regexp"
-	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -67,16 +65,6 @@ func TestHeatOverAPluginFromOutside(t *testing.T) {
 	mca(t, 0, "over btl mine", "run", "-n", "2", "--param", "btl=mine", "--param", "btl_mine_prefix=y", module+"/heat/heat", "-steps", "9")
 }
 
-func childrenOf(pid int) (children []int) {
-	for _, file := range must(filepath.Glob("/proc/[0-9]*/stat")) {
-		stat, _ := os.ReadFile(file) // it may have ended
-		if fields := strings.Fields(string(stat[strings.LastIndex(string(stat), ")")+1:])); len(fields) > 1 && fields[1] == fmt.Sprint(pid) {
-			children = append(children, must(strconv.Atoi(filepath.Base(filepath.Dir(file)))))
-		}
-	}
-	return children
-}
-
 func overPlugin(t *testing.T, name string, flags ...string) *job {
 	return start(t, 2, append(append([]string{"run", "-n", "2", "--param", "plugin_path=" + pluginDir, "--param", "btl=" + name}, flags...), "ranks", "count")...)
 }
@@ -85,7 +73,7 @@ func TestPluginThatCrashesOrFreezes(t *testing.T) {
 	for _, name := range []string{"unix", "tls"} {
 		for signal, what := range map[syscall.Signal]string{syscall.SIGKILL: "crashed", syscall.SIGSTOP: "is frozen"} {
 			j := overPlugin(t, name, "--param", "plugin_timeout=2s")
-			j.pids[2] = childrenOf(j.pids[1])[0]
+			j.pids[2] = children(j.pids[1])[0]
 			gone := j.watch()
 			kill(t, j.pids[2], signal)
 			j.ends(1, fmt.Sprintf(`mca: rank 1 .* failed: plugin .*/mca-btl-%s %s.*run without it.*\n`, name, what))
@@ -99,7 +87,7 @@ func TestNoPluginOutlivesItsRank(t *testing.T) {
 	defer os.RemoveAll(tmp)
 	j := overPlugin(t, "tls", "-x", "TMPDIR="+tmp)
 	for rank := range 2 {
-		j.pids[2+rank] = childrenOf(j.pids[rank])[0]
+		j.pids[2+rank] = children(j.pids[rank])[0]
 	}
 	gone := j.watch()
 	kill(t, j.pids[3], syscall.SIGSTOP) // so that it cannot end itself
@@ -116,7 +104,7 @@ func TestSignalToEveryProcessWithAStorePlugin(t *testing.T) {
 	j, dir := counting(t)
 	everyone := []int{procField(j.pids[0], "PPid"), j.Process.Pid}
 	for _, pid := range j.pids {
-		everyone = append(append(childrenOf(pid), pid), everyone...)
+		everyone = append(append(children(pid), pid), everyone...)
 	}
 	if len(everyone) != 8 {
 		t.Fatalf("the job has processes %v", everyone)

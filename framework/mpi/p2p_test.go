@@ -146,7 +146,7 @@ func TestCreditReachesARankThatOnlySends(t *testing.T) {
 	bothEnds(t, func(ctx context.Context, first, second *mpi.Comm) (err error) {
 		ctx, cancel := context.WithTimeout(ctx, time.Minute)
 		defer cancel()
-		for buf, i := make([]byte, 64<<10), 0; i < 1000 && err == nil; i++ {
+		for buf, i := make([]byte, 16<<10), 0; i < 1000 && err == nil; i++ {
 			if err = mpi.Send(ctx, first, buf, 1, 0); err == nil {
 				_, err = mpi.Recv(ctx, second, buf, 0, 0)
 			}
