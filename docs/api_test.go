@@ -46,7 +46,9 @@ func must[T any](v T, err error) T {
 
 func exported() (lines []string) {
 	files := map[string]string{}
-	for line := range strings.Lines(string(must(exec.Command("go", "list", "-export", "-f", "{{.ImportPath}} {{.Name}} {{.Export}}", "../...").Output()))) {
+	list := exec.Command("go", "list", "-export", "-f", "{{.ImportPath}} {{.Name}} {{.Export}}", "../...")
+	list.Env = append(os.Environ(), "CGO_ENABLED=0") // as everything else is built, so nothing is compiled twice
+	for line := range strings.Lines(string(must(list.Output()))) {
 		if f := strings.SplitN(strings.TrimSpace(line), " ", 3); len(f) == 3 && f[1] != "main" && !strings.Contains(f[0], "/internal/") {
 			files[f[0]] = f[2]
 		}

@@ -102,7 +102,8 @@ func (m *Messenger) connect(ctx context.Context, s *session, boot bootstrap.Modu
 	for range neighbours {
 		select {
 		case err := <-outcomes:
-			if errors.Is(err, syscall.ECONNREFUSED) { // it was listening, so it has failed, and will say why
+			// It was listening, so it has failed, and will say why. Between hosts, a refusal may be a stranger's.
+			if _, local := id.LocalIndex(parent(id.Rank)); local && errors.Is(err, syscall.ECONNREFUSED) {
 				err = &LostError{parent(id.Rank), err}
 			}
 			if err != nil {
