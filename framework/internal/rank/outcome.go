@@ -104,6 +104,10 @@ func (r *Rank) report(err error) Outcome {
 	}
 	if watched {
 		o.Text = ""
+	} else if r.Config.Bootstrap == nil && r.ID.Size > 1 {
+		// Another launcher may kill this rank as soon as anybody can tell that it has failed.
+		fmt.Fprint(r.Config.Stderr, o.Text)
+		o.Text = ""
 	}
 	if err := r.boot.Abort(f); err != nil {
 		r.Settings().Log.Debug("could not report the failure", "error", err)
