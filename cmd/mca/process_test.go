@@ -274,3 +274,9 @@ func TestSignalDuringStartReachesEveryRank(t *testing.T) {
 	kill(t, j.Process.Pid, syscall.SIGTERM)
 	j.ends(143, "mca: the job was stopped by SIGTERM\n")
 }
+
+func TestWrapperThatExitsOnTheSignalIsNotBlamed(t *testing.T) {
+	j := start(t, 1, "run", "-n", "1", "sh", "-c", "trap 'exit 143' TERM; sleep 60 & echo pid 0 $$; wait")
+	kill(t, j.Process.Pid, syscall.SIGTERM)
+	j.ends(143, "mca: the job was stopped by SIGTERM\n")
+}

@@ -204,6 +204,9 @@ func (s *supervisor) aborted(number int, f bootstrap.Failure) {
 func (s *supervisor) exited(e agent.Event) {
 	r := &s.ranks[e.Rank]
 	r.ended = true
+	if passedOn := syscall.Signal(e.Status - 128); s.forwarded[passedOn] { // as a wrapper reports it, too
+		e.Signal = passedOn
+	}
 	killed := "was killed by " + unix.SignalName(e.Signal)
 	switch {
 	case e.Err != "":
