@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -125,7 +126,7 @@ func TestChaos(t *testing.T) {
 // disturb returns when the job has ended or has had its kills, with the ranks that it saw.
 func disturb(j *job, dir string, kills int, random *rand.Rand) map[int]bool {
 	seen := map[int]bool{}
-	running := func() bool { return len(descendants(os.Getpid(), "mca")) > 0 }
+	running := func() bool { return slices.Contains(descendants(os.Getpid(), "mca"), j.Process.Pid) }
 	for kills > 0 && running() {
 		ranks := descendants(j.Process.Pid, "heat")
 		if len(ranks) == 0 || seen[ranks[0]] {
