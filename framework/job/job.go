@@ -154,7 +154,7 @@ func (j *Job) attach(ctx context.Context) (m *messenger.Messenger, detach func()
 		}
 	}
 	detach()
-	if errors.Is(err, syscall.ECONNREFUSED) && j.card.Host == contact.Self().Host { // from elsewhere, a stranger may have refused
+	if errors.Is(err, syscall.ECONNREFUSED) && j.here() { // from elsewhere, a stranger may have refused
 		err = errors.New("it has ended, or is reopening its transports")
 	}
 	return nil, nil, fmt.Errorf("cannot reach job %s: %w", j.ID, err)

@@ -47,7 +47,7 @@ func (r *Rank) Vet(ctx context.Context, changes []params.Setting) error {
 	if len(changes) == 0 {
 		return nil
 	}
-	t, err := r.resolve(ctx, append(r.Given(), changes...))
+	t, err := r.resolve(ctx, Amend(r.Given(), changes))
 	set := t.settings.Params
 	for _, change := range changes {
 		if err != nil {
