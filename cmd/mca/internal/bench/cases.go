@@ -1,4 +1,4 @@
-// Package bench measures the runtime through its public API. compare/peer.c has
+// Package bench measures the runtime through its public API. compare/peer has
 // the same cases for a C MPI.
 package bench
 
@@ -40,25 +40,42 @@ func NewRunner(world *mpi.Comm) *Runner {
 type step struct {
 	run        func(r *Runner, ctx context.Context, send, recv []byte, i int) error
 	operations int
-	paired     bool // only the first and last ranks take part
+	kind       kind
 }
 
+type kind int
+
+const (
+	paired     kind = iota // only the first and last ranks take part
+	collective             // every rank does
+	pattern                // every rank does, and some may run ahead, so the clock runs between two barriers
+)
+
 var steps = map[string]step{
-	"latency":    {(*Runner).pingPong, 2, true},
-	"alloc":      {(*Runner).pingPong, 2, true},
-	"posted":     {(*Runner).pingPong, 2, true},
-	"unexpected": {(*Runner).pingPong, 2, true},
-	"rewritten":  {(*Runner).rewriteAndPingPong, 2, true},
-	"stream":     {(*Runner).stream, window, true},
+	"latency":    {(*Runner).pingPong, 2, paired},
+	"alloc":      {(*Runner).pingPong, 2, paired},
+	"posted":     {(*Runner).pingPong, 2, paired},
+	"unexpected": {(*Runner).pingPong, 2, paired},
+	"rewritten":  {(*Runner).rewriteAndPingPong, 2, paired},
+	"stream":     {(*Runner).stream, window, paired},
 	"barrier": {func(r *Runner, ctx context.Context, _, _ []byte, _ int) error {
 		return mpi.Barrier(ctx, r.world)
-	}, 1, false},
+	}, 1, collective},
 	"bcast": {func(r *Runner, ctx context.Context, send, _ []byte, i int) error {
 		return mpi.Bcast(ctx, r.world, send, i%r.world.Size())
-	}, 1, false},
+	}, 1, collective},
 	"allreduce": {func(r *Runner, ctx context.Context, send, recv []byte, _ int) error {
 		return mpi.Allreduce(ctx, r.world, codec.Elements[float64](send), codec.Elements[float64](recv), mpi.Sum)
-	}, 1, false},
+	}, 1, collective},
+
+	"wildcard":          {(*Runner).wildcardPingPong, 2, pattern},
+	"burst":             {(*Runner).burst, burst, pattern},
+	"halo":              {(*Runner).halo, 1, pattern},
+	"bcast-first":       {(*Runner).bcastFromFirst, 1, pattern},
+	"bcast-in-turn":     {(*Runner).bcastInTurn, 1, pattern},
+	"allgather":         {(*Runner).allgather, 1, pattern},
+	"alltoall":          {(*Runner).alltoall, 1, pattern},
+	"allreduce-written": {(*Runner).allreduce, 1, pattern},
 }
 
 func (r *Runner) pingPong(ctx context.Context, send, recv []byte, _ int) error {
@@ -132,13 +149,21 @@ func (r *Runner) measure(ctx context.Context, name string, size, iterations int)
 	if !ok {
 		return Sample{}, fmt.Errorf("there is no case %q", name)
 	}
-	send, recv, err := r.buffers(name == "alloc", size)
+	room := size
+	if s.kind == pattern {
+		room *= max(burst, r.world.Size())
+	}
+	send, recv, err := r.buffers(name == "alloc", room)
 	if err != nil {
 		return Sample{}, err
 	}
+	send, recv = send[:size], recv[:size]
 	loop := func(n int) (err error) {
-		for i := 0; i < n && err == nil && (!s.paired || r.peer != mpi.NoRank); i++ {
+		for i := 0; i < n && err == nil && (s.kind != paired || r.peer != mpi.NoRank); i++ {
 			err = s.run(r, ctx, send, recv, i)
+		}
+		if err == nil && s.kind == pattern {
+			return mpi.Barrier(ctx, r.world)
 		}
 		return err
 	}

@@ -11,6 +11,7 @@ import (
 type benchCase struct {
 	title, step string
 	size        int
+	target      float64 // the highest ratio that we aim for, or 0
 }
 
 // rounds is more for the shortest messages, whose time depends most on where the cores are.
@@ -29,59 +30,7 @@ type arena struct {
 	turn       float64 // in microseconds, if not the usual
 }
 
-const (
-	usualTurn = 30e3
-	overSM    = "--mca pml ob1 --mca btl self,sm"
-	overUCX   = "--mca pml ucx --mca pml_ucx_tls any --mca pml_ucx_devices any -x UCX_TLS=sm,self"
-)
-
-func shmContenders() []contender {
-	return []contender{ours(""), ompi("Open MPI sm", "--bind-to core "+overSM), ompi("Open MPI UCX", "--bind-to core "+overUCX), hydra("-bind-to core")}
-}
-
-func tcpContenders() []contender {
-	return []contender{ours("--param btl=tcp"), ompi("Open MPI tcp", "--bind-to core --mca pml ob1 --mca btl self,tcp --mca btl_tcp_if_include lo")}
-}
-
-func arenas() []arena {
-	crowd, plain := ours(""), ours("").called("mca without")
-	crowd.ranks, plain.step = 64, "latency"
-	return []arena{
-		{ranks: 2, contenders: shmContenders(), cases: []benchCase{
-			{"shm latency, 8 B", "latency", 8},
-			{"shm latency, 4 KiB", "latency", 4 << 10},
-			{"shm latency, 64 KiB", "latency", 64 << 10},
-			{"shm 1 MiB", "latency", 1 << 20},
-			{"shm 4 MiB", "latency", 4 << 20},
-			{"shm 1 MiB, rewritten", "rewritten", 1 << 20},
-			{"shm 1 MiB, mpi.Alloc", "alloc", 1 << 20},
-			{"shm 8 B, window of 64", "stream", 8},
-			{"barrier, 2 ranks", "barrier", 0},
-			{"allreduce 8 B, 2 ranks", "allreduce", 8},
-			{"allreduce 1 MiB, 2 ranks", "allreduce", 1 << 20},
-		}},
-		{ranks: 2, contenders: tcpContenders(), cases: []benchCase{
-			{"tcp latency, 8 B", "latency", 8},
-			{"tcp 1 MiB", "latency", 1 << 20},
-			{"tcp 8 B, window of 64", "stream", 8},
-		}},
-		// MPICH never yields, so with more ranks than cores it takes milliseconds.
-		{ranks: 8, contenders: []contender{ours(""), ompi("Open MPI sm", "--oversubscribe "+overSM)}, cases: []benchCase{
-			{"allreduce 8 B, 8 ranks", "allreduce", 8},
-			{"allreduce 1 MiB, 8 ranks", "allreduce", 1 << 20},
-		}},
-		{ranks: 2, contenders: []contender{ours(""), ours("--param btl=shm").called("mca btl=shm")}, cases: []benchCase{{"8 B with tcp open", "latency", 8}}},
-		{ranks: 2, contenders: []contender{crowd, plain}, cases: []benchCase{{"8 B beside 62 idle ranks", "latency", 8}}, turn: 100e3},
-		{ranks: 2, contenders: []contender{ours(""), plain}, cases: []benchCase{
-			{"8 B past 10,000 posted", "posted", 8},
-			{"8 B past 10,000 unexpected", "unexpected", 8},
-		}},
-		{ranks: 2, contenders: []contender{ours("--param btl=unix"), ours("--param btl=tcp").called("mca tcp")}, cases: []benchCase{
-			{"plugin unix, 8 B", "latency", 8},
-			{"plugin unix, 1 MiB", "latency", 1 << 20},
-		}},
-	}
-}
+const usualTurn = 30e3
 
 // run reports each case with every contender's times, by round.
 func (a arena) run(report func(c benchCase, times [][]float64, allocations float64)) (err error) {

@@ -18,6 +18,7 @@ import (
 // A contender is a way to start the benchmark's ranks.
 type contender struct {
 	name     string
+	wrapper  []string // a command that runs the launcher
 	launcher []string // before -n
 	program  []string // before the folder of pipes
 	env      []string
@@ -26,13 +27,42 @@ type contender struct {
 }
 
 func ours(flags string) contender {
-	return contender{name: "mca", launcher: append([]string{*bin + "/mca", "bench"}, strings.Fields(flags+" "+*extra)...), program: []string{"--serve"}}
+	return contender{name: "mca", launcher: append([]string{*mca, "bench"}, strings.Fields(flags+" "+*extra)...), program: []string{"--serve"}}
 }
 
 func (c contender) called(name string) contender {
 	c.name = name
 	return c
 }
+
+// under returns the contenders, each run by a wrapper.
+func under(contenders []contender, wrapper ...string) []contender {
+	for i := range contenders {
+		contenders[i].wrapper = wrapper
+	}
+	return contenders
+}
+
+// chosen returns ours and the peers that the flags leave or name.
+func chosen(contenders []contender) []contender {
+	us := contenders[0]
+	if *against == "" {
+		peers := slices.DeleteFunc(slices.Clone(contenders[1:]), func(c contender) bool { return c.name == *without })
+		if len(peers) == 0 {
+			return contenders
+		}
+		return append([]contender{us}, peers...)
+	}
+	other := us.called("other mca")
+	other.launcher = slices.Concat([]string{*against}, us.launcher[1:], strings.Fields(*againstFlags))
+	if us.launcher[1] == "run" {
+		other.program = slices.Concat([]string{beside(*against, filepath.Base(us.program[0]))}, us.program[1:])
+	}
+	return []contender{us, other}
+}
+
+// beside returns the path of a program that was built with a binary of mca.
+func beside(mca, program string) string { return filepath.Dir(mca) + "/" + program }
 
 func ompi(name, flags string) contender {
 	return contender{name: name, launcher: append([]string{*openMPI + "/bin/mpirun"}, strings.Fields(flags)...), program: []string{*bin + "/peer-openmpi"},
@@ -44,7 +74,7 @@ func hydra(flags string) contender {
 }
 
 func (c contender) command(ranks int, args ...string) *exec.Cmd {
-	argv := slices.Concat(c.launcher, []string{"-n", fmt.Sprint(ranks)}, c.program, args)
+	argv := slices.Concat(c.wrapper, c.launcher, []string{"-n", fmt.Sprint(ranks)}, c.program, args)
 	cmd := exec.Command(argv[0], argv[1:]...)
 	cmd.Env, cmd.Stderr = append(os.Environ(), c.env...), os.Stderr
 	return cmd

@@ -7,6 +7,7 @@
 package main
 
 import (
+	"cmp"
 	"flag"
 	"fmt"
 	"log"
@@ -16,29 +17,39 @@ import (
 )
 
 var (
-	bin     = flag.String("bin", "bin", "folder of mca, peer-openmpi and peer-mpich")
+	bin     = flag.String("bin", "bin", "folder of slowcalls, peer-openmpi and peer-mpich")
+	mca     = flag.String("mca", "", "the mca to measure, with hello and heat beside it (default: the one in -bin)")
 	openMPI = flag.String("openmpi", "", "prefix of Open MPI")
 	mpich   = flag.String("mpich", "", "prefix of MPICH")
 	rounds  = flag.Int("rounds", 21, "turns that each contender takes at a case; three times as many up to 8 B")
 	only    = flag.String("only", "", "run the cases whose titles match this regular expression")
+	without = flag.String("without", "", "leave out the peer of this name, unless it is the only one")
 	extra   = flag.String("flags", "", "more flags for mca")
 	plot    = flag.String("plot", "bin/performance.svg", "where to draw the sweep over sizes")
 	verbose = flag.Bool("v", false, "print every round")
+
+	against      = flag.String("against", "", "another build of mca, to be the only peer")
+	againstFlags = flag.String("against-flags", "", "more flags for that build")
 )
 
-const row = "| %-34s | %9s | %9s | %-13s | %5s | %6s |\n"
+const row = "| %-34s | %9s | %9s | %-13s | %5s | %-12s | %6s |\n"
 
 func main() {
 	flag.Parse()
 	log.SetFlags(0)
 	wanted, err := regexp.Compile(*only)
 	check(err)
-	fmt.Printf(row, "case", "mca, µs", "peer, µs", "best peer", "ratio", "allocs")
-	fmt.Println("|---|--:|--:|---|--:|--:|")
+	if *rounds < 1 {
+		log.Fatal("-rounds must be at least 1")
+	}
+	*mca = cmp.Or(*mca, *bin+"/mca")
+	fmt.Printf(row, "case", "mca, µs", "peer, µs", "best peer", "ratio", "target", "allocs")
+	fmt.Println("|---|--:|--:|---|--:|---|--:|")
 	for _, a := range arenas() {
+		a.contenders = chosen(a.contenders)
 		a.cases = slices.DeleteFunc(a.cases, func(c benchCase) bool { return !wanted.MatchString(c.title) })
 		check(a.run(func(c benchCase, times [][]float64, allocations float64) {
-			printRow(c.title, a.contenders, times, fmt.Sprintf("%.2f", allocations))
+			printRow(c.title, c.target, a.contenders, times, fmt.Sprintf("%.2f", allocations))
 		}))
 	}
 	for _, w := range wholeJobs() {
@@ -58,14 +69,26 @@ func check(err error) {
 	}
 }
 
-func printRow(title string, contenders []contender, times [][]float64, allocations string) {
+func printRow(title string, target float64, contenders []contender, times [][]float64, allocations string) {
 	if *verbose {
 		for i, c := range contenders {
 			log.Printf("%s: %.3g", c.name, times[i])
 		}
 	}
 	best, ratio := hardest(times)
-	fmt.Printf(row, title, figure(median(times[0])), figure(median(times[best])), contenders[best].name, fmt.Sprintf("%.2f", ratio), allocations)
+	fmt.Printf(row, title, figure(median(times[0])), figure(median(times[best])), contenders[best].name,
+		fmt.Sprintf("%.2f", ratio), verdict(ratio, target), allocations)
+}
+
+// verdict judges the ratio as it is printed. The targets say nothing of another build of mca.
+func verdict(ratio, target float64) string {
+	switch {
+	case target == 0 || *against != "":
+		return ""
+	case ratio >= target+0.005:
+		return fmt.Sprint(target, ", missed")
+	}
+	return fmt.Sprint(target)
 }
 
 // hardest returns the peer against which our ratio is worst, and that ratio.

@@ -24,19 +24,19 @@ func compareRelay() error {
 		return err
 	}
 	defer j.stop()
-	plugin, err := openPlugin(*bin + "/mca-oob-tls")
+	plugin, err := openPlugin(beside(*mca, "mca-oob-tls"))
 	if err != nil {
 		return err
 	}
 	defer plugin.Close()
 	times := make([][]float64, 2)
 	for round := 0; round < *rounds && err == nil; round++ {
-		s, relayErr := j.measure(benchCase{relayTitle, "latency", 8}, 300)
+		s, relayErr := j.measure(benchCase{relayTitle, "latency", 8, 0}, 300)
 		call, callErr := roundTrip(plugin, 200)
 		times[0], times[1], err = append(times[0], s.Microseconds), append(times[1], call.Seconds()*1e6), errors.Join(relayErr, callErr)
 	}
 	if err == nil {
-		printRow(relayTitle, []contender{relay, {name: "a gRPC call"}}, times, "")
+		printRow(relayTitle, 0, []contender{relay, {name: "a gRPC call"}}, times, "")
 	}
 	return err
 }

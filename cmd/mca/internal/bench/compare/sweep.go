@@ -24,13 +24,13 @@ func sweep(wanted *regexp.Regexp) error {
 	for _, t := range []struct {
 		name       string
 		contenders []contender
-	}{{"shm", shmContenders()}, {"tcp", tcpContenders()}} {
+	}{{"shm", chosen(shmContenders())}, {"tcp", chosen(tcpContenders())}} {
 		if !wanted.MatchString("worst size over " + t.name) {
 			continue
 		}
 		a := arena{ranks: 2, contenders: t.contenders, turn: 10e3}
 		for _, size := range sweepSizes() {
-			a.cases = append(a.cases, benchCase{sizeText(size), "latency", size})
+			a.cases = append(a.cases, benchCase{sizeText(size), "latency", size, 0})
 		}
 		own := make([]curve, len(t.contenders))
 		var worstTitle string
@@ -48,7 +48,7 @@ func sweep(wanted *regexp.Regexp) error {
 		if err != nil {
 			return err
 		}
-		printRow(worstTitle, t.contenders, worstTimes, "")
+		printRow(worstTitle, 1.2, t.contenders, worstTimes, "")
 		own[0].name += " " + t.name
 		curves = append(curves, own...)
 	}

@@ -10,6 +10,7 @@ import (
 // A wholeJob is a case in which each turn is a job of its own.
 type wholeJob struct {
 	title      string
+	target     float64
 	ranks      int
 	contenders []contender
 	peerArgs   []string
@@ -19,15 +20,17 @@ const heatSize, heatSteps = "32", "50000"
 
 func wholeJobs() []wholeJob {
 	launched := func(program ...string) contender {
-		return contender{name: "mca", launcher: []string{*bin + "/mca", "run"}, program: program}
+		return contender{name: "mca", launcher: []string{*mca, "run"}, program: program}
 	}
-	hello, peers := launched(*bin+"/hello"), shmContenders()[1:]
+	hello, peers := launched(beside(*mca, "hello")), shmContenders()[1:]
+	heat := launched(beside(*mca, "heat"), "-size", heatSize, "-steps", heatSteps)
+	crowded := []contender{hello, ompi("Open MPI sm", "--oversubscribe "+overSM), hydra("")}
 	return []wholeJob{
-		{"start and finish, 2 ranks", 2, append([]contender{hello}, peers...), nil},
-		{"start and finish, 64 ranks", 64, []contender{hello, ompi("Open MPI sm", "--oversubscribe "+overSM), hydra("")}, nil},
+		{"start and finish, 2 ranks", 0.2, 2, chosen(append([]contender{hello}, peers...)), nil},
+		{"start and finish, 64 ranks", 0.2, 64, chosen(crowded), nil},
 		{
-			fmt.Sprintf("heat, %s x %[1]s cells", heatSize), 2,
-			append([]contender{launched(*bin+"/heat", "-size", heatSize, "-steps", heatSteps)}, peers...), []string{"heat", heatSize, heatSteps},
+			fmt.Sprintf("heat, %s x %[1]s cells", heatSize), 1, 2,
+			chosen(append([]contender{heat}, peers...)), []string{"heat", heatSize, heatSteps},
 		},
 	}
 }
@@ -40,7 +43,7 @@ func (w wholeJob) run() error {
 	for range min(*rounds, 15) {
 		for i, c := range w.contenders {
 			cmd, start := c.command(w.ranks), time.Now()
-			if i > 0 {
+			if i > 0 && *against == "" {
 				cmd.Args = append(cmd.Args, w.peerArgs...)
 			}
 			out, err := cmd.Output()
@@ -58,6 +61,6 @@ func (w wholeJob) run() error {
 			times[i] = append(times[i], seconds*1e6)
 		}
 	}
-	printRow(w.title, w.contenders, times, "")
+	printRow(w.title, w.target, w.contenders, times, "")
 	return nil
 }

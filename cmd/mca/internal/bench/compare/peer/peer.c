@@ -2,13 +2,14 @@
 // serves them as bench.Serve does. With heat SIZE STEPS it is the heat example.
 // With none it only starts and finishes.
 #include <mpi.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 void heat(int size, int steps);
 
-enum { WINDOW = 64, LARGEST = 64 << 20 };
+enum { WINDOW = 64, BURST = 16, PAGE = 4096 };
 static int rank, ranks, peer;
 static char *out, *in;
 
@@ -37,31 +38,117 @@ static void stream(int size, int i) {
 	else MPI_Send(out, 0, MPI_BYTE, peer, 1, MPI_COMM_WORLD);
 }
 
-static const struct {
+// The patterns of patterns.go.
+
+static char *written(char *buffer, int size) { return memset(buffer, 0, size); }
+
+static void wildcard(int size, int i) {
+	MPI_Status status;
+	if (rank > peer) MPI_Recv(in, size, MPI_BYTE, MPI_ANY_SOURCE, MPI_ANY_TAG, MPI_COMM_WORLD, &status);
+	MPI_Send(written(out, size), size, MPI_BYTE, peer, 0, MPI_COMM_WORLD);
+	if (rank < peer) MPI_Recv(in, size, MPI_BYTE, MPI_ANY_SOURCE, MPI_ANY_TAG, MPI_COMM_WORLD, &status);
+}
+
+static void burst(int size, int i) {
+	MPI_Request requests[BURST];
+	MPI_Status *volatile ignore = MPI_STATUSES_IGNORE;
+	for (int b = 0; b < BURST; b++) {
+		if (rank < peer) MPI_Isend(written(out + b * size, size), size, MPI_BYTE, peer, 0, MPI_COMM_WORLD, &requests[b]);
+		else MPI_Irecv(in + b * size, size, MPI_BYTE, peer, 0, MPI_COMM_WORLD, &requests[b]);
+	}
+	MPI_Waitall(BURST, requests, ignore);
+	if (rank < peer) MPI_Recv(in, 0, MPI_BYTE, peer, 1, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+	else MPI_Send(out, 0, MPI_BYTE, peer, 1, MPI_COMM_WORLD);
+}
+
+static void halo(int size, int i) {
+	MPI_Request requests[4];
+	MPI_Status *volatile ignore = MPI_STATUSES_IGNORE;
+	int left = (rank + ranks - 1) % ranks, right = (rank + 1) % ranks;
+	MPI_Irecv(in, size, MPI_BYTE, left, 0, MPI_COMM_WORLD, &requests[0]);
+	MPI_Irecv(in + size, size, MPI_BYTE, right, 1, MPI_COMM_WORLD, &requests[1]);
+	MPI_Isend(written(out, size), size, MPI_BYTE, right, 0, MPI_COMM_WORLD, &requests[2]);
+	MPI_Isend(written(out + size, size), size, MPI_BYTE, left, 1, MPI_COMM_WORLD, &requests[3]);
+	MPI_Waitall(4, requests, ignore);
+}
+
+static void bcast_in_turn(int size, int i) {
+	int root = i % ranks;
+	if (rank == root) written(out, size);
+	MPI_Bcast(out, size, MPI_BYTE, root, MPI_COMM_WORLD);
+}
+
+static void bcast_from_first(int size, int i) { bcast_in_turn(size, 0); }
+
+static void allgather(int size, int i) {
+	MPI_Allgather(written(out, size), size, MPI_BYTE, in, size, MPI_BYTE, MPI_COMM_WORLD);
+}
+
+static void alltoall(int size, int i) {
+	MPI_Alltoall(written(out, size * ranks), size, MPI_BYTE, in, size, MPI_BYTE, MPI_COMM_WORLD);
+}
+
+static void allreduce_written(int size, int i) {
+	MPI_Allreduce(written(out, size), in, size / 8, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD);
+}
+
+static const struct step {
 	const char *name;
 	void (*run)(int size, int i);
-	int operations;
+	int operations, pattern;
 } steps[] = {
-	{"latency", latency, 2}, {"alloc", latency, 2}, {"rewritten", rewritten, 2}, {"stream", stream, WINDOW},
-	{"barrier", barrier, 1}, {"bcast", bcast, 1},   {"allreduce", allreduce, 1},
+	{"latency", latency, 2},
+	{"alloc", latency, 2},
+	{"rewritten", rewritten, 2},
+	{"stream", stream, WINDOW},
+	{"barrier", barrier, 1},
+	{"bcast", bcast, 1},
+	{"allreduce", allreduce, 1},
+	{"wildcard", wildcard, 2, 1},
+	{"burst", burst, BURST, 1},
+	{"halo", halo, 1, 1},
+	{"bcast-first", bcast_from_first, 1, 1},
+	{"bcast-in-turn", bcast_in_turn, 1, 1},
+	{"allgather", allgather, 1, 1},
+	{"alltoall", alltoall, 1, 1},
+	{"allreduce-written", allreduce_written, 1, 1},
 };
+
+// make_room lays out the buffers as Runner.buffers does: on page boundaries, and with every page touched.
+static void make_room(size_t size) {
+	static void *memory;
+	static size_t half;
+	size_t need = (size + PAGE) / PAGE * PAGE;
+	if (need <= half) return;
+	half = need;
+	if (memory) MPI_Free_mem(memory);
+	if (MPI_Alloc_mem(2 * half + PAGE, MPI_INFO_NULL, &memory)) MPI_Abort(MPI_COMM_WORLD, 1);
+	out = (char *)memory + -(uintptr_t)memory % PAGE;
+	in = out + half;
+	memset(out, 1, 2 * half);
+}
+
+static void loop(const struct step *s, int size, int iterations) {
+	for (int i = 0; i < iterations; i++) s->run(size, i);
+	if (s->pattern) MPI_Barrier(MPI_COMM_WORLD);
+}
 
 static void serve(const char *dir) {
 	char path[4096], name[32];
 	int size, iterations;
 	snprintf(path, sizeof path, "%s/%d", dir, rank);
 	FILE *orders = fopen(path, "r");
-	if (!orders || MPI_Alloc_mem(LARGEST, MPI_INFO_NULL, &out) || MPI_Alloc_mem(LARGEST, MPI_INFO_NULL, &in)) MPI_Abort(MPI_COMM_WORLD, 1);
-	memset(out, 1, LARGEST);
-	memset(in, 1, LARGEST);
+	if (!orders) MPI_Abort(MPI_COMM_WORLD, 1);
 	while (fscanf(orders, "%31s %d %d", name, &size, &iterations) == 3) {
 		size_t s = 0;
 		while (strcmp(steps[s].name, name) != 0)
 			if (++s == sizeof steps / sizeof *steps) MPI_Abort(MPI_COMM_WORLD, 1);
+		make_room((size_t)size * (!steps[s].pattern ? 1 : ranks > BURST ? ranks : BURST));
 		MPI_Barrier(MPI_COMM_WORLD);
-		for (int i = 0; i < iterations / 4 + 2; i++) steps[s].run(size, i);
+		loop(&steps[s], size, iterations / 4 + 1);
+		loop(&steps[s], size, 1);
 		double start = MPI_Wtime();
-		for (int i = 0; i < iterations; i++) steps[s].run(size, i);
+		loop(&steps[s], size, iterations);
 		double elapsed = MPI_Wtime() - start;
 		MPI_Barrier(MPI_COMM_WORLD);
 		if (rank == 0) printf("%g 0\n", elapsed * 1e6 / iterations / steps[s].operations);
