@@ -29,7 +29,7 @@ in_examples = for dir in $(2); do (cd $$dir && $(1)) || exit; done
 # apt,CHECK,PACKAGES installs the packages unless the check passes. It takes root.
 apt = $(1) >/dev/null || { apt-get update && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends $(2); }
 
-.PHONY: all plugins pmix libpmix demo test test-long test-s3 test-cluster test-ports test-install chaos soak fuzz
+.PHONY: all plugins pmix libpmix demo test test-long test-s3 test-cluster test-ports test-install test-compat chaos soak fuzz
 .PHONY: lint generate bench bench-checkpoint install dist clean
 
 all:
@@ -99,6 +99,26 @@ test-ports:
 test-install: TRIM =
 test-install: dist
 	MCA_TEST_INSTALL=1 go test -count=1 -run TestInstall ./cmd/mca
+
+# The commit of every release. To add one, add it here.
+RELEASES = ca1019b
+RELEASED = $(RELEASES:%=$(CACHE)/release-%)
+
+# Each release's programs, plugins and snapshots, against today's mca.
+test-compat: $(RELEASED:%=%/built)
+	MCA_TEST_RELEASES='$(RELEASED)' go test -count=1 -vet=off -run 'TestCompat/./$(RUN)' ./cmd/mca
+
+# The store plugin is the one that the release's mca writes, since the s3 example needs a server.
+$(CACHE)/release-%/built:
+	@git cat-file -e $* || { echo "make: this clone lacks the release $*; run git fetch --unshallow" >&2; exit 1; }
+	rm -rf $(@D) && mkdir -p $(@D)/src
+	git archive $* | tar -x -C $(@D)/src
+	go build -C $(@D)/src -o ../bin/ ./cmd/mca ./cmd/mca/testdata/ranks ./docs/examples/...
+	cd $(@D)/src && ../bin/mca plugin new store mine $(@D)/store && go build -C $(@D)/store -o $(@D)/plugins/
+	for name in unix tls file memtrace; do \
+		go build -C $(@D)/src/plugins/examples/$$name -o $(@D)/plugins/ ./cmd/... || exit; done
+	chmod -R go-w $(@D)
+	touch $@
 
 $(SEAWEED)/bin/weed:
 	$(call conda,$(SEAWEED),seaweedfs=$(SEAWEED_VERSION))
