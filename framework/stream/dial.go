@@ -143,17 +143,6 @@ func (c Config) Patience(ctx context.Context) context.Context {
 // running for d. Unlike a deadline, it lets a job that was suspended carry on.
 // The caller must end ctx.
 func patience(ctx context.Context, d time.Duration) context.Context {
-	const steps = 10
-	ctx, cancel := context.WithCancelCause(ctx)
-	go func() {
-		defer cancel(fmt.Errorf("no answer within net_connect_timeout=%v", d))
-		for range steps {
-			select {
-			case <-time.After(d / steps):
-			case <-ctx.Done():
-				return
-			}
-		}
-	}()
+	ctx, _ = WithWatchdog(ctx, d, fmt.Errorf("no answer within net_connect_timeout=%v", d))
 	return ctx
 }

@@ -23,6 +23,7 @@ import (
 
 	"github.com/mca/mca/checkpoint"
 	"github.com/mca/mca/framework"
+	"github.com/mca/mca/framework/stream"
 	"github.com/mca/mca/plugins/internal/pb"
 	"github.com/mca/mca/plugins/internal/wire"
 )
@@ -185,7 +186,7 @@ func (p *process) open(ctx context.Context, s framework.Settings) error {
 
 // promptly makes a call that has no business taking long.
 func (p *process) promptly(ctx context.Context, what string, call func(context.Context) (*emptypb.Empty, error)) error {
-	ctx, cancel := context.WithTimeoutCause(ctx, 2*p.patience, fmt.Errorf("plugin %s is stuck in %s; report that to its author, or raise plugin_timeout", p.path, what))
+	ctx, cancel := stream.WithWatchdog(ctx, 2*p.patience, fmt.Errorf("plugin %s is stuck in %s; report that to its author, or raise plugin_timeout", p.path, what))
 	defer cancel()
 	return p.done(ctx)(call(ctx))
 }

@@ -47,7 +47,7 @@ func newMember(p place) *member {
 }
 
 func (m *member) Join(ctx context.Context) (id bootstrap.Identity, err error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, m.limit, fmt.Errorf("gave up after %s=%v", timeout.Name, m.limit))
+	ctx, cancel := stream.WithWatchdog(ctx, m.limit, fmt.Errorf("gave up after %s=%v", timeout.Name, m.limit))
 	defer cancel()
 	name, _ := os.Hostname()                                  // either will do
 	boot, _ := os.ReadFile("/proc/sys/kernel/random/boot_id") // without the other
