@@ -118,6 +118,25 @@ func (e *Engine) Drained(messages uint64) (bool, error) {
 	return messages == 0 && e.filling == 0, e.failure
 }
 
+// Balance returns the messages that the program has sent less those that it has taken, and how many
+// of its point-to-point messages wait here. Over all ranks, the first adds up to the messages in flight.
+func (e *Engine) Balance() (balance, waiting int) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	for _, p := range e.peers {
+		if p != nil {
+			balance += int(p.sent) - int(p.received)
+		}
+	}
+	for _, m := range e.held() {
+		balance++
+		if m.Context&1 == 0 {
+			waiting++
+		}
+	}
+	return balance, waiting
+}
+
 // A Held is a message that has arrived and has not been received.
 type Held struct {
 	Envelope
