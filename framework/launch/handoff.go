@@ -12,6 +12,10 @@ import (
 
 const handoffVariable = "MCA_HANDOFF"
 
+// SignalKey is rank 0's bootstrap key for a signal that the launcher has passed on to end the job.
+// The value is one byte, the signal's number. It is for the runtime's own use.
+const SignalKey = "signal"
+
 // A Handoff carries the launcher's parameters into a rank, each with its true
 // source. The rank reads the environment and the standard files for itself.
 type Handoff struct {

@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/hashicorp/yamux"
+
+	"github.com/mca/mca/framework/stream"
 )
 
 // grace is how long ranks have between losing their lifelines and SIGKILL.
@@ -156,5 +158,5 @@ func (a *agent) kill() { a.stopAll((*process).kill) }
 
 func (a *agent) end() {
 	a.stopAll((*process).hangUp)
-	time.AfterFunc(grace, a.kill)
+	stream.NewWatchdog(grace, a.kill)
 }

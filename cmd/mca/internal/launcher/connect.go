@@ -18,6 +18,7 @@ import (
 	"github.com/mca/mca/cmd/mca/internal/build"
 	"github.com/mca/mca/framework"
 	"github.com/mca/mca/framework/launch"
+	"github.com/mca/mca/framework/stream"
 )
 
 const (
@@ -81,7 +82,7 @@ func (l *launcher) connect(ctx context.Context, name string) (h *host, err error
 	h.pipe = agent.Pipe{Reader: replies, Writer: stdin, Ends: []io.Closer{stdout, stdin}}
 
 	limit := launch.Timeout.Get(l.Settings.Params)
-	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("no answer within %s=%v", launch.Timeout.Name, limit))
+	ctx, cancel := stream.WithWatchdog(ctx, limit, fmt.Errorf("no answer within %s=%v", launch.Timeout.Name, limit))
 	defer cancel()
 	defer time.AfterFunc(slowStart, func() { l.Settings.Log.Warn("still waiting for a host", "host", name) }).Stop()
 	stop := context.AfterFunc(ctx, h.sever)

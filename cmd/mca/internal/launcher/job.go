@@ -24,6 +24,7 @@ import (
 	"github.com/mca/mca/framework/bootstrap"
 	"github.com/mca/mca/framework/job"
 	"github.com/mca/mca/framework/launch"
+	"github.com/mca/mca/framework/stream"
 )
 
 // A Job says what to run.
@@ -71,7 +72,7 @@ type launcher struct {
 	keeper         *job.Keeper
 	signals        chan os.Signal
 	started        time.Time
-	deadline       <-chan time.Time
+	deadline       chan struct{} // It delivers once, at --timeout.
 	input          *input
 	stdout, stderr *output
 	unwritable     chan error
@@ -87,7 +88,8 @@ func Run(ctx context.Context, j Job) (result Result, err error) {
 	defer l.modules.Close()
 	defer l.listen()()
 	if j.Timeout > 0 {
-		l.deadline = time.After(j.Timeout)
+		l.deadline = make(chan struct{}, 1)
+		defer stream.NewWatchdog(j.Timeout, func() { l.deadline <- struct{}{} }).Stop()
 	}
 	l.stdout, l.stderr = newOutputs(j, l.unwritable)
 	l.keeper = job.NewKeeper(j.Settings, l.id)

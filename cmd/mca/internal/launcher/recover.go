@@ -37,7 +37,8 @@ func (l *launcher) sequel(ctx context.Context, s *supervisor) (*layout, Result) 
 		}
 	}
 	switch {
-	case progress.Stopped && (result.crash || progress.Moving):
+	case progress.Stopped && (result.crash || result.Interrupted || result.Status == 0 || progress.Moving):
+		// However its processes ended afterwards, the job has a snapshot and work left to do.
 		return nil, Result{Status: statusStopped, Message: "stopped after a snapshot", Interrupted: true}
 	case s.last || result.Status == 0 || result.Status == statusStopped:
 		return nil, result

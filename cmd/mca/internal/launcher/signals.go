@@ -15,6 +15,8 @@ import (
 
 	"github.com/mca/mca/cmd/mca/internal/agent"
 	"github.com/mca/mca/framework/job"
+	"github.com/mca/mca/framework/launch"
+	"github.com/mca/mca/params"
 )
 
 // How long ranks that catch a signal to stop may take over it.
@@ -121,12 +123,8 @@ func (s *supervisor) signalled(sig syscall.Signal) {
 	}
 	switch {
 	case s.stopsOn(sig) || sig == syscall.SIGTERM:
-		s.last = true
-		s.after(terminateWait, func() {
-			if !s.anyJoined { // or the ranks keep to checkpoint_grace, which only they know for sure
-				s.interrupted(sig)
-			}
-		})
+		s.noteEnd(sig)
+		s.after(s.grace(sig), func() { s.endStragglers(sig) })
 	case snapshot:
 	case sig == syscall.SIGPIPE:
 		return
@@ -136,13 +134,39 @@ func (s *supervisor) signalled(sig syscall.Signal) {
 		s.after(100*time.Millisecond, suspend)
 		return
 	case interrupts(sig):
-		if s.last = true; again || s.ending {
+		s.noteEnd(sig)
+		if again || s.ending {
 			s.interrupted(sig)
 		}
 		s.after(interruptWait, func() { s.interrupted(sig) })
 	}
 	s.forwarded[sig] = true
 	s.broadcast(command)
+}
+
+// noteEnd records that a signal is meant to end the job. It comes before the signal is passed on, so a
+// rank whose program catches the signal and returns can always find out that its work may be undone.
+func (s *supervisor) noteEnd(sig syscall.Signal) {
+	s.last = true
+	_ = s.hub.Module(0).Put(context.Background(), launch.SignalKey, []byte{byte(sig)}) // A hub cannot fail.
+}
+
+// grace returns how long processes may take to end after sig.
+func (l *launcher) grace(sig syscall.Signal) time.Duration {
+	if !l.stopsOn(sig) {
+		return terminateWait
+	}
+	return params.Duration(params.Spec{Name: "checkpoint_grace"}).Get(l.Settings.Params)
+}
+
+// endStragglers ends processes that have outlived a signal outside the job: before mpi.Run, after it,
+// or in a wrapper. Ranks inside it keep to checkpoint_grace themselves, and only they know it for sure.
+func (s *supervisor) endStragglers(sig syscall.Signal) {
+	if slices.ContainsFunc(s.ranks, func(r rank) bool { return r.stage == joined && !r.ended }) {
+		s.after(time.Second, func() { s.endStragglers(sig) })
+	} else {
+		s.after(causeWait, func() { s.interrupted(sig) }) // Those that have just left the job are about to exit.
+	}
 }
 
 func (s *supervisor) interrupted(sig syscall.Signal) {

@@ -14,6 +14,7 @@ import (
 	"github.com/mca/mca/cmd/mca/internal/agent"
 	"github.com/mca/mca/framework/bootstrap"
 	"github.com/mca/mca/framework/launch"
+	"github.com/mca/mca/framework/stream"
 )
 
 const (
@@ -87,7 +88,7 @@ func (s *supervisor) post(event func()) {
 }
 
 func (s *supervisor) after(d time.Duration, event func()) {
-	time.AfterFunc(d, func() { s.post(event) })
+	stream.NewWatchdog(d, func() { s.post(event) })
 }
 
 func (s *supervisor) run(ctx context.Context) {
@@ -216,6 +217,8 @@ func (s *supervisor) exited(e agent.Event) {
 		if !s.ending {
 			s.result.Status = statusStopped
 		}
+	case s.stopsOn(e.Signal) && r.stage == finished: // It had gone on after mpi.Run.
+		s.interrupted(e.Signal)
 	case s.stopsOn(e.Signal): // before the rank could catch it
 		s.end(stoppedEarly(e.Signal))
 	case s.forwarded[e.Signal]:

@@ -8,6 +8,7 @@ import (
 
 	"github.com/mca/mca/cmd/mca/internal/agent"
 	"github.com/mca/mca/framework/launch"
+	"github.com/mca/mca/framework/stream"
 )
 
 // lookTime is how long a job that has timed out is looked at before it is ended.
@@ -71,7 +72,7 @@ func (s *supervisor) stacks(ctx context.Context) string {
 	if err != nil {
 		return fmt.Sprintln("mca: cannot look at the ranks:", err)
 	}
-	defer time.AfterFunc(lookTime, func() { _ = cmd.Process.Kill() }).Stop()
+	defer stream.NewWatchdog(lookTime, func() { _ = cmd.Process.Kill() }).Stop()
 	_ = cmd.Wait() // it has said what went wrong
 	return out.String()
 }
