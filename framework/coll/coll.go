@@ -40,6 +40,13 @@ type Binding interface {
 	Close() error
 }
 
+// A SliceSender is a Binding that understands Call.SendSlices, which spares
+// Scatterv and Alltoallv a copy of all that they send.
+type SliceSender interface {
+	Binding
+	SendsSlices()
+}
+
 // Fit is how well a component suits a call. The call goes to the best fit, and
 // among equals to the highest priority.
 type Fit int

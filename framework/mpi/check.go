@@ -3,37 +3,58 @@ package mpi
 import (
 	"context"
 	"fmt"
+	"reflect"
+	"strings"
 
+	"github.com/mca/mca/checkpoint/codec"
 	"github.com/mca/mca/framework"
 	"github.com/mca/mca/framework/coll"
+	"github.com/mca/mca/framework/internal/rank"
 	"github.com/mca/mca/params"
 )
 
 var checkCalls = params.Bool(params.Spec{
 	Name: "mpi_check", Default: "false", Uniform: true,
-	Help: "Before each collective, check that all ranks agree on which it is, its root and its length. Slow.",
+	Help: "Check that a message is received as the type that was sent, and that all ranks agree on each " +
+		"collective, its root, length and type. Slow.",
 })
 
 func init() { framework.Default.Declare(checkCalls.Spec) }
 
 // compare returns what is wrong with the call on any rank, as the same kind of
 // error on all of them, so that the communicator stays in step.
-func (g *group) compare(ctx context.Context, own error) (mistake, err error) {
+func (g *group) compare(ctx context.Context, elem reflect.Type, own error) (mistake, err error) {
 	mine := g.describe()
+	myType := fmt.Sprintf("%x %v", codec.Signature(elem), elem)
 	if own != nil {
 		mine = fmt.Sprintf("%v with a bad argument (%v)", g.call.Kind, own)
 	}
 	g.retag(checkPhase)
-	all, err := g.Allgather(ctx, []byte(mine))
+	all, err := g.Allgather(ctx, []byte(mine+"\x00"+myType))
 	if own != nil {
 		return own, err
 	}
-	for rank, theirs := range all {
-		if string(theirs) != mine {
+	mySignature, _, _ := strings.Cut(myType, " ")
+	for rank, said := range all {
+		theirs, theirType, _ := strings.Cut(string(said), "\x00")
+		if theirs != mine {
 			return fmt.Errorf("ranks disagree: rank %d called %s, but rank %d called %s", g.rank, mine, rank, theirs), err
+		}
+		if signature, name, _ := strings.Cut(theirType, " "); signature != mySignature {
+			return fmt.Errorf("ranks disagree on the type: rank %d passed %v, but rank %d passed %s",
+				g.rank, elem, rank, name), err
 		}
 	}
 	return nil, err
+}
+
+// recordResult shows mpitest what a collective gave this rank.
+func (g *group) recordResult(elem reflect.Type) {
+	// Exscan leaves rank 0's buffer alone.
+	if len(g.call.Recv) > 0 && (g.call.Kind != coll.Exscan || g.rank > 0) {
+		digest := codec.HashMemory(elem, g.call.Recv)
+		g.control.RecordOutput(rank.Output{What: "the result of " + g.describe(), Digest: digest})
+	}
 }
 
 func (g *group) describe() string {

@@ -3,8 +3,6 @@ package mpi
 import (
 	"context"
 	"errors"
-	"slices"
-	"sync"
 
 	"github.com/mca/mca/checkpoint"
 	"github.com/mca/mca/checkpoint/codec"
@@ -85,47 +83,6 @@ func SafeRecv[T any](ctx context.Context, c *Comm, buf []T, source, tag int) (St
 	}
 	bytes := codec.Bytes(buf)
 	s, err := c.control.SafeRecv(ctx, func() (p2p.Handle, error) { return c.engine.Irecv(ctx, peer, v, bytes) })
+	s, err = checkReceived(c, buf, s, err)
 	return status("SafeRecv", s, err, codec.SizeOf[T]())
-}
-
-// A roster is a rank's communicators in the order of their making. Those made
-// before Protect keep their places, which is how a restart recognises them.
-type roster struct {
-	mu     sync.Mutex
-	all    []*Comm
-	sealed int // how many were made before Protect; 0 until then
-}
-
-func (r *roster) add(c *Comm) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.all = append(r.all, c)
-}
-
-// remove forgets a closed communicator, unless it holds a place.
-func (r *roster) remove(c *Comm) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if i := slices.Index(r.all, c); i >= r.sealed {
-		r.all = slices.Delete(r.all, i, i+1)
-	}
-}
-
-func (r *roster) seal() {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.sealed == 0 {
-		r.sealed = len(r.all)
-	}
-}
-
-func (r *roster) describe() (all []control.Communicator) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	for _, c := range r.all {
-		all = append(all, control.Communicator{
-			Context: c.context, Size: c.size, World: c.world, Collectives: c.group.count, Closed: c.problem.Load() == &errClosed,
-		})
-	}
-	return all
 }

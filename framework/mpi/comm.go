@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 	"sync/atomic"
 
 	"github.com/mca/mca/framework/internal/control"
@@ -18,6 +19,7 @@ import (
 type Comm struct {
 	*process
 	rank, size int
+	plainSize  int    // It is size, or 0 to keep observed calls off the fast path.
 	members    []int  // world ranks; nil if they are the same
 	context    uint64 // of its point-to-point messages; its collectives use the next
 
@@ -27,21 +29,29 @@ type Comm struct {
 
 // A process is what the communicators of one rank share.
 type process struct {
-	rt       *rank.Rank
-	engine   *p2p.Engine
-	control  *control.Control
-	comms    roster
-	checked  bool          // mpi_check
-	contexts atomic.Uint32 // that this rank has minted
+	rt        *rank.Rank
+	engine    *p2p.Engine
+	control   *control.Control
+	comms     roster
+	checked   bool // mpi_check
+	rehearsed bool // mpitest.Restart
+	observed  bool // either
+	warned    sync.Map
+	contexts  atomic.Uint32 // that this rank has minted
 }
 
 func newWorld(r *rank.Rank) *Comm {
 	p := &process{rt: r, engine: r.Engine, checked: checkCalls.Get(r.Settings().Params)}
+	p.rehearsed = r.Config.Rehearsal != nil
+	p.observed = p.checked || p.rehearsed
 	return p.newComm(r.ID.Rank, r.ID.Size, nil, 0)
 }
 
 func (p *process) newComm(rank, size int, members []int, context uint64) *Comm {
 	c := &Comm{process: p, rank: rank, size: size, members: members, context: context}
+	if !p.observed {
+		c.plainSize = size
+	}
 	c.group.Comm = c
 	c.group.router = p.rt.Collectives(&c.group)
 	p.comms.add(c)

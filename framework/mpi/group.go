@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"reflect"
 
 	"github.com/mca/mca/checkpoint/codec"
 	"github.com/mca/mca/framework/coll"
@@ -42,7 +43,7 @@ func collective[T any](ctx context.Context, c *Comm, kind coll.Kind, root int, p
 	if mistake == nil {
 		mistake = prepare(&g.call)
 	}
-	return g.run(ctx, mistake)
+	return g.run(ctx, reflect.TypeFor[T](), mistake)
 }
 
 func enter(c *Comm, kind coll.Kind) (*group, error) {
@@ -61,12 +62,12 @@ func (g *group) leave() {
 	g.busy.Unlock()
 }
 
-func (g *group) run(ctx context.Context, mistake error) error {
+func (g *group) run(ctx context.Context, elem reflect.Type, mistake error) error {
 	// Even a refused call is counted, so that its messages from other ranks never meet a later one.
 	g.count++
 	err := ctx.Err()
 	if err == nil && g.checked {
-		mistake, err = g.compare(ctx, mistake)
+		mistake, err = g.compare(ctx, elem, mistake)
 	}
 	g.retag(uint8(g.call.Kind))
 	switch {
@@ -81,6 +82,9 @@ func (g *group) run(ctx context.Context, mistake error) error {
 	if err != nil {
 		g.breakWith(err)
 		return wrap(g.call.Kind.String(), err)
+	}
+	if g.rehearsed {
+		g.recordResult(elem)
 	}
 	return nil
 }
@@ -99,6 +103,11 @@ const (
 
 // retag keeps apart the messages of different calls, and of the phases of one.
 func (g *group) retag(phase uint8) { g.tag = int32((g.count<<4 | uint64(phase)) & math.MaxInt32) }
+
+// laterThan reports whether a tag is that of a call after the first count. Tags wrap around.
+func laterThan(tag int32, count uint64) bool {
+	return (uint32(tag)>>4-uint32(count)-1)&(1<<27-1) < 1<<26
+}
 
 func (g *group) OneHost() bool {
 	for rank := range g.size {

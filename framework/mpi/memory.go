@@ -90,6 +90,12 @@ func NewSharedArray[T any](ctx context.Context, c *Comm, n int) (*SharedArray[T]
 	case !c.group.OneHost():
 		return nil, errors.New("mpi.NewSharedArray: the ranks are on several hosts; use SplitHost first")
 	}
+	if c.checked {
+		// An empty broadcast has the ranks compare their types.
+		if err := Bcast(ctx, c, []T{}, 0); err != nil {
+			return nil, wrap("NewSharedArray", err)
+		}
+	}
 	g, err := enter(c, coll.Allgather)
 	if err != nil {
 		return nil, err

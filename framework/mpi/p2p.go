@@ -50,7 +50,7 @@ func flat[T any]() error {
 
 // plain reports whether a call has arguments that need no more checking or translating.
 func (c *Comm) plain(rank, tag int) bool {
-	return c != nil && uint(rank) < uint(c.size) && uint(tag) <= math.MaxInt32 && c.problem.Load() == nil
+	return c != nil && uint(rank) < uint(c.plainSize) && uint(tag) <= math.MaxInt32 && c.problem.Load() == nil
 }
 
 func (c *Comm) envelope(source, tag int) p2p.Envelope {
@@ -73,6 +73,15 @@ func to[T any](c *Comm, dest, tag int) (peer int, v p2p.Envelope, err error) {
 		return 0, v, c.badRank("destination", dest)
 	}
 	return c.world(dest), c.envelope(c.rank, tag), nil
+}
+
+// prepareSend is to, and also shows the message to whoever observes the rank.
+func prepareSend[T any](ctx context.Context, c *Comm, buf []T, dest, tag int) (peer int, v p2p.Envelope, err error) {
+	peer, v, err = to[T](c, dest, tag)
+	if err == nil && peer != NoRank && c.observed {
+		err = observeSend(ctx, c, buf, dest, tag)
+	}
+	return peer, v, err
 }
 
 // from is to for a receive.
@@ -141,7 +150,7 @@ func Ssend[T any](ctx context.Context, c *Comm, buf []T, dest, tag int) error {
 
 func send[T any](ctx context.Context, call string, c *Comm, buf []T, dest, tag int, mode p2p.Mode) error {
 	if !number[T]() || !c.plain(dest, tag) {
-		if peer, _, err := to[T](c, dest, tag); err != nil || peer == NoRank {
+		if peer, _, err := prepareSend(ctx, c, buf, dest, tag); err != nil || peer == NoRank {
 			return wrap(call, err)
 		}
 	}
@@ -153,13 +162,25 @@ func send[T any](ctx context.Context, call string, c *Comm, buf []T, dest, tag i
 
 // Recv waits for a message from source with the tag, and puts it at the start of buf.
 func Recv[T any](ctx context.Context, c *Comm, buf []T, source, tag int) (Status, error) {
+	if !number[T]() || !c.plain(source, tag) {
+		return recvSlowly(ctx, c, buf, source, tag)
+	}
+	s, err := c.engine.Recv(ctx, c.world(source), c.envelope(source, tag), codec.Bytes(buf))
+	if err == nil && s.Size == len(buf)*codec.SizeOf[T]() && s.Size > 0 {
+		return Status{int(s.Source), int(s.Tag), len(buf)}, nil
+	}
+	return status("Recv", s, err, codec.SizeOf[T]())
+}
+
+// recvSlowly is Recv for arguments that are not plain.
+func recvSlowly[T any](ctx context.Context, c *Comm, buf []T, source, tag int) (Status, error) {
 	peer, v, err := from[T](c, source, tag)
 	if err != nil || peer == NoRank {
 		return nobody, wrap("Recv", err)
 	}
 	s, err := c.engine.Recv(ctx, peer, v, codec.Bytes(buf))
-	if err == nil && s.Size == len(buf)*codec.SizeOf[T]() && s.Size > 0 {
-		return Status{int(s.Source), int(s.Tag), len(buf)}, nil
+	if c.checked {
+		s, err = checkReceived(c, buf, s, err)
 	}
 	return status("Recv", s, err, codec.SizeOf[T]())
 }
@@ -178,9 +199,13 @@ func recvSlice[T any](ctx context.Context, call string, c *Comm, source, tag int
 	var buf []T
 	elem := codec.SizeOf[T]()
 	s, err := c.engine.RecvGrow(ctx, peer, v, func(size int) []byte {
-		buf = make([]T, (size+elem-1)/max(elem, 1))
+		buf = []T{} // Elements of no size take no bytes, so their number does not travel.
+		if elem > 0 {
+			buf = make([]T, (size+elem-1)/elem)
+		}
 		return codec.Bytes(buf)
 	})
+	s, err = checkReceived(c, buf, s, err)
 	st, err := status(call, s, err, elem)
 	return buf, st, err
 }
@@ -202,7 +227,15 @@ func Sendrecv[T any](ctx context.Context, c *Comm, send []T, dest, sendTag int, 
 	case overlap(sendBytes, recvBytes):
 		sendBytes = append([]byte(nil), sendBytes...)
 	}
+	if c.observed {
+		if err := observeSend(ctx, c, send, dest, sendTag); err != nil {
+			return nobody, wrap("Sendrecv", err)
+		}
+	}
 	s, sendErr, recvErr := c.engine.Exchange(ctx, target, out, sendBytes, origin, in, recvBytes)
+	if c.checked {
+		s, recvErr = checkReceived(c, recv, s, recvErr)
+	}
 	err := sendErr
 	if sendErr == nil && recvErr != nil {
 		err = fmt.Errorf("sent, but the receive failed: %w", recvErr)

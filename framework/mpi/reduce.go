@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"reflect"
 
 	"github.com/mca/mca/checkpoint/codec"
 	"github.com/mca/mca/framework/coll"
@@ -78,7 +79,7 @@ func AllreduceValue[T any](ctx context.Context, c *Comm, v T, op Op[T]) (T, erro
 	if mistake == nil {
 		mistake = prepareReduction(&g.call, buf, buf, op, true)
 	}
-	if err := g.run(ctx, mistake); err != nil {
+	if err := g.run(ctx, reflect.TypeFor[T](), mistake); err != nil {
 		return v, err
 	}
 	return buf[0], nil

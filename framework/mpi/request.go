@@ -1,7 +1,9 @@
 package mpi
 
 import (
+	"cmp"
 	"context"
+	"sync"
 
 	"github.com/mca/mca/checkpoint/codec"
 	"github.com/mca/mca/framework/internal/p2p"
@@ -13,16 +15,18 @@ import (
 type Request struct {
 	// With no more than these four words, it travels in registers.
 	handle  p2p.Handle
-	refusal *error // of a call that never started
-	elem    int    // bytes in an element of a receive; -1 for a send
+	verdict *func() error // It is set for a call that never started, and for a receive under mpi_check.
+	elem    int           // bytes in an element of a receive; -1 for a send
 }
 
 func newRequest(h p2p.Handle, err error, elem int) Request {
 	if err != nil {
-		return Request{refusal: new(err), elem: elem}
+		return Request{verdict: refusal(err), elem: elem}
 	}
 	return Request{handle: h, elem: elem}
 }
+
+func refusal(err error) *func() error { return new(func() error { return err }) }
 
 // Isend starts a Send. Any error is Wait's to return.
 func Isend[T any](ctx context.Context, c *Comm, buf []T, dest, tag int) Request {
@@ -36,7 +40,7 @@ func Issend[T any](ctx context.Context, c *Comm, buf []T, dest, tag int) Request
 
 func isend[T any](ctx context.Context, c *Comm, buf []T, dest, tag int, mode p2p.Mode) Request {
 	if !number[T]() || !c.plain(dest, tag) {
-		if peer, _, err := to[T](c, dest, tag); err != nil || peer == NoRank {
+		if peer, _, err := prepareSend(ctx, c, buf, dest, tag); err != nil || peer == NoRank {
 			return newRequest(p2p.Handle{}, err, -1)
 		}
 	}
@@ -46,12 +50,34 @@ func isend[T any](ctx context.Context, c *Comm, buf []T, dest, tag int, mode p2p
 
 // Irecv starts a Recv. Any error is Wait's to return.
 func Irecv[T any](ctx context.Context, c *Comm, buf []T, source, tag int) Request {
-	var h p2p.Handle
-	peer, v, err := from[T](c, source, tag)
-	if err == nil && peer != NoRank {
-		h, err = c.engine.Irecv(ctx, peer, v, codec.Bytes(buf))
+	if !number[T]() || !c.plain(source, tag) {
+		return irecvSlowly(ctx, c, buf, source, tag)
 	}
+	h, err := c.engine.Irecv(ctx, c.world(source), c.envelope(source, tag), codec.Bytes(buf))
 	return newRequest(h, err, codec.SizeOf[T]())
+}
+
+// irecvSlowly is Irecv for arguments that are not plain.
+func irecvSlowly[T any](ctx context.Context, c *Comm, buf []T, source, tag int) Request {
+	peer, v, err := from[T](c, source, tag)
+	if err != nil || peer == NoRank {
+		return newRequest(p2p.Handle{}, err, codec.SizeOf[T]())
+	}
+	h, err := c.engine.Irecv(ctx, peer, v, codec.Bytes(buf))
+	r := newRequest(h, err, codec.SizeOf[T]())
+	if err == nil && c.checked {
+		r.verdict = checkWhenReceived(c, buf, h)
+	}
+	return r
+}
+
+// checkWhenReceived returns the verdict of mpi_check, to be asked for once h has been waited for.
+func checkWhenReceived[T any](c *Comm, buf []T, h p2p.Handle) *func() error {
+	return new(sync.OnceValue(func() error {
+		s, err := h.Wait()
+		_, err = checkReceived(c, buf, s, err)
+		return err
+	}))
 }
 
 // Wait returns the transfer's outcome when it has one. A send's Status is zero.
@@ -66,8 +92,8 @@ func (r Request) Wait() (Status, error) {
 }
 
 func (r Request) outcome(s p2p.Status, err error) (Status, error) {
-	if r.refusal != nil {
-		err = *r.refusal
+	if r.verdict != nil && err == nil {
+		err = (*r.verdict)()
 	}
 	switch {
 	case r.elem < 0:
@@ -97,8 +123,11 @@ func WaitAll(rs ...Request) error {
 		if r.handle.Valid() {
 			s, err = batch.Wait(r.handle)
 		}
-		if first == nil && (err != nil || r.refusal != nil || r.elem > 1 && s.Size%r.elem != 0) {
-			_, first = r.outcome(s, err)
+		if err != nil || r.verdict != nil || r.elem > 1 && s.Size%r.elem != 0 {
+			batch.End() // A verdict needs the engine.
+			batch = p2p.Batch{}
+			_, err = r.outcome(s, err)
+			first = cmp.Or(first, err)
 		}
 	}
 	batch.End()

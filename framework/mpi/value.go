@@ -20,20 +20,23 @@ func SendValue[T any](ctx context.Context, c *Comm, v T, dest, tag int) error {
 	if err != nil {
 		return wrap("SendValue", err)
 	}
-	return send(ctx, "SendValue", c, data, dest, tag, p2p.Standard)
+	return send(ctx, "SendValue", c, codec.Elements[encoded](data), dest, tag, p2p.Standard)
 }
+
+// An encoded is a byte of an encoded value, which mpi_check tells from the program's own bytes.
+type encoded byte
 
 // RecvValue receives what SendValue sent. The Status's Count is 1.
 func RecvValue[T any](ctx context.Context, c *Comm, source, tag int) (v T, s Status, err error) {
 	if _, err := formOf[T](); err != nil {
 		return v, nobody, wrap("RecvValue", err)
 	}
-	data, s, err := recvSlice[byte](ctx, "RecvValue", c, source, tag)
+	data, s, err := recvSlice[encoded](ctx, "RecvValue", c, source, tag)
 	if err != nil || source == NoRank {
 		return v, s, err
 	}
 	s.Count = 1
-	v, err = decodeValue[T](data, s.Source)
+	v, err = decodeValue[T](codec.Bytes(data), s.Source)
 	return v, s, wrap("RecvValue", err)
 }
 

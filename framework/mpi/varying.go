@@ -55,7 +55,7 @@ func Scatterv[T any](ctx context.Context, c *Comm, send [][]T, root int) (recv [
 	}
 	err = collective[T](ctx, c, coll.Scatter, root, func(call *coll.Call) error {
 		if c.rank == root {
-			call.Send = codec.Bytes(slices.Concat(send...))
+			setSendSlices(call, send)
 		}
 		recv = make([]T, counts[c.rank])
 		call.Recv, call.Blocks = codec.Bytes(recv), offsets[T](counts[:c.size])
@@ -84,12 +84,24 @@ func Alltoallv[T any](ctx context.Context, c *Comm, send [][]T) (blocks [][]T, e
 		return nil, wrap("Alltoallv", mistake)
 	}
 	err = collective[T](ctx, c, coll.Alltoall, 0, func(call *coll.Call) error {
-		call.Send, call.SendBlocks = codec.Bytes(slices.Concat(send...)), offsets[T](sendCounts)
-		call.Blocks = offsets[T](counts)
+		setSendSlices(call, send)
+		call.SendBlocks, call.Blocks = offsets[T](sendCounts), offsets[T](counts)
 		call.Recv, blocks = carve[T](counts)
 		return nil
 	})
 	return blocks, err
+}
+
+// setSendSlices has the call send the blocks from where they are.
+func setSendSlices[T any](call *coll.Call, send [][]T) {
+	if len(send) == 1 {
+		call.Send = codec.Bytes(send[0])
+		return
+	}
+	call.SendSlices = make([][]byte, len(send))
+	for rank, block := range send {
+		call.SendSlices[rank] = codec.Bytes(block)
+	}
 }
 
 func (c *Comm) oneSliceEach(given int) error {

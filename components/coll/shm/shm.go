@@ -83,6 +83,8 @@ func (b *binding) Fit(ctx context.Context, c *coll.Call) (coll.Fit, error) {
 	}
 }
 
+func (*binding) SendsSlices() {}
+
 // gains reports whether a call is faster here than by messages.
 func (b *binding) gains(c *coll.Call) bool {
 	switch {

@@ -163,6 +163,7 @@ func (b *binding) gatherTree(ctx context.Context, c *coll.Call) error {
 }
 
 func (b *binding) scatterTree(ctx context.Context, c *coll.Call) error {
+	c.Pack()
 	n := b.node(c.Root)
 	held := b.holding(&n, c.Blocks, c.Send, c.Recv)
 	if b.rank != c.Root {

@@ -146,6 +146,8 @@ func (b *binding) Fit(_ context.Context, c *coll.Call) (coll.Fit, error) {
 	return coll.Good, nil
 }
 
+func (*binding) SendsSlices() {}
+
 func (*binding) Close() error { return nil }
 
 // segment is how much of a long reduction is done at a time, which bounds the scratch memory.

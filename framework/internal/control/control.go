@@ -67,6 +67,10 @@ type Communicator struct {
 	World       func(rank int) int
 	Collectives uint64
 	Closed      bool
+	// InCollective says that a goroutine is in one. Collectives and Awaits are then unset.
+	InCollective bool
+	// Awaits reports whether a collective's message belongs to a call that the rank has yet to make.
+	Awaits func(tag int32) bool
 }
 
 // Control is one rank's part in checkpoints.

@@ -3,7 +3,6 @@ package control
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
 	"time"
 
@@ -164,24 +163,16 @@ func (c *Control) capture(detach bool) (*snapshot.Image, error) {
 	c.mu.Lock()
 	state, comms, setUp := c.state, c.frozen, c.setUp
 	c.mu.Unlock()
-	var messages []snapshot.Message
-	var data [][]byte
-	for _, h := range c.engine.Held() {
-		switch i := slices.IndexFunc(comms, func(comm Communicator) bool { return comm.Context == h.Context }); {
-		case i < 0 || comms[i].Closed: // nobody can receive it
-		case i >= setUp:
-			return nil, fmt.Errorf("a message with tag %d is in flight on a communicator made after Protect, which a restart could not find again", h.Tag)
-		default:
-			messages = append(messages, snapshot.Message{Communicator: i, Source: int(h.Source), Tag: int(h.Tag), Size: len(h.Data)})
-			data = append(data, h.Data)
-		}
+	messages, data, err := messagesInFlight(c.engine.Held(), comms, setUp)
+	if err != nil {
+		return nil, err
 	}
 	image, err := state.Capture(detach)
 	if err != nil {
 		return nil, err
 	}
 	image.SafePoints, image.Communicators = c.word.Load()>>1, describe(comms[:setUp])
-	image.AddMessages(messages, slices.Concat(data...))
+	image.AddMessages(messages, data)
 	return image, nil
 }
 

@@ -183,10 +183,13 @@ func (c *Control) quieten() {
 	if err == nil {
 		r.Sent, err = c.engine.Pause()
 	}
+	if err == nil {
+		c.frozen = c.comms()
+		err = checkNoCollective(c.frozen)
+	}
 	if err != nil {
 		r.Err = err.Error()
 	} else {
-		c.frozen = c.comms()
 		for _, comm := range c.frozen {
 			if !comm.Closed {
 				r.Collectives[comm.Context] = comm.Collectives

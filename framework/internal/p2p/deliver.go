@@ -110,6 +110,8 @@ func (e *Engine) deliver(p *peer, h btl.Header, payload []byte) bool {
 			return false
 		}
 		e.complete(r, r.err)
+	case kindLabel:
+		e.keepLabel(labelKey{envelopeOf(h), h.C}, string(payload))
 	case kindWatch:
 		p.watching = true
 		e.announce(p)

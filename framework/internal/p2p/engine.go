@@ -12,6 +12,7 @@
 //	direct.go    or straight from buffer to buffer
 //	wait.go      a caller spins, yields, then parks
 //	rest.go      the engine comes to rest for a checkpoint
+//	label.go     a message's type goes ahead of it, for mpi_check
 //	attend.go    a goroutine polls and sleeps when no caller does
 package p2p
 
@@ -90,6 +91,8 @@ type Engine struct {
 	waiting
 	processor
 	resting
+	labels map[labelKey][]string
+
 	finished    bool // the program has returned
 	warnedAlone bool // that all other programs have
 }

@@ -16,6 +16,7 @@ import "github.com/mca/mca/framework/btl"
 //	wrote      failed      recv's id
 //	fin                    send's id
 //	credit     bytes
+//	label      context     source,tag  checksum    the type of the message that follows
 //	watch      (asks for finished)
 //	finished   (the program has returned, and will send nothing more)
 type kind uint8
@@ -34,6 +35,7 @@ const (
 	kindCredit
 	kindWatch
 	kindFinished
+	kindLabel
 
 	kindKept // no frame: a whole message that is owed no credit
 )

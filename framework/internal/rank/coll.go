@@ -37,6 +37,9 @@ func (c *Collectives) Run(ctx context.Context, call *coll.Call) error {
 	if c.bound == nil {
 		c.bind()
 	}
+	if call.SendSlices != nil && slices.ContainsFunc(c.bound, needsPacking) {
+		call.Pack()
+	}
 	var best coll.Binding
 	bestFit := coll.Unable
 	for _, b := range c.bound {
@@ -52,6 +55,11 @@ func (c *Collectives) Run(ctx context.Context, call *coll.Call) error {
 		return fmt.Errorf("no selected coll component can do this %v; allow tuned in the coll parameter", call.Kind)
 	}
 	return best.Run(ctx, call)
+}
+
+func needsPacking(b coll.Binding) bool {
+	_, ok := b.(coll.SliceSender)
+	return !ok
 }
 
 func (c *Collectives) bind() {

@@ -45,6 +45,13 @@ type Rehearsal struct {
 	StopAt     uint64 // the safe point; 0 for none
 	SafePoints uint64
 	Digests    map[string]string
+	Outputs    []Output
+}
+
+// An Output is a message that a rank sent, or a result that it got from a collective.
+type Output struct {
+	What   string
+	Digest uint64
 }
 
 // A Rank is the state of one member of a job. Nothing is global, so a process can hold many.
