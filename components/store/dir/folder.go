@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"os"
@@ -34,12 +35,14 @@ func (f folder) within(do func(*os.Root) error) error {
 // create makes sure of name's folder, and makes what write does there durable.
 func (f folder) create(name string, write func(*os.Root) error) error {
 	if err := os.MkdirAll(string(f), 0o700); err != nil {
-		return err
+		return folderError(string(f), err)
 	}
 	return f.within(func(root *os.Root) (err error) {
 		// The folder vanishes if another rank removes its last file just now.
 		for try := 0; try == 0 || try < 5 && errors.Is(err, fs.ErrNotExist); try++ {
-			if err = root.MkdirAll(path.Dir(name), 0o700); err == nil {
+			if err = root.MkdirAll(path.Dir(name), 0o700); err != nil {
+				err = folderError(f.path(path.Dir(name)), err)
+			} else {
 				err = write(root)
 			}
 		}
@@ -49,6 +52,16 @@ func (f folder) create(name string, write func(*os.Root) error) error {
 		return errors.Join(syncFolder(root, path.Dir(name)), syncFolder(root, "."))
 	})
 }
+
+// folderError keeps a folder's name that is taken from passing for a file's that is.
+func folderError(path string, err error) error {
+	if errors.Is(err, fs.ErrExist) {
+		return fmt.Errorf("cannot make the folder %s: a file or a link is in its way", path)
+	}
+	return err
+}
+
+func (f folder) path(name string) string { return filepath.Join(string(f), name) }
 
 func syncFolder(root *os.Root, name string) error {
 	if runtime.GOOS == "windows" { // which has no such call
@@ -88,8 +101,32 @@ func (f folder) Publish(_ context.Context, name string, data []byte) error {
 		if err := writeFile(root, draft, bytes.NewReader(data)); err != nil {
 			return err
 		}
-		return root.Link(draft, name)
+		err := link(root, draft, name)
+		if err == nil || errors.Is(err, fs.ErrExist) {
+			return err
+		}
+		return renameIfFree(root, draft, name) // File systems differ in how they refuse a link.
 	})
+}
+
+// link is a variable so that a test can be a file system without hard links.
+var link = (*os.Root).Link
+
+// renameIfFree looks and renames under a lock on the folder. Where that lock does not reach other hosts,
+// two runs may both seem to win a claim, but each reads its claim back before it relies on it.
+func renameIfFree(root *os.Root, draft, name string) error {
+	parent, err := root.Open(path.Dir(name))
+	if err != nil {
+		return err
+	}
+	defer parent.Close()
+	defer lockFolder(parent)()
+	if _, err := root.Lstat(name); err == nil {
+		return &fs.PathError{Op: "publish", Path: name, Err: fs.ErrExist}
+	} else if !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return root.Rename(draft, name)
 }
 
 func (f folder) ReadAt(_ context.Context, name string, p []byte, offset int64) error {
@@ -113,26 +150,10 @@ func (f folder) read(name string, p []byte, offset int64) (info fs.FileInfo, err
 		}
 		return err
 	})
+	if errors.Is(err, syscall.ENOTDIR) {
+		err = fmt.Errorf("%w: %w", fs.ErrNotExist, err)
+	}
 	return info, err
-}
-
-func (f folder) List(context.Context) (map[string]int64, error) {
-	files := map[string]int64{}
-	err := f.within(func(root *os.Root) error {
-		return fs.WalkDir(root.FS(), ".", func(name string, entry fs.DirEntry, err error) error {
-			switch {
-			case err != nil && name == ".":
-				return err
-			case err != nil || entry.IsDir() && path.Dir(name) != ".": // not ours, or just removed
-				return fs.SkipDir
-			}
-			if info, err := entry.Info(); err == nil && info.Mode().IsRegular() {
-				files[name] = info.Size()
-			}
-			return nil
-		})
-	})
-	return files, ignoreMissing(err)
 }
 
 func (f folder) Remove(_ context.Context, name string) error {

@@ -3,12 +3,21 @@
 package dir
 
 import (
+	"errors"
 	"io/fs"
 	"os"
 	"syscall"
 )
 
 const othersWrite = 0o022
+
+// lockFolder keeps other publishers out until unlock is called, if the file system has locks.
+func lockFolder(f *os.File) (unlock func()) {
+	for errors.Is(syscall.Flock(int(f.Fd()), syscall.LOCK_EX), syscall.EINTR) {
+		continue
+	}
+	return func() { _ = syscall.Flock(int(f.Fd()), syscall.LOCK_UN) } // Closing f unlocks it too.
+}
 
 // ours counts root as this user, since it could act as this user anyway.
 func ours(info fs.FileInfo) bool {
