@@ -130,14 +130,7 @@ func (s *State) Capture(detach bool) (*Image, error) {
 
 func (v *Variable) capture(d variable.Definition) ([]byte, error) {
 	if d.Kind == variable.AppendFile {
-		if err := d.File.Sync(); err != nil {
-			return nil, err
-		}
-		info, err := d.File.Stat()
-		if err == nil {
-			v.Path, v.Count = d.File.Name(), int(info.Size())
-		}
-		return nil, err
+		return nil, v.captureFile(d.File)
 	}
 	data, err := d.Value.Bytes()
 	if d.Kind == variable.Replicated {

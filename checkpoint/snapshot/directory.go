@@ -6,10 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"maps"
 	"regexp"
 	"slices"
 	"strconv"
+	"sync"
 )
 
 // maxManifest is enough for tens of terabytes of state.
@@ -17,7 +17,7 @@ const maxManifest = 2 << 30
 
 var (
 	manifestFile   = regexp.MustCompile(`^([1-9]\d{0,8})/manifest\.json$`)
-	generationFile = regexp.MustCompile(`^runs/([1-9]\d{0,8})$`)
+	generationFile = regexp.MustCompile(`^runs/([1-9]\d{0,8})(\.finished)?$`)
 )
 
 func manifestName(number int) string { return fmt.Sprint(number, "/manifest.json") }
@@ -41,12 +41,15 @@ type Directory struct {
 	Numbers []int
 	// Generation is that of the latest run, or 0.
 	Generation int
+
+	mu      sync.Mutex
+	tenures map[string]*Tenure // It has the claims made on this listing, by job and run.
 }
 
 // List looks at a store.
 func List(ctx context.Context, store Store) (*Directory, error) {
 	files, err := store.List(ctx)
-	d := &Directory{store: store, files: files}
+	d := &Directory{store: store, files: files, tenures: map[string]*Tenure{}}
 	for name := range files {
 		if n := numberIn(manifestFile, 1, name); n > 0 {
 			d.Numbers = append(d.Numbers, n)
@@ -63,31 +66,42 @@ func (d *Directory) read(ctx context.Context, name string) (data []byte, foreign
 	if !ok {
 		return nil, "", fs.ErrNotExist
 	}
+	return readFile(ctx, d.store, name, size)
+}
+
+func readFile(ctx context.Context, store Store, name string, size int64) (data []byte, foreign string, err error) {
 	if size < 0 || size > maxManifest {
 		return nil, "", &DamageError{name, "is over the limit of 2 GiB"}
 	}
 	data = make([]byte, size)
-	if guard, ok := d.store.(Guard); ok {
+	if guard, ok := store.(Guard); ok {
 		foreign, err = guard.ReadOwn(ctx, name, data)
 		return data, foreign, err
 	}
-	return data, "", d.store.ReadAt(ctx, name, data, 0)
+	return data, "", store.ReadAt(ctx, name, data, 0)
 }
 
 // Manifest reads a snapshot's manifest.
 func (d *Directory) Manifest(ctx context.Context, number int) (*Manifest, error) {
-	name := manifestName(number)
-	data, foreign, err := d.read(ctx, name)
-	if errors.Is(err, fs.ErrNotExist) {
+	size, ok := d.files[manifestName(number)]
+	if !ok {
 		return nil, fmt.Errorf("there is no snapshot %d (there are %v)", number, d.Numbers)
-	} else if err != nil {
+	}
+	return readManifest(ctx, d.store, number, size)
+}
+
+func readManifest(ctx context.Context, store Store, number int, size int64) (*Manifest, error) {
+	name := manifestName(number)
+	data, foreign, err := readFile(ctx, store, name, size)
+	if err != nil {
 		return nil, err
 	}
 	m, err := decodeManifest(name, data)
 	if err != nil {
 		return nil, err
 	}
-	if m.Number = number; foreign != "" { // the folder's number counts, whatever the file claims
+	m.Number = number // The folder's number counts, whatever the file claims.
+	if foreign != "" {
 		m.Foreign = &DamageError{name, foreign}
 	}
 	return m, nil
@@ -110,10 +124,51 @@ func (d *Directory) Newest(ctx context.Context, number int) (*Manifest, error) {
 	return nil, damage
 }
 
-// Finished returns the latest run, if it ran to its end.
+// ReadOwner returns what the latest run gave to Claim, or nothing if there is no such claim.
+func (d *Directory) ReadOwner(ctx context.Context) (job string, run int, err error) {
+	name := generationName(d.Generation)
+	if _, ok := d.files[name]; !ok {
+		return "", 0, nil
+	}
+	data, _, err := d.read(ctx, name)
+	if err != nil {
+		return "", 0, err
+	}
+	if n, _ := fmt.Sscanf(string(data), "%q %d", &job, &run); n < 2 {
+		return "", 0, nil
+	}
+	return job, run, nil
+}
+
+// Owner is ReadOwner for a caller that can take a claim it cannot read for none.
+func (d *Directory) Owner(ctx context.Context) (job string, run int) {
+	job, run, _ = d.ReadOwner(ctx)
+	return job, run
+}
+
+// ReadFinished returns the latest run if it ran to its end, and otherwise nil.
+func (d *Directory) ReadFinished(ctx context.Context) (*Run, error) {
+	name := finishedName(d.Generation)
+	if _, ok := d.files[name]; !ok {
+		return nil, nil
+	}
+	data, foreign, err := d.read(ctx, name)
+	if err != nil || foreign != "" {
+		return nil, err
+	}
+	run := new(Run)
+	if err := json.Unmarshal(data, run); err != nil {
+		return nil, &DamageError{name, "is damaged; it says that the job finished, so remove it to run the job again"}
+	}
+	return run, nil
+}
+
+// Finished is ReadFinished for a caller that can take a record it cannot read for none.
 func (d *Directory) Finished(ctx context.Context) (run Run, ok bool) {
-	data, foreign, err := d.read(ctx, finishedName(d.Generation))
-	return run, err == nil && foreign == "" && json.Unmarshal(data, &run) == nil
+	if finished, _ := d.ReadFinished(ctx); finished != nil {
+		return *finished, true
+	}
+	return run, false
 }
 
 // CheckFiles reports a data file of the snapshot that is missing or short. So
@@ -142,23 +197,23 @@ func (d *Directory) Verify(ctx context.Context, m *Manifest) error {
 	return nil
 }
 
-// Remove deletes a snapshot.
+// Remove deletes a snapshot, its manifest first, so that it is never left without its data.
 func (d *Directory) Remove(ctx context.Context, number int) error {
-	return d.remove(ctx, func(n int) bool { return n == number }, func(name string) bool { return numberIn(dataFile, 1, name) == number })
-}
-
-// remove deletes manifests first, so that no snapshot is ever left without its data.
-func (d *Directory) remove(ctx context.Context, snapshot func(number int) bool, data func(name string) bool) error {
 	var doomed []string
-	for _, number := range slices.Backward(d.Numbers) {
-		if snapshot(number) {
-			doomed = append(doomed, manifestName(number))
-		}
-	}
-	for _, name := range slices.Sorted(maps.Keys(d.files)) {
-		if dataFile.MatchString(name) && data(name) {
+	for name := range d.files {
+		if numberIn(dataFile, 1, name) == number {
 			doomed = append(doomed, name)
 		}
+	}
+	slices.Sort(doomed)
+	if _, published := d.files[manifestName(number)]; published {
+		// Without data files beside it, only its contents can show that mca wrote it.
+		if len(doomed) == 0 {
+			if _, err := d.Manifest(ctx, number); err != nil {
+				return fmt.Errorf("%w; it may not be a snapshot's, so remove it yourself if you mean to", err)
+			}
+		}
+		doomed = slices.Insert(doomed, 0, manifestName(number))
 	}
 	for _, name := range doomed {
 		if err := d.store.Remove(ctx, name); err != nil {

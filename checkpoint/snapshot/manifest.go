@@ -40,6 +40,8 @@ type Run struct {
 	Programs []Program         `json:"programs"`
 	Dir      string            `json:"working_directory"`
 	Params   map[string]string `json:"params"`
+	// CheckpointDir tells a copy of the directory from the original. Early releases left it out.
+	CheckpointDir string `json:"checkpoint_dir,omitempty"`
 }
 
 // A Program is one part of a job's command line.
@@ -135,6 +137,15 @@ func (m *Manifest) Chunks(yield func(Chunk) bool) {
 			}
 		}
 	}
+}
+
+// extents returns how long each data file must be to hold the manifest's chunks.
+func (m *Manifest) extents() map[string]int64 {
+	extents := map[string]int64{}
+	for c := range m.Chunks {
+		extents[c.File] = max(extents[c.File], c.Offset+int64(c.Stored))
+	}
+	return extents
 }
 
 // StoredSize returns the bytes that the snapshot's data takes in its store.

@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"path/filepath"
 
 	"github.com/mca/mca/checkpoint/internal/variable"
 )
@@ -138,42 +136,4 @@ func restoreRange(ctx context.Context, f *fetcher, value variable.Value, want Va
 		return list.Splice(encoded, skip, want.Count)
 	}
 	return nil
-}
-
-// Settle ends a restore, on a job of the given size: it cuts appended files back and runs the hooks.
-func (s *State) Settle(m *Manifest, ranks int) error {
-	for _, d := range s.vars {
-		if d.File == nil {
-			continue
-		}
-		if err := cutBack(d, m, s.rank, ranks); err != nil {
-			return fmt.Errorf("file %q: %w", d.Name, err)
-		}
-	}
-	return s.runHooks(func(d variable.Definition) func() error { return d.AfterRestore })
-}
-
-// cutBack knows a file by its path, since ranks may share one or be renumbered,
-// or by its rank and base name, in case the folder has moved. It leaves any other alone.
-func cutBack(d variable.Definition, m *Manifest, rank, ranks int) error {
-	length := -1
-	for _, share := range m.Shares {
-		if v, ok := share.find(d.Name); ok && v.Path == d.File.Name() {
-			length = max(length, v.Count)
-		}
-	}
-	if length < 0 && ranks == m.Ranks {
-		if v, ok := m.Shares[rank].find(d.Name); ok && filepath.Base(v.Path) == filepath.Base(d.File.Name()) {
-			length = v.Count
-		}
-	}
-	size, err := d.File.Seek(0, io.SeekEnd)
-	switch {
-	case err != nil || length < 0:
-		return err
-	case size < int64(length):
-		return fmt.Errorf("%s had %d bytes at the snapshot and now has %d; when restarting, open it without truncating it", d.File.Name(), length, size)
-	}
-	_, err = d.File.Seek(int64(length), io.SeekStart)
-	return errors.Join(err, d.File.Truncate(int64(length)))
 }

@@ -61,6 +61,7 @@ func TestRankReadsOnlyItsRange(t *testing.T) {
 	}
 	store := open(t, t.TempDir())
 	m := must(write(t, store, claim(t, store), 1, data)())
+	store.read = 0
 
 	const offset, count = total/2 - 10, 1000
 	mine := make([]int64, count)

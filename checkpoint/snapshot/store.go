@@ -21,6 +21,7 @@ type Store interface {
 	// io.ErrUnexpectedEOF if the file is too short.
 	ReadAt(ctx context.Context, name string, p []byte, offset int64) error
 	// List returns the size of each file at the top or one folder down, by name.
+	// It fails rather than leave out a file of a snapshot or a run that may be there.
 	List(ctx context.Context) (map[string]int64, error)
 	// Remove deletes a file, if it exists.
 	Remove(ctx context.Context, name string) error

@@ -1,120 +1,245 @@
 package snapshot
 
 import (
+	"bytes"
+	"cmp"
 	"context"
+	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
+	"maps"
 	"slices"
+	"sync"
 	"time"
 )
 
-// ErrSuperseded is the error of a run whose directory a later run has claimed.
-var ErrSuperseded = errors.New("a later run has taken over the checkpoint directory")
+var (
+	// ErrSuperseded is the error of a run whose directory a later run has claimed.
+	ErrSuperseded = errors.New("a later run has taken over the checkpoint directory")
+	// ErrUnconfirmed marks a failure to publish after which the file may exist, or may yet
+	// come to. The data of such a manifest must not be discarded.
+	ErrUnconfirmed = errors.New("the store may have written it all the same")
+)
 
 // A Tenure is one run's right to add snapshots to a directory and to prune it.
 // Each run takes the next generation number, which ends the tenure before it.
+// Every method first checks that the right still holds. A Tenure is safe for concurrent use.
 type Tenure struct {
 	store      Store
 	generation int
+	claim      []byte // No other run's claim has these contents.
+
+	mu      sync.Mutex
+	claimed bool
+	placed  bool // An attempt has a Place, and has not published.
+	catalog catalog
 }
 
 // Claim takes the generation after d's, unless another run has since d was listed.
-// run counts the job's earlier runs.
+// run counts the job's earlier runs. Calling it again for the same run is harmless:
+// it tries again after a failure, and otherwise returns the same Tenure.
 func (d *Directory) Claim(ctx context.Context, job string, run int) (*Tenure, error) {
-	t := &Tenure{d.store, d.Generation + 1}
-	err := d.store.Publish(ctx, generationName(t.generation), fmt.Appendf(nil, "%q %d\n", job, run))
-	if errors.Is(err, fs.ErrExist) {
-		err = ErrSuperseded
-	}
-	if err != nil {
-		return nil, err
+	t := d.tenure(fmt.Sprintf("%q %d", job, run))
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if !t.claimed {
+		if err := t.publishClaim(ctx); err != nil {
+			return nil, err
+		}
+		t.claimed = true
+		t.catalog.load(d)
+		t.catalog.expire() // The run before may have published since d was listed.
 	}
 	return t, nil
 }
 
-// Owner returns what the latest run gave to Claim, or nothing.
-func (d *Directory) Owner(ctx context.Context) (job string, run int) {
-	data, _, err := d.read(ctx, generationName(d.Generation))
-	if err == nil {
-		_, err = fmt.Sscanf(string(data), "%q %d", &job, &run)
+func (d *Directory) tenure(owner string) *Tenure {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.tenures[owner] == nil {
+		claim := fmt.Appendln(nil, owner, rand.Text())
+		d.tenures[owner] = &Tenure{store: d.store, generation: d.Generation + 1, claim: claim}
 	}
-	if err != nil {
-		return "", 0
-	}
-	return job, run
+	return d.tenures[owner]
 }
 
-func (t *Tenure) list(ctx context.Context) (*Directory, error) {
-	d, err := List(ctx, t.store)
-	if err == nil && d.Generation > t.generation {
-		err = ErrSuperseded
+func (t *Tenure) publishClaim(ctx context.Context) error {
+	err := t.publish(ctx, generationName(t.generation), t.claim)
+	if errors.Is(err, errTaken) {
+		return ErrSuperseded
 	}
-	return d, err
+	return err
+}
+
+var errTaken = errors.New("another run has written it")
+
+// publish is Store.Publish, except that it believes the file's contents rather than the
+// reply. A reply may be lost, and a store that then tries again finds its own file in the way.
+func (t *Tenure) publish(ctx context.Context, name string, data []byte) error {
+	failure := t.store.Publish(ctx, name, data)
+	if failure == nil {
+		return nil
+	}
+	switch same, err := t.holds(ctx, name, data); {
+	case same:
+		return nil
+	case err == nil:
+		return fmt.Errorf("%s: %w", name, errTaken)
+	case errors.Is(err, fs.ErrNotExist) && !errors.Is(failure, context.DeadlineExceeded) && ctx.Err() == nil:
+		return failure
+	}
+	return fmt.Errorf("%w (%w)", failure, ErrUnconfirmed)
+}
+
+// holds reports whether a file begins with data.
+func (t *Tenure) holds(ctx context.Context, name string, data []byte) (bool, error) {
+	found := make([]byte, len(data))
+	err := t.store.ReadAt(ctx, name, found, 0)
+	if errors.Is(err, io.ErrUnexpectedEOF) {
+		return false, nil
+	}
+	return err == nil && bytes.Equal(found, data), err
+}
+
+// Check fails with ErrSuperseded if the directory is no longer this run's,
+// and with another error if that cannot be told.
+func (t *Tenure) Check(ctx context.Context) error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.check(ctx)
+}
+
+func (t *Tenure) check(ctx context.Context) error {
+	switch own, err := t.holds(ctx, generationName(t.generation), t.claim); {
+	case errors.Is(err, fs.ErrNotExist):
+		return t.reclaim(ctx)
+	case err != nil:
+		return err
+	case !own:
+		return ErrSuperseded
+	}
+	switch _, err := t.holds(ctx, generationName(t.generation+1), []byte{0}); {
+	case err == nil:
+		return ErrSuperseded
+	case !errors.Is(err, fs.ErrNotExist):
+		return err
+	}
+	return nil
+}
+
+// reclaim takes back a directory that was emptied under the run, unless another job has moved in.
+func (t *Tenure) reclaim(ctx context.Context) error {
+	d, err := List(ctx, t.store)
+	if err != nil {
+		return err
+	}
+	claimed := slices.ContainsFunc(slices.Collect(maps.Keys(d.files)), generationFile.MatchString)
+	if claimed || len(d.Numbers) > 0 && d.Numbers[0] != t.catalog.newest() {
+		return ErrSuperseded
+	}
+	if err := t.publishClaim(ctx); err != nil {
+		return err
+	}
+	t.catalog = catalog{}
+	t.catalog.load(d)
+	return nil
+}
+
+// refresh is check, and also lists the store if the catalog is due for that.
+func (t *Tenure) refresh(ctx context.Context) error {
+	if err := t.check(ctx); err != nil || !t.catalog.due() {
+		return err
+	}
+	d, err := List(ctx, t.store)
+	if err != nil {
+		return err
+	}
+	if d.Generation > t.generation {
+		return ErrSuperseded
+	}
+	t.catalog.load(d)
+	return nil
 }
 
 // Place returns where an attempt writes.
 func (t *Tenure) Place(ctx context.Context, attempt int) (Place, error) {
-	d, err := t.list(ctx)
-	return Place{slices.Max(append(d.Numbers, 0)) + 1, t.generation, attempt}, err
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.placed {
+		t.catalog.expire() // The last attempt failed, and may have left data.
+	}
+	t.placed = true
+	err := t.refresh(ctx)
+	return Place{t.catalog.next(), t.generation, attempt}, err
 }
 
 // Publish makes a snapshot of the shares, once it sees all their data.
 func (t *Tenure) Publish(ctx context.Context, place Place, run Run, shares []Share) (*Manifest, error) {
-	if err := CheckShares(shares); err != nil {
+	m := &Manifest{
+		Number: place.Number, Generation: t.generation, Created: time.Now().UTC(),
+		Run: run, Ranks: len(shares), Shares: shares,
+	}
+	// A manifest that no reader would take must not push a good one out.
+	if err := m.validate(); err != nil {
 		return nil, err
 	}
-	d, err := t.list(ctx)
+	data, err := m.encode()
 	if err != nil {
 		return nil, err
 	}
-	for rank := range shares {
-		if _, ok := d.files[place.file(rank)]; !ok {
-			return nil, fmt.Errorf("rank 0 cannot see the file that rank %d wrote; checkpoint_dir must be shared by all ranks", rank)
-		}
-	}
-	m := &Manifest{Number: place.Number, Generation: t.generation, Created: time.Now().UTC(), Run: run, Ranks: len(shares), Shares: shares}
-	data, err := m.encode()
-	if err = errors.Join(err, d.CheckFiles(m)); err != nil {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if err := t.check(ctx); err != nil {
 		return nil, err
 	}
-	return m, t.store.Publish(ctx, manifestName(m.Number), data)
+	files := m.extents()
+	if err := t.findData(ctx, place, m.Ranks, files); err != nil {
+		return nil, err
+	}
+	if err := t.publish(ctx, manifestName(m.Number), data); err != nil {
+		t.catalog.expire()
+		return nil, err
+	}
+	t.placed = false
+	for rank := range m.Ranks {
+		t.catalog.add(place.file(rank), files[place.file(rank)])
+	}
+	t.catalog.add(manifestName(m.Number), int64(len(data)))
+	return m, nil
 }
 
-// Prune deletes all but the newest keep snapshots, not counting those known to
-// be damaged or foreign, and the data of attempts that failed. No attempt may be writing.
-// It never touches what a later generation or a newer format has made.
-func (t *Tenure) Prune(ctx context.Context, keep int, damaged map[int]bool) error {
-	d, err := t.list(ctx)
-	if err != nil {
+// probes is how many data files findData asks for at a time.
+const probes = 16
+
+// findData reads the last byte of each rank's file. Unlike a listing, that costs nothing for other snapshots.
+func (t *Tenure) findData(ctx context.Context, place Place, ranks int, sizes map[string]int64) error {
+	errs := make([]error, min(ranks, probes))
+	var wg sync.WaitGroup
+	for first := range errs {
+		wg.Go(func() {
+			for rank := first; rank < ranks && errs[first] == nil; rank += probes {
+				errs[first] = t.findFile(ctx, rank, place.file(rank), sizes[place.file(rank)])
+			}
+		})
+	}
+	wg.Wait()
+	return cmp.Or(errs...)
+}
+
+func (t *Tenure) findFile(ctx context.Context, rank int, name string, size int64) error {
+	switch err := t.store.ReadAt(ctx, name, make([]byte, 1), max(size-1, 0)); {
+	case errors.Is(err, fs.ErrNotExist):
+		return fmt.Errorf("rank 0 cannot see the file that rank %d wrote; "+
+			"checkpoint_dir must be shared by all ranks", rank)
+	case !errors.Is(err, io.ErrUnexpectedEOF):
 		return err
+	case size > 0:
+		return &DamageError{name, "is too short"}
 	}
-	spared, needed := map[int]bool{}, map[string]bool{} // snapshots; data files
-	opaque := map[int]bool{}                            // spared, with files that cannot be told
-	for _, number := range d.Numbers {
-		m, err := d.Manifest(ctx, number)
-		if _, broken := errors.AsType[*DamageError](err); err != nil {
-			spared[number] = !broken || keep > 0
-			opaque[number] = spared[number]
-			continue
-		}
-		if spared[number] = keep > 0 || m.Generation > t.generation; !spared[number] {
-			continue
-		}
-		for c := range m.Chunks {
-			needed[c.File] = true
-		}
-		if m.Foreign != nil && number == d.Numbers[0] && m.Generation == t.generation {
-			return m.Foreign // so the file system makes them all look foreign
-		}
-		if !damaged[number] && m.Foreign == nil {
-			keep--
-		}
-	}
-	return d.remove(ctx, func(number int) bool { return !spared[number] }, func(name string) bool {
-		return !needed[name] && !opaque[numberIn(dataFile, 1, name)] && numberIn(dataFile, 2, name) <= t.generation
-	})
+	return nil
 }
 
 // Finish records that the run came to its end.
@@ -123,5 +248,8 @@ func (t *Tenure) Finish(ctx context.Context, run Run) error {
 	if err != nil {
 		return err
 	}
-	return t.store.Publish(ctx, finishedName(t.generation), data)
+	if err := t.Check(ctx); err != nil {
+		return err
+	}
+	return t.publish(ctx, finishedName(t.generation), data)
 }

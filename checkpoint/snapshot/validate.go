@@ -18,11 +18,11 @@ const maxRatio = 1 << 15
 // leave the directory or misuse a length.
 func (m *Manifest) validate() error {
 	if m.Ranks < 1 || len(m.Shares) != m.Ranks || len(m.Programs) == 0 {
-		return errors.New("it has no ranks or no program")
+		return errors.New("the manifest names no ranks or no program")
 	}
 	for _, p := range m.Programs {
 		if len(p.Argv) == 0 || p.Ranks < 1 || p.Ranks > m.Ranks {
-			return errors.New("a program is malformed")
+			return errors.New("a program in the manifest has no name, or a wrong number of ranks")
 		}
 	}
 	for c := range m.Chunks {

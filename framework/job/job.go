@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/mca/mca/checkpoint/codec"
+	"github.com/mca/mca/checkpoint/snapshot"
 	"github.com/mca/mca/framework"
 	"github.com/mca/mca/framework/bootstrap"
 	"github.com/mca/mca/framework/internal/contact"
@@ -49,12 +50,7 @@ func List(s framework.Settings) ([]*Job, error) {
 }
 
 func listIn(dir string, s framework.Settings) (jobs []*Job) {
-	for _, path := range contact.Files(dir, contact.CardFile) {
-		card, err := contact.Read[contact.Card](path)
-		if err != nil {
-			s.Log.Debug("ignored a contact file", "error", err)
-			continue
-		}
+	for path, card := range contact.Cards(dir) {
 		if card.Holder.Ended() {
 			os.Remove(path)
 		} else {
@@ -93,7 +89,10 @@ func Find(s framework.Settings, name string) (*Job, error) {
 		return jobs[i], nil
 	}
 	if info, statErr := os.Stat(name); statErr == nil && info.IsDir() {
-		found := listIn(name, s)
+		// A copy of a live job's directory has its card too.
+		found := slices.DeleteFunc(listIn(name, s), func(j *Job) bool {
+			return j.here() && snapshot.IsCopy(name, j.CheckpointDir)
+		})
 		// A job may have been unable to leave its card there.
 		for _, j := range jobs {
 			if other, err := os.Stat(j.CheckpointDir); err == nil && os.SameFile(info, other) {

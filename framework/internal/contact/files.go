@@ -28,6 +28,24 @@ func Files(dir string, kind func(dir, name string) string) (paths []string) {
 	return paths
 }
 
+// Cards returns the cards in dir, by path. A file of the user's that is only named like one is left out.
+func Cards(dir string) map[string]Card {
+	cards := map[string]Card{}
+	for _, path := range Files(dir, CardFile) {
+		if card, err := Read[Card](path); err == nil && len(card.Secret) > 0 && path == CardFile(dir, card.Name()) {
+			cards[path] = card
+		}
+	}
+	return cards
+}
+
+// RemoveAllCards is for the run that has taken a checkpoint directory, where any other card is stale.
+func RemoveAllCards(dir string) {
+	for path := range Cards(dir) {
+		os.Remove(path)
+	}
+}
+
 // RemoveCards removes those of a job's runs, and any that one was killed in writing.
 func RemoveCards(dir, job string) {
 	entries, _ := os.ReadDir(dir) // a missing folder has none

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"time"
 
@@ -28,9 +29,27 @@ type Progress struct {
 	Changes   []params.Setting // by mca reconfigure
 }
 
+// eventLog matches the beginning of a log that Record wrote.
+var eventLog = regexp.MustCompile(`^(\d{4}-\d\d-\d\dT[\d:.]+Z job |$)`)
+
+// openEventLog opens a log, unless the name is taken by a file of the user's.
+func openEventLog(path string) (*os.File, error) {
+	f, err := openPrivate(path, os.O_RDWR|os.O_APPEND|os.O_CREATE)
+	if err != nil {
+		return nil, err
+	}
+	if contents, err := head(f); err != nil || !eventLog.MatchString(contents) {
+		return nil, errors.Join(err, f.Close(), fmt.Errorf("%s is not mca's event log", path))
+	}
+	return f, nil
+}
+
 // Record adds a line to the event log in a checkpoint directory.
 func Record(dir, job, event string) error {
-	f, err := openPrivate(filepath.Join(dir, "events.log"), os.O_WRONLY|os.O_APPEND|os.O_CREATE)
+	f, err := openEventLog(filepath.Join(dir, "events.log"))
+	if err != nil {
+		f, err = openEventLog(filepath.Join(dir, "mca-events.log"))
+	}
 	if err != nil {
 		return err
 	}

@@ -48,9 +48,7 @@ func (d *coordinator) openDesk() {
 		}
 	}
 	if d.Dir() != "" { // those of runs that were killed
-		for _, stale := range contact.Files(d.Dir(), contact.CardFile) {
-			os.Remove(stale)
-		}
+		contact.RemoveAllCards(d.Dir())
 	}
 	d.leaveCards()
 	handle(d.Control, contact.RequestTag, func(tool int, r contact.Request) { d.post(func() { d.request(ticket{r, tool}) }) })

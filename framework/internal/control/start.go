@@ -25,39 +25,53 @@ type plan struct {
 	Misuse     bool
 }
 
-// Inherit returns the parameters that a restart takes over from its snapshot. It
-// runs before any layer is open, and leaves it to begin to report what is wrong.
-func Inherit(ctx context.Context, r *framework.Registry, s framework.Settings) []params.Setting {
-	if store.Dir.Get(s.Params) == "" || !resume.Get(s.Params) && !restart.Get(s.Params) {
-		return nil
+// Inherit returns the parameters that a restart takes over from its snapshot. It runs before any layer is
+// open. It fails if the store does, since that may pass, and leaves it to begin to report what else is wrong.
+func Inherit(ctx context.Context, r *framework.Registry, s framework.Settings) ([]params.Setting, error) {
+	dir := store.Dir.Get(s.Params)
+	if dir == "" || !resume.Get(s.Params) && !restart.Get(s.Params) {
+		return nil, nil
 	}
 	files, modules, err := store.Open(ctx, r, s)
 	if err != nil {
-		return nil
+		return nil, err
 	}
 	defer modules.Close()
 	d, err := snapshot.List(ctx, files)
 	if err != nil {
-		return nil
+		return nil, jobWide(fmt.Sprintf("cannot read %s: %v", dir, err))
 	}
-	m, err := d.Newest(ctx, chosenSnapshot.Get(s.Params))
-	if err != nil { // a job that has been started again may have pruned the chosen one
-		m, err = d.Newest(ctx, 0)
+	number := chosenSnapshot.Get(s.Params)
+	if !slices.Contains(d.Numbers, number) { // A job that has been started again may have pruned it.
+		number = 0
 	}
-	if err != nil || m == nil {
-		return nil
+	switch m, err := d.Newest(ctx, number); {
+	case m != nil:
+		return m.Settings(), nil
+	case err != nil && !isDamage(err):
+		return nil, jobWide(fmt.Sprintf("cannot restart from %s: %v", dir, err))
 	}
-	return m.Settings()
+	return nil, nil
+}
+
+func isDamage(err error) bool {
+	_, damaged := errors.AsType[*snapshot.DamageError](err)
+	return damaged
 }
 
 // describeRun returns what a manifest records of the job.
 func (c *Control) describeRun() snapshot.Run {
 	handoff := c.rt.Handoff()
-	run := snapshot.Run{Job: c.rt.ID.Job, Programs: handoff.Programs, Dir: handoff.WorkDir, Params: map[string]string{}}
-	if run.Programs == nil {
+	run := snapshot.Run{
+		Job: c.rt.ID.Job, Programs: handoff.Programs, Dir: handoff.WorkDir,
+		CheckpointDir: c.Dir(), Params: map[string]string{},
+	}
+	// A handoff may be another job's, if one of its ranks started this program.
+	unfit := func(p snapshot.Program) bool { return len(p.Argv) == 0 || p.Ranks < 1 || p.Ranks > c.rt.ID.Size }
+	if len(run.Programs) == 0 || slices.ContainsFunc(run.Programs, unfit) {
 		argv := slices.Clone(os.Args)
 		if path, err := os.Executable(); err == nil { // a launcher may have searched where we would not
-			argv[0] = path
+			argv = slices.Replace(argv, 0, min(len(argv), 1), path)
 		}
 		run.Programs = []snapshot.Program{{Ranks: c.rt.ID.Size, Argv: argv}}
 		run.Dir, _ = os.Getwd() // a restart says so if it needs one
@@ -104,16 +118,25 @@ func (d *coordinator) takeDirectory(ctx context.Context) (p plan, err error) {
 		}
 		return p, nil
 	}
-	if d.lockFile, err = contact.Lock(dir, d.rt.ID.Job, d.rt.Handoff().Rerun > 0); errors.Is(err, contact.ErrBusy) {
-		return p, params.Errorf("%s is in use by another running job (mca ps %[1]s shows it); stop that, or choose another checkpoint_dir", dir)
+	rerun := d.rt.Handoff().Rerun
+	d.lockFile, err = contact.Lock(dir, d.rt.ID.Job, rerun > 0)
+	busy := errors.Is(err, contact.ErrBusy)
+	inUse := params.Errorf("%s is in use by another running job (mca ps %[1]s shows it); "+
+		"stop that, or choose another checkpoint_dir", dir)
+	if busy && rerun == 0 {
+		return p, inUse
 	}
 	if d.listing, err = snapshot.List(ctx, d.rt.Store); err != nil {
 		return p, fmt.Errorf("cannot read %s: %w", dir, err)
 	}
-	switch job, run := d.listing.Owner(ctx); {
-	case job != d.rt.ID.Job || d.rt.Handoff().Rerun+run == 0:
+	switch job, run, readErr := d.listing.ReadOwner(ctx); {
+	case readErr != nil:
+		err = fmt.Errorf("cannot read %s: %w", dir, readErr)
+	case busy && job != d.rt.ID.Job: // Otherwise an earlier run of this job holds a lock file of the user's.
+		err = inUse
+	case job != d.rt.ID.Job || rerun+run == 0:
 		p, err = d.decide(ctx, resuming && !restarting, restarting)
-	case run < d.rt.Handoff().Rerun:
+	case run < rerun:
 		p, err = d.succeed(ctx)
 	default:
 		err = snapshot.ErrSuperseded
@@ -121,7 +144,9 @@ func (d *coordinator) takeDirectory(ctx context.Context) (p plan, err error) {
 	if err != nil || p.Finished {
 		return p, err
 	}
-	if err := d.claim(ctx); err != nil { // a snapshot will try again
+	if err := d.claim(ctx); errors.Is(err, snapshot.ErrSuperseded) {
+		return p, fmt.Errorf("%s: %w", dir, err)
+	} else if err != nil { // a snapshot will try again
 		d.log().Warn("snapshots cannot be written", "checkpoint_dir", dir, "error", err)
 	}
 	return p, nil
@@ -129,8 +154,17 @@ func (d *coordinator) takeDirectory(ctx context.Context) (p plan, err error) {
 
 func (d *coordinator) decide(ctx context.Context, resuming, restarting bool) (p plan, err error) {
 	dir, numbers := d.Dir(), d.listing.Numbers
-	if earlier, finished := d.listing.Finished(ctx); resuming && finished {
-		return plan{Finished: true}, d.sameArguments(earlier)
+	if err := contact.CheckStore(dir, d.listing); err != nil && (resuming || restarting) {
+		return p, err
+	} else if err != nil {
+		d.log().Warn("starting afresh in a directory whose earlier snapshots are in another store", "checkpoint_dir", dir)
+	}
+	if resuming {
+		if earlier, err := d.listing.ReadFinished(ctx); err != nil {
+			return p, fmt.Errorf("cannot resume from %s: %w", dir, err)
+		} else if earlier != nil {
+			return plan{Finished: true}, d.sameArguments(*earlier)
+		}
 	}
 	switch {
 	case len(numbers) == 0 && restarting:
@@ -170,14 +204,17 @@ func (c *Control) distrust(m *snapshot.Manifest) error {
 
 // succeed decides for a run that the launcher has started in place of the directory's last.
 func (d *coordinator) succeed(ctx context.Context) (p plan, err error) {
-	if _, finished := d.listing.Finished(ctx); finished || len(d.listing.Numbers) == 0 {
-		return plan{Finished: finished}, nil
+	finished, err := d.listing.ReadFinished(ctx)
+	if err != nil {
+		return p, fmt.Errorf("cannot restart from %s: %w", d.Dir(), err)
+	}
+	if finished != nil || len(d.listing.Numbers) == 0 {
+		return plan{Finished: finished != nil}, nil
 	}
 	if chosen := chosenSnapshot.Get(d.params()); chosen > 0 {
-		d.listing.Numbers = slices.DeleteFunc(d.listing.Numbers, func(number int) bool {
-			m, err := d.listing.Manifest(ctx, number)
-			return number != chosen && (err != nil || m.Job != d.rt.ID.Job)
-		})
+		if d.listing.Numbers, err = d.descendants(ctx, chosen); err != nil {
+			return p, fmt.Errorf("cannot restart from %s: %w", d.Dir(), err)
+		}
 	}
 	for _, number := range d.rt.Handoff().Avoid {
 		if i := slices.Index(d.listing.Numbers, number); i >= 0 && len(d.listing.Numbers) > 1 {
@@ -194,10 +231,30 @@ func (d *coordinator) succeed(ctx context.Context) (p plan, err error) {
 	return plan{Candidates: d.listing.Numbers}, nil
 }
 
-// sameArguments lets the program move or be rebuilt.
+// descendants returns the numbers of the chosen snapshot and of those that this job has taken since.
+func (d *coordinator) descendants(ctx context.Context, chosen int) (numbers []int, err error) {
+	for _, number := range d.listing.Numbers {
+		m, err := d.listing.Manifest(ctx, number)
+		if err != nil && !isDamage(err) {
+			return nil, err
+		}
+		if number == chosen || err == nil && m.Job == d.rt.ID.Job {
+			numbers = append(numbers, number)
+		}
+	}
+	return numbers, nil
+}
+
+// equalArguments lets the program move or be rebuilt.
+func equalArguments(earlier, now snapshot.Run) bool {
+	return slices.EqualFunc(earlier.Programs, now.Programs, func(a, b snapshot.Program) bool {
+		return len(a.Argv) > 0 && len(b.Argv) > 0 && slices.Equal(a.Argv[1:], b.Argv[1:])
+	})
+}
+
 func (d *coordinator) sameArguments(earlier snapshot.Run) error {
 	now := d.describeRun()
-	if slices.EqualFunc(earlier.Programs, now.Programs, func(a, b snapshot.Program) bool { return len(a.Argv) > 0 && slices.Equal(a.Argv[1:], b.Argv[1:]) }) {
+	if equalArguments(earlier, now) {
 		return nil
 	}
 	remedy := "choose another checkpoint_dir"
@@ -209,7 +266,19 @@ func (d *coordinator) sameArguments(earlier snapshot.Run) error {
 
 func (d *coordinator) claim(ctx context.Context) (err error) {
 	if d.tenure == nil {
-		d.tenure, err = d.listing.Claim(ctx, d.rt.ID.Job, d.rt.Handoff().Rerun)
+		d.tenure, err = d.lease(ctx)
 	}
 	return err
+}
+
+// lease returns the run's tenure, which it claims if need be. Any goroutine may call it.
+func (d *coordinator) lease(ctx context.Context) (*snapshot.Tenure, error) {
+	tenure, err := d.listing.Claim(ctx, d.rt.ID.Job, d.rt.Handoff().Rerun)
+	if err != nil {
+		return nil, err
+	}
+	if err := contact.RememberStore(d.Dir(), d.listing.Generation+1, d.params()); err != nil {
+		d.log().Warn("could not record which store has the snapshots, so give its parameters to every run", "error", err)
+	}
+	return tenure, nil
 }

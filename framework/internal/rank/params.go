@@ -10,8 +10,10 @@ import (
 	"slices"
 
 	"github.com/mca/mca/framework"
+	"github.com/mca/mca/framework/internal/contact"
 	"github.com/mca/mca/framework/internal/messenger"
 	"github.com/mca/mca/framework/launch"
+	"github.com/mca/mca/framework/store"
 	"github.com/mca/mca/params"
 )
 
@@ -51,13 +53,18 @@ func (r *Rank) readParams(ctx context.Context) (t tuning, err error) {
 	for i := range given {
 		given[i].Dir = cmp.Or(given[i].Dir, r.handoff.Dir)
 	}
+	// The checkpoint directory may remember which store has its snapshots.
+	if set, err := params.Resolve([]params.Spec{store.Dir.Spec}, given); err == nil {
+		given = Amend(given, contact.StoreSettings(store.Dir.Get(set)))
+	}
 	if t, err = r.resolve(ctx, given); err != nil {
 		return t, err
 	}
-	if inherited := r.Config.Inherit(ctx, t.registry, t.settings); inherited != nil {
-		return r.resolve(ctx, append(given, inherited...))
+	inherited, err := r.Config.Inherit(ctx, t.registry, t.settings)
+	if err != nil || inherited == nil {
+		return t, err
 	}
-	return t, nil
+	return r.resolve(ctx, append(given, inherited...))
 }
 
 func (r *Rank) resolve(ctx context.Context, given []params.Setting) (tuning, error) {

@@ -37,7 +37,7 @@ type Config struct {
 	FreeCut   bool
 	Rehearsal *Rehearsal
 	// Inherit returns the settings that a restart takes over, given the others.
-	Inherit func(context.Context, *framework.Registry, framework.Settings) []params.Setting
+	Inherit func(context.Context, *framework.Registry, framework.Settings) ([]params.Setting, error)
 }
 
 // A Rehearsal lets a test stop a rank's program, and see how it ended.

@@ -52,10 +52,11 @@ func (p *paramFlags) load(environ []string, inherited ...params.Setting) (*given
 		return nil, err
 	}
 	all := slices.Concat(ambient, g.handoff.Settings, inherited)
-	registry, set, err := framework.Default.Resolve(context.Background(), all, p.everyPlugin)
+	registry, set, remembered, err := resolveWithStore(context.Background(), all, p.everyPlugin)
 	if err != nil {
 		return nil, err
 	}
+	g.handoff.Settings = append(g.handoff.Settings, remembered...) // Not every rank can see the directory.
 	g.registry, g.Settings, g.doubt = registry, framework.NewSettings(set, os.Stderr), registry.Check(set)
 	g.handoff.Command, _ = os.Executable() // without it the ranks look on the PATH
 	for _, setting := range slices.Concat(ambient, g.handoff.Settings) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -11,7 +12,9 @@ import (
 
 	"github.com/mca/mca/checkpoint/snapshot"
 	"github.com/mca/mca/framework"
+	"github.com/mca/mca/framework/job"
 	"github.com/mca/mca/framework/store"
+	"github.com/mca/mca/params"
 )
 
 func restartCommand() *cobra.Command {
@@ -23,8 +26,10 @@ func restartCommand() *cobra.Command {
 		Long: `Restart a job from its newest good snapshot. DIR becomes checkpoint_dir.
 
 The command line, working directory, number of ranks and parameters are those of
-the snapshot, unless given here. A PROGRAM replaces the whole command line, and
-runs in the present directory; one with no arguments keeps the snapshot's.`,
+the snapshot, unless given here. If the working directory was copied or moved
+along with DIR, the job runs in the new one. A PROGRAM replaces the whole
+command line, and runs in the present directory; one with no arguments keeps the
+snapshot's.`,
 		Example:               "  mca restart ckpt\n  mca restart -n 3 --param btl=tcp ckpt",
 		Args:                  cobra.MinimumNArgs(1),
 		Annotations:           map[string]string{programFollows: "DIR"},
@@ -49,9 +54,13 @@ runs in the present directory; one with no arguments keeps the snapshot's.`,
 				fmt.Fprintf(cmd.ErrOrStderr(), "mca: %s/%v; taking its data, and none of its arguments, variables or parameters\n", args[0], m.Foreign)
 				m.Programs, number = []snapshot.Program{{Ranks: 1, Argv: argv[:1]}}, count(m.Number)
 			}
-			programs, dir, err := flags.replay(m, argv)
+			programs, dir, err := flags.replay(m, args[0], argv)
 			if err != nil {
 				return err
+			}
+			if dir != "" && dir != m.Dir {
+				fmt.Fprintf(cmd.ErrOrStderr(), "mca: the job ran in %s, which has been copied or moved; "+
+					"running it in %s\n", m.Dir, dir)
 			}
 			flags.values = append(flags.values, "checkpoint_restart=true", fmt.Sprint("checkpoint_snapshot=", int(number)))
 			return flags.launch(cmd.Context(), programs, dir, m.Settings()...)
@@ -64,17 +73,22 @@ runs in the present directory; one with no arguments keeps the snapshot's.`,
 }
 
 // replay returns the programs of a restart, and where they run. argv is what the user typed after the directory.
-func (r *runFlags) replay(m *snapshot.Manifest, argv []string) (programs []snapshot.Program, dir string, err error) {
+func (r *runFlags) replay(
+	m *snapshot.Manifest, checkpointDir string, argv []string,
+) (programs []snapshot.Program, dir string, err error) {
 	if len(argv) == 0 {
-		programs, dir = slices.Clone(m.Programs), m.Dir
+		programs = slices.Clone(m.Programs)
 		for i := range programs {
 			programs[i].Env = nil
 		}
 		if r.ranks > 0 {
 			programs[0].Ranks = int(r.ranks)
 		}
-		if _, err := os.Stat(dir); err != nil {
-			return nil, "", fmt.Errorf("the job ran in %s, which is not there; name the program after the directory to run it here", dir)
+		if checkpointDir, err = filepath.Abs(checkpointDir); err != nil {
+			return nil, "", err
+		}
+		if dir, err = relocate(m, programs, checkpointDir); err != nil {
+			return nil, "", err
 		}
 	} else if programs, err = r.programs(argv); err != nil {
 		return nil, "", err
@@ -108,7 +122,7 @@ func (p *paramFlags) inDirectory(ctx context.Context, dir string, do func(*snaps
 	if err != nil {
 		return err
 	}
-	registry, set, err := framework.Default.Resolve(ctx, settings, false)
+	registry, set, _, err := resolveWithStore(ctx, settings, false)
 	if err != nil {
 		return err
 	}
@@ -120,6 +134,17 @@ func (p *paramFlags) inDirectory(ctx context.Context, dir string, do func(*snaps
 	})
 }
 
+// resolveWithStore resolves the settings together with those that their checkpoint directory remembers.
+func resolveWithStore(
+	ctx context.Context, settings []params.Setting, everyPlugin bool,
+) (r *framework.Registry, set *params.Set, remembered []params.Setting, err error) {
+	if set, err := params.Resolve([]params.Spec{store.Dir.Spec}, settings); err == nil {
+		remembered = job.StoreSettings(store.Dir.Get(set))
+	}
+	r, set, err = framework.Default.Resolve(ctx, slices.Concat(settings, remembered), everyPlugin)
+	return r, set, remembered, err
+}
+
 func look(ctx context.Context, r *framework.Registry, s framework.Settings, do func(*snapshot.Directory) error) error {
 	files, modules, err := store.Open(ctx, r, s)
 	if err != nil {
@@ -128,6 +153,9 @@ func look(ctx context.Context, r *framework.Registry, s framework.Settings, do f
 	defer modules.Close()
 	d, err := snapshot.List(ctx, files)
 	if err != nil {
+		return fmt.Errorf("no snapshot can be used until all can be listed: %w", err)
+	}
+	if err := job.CheckStore(store.Dir.Get(s.Params), d); err != nil {
 		return err
 	}
 	return do(d)

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -169,8 +170,12 @@ func (i inspection) remove(ctx context.Context) error {
 		}
 		fmt.Fprintln(i.out, "removed snapshot", number)
 	}
-	if _, finished := i.Finished(ctx); finished && i.number == 0 {
+	if i.number > 0 {
+		return err
+	}
+	finished, readErr := i.ReadFinished(ctx)
+	if _, damaged := errors.AsType[*snapshot.DamageError](readErr); damaged || finished != nil {
 		return i.Forget(ctx)
 	}
-	return err
+	return cmp.Or(readErr, err)
 }

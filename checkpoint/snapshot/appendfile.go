@@ -1,0 +1,234 @@
+package snapshot
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/mca/mca/checkpoint/internal/variable"
+)
+
+// digestSpan is how many of an appended file's last bytes its digest covers.
+const digestSpan = 4 << 10
+
+// captureFile syncs an appended file, and records what a restore knows it by.
+func (v *Variable) captureFile(f *os.File) error {
+	if err := f.Sync(); err != nil {
+		return err
+	}
+	info, err := f.Stat()
+	if err != nil {
+		return err
+	}
+	v.Path, v.Count, v.Digest = f.Name(), int(info.Size()), fileDigest(f, info.Size())
+	return nil
+}
+
+// reopen opens the program's file again, since its own descriptor may only be able to append.
+func reopen(f *os.File, flag int) (*os.File, error) {
+	if !names(f.Name(), f) {
+		return nil, fmt.Errorf("%s has been moved", f.Name())
+	}
+	return os.OpenFile(f.Name(), flag, 0)
+}
+
+// names reports whether path leads to f.
+func names(path string, f *os.File) bool {
+	named, err := os.Stat(path)
+	if err != nil {
+		return false
+	}
+	open, err := f.Stat()
+	return err == nil && os.SameFile(named, open)
+}
+
+// fileDigest returns a checksum of the bytes just before end, or "" if they cannot be read.
+func fileDigest(f *os.File, end int64) string {
+	readable, err := reopen(f, os.O_RDONLY)
+	if err != nil {
+		return ""
+	}
+	defer readable.Close()
+	data := make([]byte, min(end, digestSpan))
+	if _, err := readable.ReadAt(data, end-int64(len(data))); err != nil {
+		return ""
+	}
+	return checksum(data)
+}
+
+// A Truncation cuts a rank's appended files back to their lengths in a snapshot.
+// Planning it changes nothing, so all ranks can agree before any applies its own.
+type Truncation struct{ files []*appendedFile }
+
+type appendedFile struct {
+	name         string // The variable's name.
+	file         *os.File
+	length, size int64    // The file's length in the snapshot, and now.
+	backup       *os.File // It holds the bytes between the two, if they were backed up.
+}
+
+// PlanTruncation checks that the appended files are the snapshot's, for a job of the given size.
+// dir is the checkpoint directory that m was read from, or "" if that is not known.
+func (s *State) PlanTruncation(m *Manifest, ranks int, dir string) (*Truncation, error) {
+	t := new(Truncation)
+	for _, d := range s.vars {
+		if d.File == nil {
+			continue
+		}
+		size, err := d.File.Seek(0, io.SeekEnd)
+		if saved, ok := savedFile(d, m, s.rank, ranks); ok && err == nil {
+			f := &appendedFile{name: d.Name, file: d.File, length: int64(saved.Count), size: size}
+			t.files, err = append(t.files, f), f.check(saved, m, dir)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("file %q: %w", d.Name, err)
+		}
+	}
+	return t, nil
+}
+
+// savedFile knows a file by its path, since ranks may share one or be renumbered,
+// or by its rank and base name, in case the folder has moved. Any other file is left alone.
+func savedFile(d variable.Definition, m *Manifest, rank, ranks int) (saved Variable, found bool) {
+	for i, share := range m.Shares {
+		v, ok := share.find(d.Name)
+		if ok && v.Path == d.File.Name() && (!found || v.Count > saved.Count || v.Count == saved.Count && i == rank) {
+			saved, found = v, true
+		}
+	}
+	if found || ranks != m.Ranks {
+		return saved, found
+	}
+	saved, found = m.Shares[rank].find(d.Name)
+	return saved, found && filepath.Base(saved.Path) == filepath.Base(d.File.Name())
+}
+
+func (f *appendedFile) check(saved Variable, m *Manifest, dir string) error {
+	path, grown := f.file.Name(), f.size > f.length
+	if f.size < f.length {
+		return fmt.Errorf("%s had %d bytes at the snapshot and now has %d; "+
+			"when restarting, open it without truncating it", path, f.length, f.size)
+	}
+	original := saved.Path
+	if !filepath.IsAbs(original) {
+		original = filepath.Join(m.Dir, original)
+	}
+	if IsCopy(dir, m.CheckpointDir) && names(original, f.file) && (grown || IsCopy(".", m.Dir)) {
+		return fmt.Errorf("%s belongs to the job in %s, of which %s is a copy; "+
+			"copy the file too, and give the program that copy", original, m.CheckpointDir, dir)
+	}
+	if !grown {
+		return nil
+	}
+	if now := fileDigest(f.file, f.length); saved.Digest != "" && now != "" && now != saved.Digest {
+		return fmt.Errorf("%s does not hold what it held at snapshot %d, so it may be another run's; "+
+			"put the job's own file back, or give the program a file of another name", path, m.Number)
+	}
+	return f.file.Truncate(f.size) // This changes nothing, and fails if cutting the file would.
+}
+
+// IsCopy reports whether dir and the original that it once was now both exist, as different folders.
+func IsCopy(dir, original string) bool {
+	a, errA := os.Stat(dir)
+	b, errB := os.Stat(original)
+	return errA == nil && errB == nil && !os.SameFile(a, b)
+}
+
+// Backup sets aside what Apply is going to cut off, so that Undo can put it back.
+func (t *Truncation) Backup() (err error) {
+	for _, f := range t.files {
+		if f.size > f.length {
+			err = errors.Join(err, f.saveTail())
+		}
+	}
+	return err
+}
+
+func (f *appendedFile) saveTail() error {
+	source, err := reopen(f.file, os.O_RDONLY)
+	if err != nil {
+		return err
+	}
+	defer source.Close()
+	if f.backup, err = os.CreateTemp(filepath.Dir(f.file.Name()), ".mca-backup-"); err != nil {
+		return err
+	}
+	os.Remove(f.backup.Name()) // So a rank that is killed leaves nothing, where an open file can be removed.
+	if _, err = io.Copy(f.backup, io.NewSectionReader(source, f.length, f.size-f.length)); err != nil {
+		f.dropBackup()
+	}
+	return err
+}
+
+func (f *appendedFile) dropBackup() {
+	if f.backup != nil {
+		f.backup.Close()
+		os.Remove(f.backup.Name())
+		f.backup = nil
+	}
+}
+
+// Apply cuts the files back.
+func (t *Truncation) Apply() error {
+	for _, f := range t.files {
+		_, err := f.file.Seek(f.length, io.SeekStart)
+		if err == nil && f.size > f.length {
+			err = f.file.Truncate(f.length)
+		}
+		if err != nil {
+			return fmt.Errorf("file %q: %w", f.name, err)
+		}
+	}
+	return nil
+}
+
+// Undo puts back what Backup set aside. Ranks that share a file may all do so.
+func (t *Truncation) Undo() (err error) {
+	for _, f := range t.files {
+		if f.backup != nil {
+			err = errors.Join(err, f.restoreTail())
+		}
+	}
+	return err
+}
+
+func (f *appendedFile) restoreTail() error {
+	target, err := reopen(f.file, os.O_WRONLY)
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(io.NewOffsetWriter(target, f.length), io.NewSectionReader(f.backup, 0, f.size-f.length))
+	return errors.Join(err, target.Truncate(f.size), target.Close())
+}
+
+// Close gives up the backups.
+func (t *Truncation) Close() {
+	for _, f := range t.files {
+		f.dropBackup()
+	}
+}
+
+// HasAfterRestore reports whether AfterRestore has a hook to run.
+func (s *State) HasAfterRestore() bool {
+	return slices.ContainsFunc(s.vars, func(d variable.Definition) bool { return d.AfterRestore != nil })
+}
+
+// AfterRestore runs the hooks, which expect the appended files to have been cut back.
+func (s *State) AfterRestore() error {
+	return s.runHooks(func(d variable.Definition) func() error { return d.AfterRestore })
+}
+
+// Settle ends a restore in one step, on a job of the given size: it cuts appended files back and runs the hooks.
+func (s *State) Settle(m *Manifest, ranks int) error {
+	t, err := s.PlanTruncation(m, ranks, "")
+	if err != nil {
+		return err
+	}
+	if err := t.Apply(); err != nil {
+		return err
+	}
+	return s.AfterRestore()
+}
