@@ -14,6 +14,7 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"time"
 
 	"github.com/minio/minio-go/v7"
 	"github.com/minio/minio-go/v7/pkg/credentials"
@@ -27,7 +28,10 @@ import (
 var (
 	endpoint = params.String(params.Spec{Name: "store_s3_endpoint", Place: true, Help: "The server's URL, such as https://s3.example.org."})
 	bucket   = params.String(params.Spec{Name: "store_s3_bucket", Place: true, Help: "The bucket, which must exist."})
-	region   = params.String(params.Spec{Name: "store_s3_region", Default: "us-east-1", Place: true, Help: "The bucket's region."})
+	region   = params.String(params.Spec{
+		Name: "store_s3_region", Place: true,
+		Help: "The bucket's region. Empty means the one that the endpoint names, or else that the server gives.",
+	})
 	prefix   = params.String(params.Spec{Name: "store_s3_prefix", Place: true, Help: "Where in the bucket the job's snapshots go. Empty means the path of checkpoint_dir."})
 	partSize = params.Size(params.Spec{
 		Name: "store_s3_part_size", Default: "16M", Min: "5M", Max: "5G", Level: params.Tuner, Place: true,
@@ -46,9 +50,14 @@ var Component = store.Component{
 
 func init() { store.Framework.Register(Component) }
 
+// tries is how often a request is made before its failure counts.
+const tries = 4
+
 // objects is the module and, with its prefix set, a store.
 type objects struct {
 	client         minio.Core
+	host           string
+	options        minio.Options
 	transport      *http.Transport
 	bucket, prefix string
 	partSize       int
@@ -67,15 +76,30 @@ func open(_ context.Context, s framework.Settings) (store.Module, error) {
 	if o.transport, err = minio.DefaultTransport(secure); err != nil {
 		return nil, err
 	}
-	o.client.Client, err = minio.New(server.Host, &minio.Options{
+	o.host, o.options = server.Host, minio.Options{
 		Creds:  credentials.NewChainCredentials([]credentials.Provider{&credentials.EnvAWS{}, &credentials.FileAWSCredentials{}}),
-		Secure: secure, Region: region.Get(s.Params), Transport: o.transport, MaxRetries: 4,
-	})
+		Secure: secure, Region: region.Get(s.Params), Transport: o.transport, MaxRetries: tries,
+	}
+	return o.connect()
+}
+
+// connect gives o a client with its present options, and sends nothing.
+func (o objects) connect() (_ objects, err error) {
+	options := o.options // The library writes to them.
+	o.client.Client, err = minio.New(o.host, &options)
 	return o, err
 }
 
-func (o objects) At(_ context.Context, dir string) (snapshot.Store, error) {
+func (o objects) At(ctx context.Context, dir string) (snapshot.Store, error) {
 	o.prefix = strings.Trim(cmp.Or(o.prefix, dir), "/") + "/"
+	// The library asks for a region that it does not know before any request, so a
+	// server that has no regions, and does not take the question, must be given one.
+	_, err := o.client.GetBucketLocation(ctx, o.bucket)
+	switch minio.ToErrorResponse(err).StatusCode {
+	case http.StatusBadRequest, http.StatusMethodNotAllowed, http.StatusNotImplemented:
+		o.options.Region = "us-east-1"
+		return o.connect()
+	}
 	return o, nil
 }
 
@@ -86,7 +110,11 @@ func (o objects) Close() error {
 
 // explain names the object, and gives the errors that a Store's callers test for.
 func (o objects) explain(name string, err error) error {
-	switch minio.ToErrorResponse(err).Code {
+	response := minio.ToErrorResponse(err)
+	if response.Region != "" && o.options.Region != "" && response.Region != o.options.Region {
+		err = fmt.Errorf("%w (the bucket is in %s; set store_s3_region to that)", err, response.Region)
+	}
+	switch response.Code {
 	case "NoSuchKey":
 		err = fs.ErrNotExist
 	case "PreconditionFailed":
@@ -101,23 +129,43 @@ func (o objects) explain(name string, err error) error {
 }
 
 func (o objects) Put(ctx context.Context, name string, r io.Reader) error {
-	// A file that ends within one part is one request, and the library wants to know that in advance.
 	first, err := io.ReadAll(io.LimitReader(r, int64(o.partSize)))
+	if err != nil {
+		return o.explain(name, err)
+	}
+	// A file that ends within one part is one request, which the library repeats only if it can seek in the body.
+	var body io.Reader = bytes.NewReader(first)
 	size := int64(len(first))
 	if len(first) == o.partSize {
-		size = -1
+		body, size = io.MultiReader(body, r), -1
 	}
-	if err == nil {
-		_, err = o.client.Client.PutObject(ctx, o.bucket, o.prefix+name, io.MultiReader(bytes.NewReader(first), r), size, minio.PutObjectOptions{PartSize: uint64(o.partSize)})
-	}
+	options := minio.PutObjectOptions{PartSize: uint64(o.partSize)}
+	_, err = o.client.Client.PutObject(ctx, o.bucket, o.prefix+name, body, size, options)
 	return o.explain(name, err)
+}
+
+// retry repeats a request after the failures for which the library does not.
+func retry(ctx context.Context, request func() (again bool, err error)) error {
+	for try := 1; ; try++ {
+		if again, err := request(); !again || try == tries {
+			return err
+		}
+		select {
+		case <-time.After(minio.DefaultRetryUnit << (try - 1)):
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
 }
 
 func (o objects) Publish(ctx context.Context, name string, data []byte) error {
 	options := minio.PutObjectOptions{DisableMultipart: true}
 	options.SetMatchETagExcept("*")
-	_, err := o.client.Client.PutObject(ctx, o.bucket, o.prefix+name, bytes.NewReader(data), int64(len(data)), options)
-	return o.explain(name, err)
+	return o.explain(name, retry(ctx, func() (bool, error) {
+		_, err := o.client.Client.PutObject(ctx, o.bucket, o.prefix+name, bytes.NewReader(data), int64(len(data)), options)
+		// A conflict means that another write of the name was under way, and either may yet win.
+		return minio.ToErrorResponse(err).StatusCode == http.StatusConflict, err
+	}))
 }
 
 func (o objects) ReadAt(ctx context.Context, name string, p []byte, offset int64) error {
@@ -128,15 +176,33 @@ func (o objects) ReadAt(ctx context.Context, name string, p []byte, offset int64
 	if err := options.SetRange(offset, offset+int64(len(p))-1); err != nil {
 		return err
 	}
-	body, _, _, err := o.client.GetObject(ctx, o.bucket, o.prefix+name, options)
-	if err != nil {
-		return o.explain(name, err)
-	}
-	defer body.Close()
-	if _, err = io.ReadFull(body, p); errors.Is(err, io.EOF) {
-		err = io.ErrUnexpectedEOF
-	}
-	return o.explain(name, err)
+	return o.explain(name, retry(ctx, func() (bool, error) {
+		body, _, header, err := o.client.GetObject(ctx, o.bucket, o.prefix+name, options)
+		if err != nil {
+			return false, err
+		}
+		defer body.Close()
+		if offset > 0 && header.Get("Content-Range") == "" {
+			return false, errors.New("the server ignores ranges")
+		}
+		switch _, err := io.CopyN(&filler{p}, body, int64(len(p))); {
+		case errors.Is(err, io.EOF):
+			return false, io.ErrUnexpectedEOF
+		case err != nil:
+			// The error is not wrapped, since a broken connection must not pass for a short, and so damaged, file.
+			return true, errors.New("the download broke off: " + err.Error())
+		}
+		return false, nil
+	}))
+}
+
+// A filler writes into the rest of a slice.
+type filler struct{ rest []byte }
+
+func (f *filler) Write(p []byte) (int, error) {
+	n := copy(f.rest, p)
+	f.rest = f.rest[n:]
+	return n, nil
 }
 
 func (o objects) List(ctx context.Context) (map[string]int64, error) {
@@ -153,5 +219,9 @@ func (o objects) List(ctx context.Context) (map[string]int64, error) {
 }
 
 func (o objects) Remove(ctx context.Context, name string) error {
-	return o.explain(name, o.client.RemoveObject(ctx, o.bucket, o.prefix+name, minio.RemoveObjectOptions{}))
+	err := o.explain(name, o.client.RemoveObject(ctx, o.bucket, o.prefix+name, minio.RemoveObjectOptions{}))
+	if errors.Is(err, fs.ErrNotExist) { // Some servers say so, also when a removal is repeated.
+		return nil
+	}
+	return err
 }

@@ -99,6 +99,7 @@ func TestAgainstARealServer(t *testing.T) {
 	heat, checksum := []string{bin + "/heat", "-size", "256", "-steps", "20000"}, regexp.MustCompile(`checksum \w+`)
 	want := checksum.FindString(mca(0, "run -n 2", heat...))
 	mca(75, "run -n 2 --param checkpoint_stop_after=50ms --param checkpoint_dir="+dir, heat...)
+	flags = nil // The directory remembers them.
 	mca(0, "snapshot verify", dir)
 	out := mca(0, "restart -n 3 --param checkpoint_stop_after=0", dir)
 	if local, _ := filepath.Glob(dir + "/*/*"); checksum.FindString(out) != want || !strings.Contains(out, "restarted at step") || len(local) > 0 {
