@@ -13,6 +13,7 @@ import (
 
 	"github.com/mca/mca/checkpoint/snapshot"
 	"github.com/mca/mca/framework"
+	"github.com/mca/mca/framework/stream"
 	"github.com/mca/mca/params"
 )
 
@@ -27,8 +28,8 @@ func init() { framework.Default.Declare(timeout.Spec) }
 const (
 	// slowestRate, in bytes a second, gives a store time to make durable what it has only buffered.
 	slowestRate = 4 << 20
-	// A deadline is counted in ticks. A ticker drops those that a suspended process misses.
-	ticksPerTimeout = 60
+	// looks is how often in a timeout a call's progress is looked at.
+	looks = 6
 	// windDown is the longest that a call is waited for after its context has ended.
 	windDown = time.Second
 )
@@ -93,26 +94,27 @@ func call[T any](
 		result, err := do(ctx)
 		done <- outcome{result, err}
 	}()
-	tick := min(s.timeout/ticksPerTimeout, time.Second)
-	ticker := time.NewTicker(tick)
-	defer ticker.Stop()
+	period := s.timeout / looks
 	seen, stalled, warned := bytes.Load(), time.Duration(0), false
 	for ctx.Err() == nil {
+		look, stop := stream.WithWatchdog(ctx, period, nil)
 		select {
 		case o := <-done:
+			stop()
 			return o.result, o.err
-		case <-ctx.Done():
-		case <-ticker.C:
-			stalled += tick
+		case <-look.Done():
+			stop()
 		}
+		stalled += period
 		if now := bytes.Load(); now != seen {
 			seen, stalled = now, 0
 		}
 		switch late := stalled - time.Duration(seen/slowestRate)*time.Second; {
-		case late >= s.timeout:
+		case ctx.Err() != nil:
+		case late >= looks*period:
 			cancel(timeoutError{fmt.Sprintf("store %s did not %s within store_timeout=%v; "+
 				"check its server, or raise that", s.name, what, s.timeout)})
-		case late >= s.timeout/6 && !warned:
+		case late >= period && !warned:
 			s.log.Warn("still waiting for the store to "+what, "store", s.name, "store_timeout", s.timeout)
 			warned = true
 		}
