@@ -1,0 +1,229 @@
+package store_test
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/mca/mca/checkpoint"
+	"github.com/mca/mca/framework/internal/conform"
+	"github.com/mca/mca/framework/internal/rank"
+	"github.com/mca/mca/framework/mpi"
+)
+
+var seed = flag.Uint64("seed", 1, "the `seed` of TestFaultAtEveryOperation")
+
+var (
+	errInjected = errors.New("an injected fault")
+	errCrash    = errors.New("the program crashes")
+)
+
+func runJob(ctx context.Context, ranks int, settings string, run func(context.Context, *mpi.Comm) error) error {
+	return conform.Job(ctx, conform.OneHost(ranks), io.Discard, func(ctx context.Context, inProcess func(*rank.Config)) error {
+		options := []mpi.Option{inProcess, mpi.Param("btl", "tcp")}
+		for _, setting := range strings.Fields(settings) {
+			name, value, _ := strings.Cut(setting, "=")
+			options = append(options, mpi.Param(name, value))
+		}
+		return mpi.Run(ctx, run, options...)
+	})
+}
+
+// A counter is a job that adds a digit to its log and takes a snapshot at each step.
+type counter struct {
+	folder string
+	ranks  int
+
+	began    int // The latest run began at this step, or at -1 if it never did.
+	saved    int // The program has been told of a snapshot at this step.
+	finished bool
+}
+
+func (c *counter) dir() string { return filepath.Join(c.folder, "ckpt") }
+func (c *counter) log() string { return filepath.Join(c.folder, "log") }
+
+// run goes on to the given step, and there either crashes or finishes.
+func (c *counter) run(ctx context.Context, settings string, until int, end error) error {
+	c.began = -1
+	return runJob(ctx, c.ranks, "checkpoint_dir="+c.dir()+" "+settings, func(ctx context.Context, w *mpi.Comm) error {
+		leader, step, own := w.Rank() == 0, 0, w.Rank()
+		var log *os.File
+		if leader {
+			log = must(os.OpenFile(c.log(), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600))
+			defer log.Close()
+		}
+		_, err := mpi.Protect(ctx, w,
+			checkpoint.Replicated("step", &step), checkpoint.Local("own", &own), checkpoint.AppendFile("log", log))
+		if err != nil {
+			return err
+		}
+		if own != w.Rank()+step {
+			return fmt.Errorf("rank %d has %d at step %d", w.Rank(), own, step)
+		}
+		if leader {
+			c.began = step
+		}
+		if leader && step == 0 {
+			must(0, log.Truncate(0))
+		}
+		for step < until {
+			step, own = step+1, own+1
+			if leader {
+				fmt.Fprint(log, step)
+			}
+			if err := mpi.Checkpoint(ctx, w); err == nil && leader {
+				c.saved = step
+			} else if err != nil && !errors.Is(err, mpi.ErrNoSnapshot) {
+				return err
+			}
+		}
+		if leader {
+			c.finished = end == nil
+		}
+		return errors.Join(mpi.Barrier(ctx, w), end)
+	})
+}
+
+// A fault strikes one operation. An outage also fails all that follow.
+type fault struct {
+	kind   string
+	left   int
+	outage bool
+
+	mu      sync.Mutex
+	struck  string        // It names the operation.
+	release chan struct{} // Closing it ends a hang.
+	running sync.RWMutex  // Each operation holds it for reading.
+}
+
+func (f *fault) around(ctx context.Context, what string, do func() error) error {
+	f.running.RLock()
+	defer f.running.RUnlock()
+	f.mu.Lock()
+	f.left--
+	left := f.left
+	if left == 0 {
+		f.struck = what
+	}
+	f.mu.Unlock()
+	switch {
+	case left > 0 || left < 0 && !f.outage:
+		return do()
+	case left < 0 || f.kind == "fails":
+	case f.kind == "loses its reply":
+		_ = do()
+	case f.kind == "hangs":
+		select {
+		case <-ctx.Done():
+		case <-f.release:
+		}
+	case f.kind == "hangs, and happens after the job":
+		<-f.release
+		_ = do()
+	}
+	return errInjected
+}
+
+// A phase is a run that meets the fault, after one that does not.
+type phase struct {
+	name     string
+	before   int   // The earlier run got to this step.
+	ended    error // It ended so.
+	settings string
+	until    int
+}
+
+func TestFaultAtEveryOperation(t *testing.T) {
+	phases := []phase{
+		{"first run", 0, nil, "checkpoint_resume=true", 2},
+		{"resume", 2, errCrash, "checkpoint_resume=true", 3},
+		{"restart", 2, nil, "checkpoint_restart=true", 3},
+		{"resume after the end", 1, nil, "checkpoint_resume=true", 1},
+	}
+	var wg sync.WaitGroup // The subtests mostly wait, so more run at once than t.Parallel would allow.
+	for i, p := range phases {
+		wg.Go(func() {
+			random := rand.New(rand.NewPCG(*seed, uint64(i)))
+			t.Run(p.name, func(t *testing.T) { p.tryAll(t, random) })
+		})
+	}
+	wg.Wait()
+}
+
+func (p phase) tryAll(t *testing.T, random *rand.Rand) {
+	earlier := counter{folder: t.TempDir(), ranks: 1 + random.IntN(2)}
+	p.settings += fmt.Sprint(" checkpoint_keep=", 1+random.IntN(2))
+	if p.before > 0 {
+		if err := earlier.run(t.Context(), "", p.before, p.ended); !errors.Is(err, p.ended) {
+			t.Fatal(err)
+		}
+	}
+	none := &fault{left: 1000}
+	p.try(t, earlier, none)
+	operations := 1000 - none.left
+	if operations < 6 {
+		t.Fatalf("there are only %d operations", operations)
+	}
+	for _, kind := range []string{"fails", "loses its reply", "hangs", "hangs, and happens after the job"} {
+		for n := 1; n <= operations; n++ {
+			outage := random.IntN(4) == 0
+			// Whatever the seed, the step that makes a snapshot is tried both ways.
+			if struck := p.try(t, earlier, &fault{kind: kind, left: n, outage: outage}); strings.HasPrefix(struck, "publish") {
+				p.try(t, earlier, &fault{kind: kind, left: n, outage: !outage})
+			}
+		}
+	}
+}
+
+// try runs the phase on a copy of the earlier run's folder, and returns the operation that the fault struck.
+func (p phase) try(t *testing.T, earlier counter, f *fault) string {
+	c := earlier
+	c.folder, f.release = filepath.Join(t.TempDir(), "copy"), make(chan struct{})
+	must(0, os.CopyFS(c.folder, os.DirFS(earlier.folder)))
+	settings := p.settings + " store_dir_trust=true" // The copy has the umask's modes.
+	if strings.HasPrefix(f.kind, "hangs") {
+		settings += " store_timeout=30ms"
+	}
+	stop := intercept(c.dir(), f.around)
+	err := c.run(t.Context(), settings, p.until, nil)
+	stop()
+	close(f.release)
+	f.running.Lock()
+	struck := f.struck
+	f.running.Unlock()
+	fail := func(format string, args ...any) {
+		t.Fatalf("with -seed %d, when %q %s (outage: %v; the job gave %v): %s",
+			*seed, struck, f.kind, f.outage, err, fmt.Sprintf(format, args...))
+	}
+
+	nothingToDo := earlier.finished && strings.Contains(p.settings, "resume")
+	switch {
+	case c.began >= 0 && (c.began != earlier.saved || nothingToDo):
+		fail("the run began at step %d, after a snapshot at %d", c.began, earlier.saved)
+	case c.began < 0 && err == nil && !nothingToDo:
+		fail("the run did nothing, in silence")
+	case f.kind == "loses its reply" && !f.outage && strings.HasPrefix(struck, "publish") && c.saved != p.until:
+		fail("the last snapshot is of step %d", c.saved)
+	}
+
+	saved, finished := c.saved, c.finished
+	resume := "checkpoint_resume=true store_dir_trust=true"
+	if err := c.run(t.Context(), resume, p.until, nil); err != nil {
+		fail("the next run gave %v", err)
+	}
+	if c.began < saved && (c.began >= 0 || !finished) {
+		fail("the next run began at step %d, after a snapshot at %d", c.began, saved)
+	}
+	if log := string(must(os.ReadFile(c.log()))); c.began >= 0 && log != "123"[:p.until] {
+		fail("the log holds %q", log)
+	}
+	return struck
+}
