@@ -23,7 +23,6 @@ package mpi
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 
@@ -55,7 +54,7 @@ func Param(name, value string) Option {
 // Main runs the program as one rank of a job, and exits. An error or a panic on
 // one rank ends the job.
 func Main(run func(ctx context.Context, world *Comm) error, opts ...Option) {
-	outcome := start(context.Background(), run, opts)
+	outcome, _ := start(context.Background(), run, opts)
 	fmt.Fprint(os.Stderr, outcome.Text)
 	os.Exit(outcome.Failure.Status)
 }
@@ -65,14 +64,20 @@ func Main(run func(ctx context.Context, world *Comm) error, opts ...Option) {
 // becomes an error, and a job that stops after a snapshot gives ErrStopped. A
 // process that mca run started can call it once.
 func Run(ctx context.Context, run func(ctx context.Context, world *Comm) error, opts ...Option) error {
-	return start(ctx, run, opts).Err
+	outcome, c := start(ctx, run, opts)
+	if c != nil {
+		c.ReleaseSignals()
+	}
+	return outcome.Err
 }
 
-func start(ctx context.Context, run func(ctx context.Context, world *Comm) error, opts []Option) rank.Outcome {
+// start runs a rank to its end. The Control is nil if the rank failed before it had one.
+func start(ctx context.Context, run func(context.Context, *Comm) error, opts []Option) (rank.Outcome, *control.Control) {
 	config := rank.Config{Inherit: control.Inherit}
 	for _, opt := range opts {
 		opt(&config)
 	}
+	var c *control.Control
 	var stopped bool
 	var notice string
 	outcome := rank.Run(ctx, config, func(ctx context.Context, r *rank.Rank) (err error) {
@@ -80,19 +85,17 @@ func start(ctx context.Context, run func(ctx context.Context, world *Comm) error
 		if world.control, err = control.Start(ctx, r, world.comms.describe); err != nil {
 			return err
 		}
-		c := world.control
+		c = world.control
 		defer c.Close()
 		if c.AlreadyFinished() {
 			notice = "the job in " + c.Dir() + " had finished, so there is nothing to resume"
 		} else {
 			err = run(ctx, world)
 		}
-		if stopped = c.Stopped(); err != nil && (!stopped || !errors.Is(err, ErrStopped)) {
-			return err
-		} else if stopped {
+		if stopped = c.Stopped(); stopped {
 			notice = c.StoppedMessage()
 		}
-		if err = c.Finish(ctx); r.ID.Rank > 0 || c.Moving() {
+		if err = c.Finish(ctx, err); r.ID.Rank > 0 || c.Moving() {
 			notice = ""
 		}
 		return err
@@ -103,7 +106,7 @@ func start(ctx context.Context, run func(ctx context.Context, world *Comm) error
 	if outcome.Err == nil && stopped {
 		outcome.Err, outcome.Failure.Status = ErrStopped, control.StatusStopped
 	}
-	return outcome
+	return outcome, c
 }
 
 // Abort ends the whole job at once, with an exit status from 0 to 255 and a

@@ -36,6 +36,7 @@ type Card struct {
 	Launched  bool    // by mca run
 	Holder    Process // the card is stale once this has ended
 	Epoch     int
+	Reopening bool // The addresses are about to change.
 	Secret    []byte
 	OneHost   bool
 	Addresses []messenger.Address
@@ -99,7 +100,7 @@ type RankStatus struct {
 	Rank          int      `json:"rank"`
 	Host          string   `json:"host"`
 	Pid           int      `json:"pid"`
-	State         string   `json:"state"` // running, blocked, parked, finished or silent
+	State         string   `json:"state"` // running, blocked, parked, finished, reopening or silent
 	SafePoints    uint64   `json:"safe_points"`
 	Transports    []string `json:"btls"`
 	BytesSent     uint64   `json:"bytes_sent"`

@@ -24,6 +24,9 @@ func (d *coordinator) startClocks() {
 		d.log().Warn("no snapshot will be taken: " + needDir)
 		return
 	}
+	if !d.ticking {
+		d.periodFrom = time.Now()
+	}
 	d.scheduleSnapshot()
 	if limit > 0 {
 		limit = max(limit-time.Since(d.started), time.Millisecond)
@@ -34,19 +37,35 @@ func (d *coordinator) startClocks() {
 	d.ticking = true
 }
 
+// scheduleSnapshot counts from the last snapshot, so that other attempts do not put off the next.
 func (d *coordinator) scheduleSnapshot() {
 	next := d.interval()
 	if next > 0 {
+		next = max(next-time.Since(d.periodFrom), time.Millisecond)
 		d.log().Debug("the next snapshot is due", "in", next, "cost", d.cost)
 	}
-	d.schedule(&d.periodic, next, func() { d.protocol.Request(cut.Goal{Snapshot: true}) })
+	from, retry := d.periodFrom, d.due
+	if retry {
+		next = time.Millisecond
+	}
+	d.schedule(&d.periodic, next, func() {
+		if from.Equal(d.periodFrom) && (d.due || !retry) { // No attempt has seen to it meanwhile.
+			d.requestDue(cut.Goal{Snapshot: true})
+		}
+	})
+}
+
+// requestDue asks for a snapshot on behalf of the clock or a signal.
+func (d *coordinator) requestDue(goal cut.Goal) {
+	d.due = true
+	d.protocol.Request(goal)
 }
 
 // insistOnStop keeps asking, in case an attempt fails.
 func (d *coordinator) insistOnStop() {
 	d.insisting = true
-	d.protocol.Request(cut.Goal{Snapshot: true, Stop: true})
-	d.schedule(&d.stopping, 5*time.Second, d.insistOnStop)
+	d.requestDue(cut.Goal{Snapshot: true, Stop: true})
+	d.schedule(&d.stopping, min(5*time.Second, grace.Get(d.params())/5), d.insistOnStop)
 }
 
 func (d *coordinator) interval() time.Duration {

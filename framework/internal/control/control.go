@@ -8,10 +8,13 @@
 //	orders.go       the control goroutine carries out the coordinator's orders
 //	coordinator.go  rank 0 runs attempts
 //	clocks.go       and says when they are due
+//	timeout.go      and when one has taken too long
+//	storing.go      and calls the store, off its own goroutine
 //	desk.go         rank 0 takes requests from tools
 //	news.go         rank 0 tells the launcher and the event log
 //	status.go       every rank shows tools what it is doing
 //	signals.go      signals become requests
+//	finish.go       how a run ends: finished, stopped or cut short
 package control
 
 import (
@@ -45,13 +48,14 @@ const (
 	orderTag  = "cut.order"
 	reportTag = "cut.report"
 	signalTag = "cut.signal"
+	stopTag   = "cut.stop"
 )
 
 // An order is cut's, with what carrying it out takes.
 type order struct {
 	cut.Order
 	Place    snapshot.Place
-	Problem  string // Quiesce: why the attempt cannot go on
+	KeepData bool // End: the attempt failed, but a manifest may yet name its data.
 	Settings []params.Setting
 }
 
@@ -87,6 +91,9 @@ type Control struct {
 	orders  chan order
 	done    chan struct{} // closed when the control goroutine has let go of the program's memory
 
+	signals    signalState
+	discarding sync.WaitGroup // It counts removals of failed attempts' data.
+
 	plan  plan
 	coord *coordinator // on rank 0
 
@@ -99,7 +106,7 @@ type Control struct {
 func Start(ctx context.Context, rt *rank.Rank, comms func() []Communicator) (*Control, error) {
 	c := &Control{rt: rt, engine: rt.Engine, comms: comms, orders: make(chan order, 64), done: make(chan struct{})}
 	c.ctx, c.cancel = context.WithCancelCause(rt.Lifetime)
-	c.changed = make(chan struct{}, 1)
+	c.changed, c.signals.snapshot = make(chan struct{}, 1), make(chan struct{}, 1)
 	c.workers.Go(c.obey)
 	handle(c, orderTag, func(_ int, o order) {
 		select {
@@ -112,6 +119,7 @@ func Start(ctx context.Context, rt *rank.Rank, comms func() []Communicator) (*Co
 	c.flag()
 	c.mu.Unlock()
 	err := c.watchSignals()
+	c.workers.Go(func() { c.follow(ctx) })
 	if err == nil {
 		err = c.begin(ctx)
 	}
@@ -120,6 +128,18 @@ func Start(ctx context.Context, rt *rank.Rank, comms func() []Communicator) (*Co
 		return nil, err
 	}
 	return c, nil
+}
+
+// follow ends the Control with the program's context, unless a signal has ended that.
+// Then there may still be a snapshot to take, and the ranks must agree on how the run ended.
+func (c *Control) follow(program context.Context) {
+	select {
+	case <-program.Done():
+		if c.endSignal() == 0 {
+			c.cancel(context.Cause(program))
+		}
+	case <-c.ctx.Done():
+	}
 }
 
 func (c *Control) params() *params.Set { return c.rt.Settings().Params }
@@ -158,39 +178,11 @@ func (c *Control) report(r cut.Report, share *snapshot.Share) {
 	}
 }
 
-// Finish is called when the program has returned without failing. It returns
-// when all ranks' programs have, and no snapshot is being written.
-func (c *Control) Finish(ctx context.Context) error {
-	c.engine.Finish()
-	c.mu.Lock()
-	c.finished = true
-	if r, ok := c.seat.Finish(); ok {
-		c.report(r, nil)
-	}
-	if rehearsal := c.rt.Config.Rehearsal; rehearsal != nil && c.state != nil {
-		rehearsal.SafePoints, rehearsal.Digests = c.word.Load()>>1, c.state.Digests()
-	}
-	c.mu.Unlock()
-	// Until then others may need this rank: to take in what it sent, or to route for them.
-	err := c.rt.World("finish").Barrier(ctx)
-	if err == nil && c.coord != nil {
-		// A program that restored nothing has not finished the job in the snapshots.
-		skipped := c.Restarting() && !c.Protected()
-		if skipped && !c.called {
-			c.log().Warn("the program never called mpi.Protect, so no snapshot was restored; is it the right program?")
-		}
-		err = c.coord.finish(!c.Stopped() && !c.plan.Finished && !skipped)
-	}
-	if err != nil {
-		return err
-	}
-	return c.rt.World("finish").Barrier(ctx)
-}
-
 // Close ends the Control's goroutines, and gives up the checkpoint directory.
 func (c *Control) Close() {
 	c.cancel(errors.New("the job has ended"))
 	c.workers.Wait()
+	c.discarding.Wait()
 	if c.coord != nil {
 		c.coord.close()
 	}

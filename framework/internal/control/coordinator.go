@@ -2,15 +2,18 @@ package control
 
 import (
 	"context"
-	"fmt"
 	"os"
+	"slices"
 	"strings"
+	"sync"
+	"syscall"
 	"time"
 
 	"github.com/mca/mca/checkpoint/snapshot"
 	"github.com/mca/mca/framework/internal/contact"
 	"github.com/mca/mca/framework/internal/cut"
 	"github.com/mca/mca/framework/internal/rank"
+	"github.com/mca/mca/framework/stream"
 	"github.com/mca/mca/params"
 )
 
@@ -20,7 +23,6 @@ type coordinator struct {
 	*Control
 	protocol *cut.Coordinator
 	events   chan func()
-	next     func() // for the protocol, which must not be called from its own effects
 	whenIdle chan struct{}
 	started  time.Time
 
@@ -28,16 +30,26 @@ type coordinator struct {
 	listing  *snapshot.Directory // when the run began
 	tenure   *snapshot.Tenure
 	damaged  map[int]bool
+	storeMu  sync.Mutex // It keeps calls to the store in turn, and guards tenure.
 
 	told bulletin
 
 	ticking bool          // the program has called Protect
 	cost    time.Duration // how long the latest snapshot held the program
 
-	deadline, periodic, stopping, lastChance *time.Timer
-	stopSignalled, insisting                 bool
-	burst                                    map[int]bool // ranks that have passed on the latest signal
-	burstAt                                  time.Time
+	due        bool      // The clock or a signal wants a snapshot, and no attempt has committed to it.
+	periodFrom time.Time // checkpoint_interval counts from then.
+	toldOfWait bool
+	paces      []pace // There is one for each rank.
+
+	periodic, stopping   *time.Timer
+	deadline, lastChance *stream.Watchdog
+
+	stopSignalled, insisting bool
+	stopSignal               syscall.Signal
+	savedSinceSignal         bool
+	burst                    map[int]bool // ranks that have passed on the latest signal
+	burstAt                  time.Time
 
 	round
 	desk
@@ -45,18 +57,23 @@ type coordinator struct {
 
 // A round is one attempt.
 type round struct {
-	attempt   int
-	committed bool
-	parked    time.Time // for a snapshot; zero once the ranks are let go
-	place     snapshot.Place
-	problem   string
-	changes   []params.Setting
-	shares    []snapshot.Share
-	outcome   contact.Reply
+	attempt     int
+	committed   bool
+	parked      time.Time // for a snapshot; zero once the ranks are let go
+	place       snapshot.Place
+	placed      bool
+	keepData    bool
+	wasDue      bool
+	allowance   time.Duration // Slow steps have earned the ranks this much beyond checkpoint_timeout.
+	stopPlacing context.CancelFunc
+	changes     []params.Setting
+	shares      []snapshot.Share
+	outcome     contact.Reply
 }
 
 func newCoordinator(c *Control) *coordinator {
 	d := &coordinator{Control: c, events: make(chan func(), 64), started: time.Now().Add(-c.rt.Handoff().Elapsed), damaged: map[int]bool{}}
+	d.paces = slices.Repeat([]pace{{since: time.Now()}}, c.rt.ID.Size)
 	d.protocol = cut.NewCoordinator(c.rt.ID.Size, c.rt.Config.FreeCut, d)
 	return d
 }
@@ -70,19 +87,15 @@ func (d *coordinator) post(event func()) {
 
 func (d *coordinator) open() {
 	handle(d.Control, reportTag, func(_ int, r report) { d.post(func() { d.take(r) }) })
-	handle(d.Control, signalTag, func(origin int, stop bool) { d.post(func() { d.signalled(origin, stop) }) })
+	handle(d.Control, signalTag, func(origin int, s signalled) { d.post(func() { d.signalled(origin, s) }) })
 	d.openDesk()
 	d.workers.Go(func() {
 		for {
 			select {
-			case d.next = <-d.events:
+			case event := <-d.events:
+				event()
 			case <-d.ctx.Done():
 				return
-			}
-			for d.next != nil {
-				event := d.next
-				d.next = nil
-				event()
 			}
 			if d.whenIdle != nil && d.protocol.Idle() {
 				close(d.whenIdle)
@@ -96,23 +109,34 @@ func (d *coordinator) take(r report) {
 	if r.Share != nil && r.Attempt == d.attempt && d.shares != nil {
 		d.shares[r.Rank] = *r.Share
 	}
+	if r.Kind == cut.Counted && r.Attempt == d.attempt {
+		d.paces[r.Rank].count = r.Count
+	}
+	holding := d.protocol.Holding()
 	d.protocol.Report(r.Report)
+	if !holding && d.protocol.Holding() && d.patient() {
+		d.allowance = 2 * d.slowestStep()
+		d.startTimeout()
+	}
 }
 
-// Begin is one of cut.Effects, as are the methods down to Finish.
+// Begin is one of cut.Effects, as are Send, Commit, Publish and Finish.
 func (d *coordinator) Begin(attempt int) {
 	d.round = round{attempt: attempt}
-	limit := timeout.Get(d.params())
 	d.protocol.SetAsync(async.Get(d.params()))
-	d.schedule(&d.deadline, limit, func() { d.protocol.TimeOut(attempt, fmt.Sprint("checkpoint_timeout=", limit)) })
+	d.startTimeout()
 	d.log().Debug("attempt begins", "attempt", attempt)
 }
 
 func (d *coordinator) Send(rank int, o cut.Order) {
 	if (o.Kind == cut.Resume || o.Kind == cut.End) && !d.parked.IsZero() {
-		d.cost, d.parked = time.Since(d.parked), time.Time{}
+		cost := time.Since(d.parked)
+		if d.cost > 0 { // One suspension while parked must not put off the next snapshot for hours.
+			cost = min(cost, 4*d.cost)
+		}
+		d.cost, d.parked = cost, time.Time{}
 	}
-	if err := send(d.Control, rank, orderTag, order{o, d.place, d.problem, d.changes}); err != nil {
+	if err := send(d.Control, rank, orderTag, order{o, d.place, d.keepData, d.changes}); err != nil {
 		d.log().Debug("could not send an order", "to", rank, "error", err) // a broken tree ends the job
 	}
 }
@@ -122,45 +146,36 @@ func (d *coordinator) Commit(goal cut.Goal) {
 	for _, t := range d.serving {
 		d.changes = append(d.changes, t.Settings...)
 	}
-	if !goal.Snapshot {
-		return
-	}
-	d.parked = time.Now()
-	err := d.claim(d.ctx)
-	if err == nil {
-		d.place, err = d.tenure.Place(d.ctx, d.attempt)
-	}
-	d.problem, d.shares = text(err), make([]snapshot.Share, d.rt.ID.Size)
-	d.progress(d.serving, fmt.Sprint("all ranks are parked; writing snapshot ", d.place.Number))
-}
-
-func (d *coordinator) Publish() {
-	d.next = func() {
-		m, err := d.tenure.Publish(d.ctx, d.place, d.describeRun(), d.shares)
-		if err == nil {
-			d.outcome.Snapshot, d.outcome.Bytes = m.Number, m.StoredSize()
-			d.log().Info("snapshot is durable", "snapshot", m.Number, "bytes", d.outcome.Bytes)
-			d.announce(func(n *contact.News) { n.Saved = m.Number })
-			d.record("snapshot %d is durable: %d ranks, %d bytes", m.Number, m.Ranks, d.outcome.Bytes)
-			if err := d.tenure.Prune(d.ctx, keep.Get(d.params()), d.damaged); err != nil {
-				d.log().Warn("could not remove old snapshots", "error", err)
-			}
-		}
-		d.protocol.Published(text(err))
+	d.wasDue, d.due = d.due, false
+	d.startTimeout()
+	if goal.Snapshot {
+		d.parked, d.shares = time.Now(), make([]snapshot.Share, d.rt.ID.Size)
+		d.findPlace()
 	}
 }
 
 func (d *coordinator) Finish(end cut.Order) {
-	d.schedule(&d.deadline, 0, nil)
+	d.watch(&d.deadline, 0, nil)
+	d.restartPaces()
+	if d.stopPlacing != nil {
+		d.stopPlacing()
+	}
 	if !d.committed {
 		d.serving, d.waiting = d.waiting, nil
+		if len(d.serving) == 0 { // Otherwise it was a tool's time that ran out, and the snapshot is still due.
+			d.wasDue, d.due = d.due, false
+		}
+	}
+	if d.wasDue || d.outcome.Snapshot > 0 {
+		d.periodFrom = time.Now()
 	}
 	if end.Err != "" {
 		if d.outcome.Err = "the attempt failed, and the job goes on: " + end.Err; strings.HasSuffix(end.Err, cut.Returned) {
 			d.outcome.Err = "the job is finishing: " + end.Err
 		} else {
 			d.log().Warn(d.outcome.Err)
-			d.record("%s", d.outcome.Err)
+			event := d.outcome.Err
+			d.workers.Go(func() { d.record("%s", event) }) // The directory may be what hangs.
 		}
 	}
 	if end.Goal.Stop {
@@ -168,50 +183,58 @@ func (d *coordinator) Finish(end cut.Order) {
 	}
 	if end.Goal.Reopen {
 		d.progress(d.serving, "closing and reopening the transports")
+		d.leaveCards(true)
 		return
 	}
-	d.answer(d.outcome, false)
+	d.answer(d.outcome, notReopened(end), false)
 	if d.ticking {
 		d.scheduleSnapshot()
 	}
 }
 
+// notReopened says why an attempt that has succeeded did not reopen the transports.
+func notReopened(end cut.Order) string {
+	if !end.Goal.Stop {
+		return ""
+	}
+	return "the job was stopped meanwhile, so nothing was reopened or applied; give any new settings to mca restart"
+}
+
 func (d *coordinator) reopened(refused error) {
+	problem := ""
 	if refused != nil {
-		d.outcome.Err = "the new settings do not work, and the job goes on with the old ones: " + refused.Error()
-		d.log().Warn(d.outcome.Err)
+		problem = "the new settings do not work, and the job goes on with the old ones: " + refused.Error()
+		d.log().Warn(problem)
 	} else {
 		d.announce(func(n *contact.News) { n.Changes = rank.Amend(n.Changes, d.changes) })
 	}
-	d.leaveCards()
-	if d.answer(d.outcome, true); d.ticking {
+	d.leaveCards(false)
+	d.answer(d.outcome, problem, true)
+	if d.ticking {
 		d.startClocks()
 	}
+	d.tellStop()
 	d.protocol.Reopened()
 }
 
-// finish waits until no attempt is under way, and records whether the run came to its end.
-func (d *coordinator) finish(complete bool) error {
+// awaitIdle ends the coordinator's goroutine once no attempt is under way.
+func (d *coordinator) awaitIdle() error {
 	idle := make(chan struct{})
 	d.post(func() { d.whenIdle = idle })
 	select {
 	case <-idle:
+		return nil
 	case <-d.ctx.Done():
 		return context.Cause(d.ctx)
 	}
-	if complete && d.tenure != nil {
-		if err := d.tenure.Finish(d.ctx, d.describeRun()); err != nil {
-			d.log().Warn("could not record that the job has finished", "error", err)
-		}
-	}
-	return nil
 }
 
 // close is called once the coordinator's goroutine has ended.
 func (d *coordinator) close() {
-	for _, timer := range []**time.Timer{&d.deadline, &d.periodic, &d.stopping, &d.lastChance} {
-		d.schedule(timer, 0, nil)
-	}
+	d.schedule(&d.periodic, 0, nil)
+	d.schedule(&d.stopping, 0, nil)
+	d.deadline.Stop()
+	d.lastChance.Stop()
 	if d.lockFile != nil {
 		d.lockFile.Close()
 	}

@@ -1,6 +1,7 @@
 package control
 
 import (
+	"cmp"
 	"errors"
 	"os"
 	"path/filepath"
@@ -50,7 +51,7 @@ func (d *coordinator) openDesk() {
 	if d.Dir() != "" { // those of runs that were killed
 		contact.RemoveAllCards(d.Dir())
 	}
-	d.leaveCards()
+	d.leaveCards(false)
 	handle(d.Control, contact.RequestTag, func(tool int, r contact.Request) { d.post(func() { d.request(ticket{r, tool}) }) })
 	d.workers.Go(func() {
 		for {
@@ -64,12 +65,13 @@ func (d *coordinator) openDesk() {
 	})
 }
 
-func (d *coordinator) leaveCards() {
+func (d *coordinator) leaveCards(reopening bool) {
 	id, self := d.rt.Identity(), contact.Self()
 	card := contact.Card{
 		Info: contact.Info{ID: id.Job, Ranks: id.Size, Host: self.Host, Pid: self.Pid, Command: d.describeRun().CommandLine(), Started: d.started, CheckpointDir: d.Dir()},
 		Run:  d.rt.Handoff().Rerun, Launched: d.rt.Followed(), Holder: self,
 		Epoch: id.Epoch, Secret: id.Secret, OneHost: id.OneHost(), Addresses: d.rt.Messenger.Addresses(),
+		Reopening: reopening,
 	}
 	for _, e := range d.params().Entries() {
 		if strings.HasPrefix(e.Name, "plugin_") {
@@ -98,6 +100,12 @@ func (d *coordinator) collectRequests() {
 }
 
 func (d *coordinator) request(t ticket) {
+	for _, tickets := range [][]ticket{d.waiting, d.serving} {
+		if i := slices.IndexFunc(tickets, func(old ticket) bool { return old.ID == t.ID }); i >= 0 {
+			tickets[i].tool = t.tool // Its tool lost its link before it heard anything, and has asked again.
+			return
+		}
+	}
 	err := d.rt.Vet(d.ctx, t.Settings)
 	if err == nil && t.Snapshot && d.Dir() == "" {
 		err = errors.New(needDir)
@@ -108,7 +116,15 @@ func (d *coordinator) request(t ticket) {
 		return
 	}
 	d.waiting = append(d.waiting, t)
-	d.progress([]ticket{t}, "waiting for the ranks to reach a safe point")
+	news := "waiting for the ranks to reach a safe point"
+	switch {
+	case d.protocol.Idle():
+	case d.committed:
+		news = "waiting for the attempt under way to end, and then for the ranks to reach a safe point"
+	case len(d.waiting) == 1: // The attempt may have been patient until now.
+		d.startTimeout()
+	}
+	d.progress([]ticket{t}, news)
 	d.protocol.Request(cut.Goal{Snapshot: t.Snapshot || t.Stop, Stop: t.Stop, Reopen: t.Reopen})
 }
 
@@ -126,11 +142,16 @@ func (d *coordinator) progress(tickets []ticket, news string) {
 	}
 }
 
-// answer ends the requests that the attempt served. A restart has cut their tools' links.
-func (d *coordinator) answer(outcome contact.Reply, restarted bool) {
+// answer ends the requests that the attempt served. Those that wanted the transports reopened
+// fail if notReopened says why. A restart has cut their tools' links.
+func (d *coordinator) answer(outcome contact.Reply, notReopened string, restarted bool) {
 	outcome.Done = true
 	for _, t := range d.serving {
-		d.reply(t, outcome, restarted)
+		reply := outcome
+		if t.Reopen {
+			reply.Err = cmp.Or(reply.Err, notReopened)
+		}
+		d.reply(t, reply, restarted)
 	}
 	if d.serving = nil; restarted {
 		for i := range d.waiting {
@@ -155,7 +176,7 @@ func (d *coordinator) reply(t ticket, r contact.Reply, byFile bool) {
 
 func (d *coordinator) closeDesk() {
 	d.serving = append(d.serving, d.waiting...)
-	d.answer(contact.Reply{Err: "the job has ended"}, false)
+	d.answer(contact.Reply{Err: "the job has ended"}, "", false)
 	for _, path := range d.cards {
 		os.Remove(path)
 	}

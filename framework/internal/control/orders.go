@@ -14,15 +14,18 @@ import (
 const (
 	drainPoll   = 200 * time.Microsecond
 	blockedPoll = time.Millisecond
+	slowestPoll = 100 * time.Millisecond
 )
 
 // A duty is the control goroutine's own state, for one attempt.
 type duty struct {
-	gathering bool       // the coordinator waits for ranks to park
+	gathering bool // the coordinator waits for ranks to park
+	askedAt   time.Time
 	told      []cut.Wait // what it last heard this rank is blocked on
 	toldAt    time.Time
-	drain     *order // until the channels are
-	place     snapshot.Place
+	drain     *order          // until the channels are
+	image     *snapshot.Image // It has been captured, and waits for its place.
+	place     *snapshot.Place
 
 	stopWriting context.CancelFunc
 	written     chan struct{} // nil unless writing has begun
@@ -38,11 +41,13 @@ func (c *Control) obey() {
 		if d.drain != nil {
 			poll = time.After(drainPoll)
 		} else if d.gathering {
-			poll = time.After(blockedPoll)
+			poll = time.After(c.pollTime(&d))
 		}
 		select {
 		case o := <-c.orders:
 			c.carryOut(&d, o)
+		case <-c.signals.snapshot:
+			c.signal(false)
 		case <-poll:
 		case <-c.ctx.Done():
 			return
@@ -52,7 +57,19 @@ func (c *Control) obey() {
 		} else if d.gathering {
 			c.tellBlocked(&d)
 		}
+		if d.image != nil && d.place != nil {
+			c.write(&d)
+		}
 	}
+}
+
+// pollTime is how soon to look again at what the rank is blocked on. It grows, since a step may
+// last for hours, except while the free cut depends on the answer.
+func (c *Control) pollTime(d *duty) time.Duration {
+	if c.rt.Config.FreeCut && len(d.told) > 0 {
+		return blockedPoll
+	}
+	return min(blockedPoll+time.Since(d.askedAt)/32, slowestPoll)
 }
 
 func (d *duty) abandon() {
@@ -65,11 +82,13 @@ func (d *duty) abandon() {
 func (c *Control) carryOut(d *duty, o order) {
 	switch o.Kind {
 	case cut.Ask, cut.Gather:
-		*d = duty{gathering: true}
+		*d = duty{gathering: true, askedAt: time.Now()}
 	case cut.Quiesce:
 		d.gathering = false
 	case cut.Drain:
 		d.drain = &o
+	case cut.Write:
+		d.place = &o.Place
 	case cut.Resume:
 		c.carryOn()
 	case cut.End:
@@ -129,7 +148,7 @@ func (c *Control) tryCapture(d *duty) {
 	if !drained && err == nil {
 		return
 	}
-	d.drain, d.place = nil, o.Place
+	d.drain = nil
 	if err == nil {
 		err = c.rt.Enter(c.ctx, checkpoint.Checkpoint)
 	}
@@ -139,16 +158,21 @@ func (c *Control) tryCapture(d *duty) {
 		image, err = c.capture(async.Get(c.params()) && !o.Goal.Stop && !o.Goal.Reopen && o.Call == 0)
 	}
 	c.report(cut.Report{Kind: cut.Captured, Attempt: o.Attempt, Err: text(err)}, nil)
-	if image == nil || err != nil {
-		return
+	if err == nil {
+		d.image = image
 	}
+}
+
+// write stores the captured image in the background.
+func (c *Control) write(d *duty) {
+	image, place := d.image, *d.place
 	ctx, cancel := context.WithCancel(c.ctx)
 	written := make(chan struct{})
-	d.stopWriting, d.written = cancel, written
+	d.image, d.stopWriting, d.written = nil, cancel, written
 	go func() {
 		defer close(written)
-		err := image.Write(ctx, c.rt.Store, o.Place, compress.Get(c.params()) == "zstd")
-		c.report(cut.Report{Kind: cut.Written, Attempt: o.Attempt, Err: text(err)}, &image.Share)
+		err := image.Write(ctx, c.rt.Store, place, compress.Get(c.params()) == "zstd")
+		c.report(cut.Report{Kind: cut.Written, Attempt: place.Attempt, Err: text(err)}, &image.Share)
 	}()
 }
 
@@ -190,8 +214,10 @@ func (c *Control) fail(err error) {
 
 // end does all that must be done before the program may leave its safe point.
 func (c *Control) end(d *duty, o order) {
-	if d.abandon(); d.written != nil && o.Err != "" {
-		d.place.Discard(c.ctx, c.rt.Store, c.rt.ID.Rank)
+	d.abandon()
+	if d.written != nil && o.Err != "" && !o.KeepData {
+		place := *d.place
+		c.discarding.Go(func() { place.Discard(c.ctx, c.rt.Store, c.rt.ID.Rank) }) // The store may be what hangs.
 	}
 	if *d = (duty{}); !o.Goal.Reopen {
 		c.carryOn()

@@ -34,7 +34,8 @@ var (
 	})
 	timeout = params.Duration(params.Spec{
 		Name: "checkpoint_timeout", Default: "1m", Min: "1ms", Level: params.Tuner,
-		Help: "How long ranks have to reach their safe points before an attempt is given up. Writing is not counted.",
+		Help: "How long ranks have to reach their safe points before an attempt is given up. Writing is not counted. " +
+			"For a snapshot that the clock or a signal asks for, it starts when the first rank parks, and long steps extend it.",
 	})
 	grace = params.Duration(params.Spec{
 		Name: "checkpoint_grace", Default: "25s", Min: "10ms", Level: params.Tuner,

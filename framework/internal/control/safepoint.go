@@ -148,7 +148,7 @@ func (c *Control) rest(ctx context.Context, held func() bool) error {
 			return ErrStopped
 		case broken:
 			return cmp.Or(ctx.Err(), context.Cause(c.ctx))
-		case left:
+		case left && c.stopSignal() == 0: // A context that the stop signal has ended must not cost the snapshot.
 			c.report(c.seat.Leave("its context ended"), nil)
 		case c.quiesce != nil:
 			c.quieten()
@@ -174,8 +174,8 @@ func (c *Control) quieten() {
 	c.quiesce = nil
 	c.engine.Resume() // the last attempt's pause, if the program never got to leave
 	r := cut.Report{Kind: cut.Quiet, Attempt: o.Attempt, Collectives: map[uint64]uint64{}}
-	err := jobWide(o.Problem)
-	if o.Goal.Snapshot && err == nil {
+	var err error
+	if o.Goal.Snapshot {
 		if err = errors.New("it has not called mpi.Protect"); state != nil {
 			c.unlocked(func() { err = state.BeforeSave() })
 		}

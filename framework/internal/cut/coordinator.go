@@ -1,9 +1,8 @@
 package cut
 
 import (
-	"cmp"
 	"fmt"
-	"strings"
+	"slices"
 )
 
 // Effects is what a Coordinator does to the world. No method may call back into it.
@@ -12,6 +11,7 @@ type Effects interface {
 	// Begin says that an attempt has started. TimeOut may follow.
 	Begin(attempt int)
 	// Commit says that all ranks are parked, and that from now on requests wait for the next attempt.
+	// If the goal has a snapshot, Placed must follow.
 	Commit(goal Goal)
 	// Publish asks for the manifest, now that all data is durable. Published must follow.
 	Publish()
@@ -58,8 +58,11 @@ type progress struct {
 	written     int
 	target      uint64
 	parked      map[int]Report
-	blocked     map[int][]Wait
-	turn        int // the rank after which to look for one to release
+	blocked     map[int][]Wait // The free cut removes those that it has acted on.
+	waits       map[int][]Wait // Each rank last reported these.
+	arrivedOnce map[int]bool   // These have parked, and may since have been released for a step.
+	moved       bool           // A rank's waits have changed since Stalled last looked.
+	turn        int            // the rank after which to look for one to release
 	expect      map[int]uint64
 	collectives map[uint64]Report // by communicator: the first to report it
 }
@@ -96,7 +99,10 @@ func (c *Coordinator) next() {
 		return
 	}
 	c.attempt++
-	c.progress = progress{goal: c.wanted, parked: map[int]Report{}, blocked: map[int][]Wait{}}
+	c.progress = progress{
+		goal: c.wanted, parked: map[int]Report{}, arrivedOnce: map[int]bool{},
+		blocked: map[int][]Wait{}, waits: map[int][]Wait{},
+	}
 	c.wanted = Goal{}
 	c.effects.Begin(c.attempt)
 	if !explicit {
@@ -161,9 +167,12 @@ func (c *Coordinator) advance(r Report) {
 		c.checkParked()
 	case Parked:
 		delete(c.blocked, r.Rank)
-		c.parked[r.Rank] = r
+		delete(c.waits, r.Rank)
+		c.parked[r.Rank], c.arrivedOnce[r.Rank] = r, true
 		c.checkParked()
 	case Blocked:
+		c.moved = c.moved || len(c.waits[r.Rank]) > 0 && !slices.Equal(c.waits[r.Rank], r.Waits)
+		c.waits[r.Rank] = r.Waits
 		if c.blocked[r.Rank] = r.Waits; len(r.Waits) == 0 {
 			delete(c.blocked, r.Rank)
 		}
@@ -244,6 +253,19 @@ func (c *Coordinator) captured() {
 	}
 }
 
+// Placed says that the store has a place for an attempt's snapshot, or why it has none.
+func (c *Coordinator) Placed(attempt int, problem string) {
+	switch {
+	case attempt != c.attempt || c.phase < quiescing || c.phase > writing:
+	case problem != "":
+		c.end(problem)
+	default:
+		for rank := range c.size {
+			c.order(rank, Order{Kind: Write})
+		}
+	}
+}
+
 // Published takes the outcome of Effects.Publish: why there is no snapshot, or "".
 func (c *Coordinator) Published(problem string) { c.end(problem) }
 
@@ -251,49 +273,6 @@ func (c *Coordinator) Published(problem string) { c.end(problem) }
 func (c *Coordinator) Reopened() {
 	c.phase = idle
 	c.next()
-}
-
-// TimeOut gives up an attempt whose ranks have not all come to rest, and says who was waiting for whom.
-func (c *Coordinator) TimeOut(attempt int, limit string) {
-	if attempt != c.attempt || c.phase == idle || c.phase > draining {
-		return
-	}
-	why := fmt.Sprintf("%d ranks did not finish their hooks and take in their messages", c.waiting)
-	if c.phase <= parking {
-		why = c.stragglers()
-	}
-	c.end(fmt.Sprintf("gave up after %s: %s", limit, why))
-}
-
-func (c *Coordinator) stragglers() string {
-	const shown = 4
-	var lines []string
-	atRest := func(rank int) bool {
-		_, parked := c.parked[rank]
-		return parked || c.progress.call > 0 && c.arrived[rank]
-	}
-	count, hint := 0, ""
-	for rank := range c.size {
-		if atRest(rank) {
-			continue
-		}
-		line := fmt.Sprintf("rank %d has not reached a safe point", rank)
-		if waits := c.blocked[rank]; len(waits) > 0 {
-			if line = fmt.Sprintf("rank %d is waiting %s", rank, waits[0].What); atRest(waits[0].Rank) {
-				line += ", which is parked"
-				if !c.free && c.progress.call == 0 {
-					hint = "; ranks that do not call SafePoint equally often need mpi.FreeCut"
-				}
-			}
-		}
-		if count++; count <= shown {
-			lines = append(lines, line)
-		}
-	}
-	if count > shown {
-		lines = append(lines, fmt.Sprint("and ", count-shown, " more"))
-	}
-	return strings.Join(lines, "; ") + cmp.Or(hint, "; call mpi.SafePoint more often, or raise the limit")
 }
 
 func (c *Coordinator) fail(r Report) { c.end(fmt.Sprintf("rank %d: %s", r.Rank, r.Err)) }

@@ -10,9 +10,11 @@
 //	Target   all park at the highest count plus one               Parked
 //	Quiesce  each runs its hooks and says what it has sent        Quiet
 //	Drain    each takes in what it was sent, and copies its state Captured
-//	Resume   the program goes on while the copy is written        Written
+//	Resume   the program goes on
+//	Write    the store has a place, so each writes its copy       Written
 //	End      once the manifest is published, or the attempt fails
 //
+// Write comes whenever the store answers, so it may be ahead of Drain or Resume.
 // Under the free cut there is no Target: ranks park at their next safe point,
 // and one that another is blocked on is released for a Step. For mpi.Checkpoint
 // the ranks arrive by themselves, and Gather only calls off any other attempt.
@@ -37,6 +39,7 @@ const (
 	Quiesce
 	Drain
 	Resume
+	Write
 	End
 )
 

@@ -38,22 +38,35 @@ func newSession(s framework.Settings, id bootstrap.Identity) *session {
 	}
 }
 
+// A Fence returns once all ranks have called it, each with its own failure or nil.
+// It returns an error at least on those that gave one.
+type Fence func(failure error) error
+
 // Connect builds the tree. All ranks call it, and it returns when this rank is
 // linked to its parent and its children, or ctx ends. Whatever goes wrong on
-// this rank, it passes exactly one fence of boot.
-func (m *Messenger) Connect(ctx context.Context, s framework.Settings, id bootstrap.Identity, boot bootstrap.Module, modules *framework.Selection[oob.Module]) error {
+// this rank, it calls fence exactly once, when its addresses are in boot.
+// A nil fence is boot's own, which suits a first start, where a rank that fails ends the job.
+func (m *Messenger) Connect(ctx context.Context, s framework.Settings, id bootstrap.Identity, boot bootstrap.Module,
+	modules *framework.Selection[oob.Module], fence Fence,
+) error {
+	if fence == nil {
+		fence = func(failure error) error { return errors.Join(failure, boot.Fence(ctx)) }
+	}
 	session := newSession(s, id)
 	m.mu.Lock()
-	m.session = session
+	m.session, m.epoch = session, id.Epoch
 	m.mu.Unlock()
-	err := m.connect(ctx, session, boot, modules)
+	m.dropUnread()
+	err := m.connect(ctx, session, boot, modules, fence)
 	if err != nil {
 		m.Disconnect()
 	}
 	return err
 }
 
-func (m *Messenger) connect(ctx context.Context, s *session, boot bootstrap.Module, modules *framework.Selection[oob.Module]) error {
+func (m *Messenger) connect(ctx context.Context, s *session, boot bootstrap.Module,
+	modules *framework.Selection[oob.Module], fence Fence,
+) error {
 	id := s.config.Identity
 	neighbours := children(id.Rank, id.Size)
 	if id.Rank > 0 {
@@ -72,10 +85,7 @@ func (m *Messenger) connect(ctx context.Context, s *session, boot bootstrap.Modu
 	}
 	key := fmt.Sprint("oob.", id.Epoch)
 	encoded, _ := json.Marshal(mine) // plain data always encodes
-	if err := boot.Put(ctx, key, encoded); err != nil {
-		return err
-	}
-	if err := errors.Join(listenErr, boot.Fence(ctx)); err != nil {
+	if err := fence(errors.Join(listenErr, boot.Put(ctx, key, encoded))); err != nil {
 		return err
 	}
 	// Both ends of a link work out its component, so both know if there is none.
@@ -107,10 +117,12 @@ func (m *Messenger) connect(ctx context.Context, s *session, boot bootstrap.Modu
 				err = &LostError{parent(id.Rank), err}
 			}
 			if err != nil {
-				return fmt.Errorf("oob: rank %d cannot reach rank %d: %w", id.Rank, parent(id.Rank), err)
+				return UnreachableError{fmt.Errorf("oob: rank %d cannot reach rank %d: %w", id.Rank, parent(id.Rank), err)}
 			}
 		case <-overdue:
-			return cmp.Or(context.Cause(ctx), fmt.Errorf("oob: one of ranks %v never connected to rank %d; its own output says why", children(id.Rank, id.Size), id.Rank))
+			err := fmt.Errorf("oob: one of ranks %v never connected to rank %d; its own output says why",
+				children(id.Rank, id.Size), id.Rank)
+			return UnreachableError{cmp.Or(context.Cause(ctx), err)}
 		}
 	}
 	m.startRouting(s)

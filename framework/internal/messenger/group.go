@@ -2,6 +2,7 @@ package messenger
 
 import (
 	"context"
+	"fmt"
 	"maps"
 
 	"github.com/mca/mca/checkpoint/codec"
@@ -18,8 +19,11 @@ type Group struct {
 
 // Group returns the group of size ranks in which this one has the index self,
 // and member gives the rank at each index. Groups that overlap need different tags.
+// The group belongs to the present epoch, and its messages match in no other.
 func (m *Messenger) Group(tag string, self, size int, member func(index int) int) *Group {
-	return &Group{m, tag, self, size, member}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return &Group{m, fmt.Sprint(tag, "@", m.epoch), self, size, member}
 }
 
 // Rank returns this rank's index in the group.

@@ -54,6 +54,13 @@ func (b *mailbox) match(m Message) {
 	b.posted = slices.Delete(b.posted, i, i+1)
 }
 
+// dropUnread forgets the messages that nobody has asked for.
+func (b *mailbox) dropUnread() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.unexpected = nil
+}
+
 // fail ends the receives that are waiting, and those that would, with err. A
 // nil err lets receives wait again.
 func (b *mailbox) fail(err error) {

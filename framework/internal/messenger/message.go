@@ -19,6 +19,11 @@ type Message struct {
 	Data   []byte
 }
 
+// An UnreachableError says that a link was never made. The rank at its other end may know why.
+type UnreachableError struct{ error }
+
+func (e UnreachableError) Unwrap() error { return e.error }
+
 // A LostError says that the link to a rank broke or fell silent.
 type LostError struct {
 	Peer int

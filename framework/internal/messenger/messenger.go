@@ -25,7 +25,8 @@ const maxTools = 1024
 // concurrent use.
 //
 // It outlives its links: Connect and Disconnect may alternate, with other
-// modules each time, while handlers and received messages stay.
+// modules each time, while handlers stay. A message that is unread when the next
+// epoch begins is dropped.
 type Messenger struct {
 	mailbox
 	lost     func(*LostError)
@@ -35,6 +36,7 @@ type Messenger struct {
 
 	mu      sync.Mutex
 	session *session // nil while disconnected
+	epoch   int      // It is the latest session's.
 }
 
 // A session is the links of one epoch. The Messenger's lock guards its maps.

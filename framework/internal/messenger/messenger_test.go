@@ -33,7 +33,7 @@ func tree(t *testing.T, hosts []string, c oob.Component, params ...string) ([]*m
 		if err != nil {
 			return err
 		}
-		return all[rank].Connect(ctx, settings, hub.Identity(rank), hub.Module(rank), modules)
+		return all[rank].Connect(ctx, settings, hub.Identity(rank), hub.Module(rank), modules, nil)
 	})
 }
 

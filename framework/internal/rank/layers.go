@@ -57,8 +57,7 @@ func (r *Rank) openOOB(ctx context.Context) (err error) {
 	if r.oobs, err = oob.Framework.Select(ctx, r.registry(), r.Settings()); err != nil {
 		return err
 	}
-	r.fenced = true
-	if err := r.Messenger.Connect(ctx, r.Settings(), r.Identity(), r.boot, r.oobs); err != nil {
+	if err := r.Messenger.Connect(ctx, r.Settings(), r.Identity(), r.boot, r.oobs, r.oobFence); err != nil {
 		return err
 	}
 	return r.checkParams(ctx)

@@ -51,9 +51,11 @@ func (b breakdown) Unwrap() error { return b.error }
 type JobError struct {
 	Status  int
 	Message string
+	Err     error // It is for errors.Is, and may be nil.
 }
 
 func (e *JobError) Error() string { return e.Message }
+func (e *JobError) Unwrap() error { return e.Err }
 
 func classify(err error) bootstrap.Failure {
 	f := bootstrap.Failure{Status: 1, Message: err.Error()}
@@ -119,7 +121,7 @@ func (r *Rank) report(err error) Outcome {
 func (r *Rank) Abort(status int, reason string) { r.exit(&abortError{status, reason}) }
 
 // Halt is Abort for a reason that is not this rank's fault.
-func (r *Rank) Halt(status int, message string) { r.exit(&JobError{status, message}) }
+func (r *Rank) Halt(cause *JobError) { r.exit(cause) }
 
 func (r *Rank) exit(cause error) {
 	outcome := r.report(cause)
@@ -145,6 +147,7 @@ func (r *Rank) watch() {
 		return
 	}
 	r.end(cause)
+	r.lose(cause)
 	r.Engine.Fail(cause)
 	select {
 	case <-time.After(lastWords):

@@ -11,6 +11,7 @@ import (
 	"os"
 	"slices"
 	"sync/atomic"
+	"syscall"
 
 	"github.com/mca/mca/checkpoint"
 	"github.com/mca/mca/checkpoint/snapshot"
@@ -62,14 +63,15 @@ type Rank struct {
 	Memory    *memory.Space
 	Messenger *messenger.Messenger
 	Store     snapshot.Store // nil without checkpoint_dir
-	// Lifetime ends when the job does, or this rank has lost a neighbour.
+	// Lifetime ends when the job does, or this rank has lost a neighbour. It outlasts the
+	// context given to Run, which a signal that asks for a snapshot may end.
 	Lifetime context.Context
 	lose     context.CancelCauseFunc
 
 	tuning    atomic.Pointer[tuning]
 	epoch     atomic.Int64 // restarts in this process
 	reopening atomic.Bool
-	fenced    bool // the oob has passed its fence in this epoch
+	oobFence  messenger.Fence // It is set by each reopening.
 	handoff   launch.Handoff
 	stack     *checkpoint.Stack
 	end       context.CancelCauseFunc // of the program's context
@@ -104,7 +106,8 @@ func Run(ctx context.Context, config Config, program func(context.Context, *Rank
 	ctx, r.end = context.WithCancelCause(ctx)
 	defer r.end(nil)
 	r.broken, r.breakDown = context.WithCancelCause(context.Background())
-	r.Lifetime, r.lose = context.WithCancelCause(ctx)
+	r.Lifetime, r.lose = context.WithCancelCause(context.WithoutCancel(ctx))
+	defer r.lose(nil)
 
 	err := errors.New("its goroutine exited without returning")
 	defer func() {
@@ -164,6 +167,18 @@ func (r *Rank) OwnProcess() bool { return r.Config.Bootstrap == nil }
 func (r *Rank) Followed() bool {
 	_, ok := r.boot.(bootstrap.Reporter)
 	return ok
+}
+
+// EndSignal returns the signal that such a launcher has passed on to end the job, or 0.
+func (r *Rank) EndSignal() syscall.Signal {
+	if !r.Followed() {
+		return 0
+	}
+	number, err := r.boot.Get(r.Lifetime, 0, launch.SignalKey)
+	if err != nil || len(number) != 1 {
+		return 0
+	}
+	return syscall.Signal(number[0])
 }
 
 // Report passes news to such a launcher.

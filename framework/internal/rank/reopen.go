@@ -1,6 +1,7 @@
 package rank
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,13 +10,14 @@ import (
 	"time"
 
 	"github.com/mca/mca/checkpoint"
-	"github.com/mca/mca/framework/bootstrap"
-	"github.com/mca/mca/framework/internal/messenger"
+	"github.com/mca/mca/framework/stream"
 	"github.com/mca/mca/params"
 )
 
 // reopenTime bounds a restart in which a neighbour failed before it could say so.
 const reopenTime = time.Minute
+
+var errReopenTime = fmt.Errorf("the other ranks did not reopen within %v", reopenTime)
 
 // Enter moves the rank's layers to Checkpoint or Continue.
 func (r *Rank) Enter(ctx context.Context, state checkpoint.State) error {
@@ -97,55 +99,29 @@ func (r *Rank) cycle(ctx context.Context, given []params.Setting) (verdict, err 
 		verdict = errors.Join(verdict, r.stack.Enter(ctx, checkpoint.RestartPre))
 	}
 	r.epoch.Add(1)
-	r.fenced = false
+	var refusedEarly error
+	// No rank dials until all are known to listen, so none waits for one that has failed.
+	fenced := false
+	r.oobFence = func(failure error) error {
+		var all error
+		all, err = agree(ctx, r.boot, r.Identity(), "listening", failure)
+		fenced, refusedEarly = true, all
+		return cmp.Or(err, all)
+	}
 	t, mistake := r.resolve(ctx, given)
 	if verdict = errors.Join(verdict, mistake); verdict == nil {
 		r.use(t)
-		limited, cancel := context.WithTimeout(ctx, reopenTime)
+		limited, cancel := stream.WithWatchdog(ctx, reopenTime, errReopenTime)
 		defer cancel()
 		if verdict = r.stack.Enter(limited, checkpoint.Restart); verdict == nil {
 			verdict = r.Engine.CheckRoutes()
 		}
 	}
-	if !r.fenced { // the oob's, which the other ranks are waiting at
-		if err := r.boot.Fence(ctx); err != nil {
-			return nil, err
-		}
+	if !fenced { // The other ranks are waiting there.
+		return agree(ctx, r.boot, r.Identity(), "listening", verdict)
 	}
-	return agree(ctx, r.boot, r.Identity(), verdict)
-}
-
-// agree tells every rank, without the oob, whether any has failed. Rank 0 reads
-// all their words, so that each of the others reads only one.
-func agree(ctx context.Context, boot bootstrap.Module, id bootstrap.Identity, mine error) (verdict, err error) {
-	// A word is empty for "reopened". Otherwise its first byte ranks a cause above a consequence.
-	var word []byte
-	if _, lost := errors.AsType[*messenger.LostError](mine); lost {
-		word = []byte("1" + mine.Error())
-	} else if mine != nil {
-		word = []byte("2" + mine.Error())
+	if refusedEarly != nil || err != nil {
+		return refusedEarly, err
 	}
-	reopened, decided := fmt.Sprint("reopened.", id.Epoch), fmt.Sprint("verdict.", id.Epoch)
-	if err := errors.Join(boot.Put(ctx, reopened, word), boot.Fence(ctx)); err != nil {
-		return nil, err
-	}
-	if id.Rank == 0 {
-		for rank := range id.Size {
-			theirs, err := boot.Get(ctx, rank, reopened)
-			if err != nil {
-				return nil, err
-			}
-			if len(theirs) > 0 && (len(word) == 0 || theirs[0] > word[0]) {
-				word = theirs
-			}
-		}
-		err = boot.Put(ctx, decided, word)
-	}
-	if err := errors.Join(err, boot.Fence(ctx)); err != nil {
-		return nil, err
-	}
-	if word, err = boot.Get(ctx, 0, decided); len(word) > 0 {
-		verdict = errors.New(string(word[1:]))
-	}
-	return verdict, err
+	return agree(ctx, r.boot, r.Identity(), "reopened", verdict)
 }

@@ -74,7 +74,7 @@ func (r *rank) connect(ctx context.Context) (err error) {
 	if r.modules, r.settings, err = conform.Open(ctx, oob.Framework, r.component, r.params); err != nil {
 		return err
 	}
-	return r.Connect(ctx, r.settings, r.id, r.boot, r.modules)
+	return r.Connect(ctx, r.settings, r.id, r.boot, r.modules, nil)
 }
 
 func (r *rank) disconnect() error {
