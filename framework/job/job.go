@@ -10,17 +10,15 @@ import (
 	"os"
 	"slices"
 	"strings"
-	"sync"
 	"syscall"
-	"time"
 
-	"github.com/mca/mca/checkpoint/codec"
 	"github.com/mca/mca/checkpoint/snapshot"
 	"github.com/mca/mca/framework"
 	"github.com/mca/mca/framework/bootstrap"
 	"github.com/mca/mca/framework/internal/contact"
 	"github.com/mca/mca/framework/internal/messenger"
 	"github.com/mca/mca/framework/oob"
+	"github.com/mca/mca/framework/stream"
 	"github.com/mca/mca/params"
 )
 
@@ -126,9 +124,7 @@ func (j *Job) attach(ctx context.Context) (m *messenger.Messenger, detach func()
 	if j.card.OneHost && !j.here() {
 		return nil, nil, fmt.Errorf("job %s can be reached only from %s", j.ID, j.Host)
 	}
-	if card, err := contact.Read[contact.Card](contact.CardFile(j.dir, j.card.Name())); err == nil {
-		j.card = card
-	}
+	j.rereadCard()
 	modules, err := j.selectOOB(ctx)
 	if err != nil {
 		return nil, nil, err
@@ -145,7 +141,7 @@ func (j *Job) attach(ctx context.Context) (m *messenger.Messenger, detach func()
 			if address.Component != module.Name {
 				continue
 			}
-			brief, cancel := context.WithTimeout(ctx, answerTime)
+			brief, cancel := stream.WithWatchdog(ctx, answerTime, errSilent)
 			err = m.Attach(brief, j.settings, id, module.Module, address.Dial)
 			if cancel(); err == nil {
 				return m, detach, nil
@@ -154,9 +150,15 @@ func (j *Job) attach(ctx context.Context) (m *messenger.Messenger, detach func()
 	}
 	detach()
 	if errors.Is(err, syscall.ECONNREFUSED) && j.here() { // from elsewhere, a stranger may have refused
-		err = errors.New("it has ended, or is reopening its transports")
+		err = errRefused
 	}
 	return nil, nil, fmt.Errorf("cannot reach job %s: %w", j.ID, err)
+}
+
+func (j *Job) rereadCard() {
+	if card, err := contact.Read[contact.Card](contact.CardFile(j.dir, j.card.Name())); err == nil {
+		j.card = card
+	}
 }
 
 // selectOOB opens the first of the job's oob components that this program has or can find.
@@ -176,50 +178,6 @@ func (j *Job) selectOOB(ctx context.Context) (modules *framework.Selection[oob.M
 		}
 	}
 	return modules, err
-}
-
-// answerTime is how long a rank's runtime may take to answer.
-const answerTime = 3 * time.Second
-
-// Status asks every rank what it is doing.
-func (j *Job) Status(ctx context.Context) ([]RankStatus, error) {
-	all, err := poll[RankStatus](ctx, j, contact.StatusTag)
-	for rank := range all {
-		all[rank].Rank, all[rank].State = rank, cmp.Or(all[rank].State, "silent")
-	}
-	return all, err
-}
-
-// Stacks returns each rank's goroutines as runtime.Stack prints them, or nil for one that is silent.
-func (j *Job) Stacks(ctx context.Context) ([][]byte, error) {
-	return poll[[]byte](ctx, j, contact.StackTag)
-}
-
-// poll asks every rank at once. One that does not answer gets the zero T.
-func poll[T any](ctx context.Context, j *Job, tag string) ([]T, error) {
-	m, detach, err := j.attach(ctx)
-	if err != nil {
-		return nil, err
-	}
-	defer detach()
-	ctx, cancel := context.WithTimeout(ctx, answerTime)
-	defer cancel()
-	all := make([]T, j.Ranks)
-	var wg sync.WaitGroup
-	for rank := range all {
-		if err := m.Send(rank, tag, []byte("answer")); err != nil {
-			continue
-		}
-		wg.Go(func() {
-			if reply, err := m.Recv(ctx, rank, "answer"); err == nil {
-				if answer, err := codec.Decode[T](reply.Data); err == nil {
-					all[rank] = answer
-				}
-			}
-		})
-	}
-	wg.Wait()
-	return all, nil
 }
 
 // ParseSignal reads one word of checkpoint_signals or checkpoint_stop_signals. It returns 0 for a wrong one.

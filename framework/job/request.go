@@ -12,6 +12,7 @@ import (
 	"github.com/mca/mca/checkpoint/codec"
 	"github.com/mca/mca/framework/internal/contact"
 	"github.com/mca/mca/framework/internal/messenger"
+	"github.com/mca/mca/framework/stream"
 	"github.com/mca/mca/params"
 )
 
@@ -77,19 +78,31 @@ func (j *Job) exchange(ctx context.Context, request contact.Request, progress fu
 	m, detach, err := j.attach(ctx)
 	if err != nil {
 		j.settings.Log.Debug("leaving the request in a file", "reason", err)
-		if err := contact.Write(contact.RequestFile(j.dir, request.ID), request); err != nil {
-			return contact.Reply{}, err
-		}
-		defer os.Remove(contact.RequestFile(j.dir, request.ID))
-		progress("cannot connect to the job; left the request in " + j.dir)
-		return j.awaitFile(ctx, request.ID)
+		return j.exchangeByFile(ctx, request, progress)
 	}
 	defer detach()
-	reply, err := converse(ctx, m, request, progress)
-	if err != nil && ctx.Err() == nil { // as when the oob restarts
+	heard := false
+	reply, err := converse(ctx, m, request, func(news string) {
+		heard = true
+		progress(news)
+	})
+	switch {
+	case err == nil || ctx.Err() != nil:
+		return reply, err
+	case heard: // The link has closed, as when the oob restarts, so the answer comes in a file.
 		return j.awaitFile(ctx, request.ID)
+	default: // The request may have been lost with the link.
+		return j.exchangeByFile(ctx, request, progress)
 	}
-	return reply, err
+}
+
+func (j *Job) exchangeByFile(ctx context.Context, request contact.Request, progress func(string)) (contact.Reply, error) {
+	if err := contact.Write(contact.RequestFile(j.dir, request.ID), request); err != nil {
+		return contact.Reply{}, err
+	}
+	defer os.Remove(contact.RequestFile(j.dir, request.ID))
+	progress("cannot connect to the job; left the request in " + j.dir)
+	return j.awaitFile(ctx, request.ID)
 }
 
 func converse(ctx context.Context, m *messenger.Messenger, request contact.Request, progress func(string)) (reply contact.Reply, err error) {
@@ -111,7 +124,9 @@ func converse(ctx context.Context, m *messenger.Messenger, request contact.Reque
 
 func (j *Job) awaitFile(ctx context.Context, id string) (contact.Reply, error) {
 	path := contact.ReplyFile(j.dir, id)
-	for start := time.Now(); ; {
+	pickUp, cancel := stream.WithWatchdog(ctx, pickUpTime, nil)
+	defer cancel()
+	for {
 		gone := j.gone() // first, since a job replies before it goes
 		if reply, err := contact.Read[contact.Reply](path); err == nil {
 			return reply, os.Remove(path)
@@ -119,7 +134,7 @@ func (j *Job) awaitFile(ctx context.Context, id string) (contact.Reply, error) {
 		if gone {
 			return contact.Reply{}, fmt.Errorf("job %s ended before it answered", j.ID)
 		}
-		if _, err := os.Stat(contact.RequestFile(j.dir, id)); err == nil && time.Since(start) > pickUpTime {
+		if _, err := os.Stat(contact.RequestFile(j.dir, id)); err == nil && pickUp.Err() != nil && ctx.Err() == nil {
 			return contact.Reply{}, fmt.Errorf("job %s has not looked in %s for %v; is it still running on %s?", j.ID, j.dir, pickUpTime, j.Host)
 		}
 		select {

@@ -44,7 +44,8 @@ func Look(ctx context.Context, j *job.Job, stacks bool) (v View, err error) {
 	return v, nil
 }
 
-// findings points out waits that have not changed between two looks, and cannot end.
+// findings points out waits that have not changed between two looks, and that no rank is about to end.
+// It cannot be sure of a deadlock, since a blocked rank may have another goroutine that is going to send.
 func findings(before, now []job.RankStatus) (found []string) {
 	waits := make([][]int, len(now))
 	idle := 0
@@ -61,7 +62,7 @@ func findings(before, now []job.RankStatus) (found []string) {
 		for i, rank := range cycle {
 			words[i] = fmt.Sprint(rank)
 		}
-		found = append(found, "deadlock: these ranks wait for each other in a cycle: "+strings.Join(append(words, words[0]), " -> "))
+		found = append(found, "possible deadlock: these ranks wait for each other in a cycle: "+strings.Join(append(words, words[0]), " -> "))
 	}
 	for rank, peers := range waits {
 		if i := slices.IndexFunc(peers, func(peer int) bool { return now[peer].State == "finished" }); i >= 0 {
@@ -69,7 +70,7 @@ func findings(before, now []job.RankStatus) (found []string) {
 		}
 	}
 	if len(found) == 0 && idle == len(now) && slices.ContainsFunc(now, func(r job.RankStatus) bool { return r.State == "blocked" }) {
-		found = append(found, "deadlock: every rank that is left waits for another")
+		found = append(found, "possible deadlock: every rank that is left waits for another")
 	}
 	return found
 }
