@@ -5,8 +5,8 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/mca/mca/params"
@@ -27,7 +27,7 @@ var Default = new(Registry)
 
 // A catalog is a shelf with its module type hidden.
 type catalog interface {
-	specs() []params.Spec
+	specs() [][]params.Spec
 	check(set *params.Set) error
 	describe(ctx context.Context, s Settings) Info
 }
@@ -38,7 +38,9 @@ type shelf[T Module] struct {
 	components []Component[T]
 }
 
-var validName = regexp.MustCompile(`^[a-z][a-z0-9]*$`)
+func validName(name string) bool {
+	return name != "" && name[0] >= 'a' && strings.Trim(name, "abcdefghijklmnopqrstuvwxyz0123456789") == ""
+}
 
 // Register adds c to the default registry, as a component's package does in
 // its init function. It panics if RegisterIn fails.
@@ -60,7 +62,7 @@ func (f *Framework[T]) RegisterIn(r *Registry, components ...Component[T]) error
 	}
 	for _, c := range components {
 		switch {
-		case !validName.MatchString(c.Name):
+		case !validName(c.Name):
 			return fmt.Errorf("%s component %q: a name is lower-case letters and digits", f.Name, c.Name)
 		case c.Open == nil:
 			return fmt.Errorf("%s component %s has no Open function", f.Name, c.Name)
@@ -94,13 +96,13 @@ func (r *Registry) Declare(specs ...params.Spec) {
 
 // Specs returns every parameter that r knows.
 func (r *Registry) Specs() []params.Spec {
-	specs := []params.Spec{logLevel.Spec, logFormat.Spec}
+	groups := [][]params.Spec{{logLevel.Spec, logFormat.Spec}}
 	for _, c := range r.sorted() {
-		specs = append(specs, c.specs()...)
+		groups = append(groups, c.specs()...)
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return append(specs, r.specs...)
+	return slices.Concat(append(groups, r.specs)...)
 }
 
 // Check reports a selection in set that names a component which r lacks.
@@ -132,12 +134,13 @@ func (s shelf[T]) names() []string {
 	return names
 }
 
-func (s shelf[T]) specs() []params.Spec {
-	specs := append([]params.Spec{s.selection().Spec, Verbosity(s.Name).Spec}, s.Params...)
+// specs returns them in groups, to be joined once: a Spec is large, and every rank lists them all as it starts.
+func (s shelf[T]) specs() [][]params.Spec {
+	groups := [][]params.Spec{{s.selection().Spec, Verbosity(s.Name).Spec}, s.Params}
 	for _, c := range s.components {
-		specs = append(append(specs, s.priority(c).Spec), c.Params...)
+		groups = append(groups, []params.Spec{s.priority(c).Spec}, c.Params)
 	}
-	return specs
+	return groups
 }
 
 // ranked returns the components, best first.

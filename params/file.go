@@ -8,6 +8,7 @@ import (
 	"os"
 	"regexp"
 	"strings"
+	"sync"
 	"unicode"
 
 	encoding "golang.org/x/text/encoding/unicode"
@@ -84,24 +85,28 @@ func plainSpace(r rune) rune {
 }
 
 var (
-	plainLine = regexp.MustCompile(`^([\w.-]+) *=(.*)$`)
-	flagLine  = regexp.MustCompile(`^--?(?:mca|param)[ =]+([\w.-]+)(?: *=| )(.*)$`)
-	quoted    = regexp.MustCompile(`^(?:"([^"]*)"|'([^']*)') *(?:#.*)?$`)
+	plainLine = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^([\w.-]+) *=(.*)$`) })
+	flagLine  = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`^--?(?:mca|param)[ =]+([\w.-]+)(?: *=| )(.*)$`)
+	})
+	quoted = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`^(?:"([^"]*)"|'([^']*)') *(?:#.*)?$`)
+	})
 )
 
 func parseLine(line string) (name, value string, err error) {
 	if line[0] == '[' {
 		return "", "", errors.New("sections are not supported; write whole names, as in btl_tcp_priority = 10")
 	}
-	m := flagLine.FindStringSubmatch(line)
+	m := flagLine().FindStringSubmatch(line)
 	if m == nil {
-		m = plainLine.FindStringSubmatch(line)
+		m = plainLine().FindStringSubmatch(line)
 	}
 	if m == nil {
 		return "", "", fmt.Errorf("want NAME = VALUE, not %.60q", line)
 	}
 	name, value = m[1], strings.TrimSpace(m[2])
-	if q := quoted.FindStringSubmatch(value); q != nil {
+	if q := quoted().FindStringSubmatch(value); q != nil {
 		return name, q[1] + q[2], nil
 	}
 	if value == "" || value[0] == '#' {

@@ -30,7 +30,7 @@ type Set struct {
 // wins. Names that no Spec declares are kept for [Set.Unknown], since another
 // process of the job may know them.
 func Resolve(specs []Spec, settings []Setting) (*Set, error) {
-	s := &Set{entries: map[string]Entry{}, names: map[string]string{}}
+	s := &Set{entries: make(map[string]Entry, len(specs)), names: make(map[string]string, len(specs))}
 	for _, spec := range specs {
 		if err := s.declare(spec); err != nil {
 			return nil, err
@@ -131,7 +131,11 @@ func (s *Set) Lookup(name string) (Entry, bool) {
 
 // Entries returns every parameter, sorted by name.
 func (s *Set) Entries() []Entry {
-	return slices.SortedFunc(maps.Values(s.entries), func(a, b Entry) int { return cmp.Compare(a.Name, b.Name) })
+	entries := make([]Entry, len(s.entries))
+	for i, name := range slices.Sorted(maps.Keys(s.entries)) {
+		entries[i] = s.entries[name]
+	}
+	return entries
 }
 
 // Names returns every accepted name, aliases included, sorted.

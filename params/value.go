@@ -10,7 +10,9 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
+	"unicode"
 )
 
 // canonical checks a value as typed and returns its one standard spelling.
@@ -92,37 +94,43 @@ func parseInt(word string) (int64, bool) {
 	return n, err == nil
 }
 
-var sizePattern = regexp.MustCompile(`^(\d{1,30}(?:\.\d{1,30})?|\.\d{1,30})\s*(?:([kmgt])(?:i?b|i)?|b)?$`)
+const (
+	decimal        = "0123456789."
+	longestDecimal = 61
+)
 
+// parseSize reads a decimal and a unit, such as 1.5 MiB. Every rank reads the defaults as it starts, and compiling a
+// regular expression for them would take longer than all the rest.
 func parseSize(word string) (int64, bool) {
 	if n, ok := parseInt(word); ok {
 		return n, n >= 0
 	}
-	m := sizePattern.FindStringSubmatch(word)
-	if m == nil {
+	unit := strings.TrimLeft(word, decimal)
+	number := strings.TrimSuffix(word, unit)
+	if len(number) > longestDecimal || strings.HasSuffix(number, ".") {
 		return 0, false
 	}
-	size, _ := new(big.Rat).SetString(m[1]) // the pattern admits only decimals
-	if m[2] == "" && !size.IsInt() {
+	size, ok := new(big.Rat).SetString(number)
+	unit = strings.TrimSuffix(strings.TrimSpace(unit), "b")
+	power := slices.IndexFunc([]string{"k", "m", "g", "t"}, func(u string) bool { return unit == u || unit == u+"i" }) + 1
+	if !ok || power == 0 && (unit != "" || !size.IsInt()) {
 		return 0, false
 	}
-	if m[2] != "" {
-		size.Mul(size, big.NewRat(1<<(10*(1+strings.Index("kmgt", m[2]))), 1))
-	}
+	size.Mul(size, big.NewRat(1<<(10*power), 1))
 	n := new(big.Int).Quo(size.Num(), size.Denom())
 	return n.Int64(), n.IsInt64()
 }
 
-var (
-	bareNumber    = regexp.MustCompile(`^[\d.]+$`)
-	spaceAtLetter = regexp.MustCompile(`\s*([a-zµ]+)\s*`)
-)
+var spaceAtLetter = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\s*([a-zµ]+)\s*`) })
 
 func parseDuration(word string) (int64, bool) {
-	if bareNumber.MatchString(word) {
+	if strings.Trim(word, decimal) == "" {
 		word += "s"
 	}
-	d, err := time.ParseDuration(spaceAtLetter.ReplaceAllString(word, "$1"))
+	if strings.ContainsFunc(word, unicode.IsSpace) {
+		word = spaceAtLetter().ReplaceAllString(word, "$1")
+	}
+	d, err := time.ParseDuration(word)
 	return int64(d), err == nil && d >= 0
 }
 

@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"sync"
 )
 
 // maxHosts keeps a mistyped range from filling the memory.
@@ -13,15 +14,17 @@ const maxHosts = 1 << 17
 
 var (
 	errTooMany = fmt.Errorf("it names more than %d hosts", maxHosts)
-	listItem   = regexp.MustCompile(`(?:\[[^\]]*\]|[^,])+`)
-	bracketed  = regexp.MustCompile(`\[([^\]:]*)\]`) // with a colon it is an IPv6 address
-	numbers    = regexp.MustCompile(`^(\d{1,9})(?:-(\d{1,9}))?$`)
+	listItem   = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?:\[[^\]]*\]|[^,])+`) })
+	bracketed  = sync.OnceValue(func() *regexp.Regexp { // with a colon it is an IPv6 address
+		return regexp.MustCompile(`\[([^\]:]*)\]`)
+	})
+	numbers = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^(\d{1,9})(?:-(\d{1,9}))?$`) })
 )
 
 // ExpandHosts spells out a list such as a,node[01-03,07], as batch systems write them.
 func ExpandHosts(list string) ([]string, error) {
 	var names []string
-	for _, item := range listItem.FindAllString(list, -1) {
+	for _, item := range listItem().FindAllString(list, -1) {
 		more, err := expand(strings.TrimSpace(item), maxHosts-len(names))
 		if err != nil {
 			return nil, err
@@ -34,7 +37,7 @@ func ExpandHosts(list string) ([]string, error) {
 // expand returns the names that one item stands for, if there are at most room.
 func expand(item string, room int) ([]string, error) {
 	const maxName = 300 // a user and a DNS name
-	at := bracketed.FindStringSubmatchIndex(item)
+	at := bracketed().FindStringSubmatchIndex(item)
 	switch {
 	case item == "":
 		return nil, nil
@@ -71,7 +74,7 @@ func expand(item string, room int) ([]string, error) {
 }
 
 func parseSpan(span string) (first, last, width int, ok bool) {
-	m := numbers.FindStringSubmatch(strings.TrimSpace(span))
+	m := numbers().FindStringSubmatch(strings.TrimSpace(span))
 	if m == nil {
 		return 0, 0, 0, false
 	}

@@ -5,7 +5,6 @@ import (
 	"net"
 	"net/netip"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -30,8 +29,8 @@ type interfaceAddress struct {
 	flags net.Flags
 }
 
-// hostOnly matches the interfaces that container and VM managers make on every host.
-var hostOnly = regexp.MustCompile(`^(docker|podman|virbr|lxcbr|lxdbr|cni|br-|veth|vboxnet|vmnet)`)
+// hostOnly are the prefixes of the interfaces that container and VM managers make on every host.
+var hostOnly = []string{"docker", "podman", "virbr", "lxcbr", "lxdbr", "cni", "br-", "veth", "vboxnet", "vmnet"}
 
 // doubt is higher the less likely it is that another host reaches the address.
 func (a interfaceAddress) doubt() int {
@@ -40,7 +39,8 @@ func (a interfaceAddress) doubt() int {
 		return 4
 	case a.flags&net.FlagRunning == 0:
 		return 3
-	case hostOnly.MatchString(a.name) || a.addr.IsLinkLocalUnicast():
+	case a.addr.IsLinkLocalUnicast(),
+		slices.ContainsFunc(hostOnly, func(prefix string) bool { return strings.HasPrefix(a.name, prefix) }):
 		return 2
 	case a.flags&net.FlagPointToPoint != 0: // a VPN
 		return 1

@@ -8,6 +8,7 @@ import (
 	"net/netip"
 	"strconv"
 	"strings"
+	"sync"
 	"syscall"
 
 	"github.com/mca/mca/framework/bootstrap"
@@ -20,17 +21,19 @@ var portRange = params.String(params.Spec{
 })
 
 type tcp struct {
-	addresses   []netip.Addr // that the interface parameters allow
-	first, last int          // ports
+	addresses   func() ([]netip.Addr, error) // that the interface parameters allow
+	first, last int                          // ports
 }
 
 // TCP returns the transport of the tcp components, set up by the net_* parameters.
 func TCP(set *params.Set) (Transport, error) {
-	addresses, err := allowedAddresses(set)
-	if err != nil {
-		return nil, err
+	t := &tcp{addresses: sync.OnceValues(func() ([]netip.Addr, error) { return allowedAddresses(set) })}
+	// Listing the interfaces is slow, and a job on one host needs the list only to check the user's choice.
+	if len(includeInterfaces.Get(set))+len(excludeInterfaces.Get(set)) > 0 {
+		if _, err := t.addresses(); err != nil {
+			return nil, err
+		}
 	}
-	t := &tcp{addresses: addresses}
 	if ports := portRange.Get(set); ports != "" {
 		if t.first, t.last = parsePorts(ports); t.first == 0 {
 			entry, _ := set.Lookup(portRange.Name)
@@ -65,9 +68,13 @@ func (t *tcp) Listen(ctx context.Context, id bootstrap.Identity) ([]net.Listener
 		}
 		return []net.Listener{l}, nil
 	}
+	addresses, err := t.addresses()
+	if err != nil {
+		return nil, err
+	}
 	var listeners []net.Listener
 	failure := errors.New("no network interface is up")
-	for _, address := range t.addresses {
+	for _, address := range addresses {
 		if l, err := t.listen(ctx, address); err == nil {
 			listeners = append(listeners, l)
 		} else {

@@ -15,6 +15,7 @@ import (
 	"runtime/debug"
 	"slices"
 	"strings"
+	"sync"
 	"syscall"
 	"time"
 
@@ -23,10 +24,10 @@ import (
 	"github.com/mca/mca/params"
 )
 
-var fileName = regexp.MustCompile(`^mca-([a-z]+)-([a-z][a-z0-9]*)$`)
+var fileName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^mca-([a-z]+)-([a-z][a-z0-9]*)$`) })
 
 func named(path string) (Plugin, bool) {
-	m := fileName.FindStringSubmatch(filepath.Base(path))
+	m := fileName().FindStringSubmatch(filepath.Base(path))
 	if m == nil || kinds[m[1]] == nil {
 		return Plugin{Path: path}, false
 	}

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/mca/mca/framework"
 	"github.com/mca/mca/framework/launch"
@@ -50,7 +51,7 @@ func open(_ context.Context, s framework.Settings) (launch.Module, error) {
 	return module{nodes, strings.Fields(extraArguments.Get(s.Params))}, nil
 }
 
-var repeated = regexp.MustCompile(`^(\d{1,6})(?:\(x(\d{1,6})\))?$`)
+var repeated = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^(\d{1,6})(?:\(x(\d{1,6})\))?$`) })
 
 // parseNodes pairs a node list with task counts such as 2(x3),1.
 func parseNodes(list, tasks string) (nodes []launch.Host, err error) {
@@ -60,7 +61,7 @@ func parseNodes(list, tasks string) (nodes []launch.Host, err error) {
 	}
 	var slots []int
 	for run := range strings.SplitSeq(tasks, ",") {
-		if m := repeated.FindStringSubmatch(run); m != nil && len(slots) <= len(names) {
+		if m := repeated().FindStringSubmatch(run); m != nil && len(slots) <= len(names) {
 			count, _ := strconv.Atoi(m[1]) // the pattern admits only digits
 			times, _ := strconv.Atoi(cmp.Or(m[2], "1"))
 			slots = append(slots, slices.Repeat([]int{count}, min(times, len(names)+1))...)

@@ -10,13 +10,16 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+	"sync"
 )
 
 // These are the names that the snapshot format gives to folders, and to the files that decide how a
 // run begins. What cannot be read there is an error, whereas the user's other files are no concern.
 var (
-	formatFolder = regexp.MustCompile(`^([1-9]\d{0,8}|runs)$`)
-	formatRecord = regexp.MustCompile(`^(\d+/manifest\.json|runs/\d+(\.finished)?)$`)
+	formatFolder = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^([1-9]\d{0,8}|runs)$`) })
+	formatRecord = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`^(\d+/manifest\.json|runs/\d+(\.finished)?)$`)
+	})
 )
 
 func (f folder) List(context.Context) (map[string]int64, error) {
@@ -41,15 +44,15 @@ func (f folder) list(root *os.Root, dir string, files map[string]int64) error {
 		case err != nil:
 		case info.Mode().IsRegular():
 			files[name] = info.Size()
-		case formatRecord.MatchString(name):
+		case formatRecord().MatchString(name):
 			err = fmt.Errorf("%s is a link or a special file; put the file itself there", f.path(name))
 		case dir == "." && info.IsDir():
 			err = f.list(root, name, files)
-		case formatFolder.MatchString(name) && info.Mode()&fs.ModeSymlink != 0:
+		case formatFolder().MatchString(name) && info.Mode()&fs.ModeSymlink != 0:
 			err = f.checkLink(name)
 		}
 		// What is missing by now has just been removed.
-		if top, _, _ := strings.Cut(name, "/"); formatFolder.MatchString(top) && ignoreMissing(err) != nil {
+		if top, _, _ := strings.Cut(name, "/"); formatFolder().MatchString(top) && ignoreMissing(err) != nil {
 			return err
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+	"sync"
 	"time"
 )
 
@@ -23,7 +24,7 @@ const (
 )
 
 // bareLock matches a lock file that is still empty, or has only a job id, as early releases write it.
-var bareLock = regexp.MustCompile(`^([0-9a-f]{8}\n)?$`)
+var bareLock = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^([0-9a-f]{8}\n)?$`) })
 
 // Lock keeps a second job out of a checkpoint directory until the file is closed.
 // Where the file system has no locks, generations still keep two jobs from
@@ -74,7 +75,7 @@ func isOwnLock(f *os.File) bool {
 	if statErr != nil || readErr != nil {
 		return false
 	}
-	return strings.HasPrefix(contents, lockMark) || info.Mode().Perm() == 0o600 && bareLock.MatchString(contents)
+	return strings.HasPrefix(contents, lockMark) || info.Mode().Perm() == 0o600 && bareLock().MatchString(contents)
 }
 
 // head returns enough of a file's beginning to tell whose it is.

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/mca/mca/params"
@@ -30,7 +31,9 @@ type Progress struct {
 }
 
 // eventLog matches the beginning of a log that Record wrote.
-var eventLog = regexp.MustCompile(`^(\d{4}-\d\d-\d\dT[\d:.]+Z job |$)`)
+var eventLog = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^(\d{4}-\d\d-\d\dT[\d:.]+Z job |$)`)
+})
 
 // openEventLog opens a log, unless the name is taken by a file of the user's.
 func openEventLog(path string) (*os.File, error) {
@@ -38,7 +41,7 @@ func openEventLog(path string) (*os.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	if contents, err := head(f); err != nil || !eventLog.MatchString(contents) {
+	if contents, err := head(f); err != nil || !eventLog().MatchString(contents) {
 		return nil, errors.Join(err, f.Close(), fmt.Errorf("%s is not mca's event log", path))
 	}
 	return f, nil
