@@ -49,6 +49,7 @@ func Hook(name string, beforeSave, afterRestore func() error) Var {
 // AppendFile protects a file that only grows, such as a log. It is synced at a
 // snapshot, and cut back to that length on restore, so open it without
 // os.O_TRUNC when mpi.Restarting. f may be nil on ranks that have no such file.
+// A restore is refused, and cuts nothing, if the file holds another run's output.
 func AppendFile(name string, f *os.File) Var {
 	return variable.New(variable.Definition{Name: name, Kind: variable.AppendFile, File: f})
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"runtime/debug"
 	"slices"
 
@@ -151,9 +152,13 @@ func (p Place) file(rank int) string {
 	return fmt.Sprintf("%d/g%d-a%d-r%d.data", p.Number, p.Generation, p.Attempt, rank)
 }
 
-// Discard removes what a rank wrote for an attempt that failed.
+// Discard removes what a rank wrote for an attempt that failed. If the folder may have a
+// manifest, which may be another run's and name this very file, that is left to pruning.
 func (p Place) Discard(ctx context.Context, store Store, rank int) {
-	_ = store.Remove(context.WithoutCancel(ctx), p.file(rank)) // or the next prune does
+	ctx = context.WithoutCancel(ctx)
+	if err := store.ReadAt(ctx, manifestName(p.Number), make([]byte, 1), 0); errors.Is(err, fs.ErrNotExist) {
+		_ = store.Remove(ctx, p.file(rank)) // If this fails, the next prune removes it.
+	}
 }
 
 // Write makes the image's data durable, and completes its Share. If it fails it leaves nothing behind.

@@ -39,6 +39,8 @@ type Directory struct {
 	files map[string]int64
 	// Numbers are those of the snapshots, newest first.
 	Numbers []int
+	// Unpublished is the highest number of a folder that has data files and no manifest, or 0.
+	Unpublished int
 	// Generation is that of the latest run, or 0.
 	Generation int
 
@@ -53,6 +55,11 @@ func List(ctx context.Context, store Store) (*Directory, error) {
 	for name := range files {
 		if n := numberIn(manifestFile, 1, name); n > 0 {
 			d.Numbers = append(d.Numbers, n)
+		}
+		if n := numberIn(dataFile, 1, name); n > d.Unpublished {
+			if _, published := files[manifestName(n)]; !published {
+				d.Unpublished = n
+			}
 		}
 		d.Generation = max(d.Generation, numberIn(generationFile, 1, name), numberIn(dataFile, 2, name))
 	}

@@ -33,8 +33,10 @@ func TestDirectoryEmptiedUnderARun(t *testing.T) {
 			t.Error("the old run gets ", err)
 		}
 	}
-	if got := numbers(t, store); !slices.Equal(got, []int{1}) {
-		t.Error("left: ", got)
+	snapshot.Place{Number: 1, Generation: 1, Attempt: 1}.Discard(t.Context(), store, 0) // The old run was writing there.
+	d := must(snapshot.List(t.Context(), store))
+	if err := d.Verify(t.Context(), must(d.Manifest(t.Context(), 1))); err != nil || len(d.Numbers) != 1 {
+		t.Errorf("left %v: %v", d.Numbers, err)
 	}
 }
 

@@ -32,6 +32,7 @@ type Handoff struct {
 	// For a job that the launcher has started again, after a failure or to move it:
 	Rerun   int           `json:",omitempty"` // how many runs came before this one
 	Elapsed time.Duration `json:",omitempty"` // since the first began
+	Saved   bool          `json:",omitempty"` // one of them took or restored a snapshot
 	Avoid   []int         `json:",omitempty"` // snapshots from which it keeps failing
 }
 

@@ -14,9 +14,13 @@ import (
 	"testing"
 
 	"github.com/mca/mca/checkpoint"
+	"github.com/mca/mca/checkpoint/snapshot"
+	"github.com/mca/mca/components/store/dir"
+	"github.com/mca/mca/framework"
 	"github.com/mca/mca/framework/internal/conform"
 	"github.com/mca/mca/framework/internal/rank"
 	"github.com/mca/mca/framework/mpi"
+	"github.com/mca/mca/params"
 )
 
 var seed = flag.Uint64("seed", 1, "the `seed` of TestFaultAtEveryOperation")
@@ -28,12 +32,11 @@ var (
 
 func runJob(ctx context.Context, ranks int, settings string, run func(context.Context, *mpi.Comm) error) error {
 	return conform.Job(ctx, conform.OneHost(ranks), io.Discard, func(ctx context.Context, inProcess func(*rank.Config)) error {
-		options := []mpi.Option{inProcess, mpi.Param("btl", "tcp")}
-		for _, setting := range strings.Fields(settings) {
-			name, value, _ := strings.Cut(setting, "=")
-			options = append(options, mpi.Param(name, value))
-		}
-		return mpi.Run(ctx, run, options...)
+		return mpi.Run(ctx, run, inProcess, func(c *rank.Config) {
+			for _, setting := range strings.Fields("btl=tcp " + settings) {
+				c.Settings = append(c.Settings, must(params.ParseFlag(setting)))
+			}
+		})
 	})
 }
 
@@ -162,7 +165,7 @@ func (p phase) tryAll(t *testing.T, random *rand.Rand) {
 	earlier := counter{folder: t.TempDir(), ranks: 1 + random.IntN(2)}
 	p.settings += fmt.Sprint(" checkpoint_keep=", 1+random.IntN(2))
 	if p.before > 0 {
-		if err := earlier.run(t.Context(), "", p.before, p.ended); !errors.Is(err, p.ended) {
+		if err := earlier.run(t.Context(), "checkpoint_mtbf=1h", p.before, p.ended); !errors.Is(err, p.ended) {
 			t.Fatal(err)
 		}
 	}
@@ -212,6 +215,17 @@ func (p phase) try(t *testing.T, earlier counter, f *fault) string {
 		fail("the run did nothing, in silence")
 	case f.kind == "loses its reply" && !f.outage && strings.HasPrefix(struck, "publish") && c.saved != p.until:
 		fail("the last snapshot is of step %d", c.saved)
+	}
+
+	d := must(snapshot.List(t.Context(), must(must(dir.Component.Open(t.Context(), framework.Settings{})).At(t.Context(), c.dir()))))
+	for _, number := range d.Numbers {
+		m := must(d.Manifest(t.Context(), number))
+		if err := d.Verify(t.Context(), m); err != nil {
+			fail("snapshot %d is not whole: %v", number, err)
+		}
+		if p.before > 0 && m.Params["checkpoint_mtbf"] == "" {
+			fail("snapshot %d is of a run that did not inherit the parameters", number)
+		}
 	}
 
 	saved, finished := c.saved, c.finished

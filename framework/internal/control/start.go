@@ -144,6 +144,10 @@ func (d *coordinator) takeDirectory(ctx context.Context) (p plan, err error) {
 	if err != nil || p.Finished {
 		return p, err
 	}
+	if d.rt.Handoff().Saved && len(p.Candidates) == 0 {
+		return p, fmt.Errorf("the job has taken snapshots, and none is in %s on host %s; "+
+			"all hosts must share checkpoint_dir", dir, contact.Self().Host)
+	}
 	if err := d.claim(ctx); errors.Is(err, snapshot.ErrSuperseded) {
 		return p, fmt.Errorf("%s: %w", dir, err)
 	} else if err != nil { // a snapshot will try again
@@ -170,6 +174,10 @@ func (d *coordinator) decide(ctx context.Context, resuming, restarting bool) (p 
 	case len(numbers) == 0 && restarting:
 		return p, fmt.Errorf("there is no snapshot in %s", dir)
 	case len(numbers) == 0:
+		if resuming && d.listing.Unpublished > 1 { // A first snapshot may simply never have been finished.
+			d.log().Warn("starting afresh: there is data of earlier snapshots, but their manifests are gone",
+				"checkpoint_dir", dir)
+		}
 		return p, nil
 	case !resuming && !restarting:
 		return p, params.Errorf("%s already holds snapshots; go on from them with mca restart %[1]s or mca run --resume, or choose another checkpoint_dir", dir)

@@ -44,6 +44,7 @@ func counterpart(m *snapshot.Manifest, checkpointDir string) string {
 	if was == "" || m.Dir == "" || exists(was) && !snapshot.IsCopy(now, was) {
 		return ""
 	}
+	original := was
 	// The folder that was copied is one that holds both, and the names below it are unchanged.
 	for !contains(was, m.Dir) {
 		if filepath.Base(was) != filepath.Base(now) || was == filepath.Dir(was) {
@@ -52,18 +53,46 @@ func counterpart(m *snapshot.Manifest, checkpointDir string) string {
 		was, now = filepath.Dir(was), filepath.Dir(now)
 	}
 	dir := filepath.Join(now, strings.TrimPrefix(m.Dir, was))
-	if !exists(dir) || exists(m.Dir) && (!snapshot.IsCopy(dir, m.Dir) || lacksProgram(dir, m)) {
+	if !exists(dir) || exists(m.Dir) && (!snapshot.IsCopy(dir, m.Dir) || !resembles(dir, m, original)) {
 		return ""
 	}
 	return dir
 }
 
-// lacksProgram reports whether a program that was in the job's working directory is not in dir.
-func lacksProgram(dir string, m *snapshot.Manifest) bool {
-	return slices.ContainsFunc(m.Programs, func(p snapshot.Program) bool {
-		name := p.Argv[0]
-		return strings.Contains(name, "/") && filepath.IsLocal(name) && !exists(filepath.Join(dir, name))
-	})
+// resembles tells a copy of the job's working directory from a folder
+// into which only its checkpoint directory, once at original, has been put.
+func resembles(dir string, m *snapshot.Manifest, original string) bool {
+	inDir := func(name string) bool { return exists(filepath.Join(dir, name)) }
+	if files := localFiles(m); len(files) > 0 {
+		return slices.ContainsFunc(files, inDir)
+	}
+	entries, _ := os.ReadDir(m.Dir) // A folder that cannot be read is no place to run in.
+	var others []string
+	for _, entry := range entries {
+		if !contains(filepath.Join(m.Dir, entry.Name()), original) {
+			others = append(others, entry.Name())
+		}
+	}
+	// Where that does not settle it, stay out of a folder that still has its own job, unless the user is in it.
+	return len(others) == 0 || slices.ContainsFunc(others, inDir) || exists(original) && snapshot.IsCopy(".", m.Dir)
+}
+
+// localFiles returns the programs and appended files that the job found in its working directory.
+func localFiles(m *snapshot.Manifest) (files []string) {
+	for _, p := range m.Programs {
+		if strings.Contains(p.Argv[0], "/") {
+			files = append(files, p.Argv[0])
+		}
+	}
+	for _, share := range m.Shares {
+		for _, v := range share.Variables {
+			files = append(files, v.Path)
+		}
+	}
+	for i := range files {
+		files[i] = strings.TrimPrefix(files[i], m.Dir+"/")
+	}
+	return slices.DeleteFunc(files, func(name string) bool { return !filepath.IsLocal(name) })
 }
 
 // guessOriginal stands in for a manifest that does not record its checkpoint directory. It looks

@@ -31,6 +31,7 @@ func (l *launcher) sequel(ctx context.Context, s *supervisor) (*layout, Result) 
 	progress, result, fallback := l.keeper.EndRun(), s.result, l.fallback
 	l.Handoff.Settings = append(l.Handoff.Settings, progress.Changes...)
 	l.saved = l.saved || progress.From+progress.Saved > 0
+	l.Handoff.Saved = l.saved
 	if s.move != nil {
 		if next := l.depart(s, progress.Moving && !s.last); next != nil {
 			return next, result
