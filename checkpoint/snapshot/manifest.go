@@ -75,6 +75,7 @@ func (m *Manifest) Settings() []params.Setting {
 // A Share is one rank's part of a snapshot.
 type Share struct {
 	SafePoints    uint64     `json:"safe_points"`
+	CallSite      string     `json:"call_site,omitempty"` // The program called SafePoint there.
 	Variables     []Variable `json:"variables"`
 	Communicators []string   `json:"communicators"` // the members of each, in the order of their making
 	Messages      []Message  `json:"messages,omitempty"`

@@ -5,6 +5,7 @@
 //	protect.go      Protect checks the variables
 //	restore.go      and fills them from a snapshot
 //	safepoint.go    the program's goroutine parks
+//	placement.go    and is warned if a restart does not resume where it parked
 //	orders.go       the control goroutine carries out the coordinator's orders
 //	coordinator.go  rank 0 runs attempts
 //	clocks.go       and says when they are due

@@ -88,6 +88,7 @@ func (d *coordinator) post(event func()) {
 func (d *coordinator) open() {
 	handle(d.Control, reportTag, func(_ int, r report) { d.post(func() { d.take(r) }) })
 	handle(d.Control, signalTag, func(origin int, s signalled) { d.post(func() { d.signalled(origin, s) }) })
+	d.sumBalances()
 	d.openDesk()
 	d.workers.Go(func() {
 		for {

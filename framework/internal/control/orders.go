@@ -185,7 +185,7 @@ func text(err error) string {
 
 func (c *Control) capture(detach bool) (*snapshot.Image, error) {
 	c.mu.Lock()
-	state, comms, setUp := c.state, c.frozen, c.setUp
+	state, comms, setUp, site := c.state, c.frozen, c.setUp, c.parkedAt
 	c.mu.Unlock()
 	messages, data, err := messagesInFlight(c.engine.Held(), comms, setUp)
 	if err != nil {
@@ -196,6 +196,7 @@ func (c *Control) capture(detach bool) (*snapshot.Image, error) {
 		return nil, err
 	}
 	image.SafePoints, image.Communicators = c.word.Load()>>1, describe(comms[:setUp])
+	image.CallSite = site
 	image.AddMessages(messages, data)
 	return image, nil
 }

@@ -17,12 +17,10 @@ import (
 
 // protection is what Protect has set up.
 type protection struct {
-	called bool
-	state  *snapshot.State // nil until Protect has succeeded
-	setUp  int             // how many communicators were made before it
-	// After a restore, and until the first safe point has compared with them:
-	restored  map[string]string
-	sentAtTop map[int]uint64
+	called    bool
+	state     *snapshot.State // nil until Protect has succeeded
+	setUp     int             // how many communicators were made before it
+	placement placement
 }
 
 // jobWide returns an error that all ranks have alike, or nil for "".
@@ -86,8 +84,7 @@ func (c *Control) Protect(ctx context.Context, vars []checkpoint.Var, barrier fu
 	}
 	c.mu.Lock()
 	if c.state, c.setUp = state, len(comms); c.Restarting() {
-		c.restored, c.sentAtTop = state.Digests(), c.engine.Sent()
-		c.flag()
+		c.noteRestored()
 	}
 	c.mu.Unlock()
 	if err := c.rt.World("protect").Barrier(ctx); err != nil {

@@ -35,6 +35,11 @@ func (c *Control) restore(ctx context.Context, state *snapshot.State, shares []s
 	if err != nil {
 		return err
 	}
+	if m.Ranks == c.rt.ID.Size || !c.rt.Config.FreeCut { // Otherwise no rank need have had this one's part.
+		c.mu.Lock()
+		c.placement.site = m.Shares[min(c.rt.ID.Rank, m.Ranks-1)].CallSite
+		c.mu.Unlock()
+	}
 	c.log().Info("restored", "snapshot", m.Number)
 	if c.coord == nil {
 		return nil

@@ -5,8 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
 
 	"github.com/mca/mca/framework/internal/cut"
 	"github.com/mca/mca/framework/internal/p2p"
@@ -21,6 +19,7 @@ type parking struct {
 	resting  bool   // and is parked
 	quiesce  *order // for it to carry out
 	frozen   []Communicator
+	parkedAt string     // It is the callSite of the latest Quiesce.
 	callErr  string     // why the latest Checkpoint failed
 	waiting  p2p.Handle // SafeRecv's receive, to be withdrawn for an attempt
 	seen     int        // the latest attempt that the rank has heard of
@@ -36,7 +35,7 @@ var (
 
 // flag sends safe points down the slow path if they have anything to do there. The caller holds the lock.
 func (c *Control) flag() {
-	if c.seat.Wanted() || c.stopped || c.restored != nil || c.rt.Config.Rehearsal != nil {
+	if c.seat.Wanted() || c.stopped || c.placement.pending() || c.rt.Config.Rehearsal != nil {
 		c.word.Or(1)
 	} else {
 		c.word.And(^uint64(1))
@@ -76,7 +75,7 @@ func (c *Control) slowly(ctx context.Context, count uint64, path func() error) e
 	}
 	c.inside = true
 	defer func() { c.inside = false }()
-	c.checkRestored()
+	c.checkPlacement()
 	if rehearsal := c.rt.Config.Rehearsal; rehearsal != nil && count >= rehearsal.StopAt && rehearsal.StopAt > 0 && c.state != nil {
 		rehearsal.StopAt = 0
 		if !c.rt.Config.FreeCut {
@@ -88,24 +87,6 @@ func (c *Control) slowly(ctx context.Context, count uint64, path func() error) e
 		}
 	}
 	return path()
-}
-
-// checkRestored warns of a program that a restart would not take up where it left off.
-func (c *Control) checkRestored() {
-	if c.restored == nil {
-		return
-	}
-	now := c.state.Digests()
-	for _, name := range slices.Sorted(maps.Keys(now)) {
-		if now[name] != c.restored[name] {
-			c.log().Warn("a variable changed between the restore and the first safe point; SafePoint belongs first in the loop", "variable", name)
-		}
-	}
-	if c.rt.Config.FreeCut && !maps.Equal(c.sentAtTop, c.engine.Sent()) {
-		c.log().Warn("a message was sent between the restore and the first safe point, so it may have been sent twice")
-	}
-	c.restored = nil
-	c.flag()
 }
 
 // hold keeps the program at a safe point for as long as the Seat says, and returns its last verdict.
@@ -132,6 +113,7 @@ func (c *Control) rest(ctx context.Context, held func() bool) error {
 		c.engine.Resume()
 		c.engine.Absorb(false)
 	}()
+	var gaveUp error
 	for ended := ctx.Done(); ; {
 		left, broken := false, false
 		c.unlocked(func() {
@@ -149,15 +131,13 @@ func (c *Control) rest(ctx context.Context, held func() bool) error {
 		case broken:
 			return cmp.Or(ctx.Err(), context.Cause(c.ctx))
 		case left && c.stopSignal() == 0: // A context that the stop signal has ended must not cost the snapshot.
+			gaveUp = ctx.Err()
 			c.report(c.seat.Leave("its context ended"), nil)
 		case c.quiesce != nil:
 			c.quieten()
 		}
 		if !held() {
-			if ended == nil {
-				return ctx.Err()
-			}
-			return nil
+			return gaveUp
 		}
 	}
 }
@@ -171,7 +151,7 @@ func (c *Control) unlocked(f func()) {
 // quieten carries out Quiesce, which takes the program's goroutine because of the hooks.
 func (c *Control) quieten() {
 	o, state := *c.quiesce, c.state
-	c.quiesce = nil
+	c.quiesce, c.parkedAt = nil, callSite()
 	c.engine.Resume() // the last attempt's pause, if the program never got to leave
 	r := cut.Report{Kind: cut.Quiet, Attempt: o.Attempt, Collectives: map[uint64]uint64{}}
 	var err error
@@ -208,7 +188,7 @@ func (c *Control) Checkpoint(ctx context.Context) error {
 		return errPending
 	}
 	c.mu.Lock()
-	c.restored = nil // a program that saves at the end of a step has rightly changed them
+	c.placement.restored = nil // a program that saves at the end of a step has rightly changed them
 	c.mu.Unlock()
 	return c.slowly(ctx, c.word.Add(2)>>1, func() error { return c.checkpoint(ctx, false) })
 }
