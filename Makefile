@@ -71,7 +71,7 @@ test-cluster: all plugins pmix $(MPICH)/bin/mpiexec $(OPENMPI)/bin/mpirun
 		sh testdata/cluster/bed.sh ../../bin/mca.test -test.run '$(or $(RUN),TestCluster)' -test.timeout 8m
 
 chaos:
-	MCA_TEST_KILLS=200 go test -count=1 -timeout 30m -v -run TestChaos ./cmd/mca
+	MCA_TEST_KILLS=200 MCA_TEST_EVENTS=500 go test -count=1 -timeout 30m -v -run TestChaos ./cmd/mca
 
 soak:
 	MCA_TEST_SOAK=10m go test -count=1 -timeout 20m -v -run TestSoak ./cmd/mca

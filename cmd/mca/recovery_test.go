@@ -93,12 +93,7 @@ func TestAStuckJob(t *testing.T) {
 // TestChaos kills ranks of jobs that keep taking snapshots and changing their transports.
 func TestChaos(t *testing.T) {
 	kills, _ := strconv.Atoi(os.Getenv("MCA_TEST_KILLS"))
-	seed, err := strconv.ParseUint(os.Getenv("MCA_TEST_SEED"), 10, 64)
-	if err != nil {
-		seed = rand.Uint64()
-	}
-	t.Log("MCA_TEST_SEED", seed)
-	random, heat := rand.New(rand.NewPCG(seed, 0)), []string{"heat", "-size", "96", "-steps", "20000"}
+	random, heat := seeded(t), []string{"heat", "-size", "96", "-steps", "20000"}
 	want := checksum(heat...)
 	for left := max(kills, 12); left > 0; {
 		dir := t.TempDir() + "/ckpt"

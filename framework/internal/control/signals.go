@@ -203,6 +203,7 @@ func (d *coordinator) signalled(rank int, s signalled) {
 	case s.Stop:
 		if !d.stopSignalled {
 			d.stopSignalled, d.stopSignal = true, s.Signal
+			d.log().Debug("a stop signal has come", "to", rank)
 			d.tellStop()
 			d.insistOnStop()
 			d.watch(&d.lastChance, grace.Get(d.params())*9/10, d.explainDelay)

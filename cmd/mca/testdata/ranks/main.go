@@ -33,6 +33,9 @@ var programs = map[string]program{
 	"saves": saves, "logs": logs,
 	"long":     long,
 	"deadlock": deadlock,
+	"catch":    catch,
+	"gated":    gated,
+	"ring":     ring,
 	"soak":     soak,
 	"share": func(ctx context.Context, w *mpi.Comm) error {
 		array, err := mpi.NewSharedArray[int](ctx, w, 1)
@@ -45,6 +48,9 @@ var programs = map[string]program{
 
 func main() {
 	framework.Default.Declare(params.Int(params.Spec{Name: "ranks_own", Default: "0"}).Spec)
+	if os.Args[1] == "outside" {
+		outside()
+	}
 	mpi.Main(programs[os.Args[1]])
 }
 
