@@ -9,10 +9,13 @@ import (
 // A Var is something that mpi.Protect puts in snapshots.
 //
 // A variable's pointer is followed anew at each snapshot, so swapping buffers is
-// fine. A value or slice with no pointers in it is stored raw, and a slice is
-// restored in place if its length matches, so that views of it stay valid. Any
-// other value is encoded, honouring encoding.BinaryMarshaler, and Protect
-// refuses one that would not come back whole.
+// fine. A value or slice with no pointers in it is stored raw. Any other value is
+// encoded, honouring encoding.BinaryMarshaler, and Protect refuses a type that
+// would not come back whole.
+//
+// A restore writes into the slices, maps and pointers' targets that the variable
+// has at Protect, so that views of them stay valid. Where it cannot, or where a
+// value will not come back as it was, a warning names the variable.
 type Var = variable.Var
 
 // Local protects a value that is this rank's own. Ranks may protect different

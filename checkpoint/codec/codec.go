@@ -1,11 +1,12 @@
 // Package codec owns how Go values become bytes, in snapshots and in messages.
 //
-// A flat type, one with no pointers in it, is its own memory. Any other is
-// deterministic CBOR, provided that it would come back whole.
+// A flat type, one with no pointers in it, is its own memory. Any other is deterministic CBOR.
+// Marshal and Unmarshal carry a program's values, which must come back bit for bit. The library
+// omits fields, and loses zones and pointers to nil, so they leave it only interfaces and conversions.
+// Encode and Decode, which are the library alone, carry mca's own messages.
 package codec
 
 import (
-	"fmt"
 	"math"
 	"reflect"
 	"unsafe"
@@ -23,15 +24,16 @@ var (
 	}.EncMode()
 	decoder, _ = cbor.DecOptions{
 		MaxArrayElements: math.MaxInt32, MaxMapPairs: math.MaxInt32, MaxNestedLevels: maxDepth,
-		UTF8:              cbor.UTF8DecodeInvalid, // a Go string is any bytes
-		FieldNameMatching: cbor.FieldNameMatchingCaseSensitive,
+		UTF8:                 cbor.UTF8DecodeInvalid, // a Go string is any bytes
+		FieldNameMatching:    cbor.FieldNameMatchingCaseSensitive,
+		UnrecognizedTagToAny: cbor.UnrecognizedTagContentToAny,
 	}.DecMode()
 )
 
 // Encode returns *p as CBOR. Equal values give equal bytes. See [Check] for the types that it suits.
 func Encode[T any](p *T) ([]byte, error) {
-	if t := reflect.TypeFor[T](); unbounded(t) && deeper(reflect.ValueOf(p).Elem(), maxDepth) {
-		return nil, fmt.Errorf("this %v has a cycle of pointers, or is nested over %d deep; link its parts by index instead", t, maxDepth)
+	if err := checkDepth(reflect.ValueOf(p).Elem()); err != nil {
+		return nil, err
 	}
 	return encoder.Marshal(p)
 }
@@ -60,18 +62,22 @@ func SizeOf[T any]() int { return int(unsafe.Sizeof(*new(T))) }
 // Memory returns the run of memory that holds *p, whose type must be [Raw].
 func Memory[T any](p *T) []byte {
 	if v := reflect.ValueOf(p).Elem(); v.Kind() == reflect.Slice {
-		return unsafe.Slice((*byte)(v.UnsafePointer()), v.Len()*int(v.Type().Elem().Size()))
+		return sliceMemory(v)
 	}
 	return Bytes(unsafe.Slice(p, 1))
 }
 
-// Resize makes Memory(p) size bytes long, and reports whether a T can be. A
-// slice that has that size already stays where it is.
+func sliceMemory(v reflect.Value) []byte {
+	return unsafe.Slice((*byte)(v.UnsafePointer()), v.Len()*int(v.Type().Elem().Size()))
+}
+
+// float32Bits reaches an addressable float32, whose signalling NaN a conversion would change.
+func float32Bits(v reflect.Value) *uint32 { return (*uint32)(v.Addr().UnsafePointer()) }
+
+// Resize gives the zero *p a Memory of size bytes, and reports whether a T can have that.
 func Resize[T any](p *T, size int) bool {
-	v := reflect.ValueOf(p).Elem()
-	if len(Memory(p)) != size && v.Kind() == reflect.Slice {
-		n := size / max(1, int(v.Type().Elem().Size()))
-		v.Set(reflect.MakeSlice(v.Type(), n, n))
+	if v := reflect.ValueOf(p).Elem(); v.Kind() == reflect.Slice {
+		fit(v, size/max(1, int(v.Type().Elem().Size())))
 	}
 	return len(Memory(p)) == size
 }

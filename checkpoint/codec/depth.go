@@ -1,6 +1,7 @@
 package codec
 
 import (
+	"fmt"
 	"math"
 	"reflect"
 	"strings"
@@ -15,13 +16,18 @@ var unboundedTypes sync.Map // reflect.Type -> bool
 
 // unbounded reports whether the depth of a value is not settled by its type.
 func unbounded(t reflect.Type) bool {
-	if known, ok := unboundedTypes.Load(t); ok {
-		return known == true
+	return memoize(&unboundedTypes, t, func() bool {
+		layout := Layout(t)
+		return strings.Contains(layout, "^") || strings.Contains(layout, "interface")
+	})
+}
+
+func checkDepth(v reflect.Value) error {
+	if unbounded(v.Type()) && deeper(v, maxDepth) {
+		return fmt.Errorf("this %v has a cycle of pointers, or is nested over %d deep; link its parts by index instead",
+			v.Type(), maxDepth)
 	}
-	layout := Layout(t)
-	result := strings.Contains(layout, "^") || strings.Contains(layout, "interface")
-	unboundedTypes.Store(t, result)
-	return result
+	return nil
 }
 
 // deeper reports whether v takes more than room levels to encode.

@@ -1,15 +1,12 @@
 package codec
 
 import (
-	"encoding"
 	"fmt"
 	"math/big"
 	"reflect"
 	"runtime"
 	"strings"
 	"sync"
-
-	"github.com/fxamacker/cbor/v2"
 )
 
 var flatTypes sync.Map // reflect.Type -> bool
@@ -37,10 +34,8 @@ func Flat(t reflect.Type) bool {
 
 // marshalsItself reports whether the encoder leaves t to methods that go both ways.
 func marshalsItself(t reflect.Type) bool {
-	p := reflect.PointerTo(t)
-	return t == reflect.TypeFor[big.Int]() ||
-		p.Implements(reflect.TypeFor[encoding.BinaryMarshaler]()) && p.Implements(reflect.TypeFor[encoding.BinaryUnmarshaler]()) ||
-		p.Implements(reflect.TypeFor[cbor.Marshaler]()) && p.Implements(reflect.TypeFor[cbor.Unmarshaler]())
+	form := formOf(t)
+	return t.Kind() != reflect.Interface && form != byKind && form != asBytes
 }
 
 // borrowsMarshaler reports whether t has several fields and no marshalling method
@@ -76,7 +71,7 @@ func declaresMarshaler(t reflect.Type) bool {
 	return false
 }
 
-// Check names the part of t that Encode and Decode would lose, if there is one.
+// Check names the part of t that Marshal and Unmarshal would lose, if there is one.
 // A value in an interface comes back as plain maps, slices and numbers, which
 // passes only if loose is set.
 func Check(t reflect.Type, loose bool) error {

@@ -5,36 +5,72 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"runtime/debug"
-	"slices"
+	"reflect"
+	"strconv"
 
 	"github.com/mca/mca/checkpoint"
+	"github.com/mca/mca/checkpoint/codec"
 	"github.com/mca/mca/checkpoint/internal/variable"
 )
 
 // A State is one rank's protected variables. It is not safe for concurrent use.
 type State struct {
+	// Warn, if set, hears once of each way in which a variable does not come back as it was.
+	Warn func(variable, warning string)
+
 	rank   int
 	vars   []variable.Definition
-	buffer []byte // for the copy; reused, since fresh pages cost ten times the copying
+	byName map[string]int // It indexes vars.
+	buffer []byte         // for the copy; reused, since fresh pages cost ten times the copying
+
+	warned         map[[2]string]bool
+	digestsRead    map[string]string // It has the digests of the encodings that the latest restore read.
+	writtenByHooks map[string]bool
 }
 
 // NewState checks a rank's variables.
 func NewState(rank int, vars []checkpoint.Var) (*State, error) {
-	s := &State{rank: rank}
-	for _, v := range vars {
+	s := &State{rank: rank, byName: map[string]int{}, warned: map[[2]string]bool{}}
+	for i, v := range vars {
 		d := variable.Open(v)
-		switch {
+		switch _, taken := s.byName[d.Name]; {
 		case d.Name == "":
 			return nil, errors.New("a variable has no name")
-		case slices.ContainsFunc(s.vars, func(other variable.Definition) bool { return other.Name == d.Name }):
+		case taken:
 			return nil, fmt.Errorf("two variables are called %q", d.Name)
 		case d.Err != nil:
 			return nil, fmt.Errorf("cannot protect %q: %w", d.Name, d.Err)
 		}
-		s.vars = append(s.vars, d)
+		s.vars, s.byName[d.Name] = append(s.vars, d), i
 	}
 	return s, nil
+}
+
+// warn leaves a replicated variable to rank 0, so that a large job says it once.
+func (s *State) warn(d variable.Definition, warning string) {
+	key := [2]string{d.Name, warning}
+	if warning != "" && s.Warn != nil && !s.warned[key] && (s.rank == 0 || d.Kind != variable.Replicated) {
+		s.warned[key] = true
+		s.Warn(d.Name, warning)
+	}
+}
+
+// sharing surveys the variables' memory. Its indexes are those of vars.
+func (s *State) sharing() *codec.Sharing {
+	names, pointers := make([]string, len(s.vars)), make([]any, len(s.vars))
+	for i, d := range s.vars {
+		if d.Value != nil {
+			names[i], pointers[i] = d.Name, d.Value.Pointer()
+		}
+	}
+	return codec.FindSharing(names, pointers)
+}
+
+// unshared is the Sharing of a variable that shares nothing.
+const unshared = "0"
+
+func sharingDigest(sharing *codec.Sharing, i int) string {
+	return strconv.FormatUint(sharing.Digests[i], 16)
 }
 
 // Describe returns the variables as a Share with no data in it.
@@ -55,10 +91,6 @@ func describe(d variable.Definition) Variable {
 	return v
 }
 
-func (s *State) definition(name string) variable.Definition {
-	return s.vars[slices.IndexFunc(s.vars, func(d variable.Definition) bool { return d.Name == name })]
-}
-
 // BeforeSave runs the hooks.
 func (s *State) BeforeSave() error {
 	return s.runHooks(func(d variable.Definition) func() error { return d.BeforeSave })
@@ -67,28 +99,12 @@ func (s *State) BeforeSave() error {
 func (s *State) runHooks(which func(variable.Definition) func() error) error {
 	for _, d := range s.vars {
 		if hook := which(d); hook != nil {
-			if err := hook(); err != nil {
+			if err := s.watched(hook); err != nil {
 				return fmt.Errorf("hook %q: %w", d.Name, err)
 			}
 		}
 	}
 	return nil
-}
-
-// Digests returns a checksum of each variable's value, by name. Memory that has been unmapped has none.
-func (s *State) Digests() map[string]string {
-	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
-	digests := map[string]string{}
-	for _, d := range s.vars {
-		func() {
-			defer func() { _ = recover() }() // the fault
-			if d.Value != nil {
-				data, _ := d.Value.Bytes() // a snapshot reports a value that does not encode
-				digests[d.Name] = checksum(data)
-			}
-		}()
-	}
-	return digests
 }
 
 // An Image is a rank's state at a cut, waiting to be written.
@@ -103,10 +119,10 @@ type Image struct {
 func (s *State) Capture(detach bool) (*Image, error) {
 	image := &Image{Share: s.Describe(), rank: s.rank}
 	var live []int // the sources that are the program's own memory
-	size := 0
+	size, sharing := 0, s.sharing()
 	for i := range image.Variables {
 		v := &image.Variables[i]
-		data, err := v.capture(s.definition(v.Name))
+		data, err := s.capture(v, sharing)
 		if err != nil {
 			return nil, fmt.Errorf("variable %q: %w", v.Name, err)
 		}
@@ -129,13 +145,24 @@ func (s *State) Capture(detach bool) (*Image, error) {
 	return image, nil
 }
 
-func (v *Variable) capture(d variable.Definition) ([]byte, error) {
+// capture completes v, and returns its data.
+func (s *State) capture(v *Variable, sharing *codec.Sharing) ([]byte, error) {
+	i := s.byName[v.Name]
+	d := s.vars[i]
 	if d.Kind == variable.AppendFile {
 		return nil, v.captureFile(d.File)
 	}
-	data, err := d.Value.Bytes()
+	data, warning, err := d.Value.Bytes()
+	s.warn(d, warning)
+	v.Sharing = sharingDigest(sharing, i)
 	if d.Kind == variable.Replicated {
-		v.Digest = checksum(data)
+		v.Digest = digest(d, data)
+	}
+	if value := reflect.ValueOf(d.Value.Pointer()).Elem(); len(data) == 0 && value.Kind() == reflect.Slice {
+		v.Length = new(value.Len())
+		if value.IsNil() {
+			*v.Length = -1
+		}
 	}
 	return data, err
 }

@@ -95,6 +95,10 @@ type Variable struct {
 	Path   string        `json:"path,omitempty"`
 	Digest string        `json:"digest,omitempty"` // of a replicated value
 	Chunks []Chunk       `json:"chunks,omitempty"`
+
+	// Early releases left these out.
+	Sharing string `json:"sharing,omitempty"` // It is a digest of which of its parts are the same memory.
+	Length  *int   `json:"length,omitempty"`  // It is that of a raw slice that has no data, or -1 for nil.
 }
 
 // A Message was sent to the share's rank and not yet received.

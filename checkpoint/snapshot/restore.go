@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"reflect"
 
+	"github.com/mca/mca/checkpoint/codec"
 	"github.com/mca/mca/checkpoint/internal/variable"
 )
 
@@ -19,44 +21,25 @@ func (s *State) Restore(ctx context.Context, store Store, m *Manifest, now []Sha
 	if m.ByteOrder != byteOrder() {
 		return nil, fmt.Errorf("snapshot %d was taken on a %s-endian machine, and this is not one", m.Number, m.ByteOrder)
 	}
+	r := restoration{State: s, fetcher: fetcher{store: store}, shares: indexShares(m.Shares), ranks: len(now)}
 	saved := m.Shares[0]
 	if m.Ranks == len(now) {
 		saved = m.Shares[s.rank]
 	}
+	r.saved = indexShare(saved)
 	if err := compare(saved, now[s.rank]); err != nil {
 		return nil, fmt.Errorf("the program does not match snapshot %d: %w", m.Number, err)
 	}
-	f := &fetcher{store: store}
-	for _, v := range now[s.rank].Variables {
-		was, _ := saved.find(v.Name)
-		switch value := s.definition(v.Name).Value; v.Kind {
-		case variable.Replicated:
-			was, _ = m.Shares[0].find(v.Name)
-			err = restoreWhole(ctx, f, value, was)
-		case variable.Local:
-			err = restoreWhole(ctx, f, value, was)
-		case variable.Items:
-			if m.Ranks == len(now) {
-				err = restoreWhole(ctx, f, value, was)
-				break
-			}
-			all := pieces(m.Shares, v.Name)
-			v.Offset, v.Count = deal(all, s.rank, len(now))
-			err = restoreRange(ctx, f, value, v, all)
-		case variable.Part:
-			err = restoreRange(ctx, f, value, v, pieces(m.Shares, v.Name))
-		default:
-		}
-		if err != nil {
-			return nil, fmt.Errorf("variable %q: %w", v.Name, err)
-		}
+	if err := r.restoreAll(ctx, now[s.rank].Variables); err != nil {
+		return nil, err
 	}
-	return f.all(ctx, saved.MessageData)
+	return r.all(ctx, saved.MessageData)
 }
 
 func compare(saved, now Share) error {
+	current := indexShare(now)
 	for _, was := range saved.Variables {
-		switch is, ok := now.find(was.Name); {
+		switch is, ok := current[was.Name]; {
 		case !ok && was.Kind == variable.AppendFile:
 		case !ok:
 			return fmt.Errorf("the snapshot has a variable %q, which the program does not protect%s", was.Name, newcomer(saved, now))
@@ -75,8 +58,9 @@ func compare(saved, now Share) error {
 }
 
 func newcomer(saved, now Share) string {
+	old := indexShare(saved)
 	for _, is := range now.Variables {
-		if _, ok := saved.find(is.Name); !ok && is.Kind != variable.AppendFile {
+		if old[is.Name] == nil && is.Kind != variable.AppendFile {
 			return fmt.Sprintf("; the program protects %q, which is not in the snapshot", is.Name)
 		}
 	}
@@ -93,26 +77,126 @@ func deal(pieces []Variable, rank, ranks int) (offset, count int) {
 	return start(rank), start(rank+1) - start(rank)
 }
 
-func restoreWhole(ctx context.Context, f *fetcher, value variable.Value, was Variable) error {
-	if !was.Raw {
-		data, err := f.all(ctx, was.Chunks)
-		if err != nil {
-			return err
-		}
-		return value.Decode(data)
-	}
-	memory, ok := value.Resize(Size(was.Chunks))
-	if !ok {
-		return errors.New("its size has changed")
-	}
-	return f.read(ctx, was.Chunks, 0, memory)
+// A restoration is one attempt to fill a rank's variables.
+type restoration struct {
+	*State
+	fetcher
+	shares []index // They are the snapshot's.
+	saved  index   // It is the rank's own among them, or rank 0's if the ranks have changed.
+	ranks  int
 }
 
-// restoreRange fills value with the elements that want names.
-func restoreRange(ctx context.Context, f *fetcher, value variable.Value, want Variable, pieces []Variable) error {
+func (r *restoration) sameRanks() bool { return r.ranks == len(r.shares) }
+
+func (r *restoration) restoreAll(ctx context.Context, wanted []Variable) error {
+	r.digestsRead = map[string]string{}
+	sharing, trusted := r.sharing(), make([]bool, len(r.vars))
+	for i, d := range r.vars {
+		if d.Value != nil {
+			was := r.saved[d.Name]
+			// Where its sharing is not known, raw memory is taken to be set up as it was.
+			unknown := was.Sharing == "" || !r.sameRanks() && was.Sharing != unshared
+			trusted[i] = was.Sharing == sharingDigest(sharing, i) || d.Raw && unknown
+		}
+	}
+	sharing.Trust(trusted)
+	shared := false
+	for _, v := range wanted {
+		if v.Kind == variable.AppendFile {
+			continue
+		}
+		i := r.byName[v.Name]
+		restorer := sharing.Restorer(i)
+		restorer.AnyLength = v.Kind == variable.Items
+		if err := r.restore(ctx, restorer, r.vars[i], v); err != nil {
+			return fmt.Errorf("variable %q: %w", v.Name, err)
+		}
+		r.warn(r.vars[i], restorer.Warning())
+		shared = shared || r.saved[v.Name].shared()
+	}
+	if shared {
+		r.checkSharing()
+	}
+	return nil
+}
+
+func (v Variable) shared() bool { return v.Sharing != "" && v.Sharing != unshared }
+
+// checkSharing warns of memory that was shared when it was saved, and that set-up has not shared again.
+func (r *restoration) checkSharing() {
+	sharing := r.sharing()
+	for i, d := range r.vars {
+		if d.Value == nil || !r.saved[d.Name].shared() {
+			continue
+		}
+		// On other ranks the parts have other sizes.
+		if now := sharingDigest(sharing, i); now == unshared || r.sameRanks() && now != r.saved[d.Name].Sharing {
+			r.warn(d, "pointers or slices that shared memory when it was saved have come back apart; "+
+				"link them by index, or again in a checkpoint.Hook")
+		}
+	}
+}
+
+func (r *restoration) restore(ctx context.Context, to *codec.Restorer, d variable.Definition, want Variable) error {
+	switch was := r.saved[d.Name]; {
+	case d.Kind == variable.Replicated:
+		return r.restoreWhole(ctx, to, d, r.shares[0][d.Name])
+	case d.Kind == variable.Local, d.Kind == variable.Items && r.sameRanks(),
+		d.Kind == variable.Part && was.Offset == want.Offset && was.Count == want.Count:
+		return r.restoreWhole(ctx, to, d, was)
+	}
+	all := pieces(r.shares, d.Name)
+	if d.Kind == variable.Items {
+		want.Offset, want.Count = deal(all, r.rank, r.ranks)
+	}
+	return r.restoreRange(ctx, to, d, want, all)
+}
+
+func (r *restoration) restoreWhole(ctx context.Context, to *codec.Restorer, d variable.Definition, was *Variable) error {
+	if was.Raw && was.Length != nil {
+		return restoreWithoutData(to, d, *was.Length)
+	}
+	if was.Raw {
+		memory, ok := d.Value.Resize(to, Size(was.Chunks))
+		if !ok {
+			return errors.New("its size has changed")
+		}
+		return r.read(ctx, was.Chunks, 0, memory)
+	}
+	data, err := r.all(ctx, was.Chunks)
+	if err != nil {
+		return err
+	}
+	warning, err := d.Value.Decode(to, data)
+	r.warn(d, warning)
+	// An early release may have encoded the same value otherwise.
+	if warning == "" && was.Sharing != "" {
+		r.digestsRead[d.Name] = checksum(data)
+	}
+	return err
+}
+
+// restoreWithoutData restores a raw slice that is nil or empty, or whose elements have no size.
+func restoreWithoutData(to *codec.Restorer, d variable.Definition, length int) error {
+	t := reflect.TypeOf(d.Value.Pointer()).Elem()
+	if t.Kind() != reflect.Slice || length > 0 && t.Elem().Size() > 0 {
+		return errors.New("its size has changed")
+	}
+	saved := reflect.New(t)
+	if length >= 0 {
+		saved.Elem().Set(reflect.MakeSlice(t, length, length))
+	}
+	to.Set(d.Value.Pointer(), saved.Interface())
+	return nil
+}
+
+// restoreRange fills the variable with the elements that want names.
+func (r *restoration) restoreRange(
+	ctx context.Context, to *codec.Restorer, d variable.Definition, want Variable, pieces []Variable,
+) error {
 	var memory []byte
 	if want.Raw {
-		memory, _ = value.Resize(want.Count * want.Elem) // a slice takes any whole number of elements
+		memory, _ = d.Value.Resize(to, want.Count*want.Elem) // a slice takes any whole number of elements
 	}
 	var encoded [][]byte
 	skip := 0
@@ -122,18 +206,20 @@ func restoreRange(ctx context.Context, f *fetcher, value variable.Value, want Va
 		switch {
 		case start >= end:
 		case want.Raw:
-			err = f.read(ctx, p.Chunks, (start-p.Offset)*p.Elem, memory[(start-want.Offset)*p.Elem:(end-want.Offset)*p.Elem])
+			err = r.read(ctx, p.Chunks, (start-p.Offset)*p.Elem, memory[(start-want.Offset)*p.Elem:(end-want.Offset)*p.Elem])
 		default:
 			var data []byte
-			data, err = f.all(ctx, p.Chunks)
+			data, err = r.all(ctx, p.Chunks)
 			encoded, skip = append(encoded, data), max(skip, start-p.Offset)
 		}
 		if err != nil {
 			return err
 		}
 	}
-	if list, ok := value.(variable.List); ok && !want.Raw {
-		return list.Splice(encoded, skip, want.Count)
+	if list, ok := d.Value.(variable.List); ok && !want.Raw {
+		warning, err := list.Splice(to, encoded, skip, want.Count)
+		r.warn(d, warning)
+		return err
 	}
 	return nil
 }

@@ -20,17 +20,36 @@ func (s Share) find(name string) (Variable, bool) {
 	return s.Variables[i], true
 }
 
+// An index finds a share's variables by name.
+type index map[string]*Variable
+
+func indexShare(share Share) index {
+	byName := make(index, len(share.Variables))
+	for i, v := range slices.Backward(share.Variables) {
+		byName[v.Name] = &share.Variables[i]
+	}
+	return byName
+}
+
+func indexShares(shares []Share) []index {
+	all := make([]index, len(shares))
+	for rank, share := range shares {
+		all[rank] = indexShare(share)
+	}
+	return all
+}
+
 // CheckShares reports variables on which the ranks disagree: a global one that
 // some lack or define otherwise, replicated values that differ, and parts with
 // gaps or overlaps.
 func CheckShares(shares []Share) error {
+	indexes := indexShares(shares)
 	for rank, share := range shares {
 		for _, v := range slices.Concat(shares[0].Variables, share.Variables) {
-			first, _ := shares[0].find(v.Name)
-			own, _ := share.find(v.Name)
-			switch {
+			switch first, own := indexes[0][v.Name], indexes[rank][v.Name]; {
 			case !v.global():
-			case first.Kind != own.Kind || first.Layout != own.Layout || first.Raw != own.Raw || first.Elem != own.Elem || first.Total != own.Total:
+			case first == nil || own == nil || first.Kind != own.Kind || first.Layout != own.Layout ||
+				first.Raw != own.Raw || first.Elem != own.Elem || first.Total != own.Total:
 				return fmt.Errorf("ranks 0 and %d do not protect %q alike; only Local variables may differ", rank, v.Name)
 			case first.Digest != own.Digest:
 				return fmt.Errorf("the Replicated variable %q differs between ranks 0 and %d", v.Name, rank)
@@ -42,7 +61,7 @@ func CheckShares(shares []Share) error {
 			continue
 		}
 		next := 0
-		for _, piece := range append(pieces(shares, v.Name), Variable{Offset: v.Total}) {
+		for _, piece := range append(pieces(indexes, v.Name), Variable{Offset: v.Total}) {
 			if piece.Offset > next {
 				return fmt.Errorf("the parts of %q have a gap: no rank has element %d of %d", v.Name, next, v.Total)
 			} else if piece.Offset < next {
@@ -55,11 +74,12 @@ func CheckShares(shares []Share) error {
 }
 
 // pieces returns the pieces of a Part or Items that are not empty, in order, each with its offset.
-func pieces(shares []Share, name string) []Variable {
+func pieces(shares []index, name string) []Variable {
 	var all []Variable
 	next := 0
 	for _, share := range shares {
-		if v, _ := share.find(name); v.Count > 0 {
+		if found := share[name]; found != nil && found.Count > 0 {
+			v := *found
 			if v.Kind == variable.Items {
 				v.Offset, next = next, next+v.Count
 			}
@@ -73,16 +93,15 @@ func pieces(shares []Share, name string) []Variable {
 // InferParts gives a length to each Part that all ranks have left empty, as a
 // program may that is about to restore it: each reaches to the next rank's offset.
 func InferParts(shares []Share) {
+	indexes := indexShares(shares)
 	for _, v := range shares[0].Variables {
-		if v.Kind != variable.Part || len(pieces(shares, v.Name)) > 0 {
+		if v.Kind != variable.Part || len(pieces(indexes, v.Name)) > 0 {
 			continue
 		}
 		end := v.Total
-		for _, share := range slices.Backward(shares) {
-			for i := range share.Variables {
-				if own := &share.Variables[i]; own.Name == v.Name {
-					own.Count, end = max(end-own.Offset, 0), own.Offset
-				}
+		for _, share := range slices.Backward(indexes) {
+			if own := share[v.Name]; own != nil {
+				own.Count, end = max(end-own.Offset, 0), own.Offset
 			}
 		}
 	}

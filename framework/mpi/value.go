@@ -14,9 +14,10 @@ import (
 // SendValue sends a Go value, encoded, for RecvValue to receive. It refuses a
 // type of which something would be lost: one with a channel, a function, or an
 // unexported field beside pointers. encoding.BinaryMarshaler is honoured. A
-// value in an empty interface arrives as plain maps, slices and numbers.
+// value in an empty interface arrives as plain maps, slices and numbers. Whatever
+// does not arrive as it was sent draws a warning, once.
 func SendValue[T any](ctx context.Context, c *Comm, v T, dest, tag int) error {
-	data, err := encodeValue(v)
+	data, err := encodeValue(c, v)
 	if err != nil {
 		return wrap("SendValue", err)
 	}
@@ -26,7 +27,8 @@ func SendValue[T any](ctx context.Context, c *Comm, v T, dest, tag int) error {
 // An encoded is a byte of an encoded value, which mpi_check tells from the program's own bytes.
 type encoded byte
 
-// RecvValue receives what SendValue sent. The Status's Count is 1.
+// RecvValue receives what SendValue sent. The Status's Count is 1. T may be another
+// type than was sent, but a struct must have a field in common with the one sent.
 func RecvValue[T any](ctx context.Context, c *Comm, source, tag int) (v T, s Status, err error) {
 	if _, err := formOf[T](); err != nil {
 		return v, nobody, wrap("RecvValue", err)
@@ -36,7 +38,7 @@ func RecvValue[T any](ctx context.Context, c *Comm, source, tag int) (v T, s Sta
 		return v, s, err
 	}
 	s.Count = 1
-	v, err = decodeValue[T](codec.Bytes(data), s.Source)
+	v, err = decodeValue[T](c, codec.Bytes(data), s.Source)
 	return v, s, wrap("RecvValue", err)
 }
 
@@ -48,7 +50,7 @@ func BcastValue[T any](ctx context.Context, c *Comm, v T, root int) (T, error) {
 	var data []byte
 	var mistake error
 	if c.rank == root {
-		data, mistake = encodeValue(v) // the others learn of a mistake by getting nothing
+		data, mistake = encodeValue(c, v) // the others learn of a mistake by getting nothing
 	}
 	size := []int{len(data)}
 	if err := Bcast(ctx, c, size, root); err != nil {
@@ -60,30 +62,30 @@ func BcastValue[T any](ctx context.Context, c *Comm, v T, root int) (T, error) {
 	if err := Bcast(ctx, c, data, root); err != nil || c.rank == root {
 		return v, cmp.Or(wrap("BcastValue", mistake), err)
 	}
-	v, err := decodeValue[T](data, root)
+	v, err := decodeValue[T](c, data, root)
 	return v, wrap("BcastValue", err)
 }
 
 // GatherValue returns every rank's v to root, by rank, and nil to the others.
 // It takes the types that SendValue does.
 func GatherValue[T any](ctx context.Context, c *Comm, v T, root int) ([]T, error) {
-	data, mistake := encodeValue(v)
+	data, mistake := encodeValue(c, v)
 	all, err := Gatherv(ctx, c, data, root)
-	return decodeValues[T]("GatherValue", all, cmp.Or(mistake, err))
+	return decodeValues[T](c, "GatherValue", all, cmp.Or(mistake, err))
 }
 
 // AllgatherValue is GatherValue to every rank.
 func AllgatherValue[T any](ctx context.Context, c *Comm, v T) ([]T, error) {
-	data, mistake := encodeValue(v)
+	data, mistake := encodeValue(c, v)
 	all, err := Allgatherv(ctx, c, data)
-	return decodeValues[T]("AllgatherValue", all, cmp.Or(mistake, err))
+	return decodeValues[T](c, "AllgatherValue", all, cmp.Or(mistake, err))
 }
 
-func decodeValues[T any](call string, all [][]byte, err error) ([]T, error) {
+func decodeValues[T any](c *Comm, call string, all [][]byte, err error) ([]T, error) {
 	var values []T
 	for rank := 0; rank < len(all) && err == nil; rank++ {
 		var v T
-		v, err = decodeValue[T](all[rank], rank)
+		v, err = decodeValue[T](c, all[rank], rank)
 		values = append(values, v)
 	}
 	if err != nil {
@@ -112,34 +114,60 @@ func formOf[T any]() (raw bool, err error) {
 	return err != nil, nil
 }
 
-func encodeValue[T any](v T) ([]byte, error) {
-	switch raw, err := formOf[T](); {
-	case err != nil:
+func encodeValue[T any](c *Comm, v T) ([]byte, error) {
+	raw, err := formOf[T]()
+	if err = cmp.Or(c.usable(), err); err != nil {
 		return nil, err
-	case raw:
-		return codec.Encode(&rawValue{codec.Layout(reflect.TypeFor[T]()), codec.Memory(&v)})
 	}
-	return codec.Encode(&v)
+	if raw {
+		data, _, err := codec.Marshal(&rawValue{codec.Layout(reflect.TypeFor[T]()), codec.Memory(&v)})
+		return data, err
+	}
+	data, warning, err := codec.Marshal(&v)
+	if err == nil && warning == "" && codec.SharesMemory(&v) {
+		warning = "pointers or slices that share memory arrive apart; link them by index"
+	}
+	warnOfChange[T](c, warning)
+	return data, err
 }
 
-func decodeValue[T any](data []byte, source int) (v T, err error) {
+func decodeValue[T any](c *Comm, data []byte, source int) (v T, err error) {
 	raw, err := formOf[T]()
+	var warning string
 	switch {
 	case err != nil:
 		return v, err
 	case len(data) == 0:
 		return v, fmt.Errorf("rank %d had no value that it could send", source)
 	case raw:
-		var r rawValue
-		if r, err = codec.Decode[rawValue](data); err == nil && (r.Layout != codec.Layout(reflect.TypeFor[T]()) || !codec.Resize(&v, len(r.Memory))) {
-			err = fmt.Errorf("it is a %s", r.Layout)
-		}
-		copy(codec.Memory(&v), r.Memory)
+		v, err = decodeRaw[T](data)
 	default:
-		v, err = codec.Decode[T](data)
+		v, warning, err = codec.Unmarshal[T](data)
 	}
 	if err != nil {
 		return v, fmt.Errorf("what rank %d sent is not a %v: %w", source, reflect.TypeFor[T](), err)
 	}
+	warnOfChange[T](c, warning)
 	return v, nil
+}
+
+func decodeRaw[T any](data []byte) (v T, err error) {
+	r, _, err := codec.Unmarshal[rawValue](data)
+	t := reflect.TypeFor[T]()
+	switch {
+	case err != nil:
+		return v, err
+	case r.Layout == codec.Layout(t) && r.Memory == nil && t.Kind() == reflect.Slice:
+		return v, nil
+	case r.Layout != codec.Layout(t) || !codec.Resize(&v, len(r.Memory)):
+		return v, fmt.Errorf("it is a %s", r.Layout)
+	}
+	copy(codec.Memory(&v), r.Memory)
+	return v, nil
+}
+
+func warnOfChange[T any](c *Comm, warning string) {
+	if warning != "" {
+		c.warnOnce("a value does not arrive as it was sent", "type", reflect.TypeFor[T]().String(), "reason", warning)
+	}
 }

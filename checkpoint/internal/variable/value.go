@@ -1,7 +1,9 @@
 package variable
 
 import (
+	"cmp"
 	"errors"
+	"reflect"
 
 	"github.com/mca/mca/checkpoint/codec"
 )
@@ -16,42 +18,50 @@ type whole[T any] struct {
 	raw bool
 }
 
-func (w whole[T]) Bytes() ([]byte, error) {
+func (w whole[T]) Pointer() any { return w.p }
+
+func (w whole[T]) Bytes() (data []byte, warning string, err error) {
 	if w.raw {
-		return codec.Memory(w.p), nil
+		return codec.Memory(w.p), "", nil
 	}
-	return codec.Encode(w.p)
+	return codec.Marshal(w.p)
 }
 
-func (w whole[T]) Resize(size int) ([]byte, bool) {
-	ok := codec.Resize(w.p, size)
-	return codec.Memory(w.p), ok
+func (w whole[T]) Resize(r *codec.Restorer, size int) ([]byte, bool) {
+	if t := reflect.TypeFor[T](); t.Kind() == reflect.Slice && t.Elem().Size() > 0 {
+		r.Resize(w.p, size/int(t.Elem().Size()))
+	}
+	memory := codec.Memory(w.p)
+	return memory, len(memory) == size
 }
 
-func (w whole[T]) Decode(data []byte) error {
-	v, err := codec.Decode[T](data)
+func (w whole[T]) Decode(r *codec.Restorer, data []byte) (warning string, err error) {
+	saved, warning, err := codec.Unmarshal[T](data)
 	if err == nil {
-		*w.p = v
+		r.Set(w.p, &saved)
 	}
-	return err
+	return warning, err
 }
 
 type list[T any] struct{ whole[[]T] }
 
 func (l list[T]) Len() int { return len(*l.p) }
 
-func (l list[T]) Splice(encoded [][]byte, skip, count int) error {
+func (l list[T]) Splice(r *codec.Restorer, encoded [][]byte, skip, count int) (warning string, err error) {
+	if count == 0 && len(*l.p) == 0 {
+		return "", nil
+	}
 	var all []T
 	for _, data := range encoded {
-		some, err := codec.Decode[[]T](data)
+		some, lost, err := codec.Unmarshal[[]T](data)
 		if err != nil {
-			return err
+			return "", err
 		}
-		all = append(all, some...)
+		all, warning = append(all, some...), cmp.Or(warning, lost)
 	}
 	if skip+count > len(all) {
-		return errors.New("it has fewer elements than the manifest says")
+		return "", errors.New("it has fewer elements than the manifest says")
 	}
-	*l.p = all[skip:][:count:count]
-	return nil
+	r.Set(l.p, new(all[skip:][:count:count]))
+	return warning, nil
 }

@@ -47,14 +47,16 @@ type Definition struct {
 	File                     *os.File
 }
 
-// A Value reaches a variable through its pointer, whatever its type.
+// A Value reaches a variable through its pointer, whatever its type. A warning says what will not, or
+// did not, come back as it was.
 type Value interface {
+	Pointer() any
 	// Bytes returns a raw value's own memory, or any other's encoding.
-	Bytes() ([]byte, error)
+	Bytes() (data []byte, warning string, err error)
 	// Resize returns a raw value's memory, made size bytes long, and whether it can be.
-	Resize(size int) ([]byte, bool)
+	Resize(r *codec.Restorer, size int) ([]byte, bool)
 	// Decode sets a value that is not raw.
-	Decode(data []byte) error
+	Decode(r *codec.Restorer, data []byte) (warning string, err error)
 }
 
 // A List is the Value of a Part or Items.
@@ -62,7 +64,7 @@ type List interface {
 	Value
 	Len() int
 	// Splice sets a list that is not raw to count elements of the encoded lists, after the first skip.
-	Splice(encoded [][]byte, skip, count int) error
+	Splice(r *codec.Restorer, encoded [][]byte, skip, count int) (warning string, err error)
 }
 
 // Whole defines a variable that is saved and restored in one piece.

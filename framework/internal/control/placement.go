@@ -40,7 +40,7 @@ func (p *placement) pending() bool { return p.restored != nil || p.site != "" }
 // noteRestored starts the checks. The caller holds the lock.
 func (c *Control) noteRestored() {
 	p := &c.placement
-	p.restored = c.state.Digests()
+	p.restored = c.state.RestoredDigests()
 	p.before = p.restored
 	p.balance.Net, p.balance.Waiting = c.engine.Balance()
 	c.flag()

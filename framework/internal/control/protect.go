@@ -76,6 +76,12 @@ func (c *Control) Protect(ctx context.Context, vars []checkpoint.Var, barrier fu
 	if err != nil {
 		return false, err
 	}
+	state.Warn = func(variable, warning string) {
+		c.log().Warn("a restart does not bring a variable back as it was", "variable", variable, "reason", warning)
+	}
+	if rehearsal := c.rt.Config.Rehearsal; rehearsal != nil {
+		state.WatchHooks(rehearsal.WrittenByHooks)
+	}
 	comms := c.comms()
 	if c.Restarting() {
 		if err := c.restore(ctx, state, shares, comms); err != nil {

@@ -47,6 +47,8 @@ type Rehearsal struct {
 	SafePoints uint64
 	Digests    map[string]string
 	Outputs    []Output
+	// WrittenByHooks gets the names of the variables that a hook changes.
+	WrittenByHooks map[string]bool
 }
 
 // An Output is a message that a rank sent, or a result that it got from a collective.

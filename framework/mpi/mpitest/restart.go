@@ -3,6 +3,7 @@ package mpitest
 import (
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"testing"
@@ -11,47 +12,146 @@ import (
 	"github.com/mca/mca/framework/mpi"
 )
 
-// Restart runs the program as Run does. Then it runs it again, stops it half
-// way with a snapshot, and restarts it. It fails the test unless each rank's
-// protected variables end as they did the first time.
+// Restart runs the program as Run does. Then, for each of up to a dozen safe points, it runs it
+// again, stops it there with a snapshot, and restarts it. It fails the test unless the program ends as
+// it did undisturbed: with the same protected variables, and with the same messages and results of
+// collectives in and after its last step.
+//
+// It leaves out variables that a hook writes, and whatever differs between undisturbed runs too,
+// such as a timing. It cannot see a result that is neither protected nor communicated.
 func Restart(t testing.TB, n int, run func(ctx context.Context, world *mpi.Comm) error, opts ...mpi.Option) {
 	t.Helper()
-	// rehearse runs the job once, with rank i stopping at its stopAt(i)'th safe point.
-	rehearse := func(dir string, stopAt func(rank int) uint64, more ...mpi.Option) ([]rank.Rehearsal, error) {
-		rehearsals := make([]rank.Rehearsal, n)
-		return rehearsals, Try(t, n, run, slices.Concat(opts, more, []mpi.Option{mpi.Param("checkpoint_dir", dir), func(c *rank.Config) {
-			id, _ := c.Bootstrap.Join(t.Context()) // in a test that only looks it up
-			c.Rehearsal = &rehearsals[id.Rank]
-			c.Rehearsal.StopAt = stopAt(id.Rank)
-		}})...)
-	}
-	never := func(int) uint64 { return 0 }
-	first, err := rehearse(t.TempDir(), never)
-	if err != nil {
-		t.Fatal("undisturbed: ", err)
-	}
-	var dir string
-	// Under the free cut a job may finish before it can be stopped half way.
-	for _, stopAt := range []func(int) uint64{func(rank int) uint64 { return first[rank].SafePoints/2 + 1 }, func(int) uint64 { return 1 }} {
-		dir = t.TempDir()
-		if _, err = rehearse(dir, stopAt); err != nil {
-			break
+	r := rehearser{t: t, ranks: n, run: run, opts: opts, ignored: map[string]bool{}}
+	first, stopped := r.undisturbed(), false
+	for _, stop := range stops(first) {
+		restarted := r.restartedAt(stop)
+		if restarted == nil {
+			continue
+		}
+		stopped = true
+		if differences := r.confirm(first, restarted); len(differences) > 0 {
+			for _, difference := range differences {
+				t.Errorf("after a restart from safe point %d, %s; is all of the program's state protected?", stop(0), difference)
+			}
+			return
 		}
 	}
-	if err == nil {
+	if !stopped {
 		t.Fatal("the program could not be stopped; it must call mpi.Protect, and then mpi.SafePoint in its loop")
-	} else if !errors.Is(err, mpi.ErrStopped) {
-		t.Fatal("when stopped: ", err)
 	}
-	second, err := rehearse(dir, never, mpi.Param("checkpoint_restart", "true"))
+}
+
+// An ending is how each rank's program ended.
+type ending []rank.Rehearsal
+
+// A stop returns the safe point at which a rank stops, counting from 1, or 0 for none.
+type stop func(rank int) uint64
+
+func never(int) uint64 { return 0 }
+
+// stops returns every safe point of a short program. Of a longer one it takes some that are early,
+// in the middle and late, and next to each other, so that no state has its first value at all of them.
+func stops(e ending) (all []stop) {
+	const few = 12
+	var most uint64
+	for _, r := range e {
+		most = max(most, r.SafePoints)
+	}
+	points := []uint64{1, 2, most/4 + 1, most/2 + 1, most/2 + 2, most - 1, most}
+	if most <= few {
+		points = nil
+		for point := range max(most, 1) {
+			points = append(points, point+1)
+		}
+	}
+	for _, point := range points {
+		// Under the free cut the ranks have different numbers of safe points.
+		all = append(all, func(rank int) uint64 { return (point-1)*e[rank].SafePoints/max(most, 1) + 1 })
+	}
+	return all
+}
+
+type rehearser struct {
+	t       testing.TB
+	ranks   int
+	run     func(ctx context.Context, world *mpi.Comm) error
+	opts    []mpi.Option
+	ignored map[string]bool // It has the differences that no restart is to blame for.
+}
+
+func variableDiffers(name string, rank int) string {
+	return fmt.Sprintf("variable %q ends differently on rank %d", name, rank)
+}
+
+// rehearse runs the job once.
+func (r *rehearser) rehearse(dir string, at stop, more ...mpi.Option) (ending, error) {
+	e := make(ending, r.ranks)
+	more = append(more, mpi.Param("checkpoint_dir", dir), func(c *rank.Config) {
+		id, _ := c.Bootstrap.Join(r.t.Context()) // In a test that only looks it up.
+		e[id.Rank] = rank.Rehearsal{StopAt: at(id.Rank), WrittenByHooks: map[string]bool{}}
+		c.Rehearsal = &e[id.Rank]
+	})
+	err := Try(r.t, r.ranks, r.run, slices.Concat(r.opts, more)...)
+	for rank := range e {
+		for name := range e[rank].WrittenByHooks {
+			r.ignored[variableDiffers(name, rank)] = true
+		}
+	}
+	return e, err
+}
+
+func (r *rehearser) undisturbed() ending {
+	r.t.Helper()
+	e, err := r.rehearse(r.t.TempDir(), never)
 	if err != nil {
-		t.Fatal("after a restart: ", err)
+		r.t.Fatal("undisturbed: ", err)
 	}
-	for i := range first {
-		for _, name := range slices.Sorted(maps.Keys(first[i].Digests)) {
-			if first[i].Digests[name] != second[i].Digests[name] {
-				t.Errorf("after a restart, variable %q ends differently on rank %d; is all of the program's state protected?", name, i)
+	return e
+}
+
+// restartedAt returns nil if the job finishes before it can be stopped, as it may under the free cut.
+func (r *rehearser) restartedAt(at stop) ending {
+	r.t.Helper()
+	dir := r.t.TempDir()
+	if _, err := r.rehearse(dir, at); err == nil {
+		return nil
+	} else if !errors.Is(err, mpi.ErrStopped) {
+		r.t.Fatal("when stopped: ", err)
+	}
+	e, err := r.rehearse(dir, never, mpi.Param("checkpoint_restart", "true"))
+	if err != nil {
+		r.t.Fatalf("after a restart from safe point %d: %v", at(0), err)
+	}
+	return e
+}
+
+// confirm returns the differences that further undisturbed runs do not show.
+func (r *rehearser) confirm(first, restarted ending) []string {
+	r.t.Helper()
+	const tries = 5
+	for try := 0; try < tries && len(r.differences(first, restarted)) > 0; try++ {
+		for _, difference := range r.differences(first, r.undisturbed()) {
+			r.t.Logf("not compared, since even with no restart %s", difference)
+			r.ignored[difference] = true
+		}
+	}
+	return r.differences(first, restarted)
+}
+
+func (r *rehearser) differences(a, b ending) (all []string) {
+	for rank := range a {
+		for _, name := range slices.Sorted(maps.Keys(a[rank].Digests)) {
+			if a[rank].Digests[name] != b[rank].Digests[name] {
+				all = append(all, variableDiffers(name, rank))
+			}
+		}
+		// The first step after a restart may start with more, so outputs are paired from the end.
+		x, y := a[rank].Outputs, b[rank].Outputs
+		for i := 1; i <= min(len(x), len(y)) && x[len(x)-i].What == y[len(y)-i].What; i++ {
+			if output := x[len(x)-i]; output != y[len(y)-i] {
+				all = append(all, fmt.Sprintf("%s (call %d from the end) differs on rank %d", output.What, i, rank))
 			}
 		}
 	}
+	return slices.DeleteFunc(all, func(difference string) bool { return r.ignored[difference] })
 }

@@ -1,0 +1,67 @@
+package snapshot
+
+import (
+	"fmt"
+	"maps"
+	"reflect"
+	"runtime/debug"
+
+	"github.com/mca/mca/checkpoint/codec"
+	"github.com/mca/mca/checkpoint/internal/variable"
+)
+
+// digest returns the checksum of a variable's data, in which padding counts as zeros.
+func digest(d variable.Definition, data []byte) string {
+	if !d.Raw {
+		return checksum(data)
+	}
+	t := reflect.TypeOf(d.Value.Pointer()).Elem()
+	if t.Kind() == reflect.Slice {
+		t = t.Elem()
+	}
+	return fmt.Sprintf("%016x", codec.HashMemory(t, data))
+}
+
+// Digests returns a checksum of each variable's value, by name. Memory that has been unmapped has none.
+func (s *State) Digests() map[string]string { return s.completeDigests(map[string]string{}) }
+
+// RestoredDigests is Digests just after a restore. It encodes no value whose encoding has just been read.
+func (s *State) RestoredDigests() map[string]string {
+	digests := map[string]string{}
+	maps.Copy(digests, s.digestsRead)
+	return s.completeDigests(digests)
+}
+
+func (s *State) completeDigests(digests map[string]string) map[string]string {
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+	for _, d := range s.vars {
+		if d.Value == nil || digests[d.Name] != "" {
+			continue
+		}
+		func() {
+			defer func() { _ = recover() }() // This takes the fault.
+			data, _, _ := d.Value.Bytes()    // A snapshot reports a value that does not encode.
+			digests[d.Name] = digest(d, data)
+		}()
+	}
+	return digests
+}
+
+// WatchHooks makes the State note in written the name of each variable that a hook changes.
+func (s *State) WatchHooks(written map[string]bool) { s.writtenByHooks = written }
+
+// watched runs a hook, which may change any variable.
+func (s *State) watched(hook func() error) error {
+	s.digestsRead = nil
+	if s.writtenByHooks == nil {
+		return hook()
+	}
+	before := s.Digests()
+	err := hook()
+	for name, after := range s.Digests() {
+		if after != before[name] {
+			s.writtenByHooks[name] = true
+		}
+	}
+	return err
+}
