@@ -21,8 +21,8 @@ type Space struct {
 	watching sync.WaitGroup
 
 	mu          sync.Mutex
-	mappings    []*mapping           // that are whole, by address
 	owned       map[uintptr]*mapping // that have not been given back, whole or not
+	index       index                // It has the same ones.
 	subscribers map[int]Subscriber
 	serial      int // of mappings and subscribers
 	descriptors int
@@ -30,9 +30,10 @@ type Space struct {
 
 type mapping struct {
 	Region
-	mem   []byte
-	file  File     // its FD is -1 if peers cannot map it, or no longer may
-	holes []Change // what somebody else has unmapped
+	mem     []byte
+	file    File     // its FD is -1 if peers cannot map it, or no longer may
+	holes   []Change // what somebody else has unmapped
+	retired bool     // It is no longer whole, and the subscribers have been told.
 }
 
 // A File is how another process of this host can map a Space's memory.
@@ -45,7 +46,7 @@ type File struct {
 
 // NewSpace returns a Space that sees what module does. Close the module before the Space.
 func NewSpace(module Module) *Space {
-	s := &Space{sight: module.Sees(), owned: map[uintptr]*mapping{}, subscribers: map[int]Subscriber{}}
+	s := &Space{sight: module.Sees(), owned: map[uintptr]*mapping{}, index: index{}, subscribers: map[int]Subscriber{}}
 	if w, ok := module.(Watcher); ok {
 		s.watcher, s.report = w, s.changed
 		s.watching.Go(func() {
@@ -77,8 +78,10 @@ func (s *Space) Subscribe(sub Subscriber) (cancel func()) {
 	id := s.serial
 	if s.sight != Nothing {
 		s.subscribers[id] = sub
-		for _, m := range s.mappings {
-			sub.Mapped(m.Region)
+		for _, addr := range slices.Sorted(maps.Keys(s.owned)) {
+			if m := s.owned[addr]; !m.retired {
+				sub.Mapped(m.Region)
+			}
 		}
 	}
 	return func() {
@@ -123,16 +126,15 @@ func (s *Space) make(size int, allocator bool) ([]byte, error) {
 	if s.watcher != nil && s.watcher.Watch(mem) != nil {
 		s.unshare(m)
 	}
-	i, _ := s.search(m.Addr)
-	s.mappings, s.owned[m.Addr] = slices.Insert(s.mappings, i, m), m
+	if stale := s.owned[m.Addr]; stale != nil {
+		s.index.remove(stale)
+	}
+	s.owned[m.Addr] = m
+	s.index.add(m)
 	for _, sub := range s.subscribers {
 		sub.Mapped(m.Region)
 	}
 	return mem[:size:size], nil
-}
-
-func (s *Space) search(addr uintptr) (int, bool) {
-	return slices.BinarySearchFunc(s.mappings, addr, func(m *mapping, addr uintptr) int { return cmp.Compare(m.Addr, addr) })
 }
 
 // Extent returns all of the mapping that starts where mem does, or nil.
@@ -153,6 +155,7 @@ func (s *Space) release(mem []byte, allocator bool) (err error) {
 		return errors.New("the buffer was released already (a double free), or is not the start of one that the matching call returned")
 	}
 	delete(s.owned, m.Addr)
+	s.index.remove(m)
 	s.retire(m)
 	// Only what is still ours: others may have mapped something in the holes.
 	slices.SortFunc(m.holes, func(a, b Change) int { return cmp.Compare(a.Addr, b.Addr) })
@@ -173,8 +176,8 @@ func (s *Space) release(mem []byte, allocator bool) (err error) {
 
 // retire tells the subscribers, once, that a mapping is no longer what it was.
 func (s *Space) retire(m *mapping) {
-	if i, found := s.search(m.Addr); found && s.mappings[i] == m {
-		s.mappings = slices.Delete(s.mappings, i, i+1)
+	if !m.retired {
+		m.retired = true
 		for _, sub := range s.subscribers {
 			sub.Released(m.Region)
 		}
@@ -191,13 +194,12 @@ func (s *Space) unshare(m *mapping) {
 }
 
 func (s *Space) changed(c Change) {
-	for m := range maps.Values(s.owned) {
-		if c.Addr < m.Addr+m.Size && m.Addr < c.Addr+c.Size {
-			if s.retire(m); c.Unmapped {
-				m.holes = append(m.holes, c)
-			}
+	s.index.overlapping(c.Addr, c.Size, func(m *mapping) {
+		s.retire(m)
+		if c.Unmapped {
+			m.holes = append(m.holes, c)
 		}
-	}
+	})
 }
 
 // Locate returns the file behind buf, and buf's offset in it, if a peer may map
@@ -206,14 +208,10 @@ func (s *Space) Locate(buf []byte) (f File, offset int, ok bool) {
 	addr := address(buf)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	i, found := s.search(addr)
-	if !found {
-		i--
-	}
-	if i < 0 || addr+uintptr(len(buf)) > s.mappings[i].Addr+s.mappings[i].Size {
+	m := s.index.containing(addr, uintptr(len(buf)))
+	if m == nil {
 		return File{}, 0, false
 	}
-	m := s.mappings[i]
 	if s.watcher != nil {
 		s.watcher.Drain(s.report)
 	}
@@ -226,7 +224,7 @@ func (s *Space) Close() {
 	s.watching.Wait()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for _, m := range s.mappings {
+	for _, m := range s.owned {
 		s.unshare(m)
 	}
 	s.watcher, s.sight = nil, Nothing
