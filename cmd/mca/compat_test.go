@@ -139,6 +139,10 @@ func (r release) testValues(t *testing.T) {
 			mca(t, 0, "^(intact, restored true\n){2}$", "restart", dir, current)
 		}
 	}
+	// What today's programs write is still format 1, which the release must then be able to read.
+	dir := t.TempDir()
+	mca(t, 0, "intact", "run", "-n", "2", "--param", "checkpoint_dir="+dir, current)
+	mca(t, 0, "^(intact, restored true\n){2}$", "restart", dir, old)
 }
 
 // testExamples stops the release's examples under its own command, and lets today's finish their work.

@@ -142,6 +142,13 @@ func run(ctx context.Context, world *mpi.Comm) error {
 	everyWay(j, "record", newRecord(2))
 	everyWay(j, "records", map[string]record{"a": newRecord(3), "zero": {}})
 	post(j, "any", map[string]any{"a": []any{"b", 1.5, uint64(2), int64(-3), nil}})
+	// The first release keeps a time's offset, and no more of its zone.
+	zoned, kept := time.Unix(1e9, 0).In(time.FixedZone("a long name", 3600)), new(time.Time)
+	if !mpi.Restarting(world) {
+		*kept = zoned
+	}
+	j.vars = append(j.vars, checkpoint.Local("zoned", kept))
+	j.checks = append(j.checks, func() error { return same("zoned", kept.Format(time.RFC3339), zoned.Format(time.RFC3339)) })
 	const sliceTag = 1000
 	j.sends = append(j.sends, func() error { return mpi.Send(ctx, world, []int32{1, 2, 3}, world.Rank(), sliceTag) })
 	j.checks = append(j.checks, func() error {
