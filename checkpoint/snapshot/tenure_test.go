@@ -33,7 +33,8 @@ func TestDirectoryEmptiedUnderARun(t *testing.T) {
 			t.Error("the old run gets ", err)
 		}
 	}
-	snapshot.Place{Number: 1, Generation: 1, Attempt: 1}.Discard(t.Context(), store, 0) // The old run was writing there.
+	// The old run gives up an attempt whose file had the same name.
+	snapshot.Place{Number: 1, Generation: 1, Attempt: 1}.Discard(t.Context(), store, 0)
 	d := must(snapshot.List(t.Context(), store))
 	if err := d.Verify(t.Context(), must(d.Manifest(t.Context(), 1))); err != nil || len(d.Numbers) != 1 {
 		t.Errorf("left %v: %v", d.Numbers, err)

@@ -115,8 +115,9 @@ func TestUnreadableIsNotAbsent(t *testing.T) {
 	c := newCommons(t)
 	const resume = "mca run -n 1 --resume --param checkpoint_dir=ckpt ranks saves"
 	c.does(owner, "mkdir ckpt; mkdir -m 0 ckpt/lost+found; "+resume, 0, "begins at 0\n(saved \\d\n){3}")
-	for _, hide := range []string{"0 ckpt/3", "400 ckpt/3", "0 ckpt/runs", "0 ckpt/runs/1.finished", "0 ckpt/3/manifest.json"} {
-		c.does(owner, "chmod "+hide+"; "+resume+"; status=$?; chmod -R u+rwX ckpt; exit $status", 1, "mca: .*permission denied\n")
+	for _, hide := range []string{"0 3", "400 3", "0 runs", "0 runs/1.finished", "0 3/manifest.json"} {
+		script := "(cd ckpt; chmod " + hide + "); " + resume + "; status=$?; chmod -R u+rwX ckpt; exit $status"
+		c.does(owner, script, 1, "mca: .*permission denied\n")
 	}
 	c.does(owner, resume, 0, ".*had finished.*\n")
 }

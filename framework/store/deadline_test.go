@@ -46,7 +46,8 @@ func openSlow(t *testing.T, pause time.Duration, log io.Writer) snapshot.Store {
 	registry := new(framework.Registry)
 	open := func(context.Context, framework.Settings) (store.Module, error) { return slowStore{pause: pause}, nil }
 	must(0, store.Framework.RegisterIn(registry, store.Component{Name: "slow", Open: open}))
-	s, _, err := store.Open(t.Context(), registry, framework.NewSettings(must(params.Resolve(registry.Specs(), nil)), log))
+	settings := framework.NewSettings(must(params.Resolve(registry.Specs(), nil)), log)
+	s, _, err := store.Open(t.Context(), registry, settings)
 	return must(s, err)
 }
 
@@ -56,7 +57,7 @@ func TestCallThatHangsIsLeftBehind(t *testing.T) {
 		s, start := openSlow(t, time.Hour, &log), time.Now()
 		memory := []byte("mine")
 		err := s.ReadAt(t.Context(), "1/a", memory, 0)
-		if !errors.Is(err, context.DeadlineExceeded) || !strings.Contains(err.Error(), "read 1/a within store_timeout=1m") {
+		if !errors.Is(err, context.DeadlineExceeded) || !strings.Contains(err.Error(), "1/a within store_timeout=1m") {
 			t.Errorf("got %v", err)
 		}
 		if took := time.Since(start); took < time.Minute || took > 2*time.Minute {

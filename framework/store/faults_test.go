@@ -31,7 +31,8 @@ var (
 )
 
 func runJob(ctx context.Context, ranks int, settings string, run func(context.Context, *mpi.Comm) error) error {
-	return conform.Job(ctx, conform.OneHost(ranks), io.Discard, func(ctx context.Context, inProcess func(*rank.Config)) error {
+	hosts := conform.OneHost(ranks)
+	return conform.Job(ctx, hosts, io.Discard, func(ctx context.Context, inProcess func(*rank.Config)) error {
 		return mpi.Run(ctx, run, inProcess, func(c *rank.Config) {
 			for _, setting := range strings.Fields("btl=tcp " + settings) {
 				c.Settings = append(c.Settings, must(params.ParseFlag(setting)))
@@ -175,12 +176,17 @@ func (p phase) tryAll(t *testing.T, random *rand.Rand) {
 	if operations < 6 {
 		t.Fatalf("there are only %d operations", operations)
 	}
-	for _, kind := range []string{"fails", "loses its reply", "hangs", "hangs, and happens after the job"} {
-		for n := 1; n <= operations; n++ {
-			outage := random.IntN(4) == 0
-			// Whatever the seed, the step that makes a snapshot is tried both ways.
-			if struck := p.try(t, earlier, &fault{kind: kind, left: n, outage: outage}); strings.HasPrefix(struck, "publish") {
-				p.try(t, earlier, &fault{kind: kind, left: n, outage: !outage})
+	for n := 1; n <= operations; n++ {
+		try := func(kind string, outage bool) string {
+			return p.try(t, earlier, &fault{kind: kind, left: n, outage: outage})
+		}
+		try("hangs", random.IntN(4) == 0)
+		// An operation that changes nothing simply fails if its reply is lost or late.
+		switch verb, _, _ := strings.Cut(try("fails", random.IntN(4) == 0), " "); verb {
+		case "put", "publish", "remove":
+			for _, outage := range []bool{false, true} {
+				try("loses its reply", outage)
+				try("hangs, and happens after the job", outage)
 			}
 		}
 	}
@@ -217,7 +223,8 @@ func (p phase) try(t *testing.T, earlier counter, f *fault) string {
 		fail("the last snapshot is of step %d", c.saved)
 	}
 
-	d := must(snapshot.List(t.Context(), must(must(dir.Component.Open(t.Context(), framework.Settings{})).At(t.Context(), c.dir()))))
+	files := must(must(dir.Component.Open(t.Context(), framework.Settings{})).At(t.Context(), c.dir()))
+	d := must(snapshot.List(t.Context(), files))
 	for _, number := range d.Numbers {
 		m := must(d.Manifest(t.Context(), number))
 		if err := d.Verify(t.Context(), m); err != nil {

@@ -3,7 +3,6 @@ package store_test
 import (
 	"bytes"
 	"context"
-	"errors"
 	"io"
 	"sync"
 	"testing"
@@ -67,7 +66,10 @@ func (f flaky) At(ctx context.Context, path string) (_ snapshot.Store, err error
 
 func (f flaky) Put(ctx context.Context, name string, r io.Reader) error {
 	data, err := io.ReadAll(r)
-	return errors.Join(err, f.around(ctx, "put "+name, func() error { return f.files.Put(ctx, name, bytes.NewReader(data)) }))
+	if err != nil {
+		return err
+	}
+	return f.around(ctx, "put "+name, func() error { return f.files.Put(ctx, name, bytes.NewReader(data)) })
 }
 
 func (f flaky) Publish(ctx context.Context, name string, data []byte) error {

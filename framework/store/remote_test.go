@@ -2,7 +2,6 @@ package store_test
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -33,7 +32,9 @@ func init() {
 		m, err := dir.Component.Open(ctx, s)
 		return remote{m, remotePath.Get(s.Params)}, err
 	}
-	store.Framework.Register(store.Component{Name: "remote", Priority: 1, Params: []params.Spec{remotePath.Spec}, Open: open})
+	store.Framework.Register(store.Component{
+		Name: "remote", Priority: 1, Params: []params.Spec{remotePath.Spec}, Open: open,
+	})
 }
 
 func refused(t *testing.T, err error, want string) {
@@ -46,9 +47,7 @@ func refused(t *testing.T, err error, want string) {
 func TestDirectoryRemembersItsStore(t *testing.T) {
 	c := counter{folder: t.TempDir(), ranks: 2}
 	const resume = "checkpoint_resume=true "
-	if err := c.run(t.Context(), resume+"store=remote store_remote_path="+t.TempDir(), 1, errCrash); !errors.Is(err, errCrash) {
-		t.Fatal(err)
-	}
+	refused(t, c.run(t.Context(), resume+"store=remote store_remote_path="+t.TempDir(), 1, errCrash), errCrash.Error())
 	refused(t, c.run(t.Context(), resume+"store=dir", 2, nil), "in another store")
 	refused(t, c.run(t.Context(), resume+"store_remote_path="+t.TempDir(), 2, nil), "in another store")
 	refused(t, c.run(t.Context(), "", 2, nil), "already holds snapshots")
@@ -71,5 +70,6 @@ func TestDirectoryRemembersItsStore(t *testing.T) {
 func TestLocalSnapshotsAreNotOverlooked(t *testing.T) {
 	c := counter{folder: t.TempDir(), ranks: 1}
 	refused(t, c.run(t.Context(), "", 1, errCrash), errCrash.Error())
-	refused(t, c.run(t.Context(), "checkpoint_resume=true store=remote store_remote_path="+t.TempDir(), 2, nil), "store=dir")
+	settings := "checkpoint_resume=true store=remote store_remote_path=" + t.TempDir()
+	refused(t, c.run(t.Context(), settings, 2, nil), "store=dir")
 }

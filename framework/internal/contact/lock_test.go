@@ -23,7 +23,8 @@ func TestLockExcludesWhateverTheFileIs(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			dir := t.TempDir()
-			if err := errors.Join(os.WriteFile(dir+"/lock", []byte(c.contents), 0o600), os.Chmod(dir+"/lock", c.mode)); err != nil {
+			err := errors.Join(os.WriteFile(dir+"/lock", []byte(c.contents), 0o600), os.Chmod(dir+"/lock", c.mode))
+			if err != nil {
 				t.Fatal(err)
 			}
 			held, err := Lock(dir, "first", false)

@@ -161,7 +161,7 @@ func (d *coordinator) decide(ctx context.Context, resuming, restarting bool) (p 
 	if err := contact.CheckStore(dir, d.listing); err != nil && (resuming || restarting) {
 		return p, err
 	} else if err != nil {
-		d.log().Warn("starting afresh in a directory whose earlier snapshots are in another store", "checkpoint_dir", dir)
+		d.log().Warn("starting afresh, though earlier snapshots are in another store", "checkpoint_dir", dir)
 	}
 	if resuming {
 		if earlier, err := d.listing.ReadFinished(ctx); err != nil {
@@ -286,7 +286,7 @@ func (d *coordinator) lease(ctx context.Context) (*snapshot.Tenure, error) {
 		return nil, err
 	}
 	if err := contact.RememberStore(d.Dir(), d.listing.Generation+1, d.params()); err != nil {
-		d.log().Warn("could not record which store has the snapshots, so give its parameters to every run", "error", err)
+		d.log().Warn("could not record the store, so give its parameters to every run", "error", err)
 	}
 	return tenure, nil
 }

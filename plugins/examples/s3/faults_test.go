@@ -20,7 +20,8 @@ import (
 // serve returns a store whose server is on loopback, with a bucket in the given region or, for "", in none.
 // handle is told how many requests it has had before.
 func serve(
-	t *testing.T, region string, handle func(w http.ResponseWriter, r *http.Request, earlier int), given ...params.Setting,
+	t *testing.T, region string,
+	handle func(w http.ResponseWriter, r *http.Request, earlier int), given ...params.Setting,
 ) snapshot.Store {
 	t.Setenv("AWS_ACCESS_KEY_ID", "test") // So the library looks nowhere else for credentials.
 	t.Setenv("AWS_SECRET_ACCESS_KEY", "secret")
@@ -41,7 +42,8 @@ func serve(
 	}))
 	t.Cleanup(server.Close)
 	given = append(given,
-		params.Setting{Name: "store_s3_endpoint", Value: server.URL}, params.Setting{Name: "store_s3_bucket", Value: "bucket"})
+		params.Setting{Name: "store_s3_endpoint", Value: server.URL},
+		params.Setting{Name: "store_s3_bucket", Value: "bucket"})
 	set, err := params.Resolve(s3.Component.Params, given)
 	if err != nil {
 		t.Fatal(err)
@@ -66,15 +68,18 @@ func TestRegions(t *testing.T) {
 		}
 	}
 	wrong := serve(t, "eu-north-1", accept, params.Setting{Name: "store_s3_region", Value: "us-west-2"})
-	if err := wrong.Publish(t.Context(), "runs/1", []byte("x")); !strings.Contains(fmt.Sprint(err), "is in eu-north-1") {
+	err := wrong.Publish(t.Context(), "runs/1", []byte("x"))
+	if !strings.Contains(fmt.Sprint(err), "is in eu-north-1") {
 		t.Errorf("a wrong region gives %v", err)
 	}
 }
 
 func TestWritesAreRetried(t *testing.T) {
 	for status, write := range map[int]func(snapshot.Store) error{
-		http.StatusServiceUnavailable: func(s snapshot.Store) error { return s.Put(t.Context(), "1/a", strings.NewReader("payload")) },
-		http.StatusConflict:           func(s snapshot.Store) error { return s.Publish(t.Context(), "1/a", []byte("payload")) },
+		http.StatusServiceUnavailable: func(s snapshot.Store) error {
+			return s.Put(t.Context(), "1/a", strings.NewReader("payload"))
+		},
+		http.StatusConflict: func(s snapshot.Store) error { return s.Publish(t.Context(), "1/a", []byte("payload")) },
 	} {
 		var stored atomic.Bool
 		err := write(serve(t, "eu-north-1", func(w http.ResponseWriter, r *http.Request, earlier int) {

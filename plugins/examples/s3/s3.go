@@ -162,7 +162,8 @@ func (o objects) Publish(ctx context.Context, name string, data []byte) error {
 	options := minio.PutObjectOptions{DisableMultipart: true}
 	options.SetMatchETagExcept("*")
 	return o.explain(name, retry(ctx, func() (bool, error) {
-		_, err := o.client.Client.PutObject(ctx, o.bucket, o.prefix+name, bytes.NewReader(data), int64(len(data)), options)
+		body := bytes.NewReader(data)
+		_, err := o.client.Client.PutObject(ctx, o.bucket, o.prefix+name, body, body.Size(), options)
 		// A conflict means that another write of the name was under way, and either may yet win.
 		return minio.ToErrorResponse(err).StatusCode == http.StatusConflict, err
 	}))
