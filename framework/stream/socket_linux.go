@@ -42,7 +42,19 @@ func detach(conn net.Conn) (*socket, error) {
 	s := &socket{stop: func() {}}
 	var dupErr error
 	err = raw.Control(func(fd uintptr) { s.fd, dupErr = unix.FcntlInt(fd, unix.F_DUPFD_CLOEXEC, 0) })
-	return s, errors.Join(err, dupErr)
+	if err = errors.Join(err, dupErr); err == nil && withinHost(conn) {
+		// Nothing is congested within a host, but the system's default, such as BBR, may pace packets all the same.
+		// Reno does not, and every kernel has it.
+		_ = unix.SetsockoptString(s.fd, unix.IPPROTO_TCP, unix.TCP_CONGESTION, "reno") // the default works too
+	}
+	return s, err
+}
+
+// withinHost reports whether conn is a TCP connection whose packets never leave this host.
+func withinHost(conn net.Conn) bool {
+	near, _ := conn.LocalAddr().(*net.TCPAddr)
+	far, _ := conn.RemoteAddr().(*net.TCPAddr)
+	return near != nil && far != nil && (far.IP.IsLoopback() || far.IP.Equal(near.IP))
 }
 
 func relay(conn net.Conn) (*socket, error) {
