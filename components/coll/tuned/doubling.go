@@ -57,8 +57,14 @@ func (b *binding) allreduceDoubling(ctx context.Context, c *coll.Call) error {
 }
 
 func (b *binding) allgatherDoubling(ctx context.Context, c *coll.Call) error {
+	// The rank's own block goes out before it is copied, while it is likely to be in the cache.
+	if partner := b.partner(1); partner >= 0 {
+		if err := b.Exchange(ctx, c.Send, partner, c.Blocks.Of(c.Recv, partner), partner); err != nil {
+			return err
+		}
+	}
 	place(c.Blocks.Of(c.Recv, b.rank), c.Send)
-	for width := 1; width < b.size; width *= 2 {
+	for width := 2; width < b.size; width *= 2 {
 		own, other := b.halves(width)
 		theirs := c.Blocks.Span(c.Recv, other.first, other.end)
 		if partner := b.partner(width); partner >= 0 {

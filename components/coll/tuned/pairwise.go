@@ -40,13 +40,15 @@ func (b *binding) scatterLinear(ctx context.Context, c *coll.Call) error {
 }
 
 func (b *binding) allgatherRing(ctx context.Context, c *coll.Call) error {
-	place(c.Blocks.Of(c.Recv, b.rank), c.Send)
-	for step := range b.size - 1 {
-		out, in := c.Blocks.Of(c.Recv, b.behind(step)), c.Blocks.Of(c.Recv, b.behind(step+1))
+	out := c.Send
+	for step := 1; step < b.size; step++ {
+		in := c.Blocks.Of(c.Recv, b.behind(step))
 		if err := b.Exchange(ctx, out, b.ahead(1), in, b.behind(1)); err != nil {
 			return err
 		}
+		out = in
 	}
+	place(c.Blocks.Of(c.Recv, b.rank), c.Send)
 	return nil
 }
 
