@@ -16,8 +16,10 @@ import (
 const maxManifest = 2 << 30
 
 var (
-	manifestFile   = regexp.MustCompile(`^([1-9]\d{0,8})/manifest\.json$`)
-	generationFile = regexp.MustCompile(`^runs/([1-9]\d{0,8})(\.finished)?$`)
+	manifestFile   = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^([1-9]\d{0,8})/manifest\.json$`) })
+	generationFile = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`^runs/([1-9]\d{0,8})(\.finished)?$`)
+	})
 )
 
 func manifestName(number int) string { return fmt.Sprint(number, "/manifest.json") }
@@ -53,15 +55,15 @@ func List(ctx context.Context, store Store) (*Directory, error) {
 	files, err := store.List(ctx)
 	d := &Directory{store: store, files: files, tenures: map[string]*Tenure{}}
 	for name := range files {
-		if n := numberIn(manifestFile, 1, name); n > 0 {
+		if n := numberIn(manifestFile(), 1, name); n > 0 {
 			d.Numbers = append(d.Numbers, n)
 		}
-		if n := numberIn(dataFile, 1, name); n > d.Unpublished {
+		if n := numberIn(dataFile(), 1, name); n > d.Unpublished {
 			if _, published := files[manifestName(n)]; !published {
 				d.Unpublished = n
 			}
 		}
-		d.Generation = max(d.Generation, numberIn(generationFile, 1, name), numberIn(dataFile, 2, name))
+		d.Generation = max(d.Generation, numberIn(generationFile(), 1, name), numberIn(dataFile(), 2, name))
 	}
 	slices.Sort(d.Numbers)
 	slices.Reverse(d.Numbers)
@@ -208,7 +210,7 @@ func (d *Directory) Verify(ctx context.Context, m *Manifest) error {
 func (d *Directory) Remove(ctx context.Context, number int) error {
 	var doomed []string
 	for name := range d.files {
-		if numberIn(dataFile, 1, name) == number {
+		if numberIn(dataFile(), 1, name) == number {
 			doomed = append(doomed, name)
 		}
 	}

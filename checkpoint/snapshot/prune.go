@@ -60,7 +60,7 @@ func (t *Tenure) summarize(ctx context.Context, number int, f *folder) *summary 
 	s := &summary{generation: m.Generation, foreign: m.Foreign, complete: true}
 	extents := m.extents()
 	for name, extent := range extents {
-		home := t.catalog.folders[numberIn(dataFile, 1, name)]
+		home := t.catalog.folders[numberIn(dataFile(), 1, name)]
 		s.complete = s.complete && home != nil && home.data[name] >= extent
 		if home != f {
 			s.borrowed = append(s.borrowed, name)
@@ -95,14 +95,14 @@ func (t *Tenure) removeUnusedData(ctx context.Context) error {
 	}
 	slices.Sort(unused)
 	for _, name := range unused {
-		if borrowed[name] || numberIn(dataFile, 2, name) > t.generation {
+		if borrowed[name] || numberIn(dataFile(), 2, name) > t.generation {
 			continue
 		}
 		if err := t.store.Remove(ctx, name); err != nil {
 			t.catalog.expire()
 			return err
 		}
-		delete(t.catalog.folders[numberIn(dataFile, 1, name)].data, name)
+		delete(t.catalog.folders[numberIn(dataFile(), 1, name)].data, name)
 	}
 	return nil
 }

@@ -136,7 +136,7 @@ func (t *Tenure) reclaim(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	claimed := slices.ContainsFunc(slices.Collect(maps.Keys(d.files)), generationFile.MatchString)
+	claimed := slices.ContainsFunc(slices.Collect(maps.Keys(d.files)), generationFile().MatchString)
 	if claimed || len(d.Numbers) > 0 && d.Numbers[0] != t.catalog.newest() {
 		return ErrSuperseded
 	}

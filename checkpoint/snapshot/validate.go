@@ -5,11 +5,14 @@ import (
 	"fmt"
 	"math"
 	"regexp"
+	"sync"
 
 	"github.com/mca/mca/checkpoint/internal/variable"
 )
 
-var dataFile = regexp.MustCompile(`^(\d{1,9})/g(\d{1,9})-a\d+-r\d+\.data$`)
+var dataFile = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^(\d{1,9})/g(\d{1,9})-a\d+-r\d+\.data$`)
+})
 
 // maxRatio is the best that zstd can do: 4 bytes for a block of 128 KiB.
 const maxRatio = 1 << 15
@@ -47,7 +50,7 @@ func (m *Manifest) validate() error {
 }
 
 func (c Chunk) valid() bool {
-	if !dataFile.MatchString(c.File) || c.Offset < 0 || c.Size < 1 || c.Size > chunkSize {
+	if !dataFile().MatchString(c.File) || c.Offset < 0 || c.Size < 1 || c.Size > chunkSize {
 		return false
 	}
 	return c.Codec == "" && c.Stored == c.Size || c.Codec == codecZstd && c.Stored < c.Size && c.Stored > (c.Size-1)/maxRatio

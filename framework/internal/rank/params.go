@@ -80,7 +80,6 @@ func (r *Rank) resolve(ctx context.Context, given []params.Setting) (tuning, err
 
 // A survey is what some ranks know of the parameters.
 type survey struct {
-	Known    map[string]bool
 	Unknown  map[string]params.Setting // to the rank that was given it
 	Uniform  map[string]held
 	Conflict []held // two ranks' values of one uniform parameter
@@ -94,14 +93,9 @@ type held struct {
 }
 
 func (r *Rank) survey() survey {
-	s := survey{Known: map[string]bool{}, Unknown: map[string]params.Setting{}, Uniform: map[string]held{}, Warnings: map[string]bool{}}
-	for _, name := range slices.Concat(r.Settings().Params.Names(), r.handoff.Known) {
-		s.Known[name] = true
-	}
+	s := survey{Unknown: map[string]params.Setting{}, Uniform: map[string]held{}, Warnings: map[string]bool{}}
 	for _, setting := range r.Settings().Params.Unknown() {
-		if s.addUnknown(setting); r.registry().Reserved(setting.Key()) {
-			s.Known[setting.Key()] = true
-		}
+		s.addUnknown(setting)
 	}
 	for _, e := range r.Settings().Params.Entries() {
 		if e.Uniform {
@@ -122,7 +116,6 @@ func (s survey) addUnknown(setting params.Setting) {
 }
 
 func mergeSurveys(a, b survey) survey {
-	maps.Copy(a.Known, b.Known)
 	maps.Copy(a.Warnings, b.Warnings)
 	for _, setting := range b.Unknown {
 		a.addUnknown(setting)
@@ -140,6 +133,23 @@ func mergeSurveys(a, b survey) survey {
 	return a
 }
 
+// knownNames returns the names that the launcher or any rank knows.
+func (r *Rank) knownNames(ctx context.Context) (map[string]bool, error) {
+	known := map[string]bool{}
+	for _, name := range slices.Concat(r.Settings().Params.Names(), r.handoff.Known) {
+		known[name] = true
+	}
+	for _, setting := range r.Settings().Params.Unknown() {
+		if r.registry().Reserved(setting.Key()) {
+			known[setting.Key()] = true
+		}
+	}
+	return messenger.Reduce(ctx, r.World("params.known"), known, func(a, b map[string]bool) map[string]bool {
+		maps.Copy(a, b)
+		return a
+	})
+}
+
 // checkParams does the checks that take the whole job. Programs link different
 // components, so a name is unknown only if neither the launcher nor any rank knows it.
 func (r *Rank) checkParams(ctx context.Context) error {
@@ -151,11 +161,17 @@ func (r *Rank) checkParams(ctx context.Context) error {
 		return params.Errorf("%s must be equal on all ranks, but rank %d has %s and rank %d has %s",
 			c[0].Setting.Key(), c[0].Rank, c[0].Setting, c[1].Rank, c[1].Setting)
 	}
+	var known map[string]bool
+	if len(s.Unknown) > 0 { // which is rare, and the names are many
+		if known, err = r.knownNames(ctx); err != nil {
+			return err
+		}
+	}
 	for _, name := range slices.Sorted(maps.Keys(s.Unknown)) {
-		if s.Known[name] {
+		if known[name] {
 			continue
 		}
-		err := params.Unknown(s.Unknown[name], slices.Sorted(maps.Keys(s.Known)))
+		err := params.Unknown(s.Unknown[name], slices.Sorted(maps.Keys(known)))
 		if s.Unknown[name].Source.Strict() {
 			return err
 		}
