@@ -145,10 +145,12 @@ func (c *chaos) request(status int, pattern string, args []string) {
 	}
 }
 
-// checkLog fails if a run has ended for any reason but a kill, since recovery would hide that.
+// checkLog fails if a run has ended for any reason but a kill, which recovery would hide,
+// or if the program, which is right, has drawn a warning about its safe point.
 func (c *chaos) checkLog() {
 	for line := range strings.Lines(c.stderr.String()) {
-		if strings.Contains(line, "; restart ") && !strings.Contains(line, "SIGKILL") || strings.Contains(line, "SafePoint, first") {
+		crashed := strings.Contains(line, "; restart ") && !strings.Contains(line, "SIGKILL")
+		if crashed || strings.Contains(line, "first in the loop") {
 			c.t.Fatal("the job said: ", line)
 		}
 	}

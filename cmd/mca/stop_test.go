@@ -42,7 +42,8 @@ func TestAProgramThatCatchesTheSignalHasNotFinished(t *testing.T) {
 		{"outside go-on", syscall.SIGTERM, 75, "mca: stopped after a snapshot; to go on from snapshot 1, .*\n"},
 	} {
 		t.Run(c.program+" "+c.signal.String(), func(t *testing.T) {
-			args := strings.Fields("run -n 2 --resume --param checkpoint_dir=" + t.TempDir() + "/ckpt ranks " + c.program)
+			dir := t.TempDir() + "/ckpt"
+			args := strings.Fields("run -n 2 --resume --param checkpoint_dir=" + dir + " ranks " + c.program)
 			j := start(t, 2, args...)
 			kill(t, j.Process.Pid, c.signal)
 			j.ends(c.status, c.message)
@@ -55,8 +56,8 @@ func TestAProgramThatCatchesTheSignalHasNotFinished(t *testing.T) {
 
 func TestAStopSignalAfterRun(t *testing.T) {
 	for how, grace := range map[string]string{"linger": "1h", "deaf": "10ms"} {
-		j := start(t, 2, "run", "-n", "2", "--param", "checkpoint_dir="+t.TempDir(), "--param", "checkpoint_grace="+grace,
-			"ranks", "outside", how)
+		j := start(t, 2, "run", "-n", "2", "--param", "checkpoint_dir="+t.TempDir(),
+			"--param", "checkpoint_grace="+grace, "ranks", "outside", how)
 		kill(t, j.Process.Pid, syscall.SIGTERM)
 		j.ends(143, "mca: the job was stopped by SIGTERM.*\n")
 	}

@@ -96,7 +96,9 @@ func (j *Job) exchange(ctx context.Context, request contact.Request, progress fu
 	}
 }
 
-func (j *Job) exchangeByFile(ctx context.Context, request contact.Request, progress func(string)) (contact.Reply, error) {
+func (j *Job) exchangeByFile(
+	ctx context.Context, request contact.Request, progress func(string),
+) (contact.Reply, error) {
 	if err := contact.Write(contact.RequestFile(j.dir, request.ID), request); err != nil {
 		return contact.Reply{}, err
 	}

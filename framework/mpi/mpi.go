@@ -62,7 +62,8 @@ func Main(run func(ctx context.Context, world *Comm) error, opts ...Option) {
 // Run is Main for a process that has more to do afterwards. It returns when the
 // programs of all ranks have, or when this one has failed. A panic in run
 // becomes an error, and a job that stops after a snapshot gives ErrStopped. A
-// process that mca run started can call it once.
+// process that mca run started can call it once. The checkpoint signals are
+// caught only until it returns.
 func Run(ctx context.Context, run func(ctx context.Context, world *Comm) error, opts ...Option) error {
 	outcome, c := start(ctx, run, opts)
 	if c != nil {
@@ -72,7 +73,9 @@ func Run(ctx context.Context, run func(ctx context.Context, world *Comm) error, 
 }
 
 // start runs a rank to its end. The Control is nil if the rank failed before it had one.
-func start(ctx context.Context, run func(context.Context, *Comm) error, opts []Option) (rank.Outcome, *control.Control) {
+func start(
+	ctx context.Context, run func(ctx context.Context, world *Comm) error, opts []Option,
+) (rank.Outcome, *control.Control) {
 	config := rank.Config{Inherit: control.Inherit}
 	for _, opt := range opts {
 		opt(&config)

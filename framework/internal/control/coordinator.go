@@ -185,6 +185,7 @@ func (d *coordinator) Finish(end cut.Order) {
 	if end.Goal.Reopen {
 		d.progress(d.serving, "closing and reopening the transports")
 		d.leaveCards(true)
+		d.watch(&d.deadline, timeout.Get(d.params()), d.explainReopening)
 		return
 	}
 	d.answer(d.outcome, notReopened(end), false)
@@ -202,6 +203,7 @@ func notReopened(end cut.Order) string {
 }
 
 func (d *coordinator) reopened(refused error) {
+	d.watch(&d.deadline, 0, nil)
 	problem := ""
 	if refused != nil {
 		problem = "the new settings do not work, and the job goes on with the old ones: " + refused.Error()

@@ -103,7 +103,8 @@ func (c *Control) finishRun(ctx context.Context, signalled bool) (stopState, err
 func (c *Control) cutShort(stop stopState, why string) *rank.JobError {
 	message := "stopped by " + contact.SignalName(stop.Signal)
 	if stop.Fresh {
-		message += fmt.Sprintf(" after snapshot %d, since %s; to go on, run: %s", stop.Snapshot, why, c.restartCommand())
+		message += fmt.Sprintf(" after snapshot %d, since %s; to go on, run: %s",
+			stop.Snapshot, why, c.restartCommand())
 		return &rank.JobError{Status: StatusStopped, Message: message, Err: ErrStopped}
 	}
 	message += " with no new snapshot, since " + why

@@ -104,3 +104,9 @@ func (d *coordinator) explainDelay() {
 		d.log().Warn("checkpoint_grace is nearly over, and the store has not finished with the snapshot")
 	}
 }
+
+// explainReopening speaks up for a wait that cannot be given up, since the ranks' links are down.
+func (d *coordinator) explainReopening() {
+	d.log().Warn("the transports have not reopened within checkpoint_timeout; a rank is suspended or one of its " +
+		"modules hangs, and checkpoint_verbose=debug would show which")
+}

@@ -31,8 +31,10 @@ func init() {
 	store.Framework.Register(store.Component{Name: "gated", Priority: 99, Open: openGated})
 }
 
+type opener[T any] = func(context.Context, framework.Settings) (T, error)
+
 // picky makes a component fail to open on the rank that ranks_unlucky names.
-func picky[T any](open func(context.Context, framework.Settings) (T, error)) func(context.Context, framework.Settings) (T, error) {
+func picky[T any](open opener[T]) opener[T] {
 	return func(ctx context.Context, s framework.Settings) (none T, _ error) {
 		switch fmt.Sprint(unlucky.Get(s.Params)) {
 		case "-1":
