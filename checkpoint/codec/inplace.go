@@ -40,15 +40,19 @@ func (r *Restorer) resize(v reflect.Value, n int, quietly bool) bool {
 	switch {
 	case length == 0 || size == 0 || quietly && length != n:
 	case length == n:
-		r.warnShared()
+		r.warnReplaced(v)
 	default:
 		r.warn("a slice of %d elements has been replaced by the saved one of %d, so views of it are stale", length, n)
 	}
 	return false
 }
 
-func (r *Restorer) warnShared() {
-	r.warn("memory that is shared otherwise than when it was saved has been replaced, so views of it are stale")
+func (r *Restorer) warnReplaced(v reflect.Value) {
+	if !r.sharing.spared[target{r.variable, v.Pointer()}] {
+		r.warn("memory that is shared otherwise than when it was saved has been replaced, so views of it are stale")
+	} else if v.Kind() == reflect.Pointer || v.Len() > 0 {
+		r.warn("a %v that was pointed elsewhere after Protect has come back as a copy of its target", v.Type())
+	}
 }
 
 // Set makes *p equal to *saved, of which it may take parts.
@@ -94,7 +98,7 @@ func (r *Restorer) reuseTarget(dst, src reflect.Value) bool {
 		if r.sharing.reuse(r.variable, dst.Pointer(), size, size) {
 			return true
 		}
-		r.warnShared()
+		r.warnReplaced(dst)
 	}
 	dst.Set(src)
 	return false

@@ -19,6 +19,7 @@ type Sharing struct {
 	runs    []run // They are in order of address.
 	cyclic  []bool
 	trusted []bool
+	spared  map[target]bool
 }
 
 // A region is the memory behind a pointer, a slice or a map, or that of a variable itself.
@@ -27,7 +28,8 @@ type region struct {
 	path       uint64 // It is a hash of the way from the variable to here.
 	variable   int32
 	root       bool
-	spare      bool // It is the first element of an empty slice's capacity.
+	slice      bool
+	empty      bool // It is the first element of an empty slice's capacity.
 }
 
 // A run is a stretch of regions that overlap.
@@ -84,7 +86,7 @@ func (s *Sharing) digest(overlapping []region) {
 	var sum uint64
 	var used []region
 	if len(overlapping) > 1 {
-		used = slices.DeleteFunc(slices.Clone(overlapping), func(r region) bool { return r.spare })
+		used = slices.DeleteFunc(slices.Clone(overlapping), func(r region) bool { return r.empty })
 	}
 	if len(used) < 2 {
 		return
@@ -142,7 +144,7 @@ func (w surveyor) walk(p *plan, v reflect.Value, path uint64) {
 		w.add(v, p.elem.Size(), region{path: path})
 		w.walk(p.elem, v.Elem(), mix(path, 0))
 	case p.kind == reflect.Slice && v.Cap() > 0:
-		w.add(v, uintptr(max(v.Len(), 1))*p.elem.Size(), region{path: path, spare: v.Len() == 0})
+		w.add(v, uintptr(max(v.Len(), 1))*p.elem.Size(), region{path: path, slice: true, empty: v.Len() == 0})
 		w.walkElements(p, v, path)
 	case p.kind == reflect.Map:
 		w.add(v, 1, region{path: path})
@@ -171,7 +173,7 @@ func (s *Sharing) Trust(trusted []bool) {
 	for i := range s.runs {
 		run := &s.runs[i]
 		run.taken = slices.ContainsFunc(run.regions, func(r region) bool {
-			return r.root || trusted[r.variable] && !r.spare
+			return r.root || trusted[r.variable] && !r.empty
 		})
 	}
 }
@@ -183,7 +185,7 @@ func (s *Sharing) reuse(variable int, start, size, wanted uintptr) bool {
 	switch {
 	case wanted == 0:
 		return true
-	case s.cyclic[variable]:
+	case s.cyclic[variable] || s.spared[target{variable, start}]:
 		return false
 	case i == len(s.runs) || s.runs[i].start > start: // This restore has just allocated it.
 		return wanted == size

@@ -23,6 +23,7 @@ type State struct {
 	byName map[string]int // It indexes vars.
 	buffer []byte         // for the copy; reused, since fresh pages cost ten times the copying
 
+	origins        codec.Origins
 	warned         map[[2]string]bool
 	digestsRead    map[string]string // It has the digests of the encodings that the latest restore read.
 	writtenByHooks map[string]bool
@@ -65,6 +66,9 @@ func (s *State) sharing() *codec.Sharing {
 	}
 	return codec.FindSharing(names, pointers)
 }
+
+// NoteSetUp notes which memory set-up has given the variables. It comes before any Restore.
+func (s *State) NoteSetUp() { s.origins = s.sharing().Origins() }
 
 // unshared is the Sharing of a variable that shares nothing.
 const unshared = "0"
@@ -120,9 +124,10 @@ func (s *State) Capture(detach bool) (*Image, error) {
 	image := &Image{Share: s.Describe(), rank: s.rank}
 	var live []int // the sources that are the program's own memory
 	size, sharing := 0, s.sharing()
+	moved := sharing.Moved(s.origins)
 	for i := range image.Variables {
 		v := &image.Variables[i]
-		data, err := s.capture(v, sharing)
+		data, err := s.capture(v, sharing, moved)
 		if err != nil {
 			return nil, fmt.Errorf("variable %q: %w", v.Name, err)
 		}
@@ -146,7 +151,7 @@ func (s *State) Capture(detach bool) (*Image, error) {
 }
 
 // capture completes v, and returns its data.
-func (s *State) capture(v *Variable, sharing *codec.Sharing) ([]byte, error) {
+func (s *State) capture(v *Variable, sharing *codec.Sharing, moved [][]string) ([]byte, error) {
 	i := s.byName[v.Name]
 	d := s.vars[i]
 	if d.Kind == variable.AppendFile {
@@ -155,6 +160,9 @@ func (s *State) capture(v *Variable, sharing *codec.Sharing) ([]byte, error) {
 	data, warning, err := d.Value.Bytes()
 	s.warn(d, warning)
 	v.Sharing = sharingDigest(sharing, i)
+	if !d.Raw { // A raw slice of the same length is always restored in place.
+		v.Moved = moved[i]
+	}
 	if d.Kind == variable.Replicated {
 		v.Digest = digest(d, data)
 	}

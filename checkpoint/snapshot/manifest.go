@@ -97,8 +97,9 @@ type Variable struct {
 	Chunks []Chunk       `json:"chunks,omitempty"`
 
 	// Early releases left these out.
-	Sharing string `json:"sharing,omitempty"` // It is a digest of which of its parts are the same memory.
-	Length  *int   `json:"length,omitempty"`  // It is that of a raw slice that has no data, or -1 for nil.
+	Sharing string   `json:"sharing,omitempty"` // It is a digest of which of its parts are the same memory.
+	Moved   []string `json:"moved,omitempty"`   // These references had left the memory that set-up gave them.
+	Length  *int     `json:"length,omitempty"`  // It is that of a raw slice that has no data, or -1 for nil.
 }
 
 // A Message was sent to the share's rank and not yet received.

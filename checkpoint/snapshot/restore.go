@@ -90,16 +90,18 @@ func (r *restoration) sameRanks() bool { return r.ranks == len(r.shares) }
 
 func (r *restoration) restoreAll(ctx context.Context, wanted []Variable) error {
 	r.digestsRead = map[string]string{}
-	sharing, trusted := r.sharing(), make([]bool, len(r.vars))
+	sharing, trusted, moved := r.sharing(), make([]bool, len(r.vars)), make([][]string, len(r.vars))
 	for i, d := range r.vars {
 		if d.Value != nil {
 			was := r.saved[d.Name]
+			moved[i] = was.Moved
 			// Where its sharing is not known, raw memory is taken to be set up as it was.
 			unknown := was.Sharing == "" || !r.sameRanks() && was.Sharing != unshared
 			trusted[i] = was.Sharing == sharingDigest(sharing, i) || d.Raw && unknown
 		}
 	}
 	sharing.Trust(trusted)
+	sharing.Spare(moved)
 	shared := false
 	for _, v := range wanted {
 		if v.Kind == variable.AppendFile {

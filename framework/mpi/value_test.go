@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -133,6 +134,12 @@ func TestRestoreKeepsViews(t *testing.T) {
 			}{inner, [1]map[string][]int{m}}
 			return local(&v), func() { cells[0], inner.Cells, m["new"] = 1, []int{2}, nil; delete(m, "gone") }, showing(cells, inner, m)
 		},
+		"buffers that swap": func() ([]checkpoint.Var, func(), func() string) {
+			v := struct{ Now, Next []int }{[]int{0}, []int{0}}
+			first, second := &v.Now[0], &v.Next[0]
+			return local(&v), func() { v.Next[0] = 1; v.Now, v.Next = v.Next, v.Now },
+				func() string { return fmt.Sprint(v, *first+*second) }
+		},
 		"growth within capacity": func() ([]checkpoint.Var, func(), func() string) {
 			array := make([]int, 3)
 			v := array[:0]
@@ -180,6 +187,25 @@ func TestRestoreNamesWhatItCannotKeep(t *testing.T) {
 			table := []int{1, 2, 3}
 			queue := table
 			return local(&queue), func() { queue = queue[1:] }, showing(table, &queue)
+		},
+		"references into tables": func() ([]checkpoint.Var, func(), func() string) {
+			rows, dictionaries, cells := [][]int{{1}, {2}}, []map[int]int{{1: 1}, {2: 2}}, []int{0}
+			v := struct {
+				Pointer *[]int
+				Row     []int
+				Map     map[int]int
+				Cells   []int
+			}{&rows[0], slices.Clone(rows[0]), dictionaries[0], cells}
+			first := v.Row
+			return local(&v), func() { v.Pointer, v.Row, v.Map, cells[0] = &rows[1], []int{3}, dictionaries[1], 4 },
+				func() string { return fmt.Sprint(*v.Pointer, v.Row, v.Map, rows, first, dictionaries, cells) }
+		},
+		"a hundred pointers into a table": func() ([]checkpoint.Var, func(), func() string) {
+			table, v := make([]int, 100), make([]*int, 100)
+			for i := range v {
+				table[i], v[i] = i, &table[i]
+			}
+			return local(&v), func() { slices.Reverse(v) }, func() string { return fmt.Sprint(*v[0], table) }
 		},
 		"growth into the next row": func() ([]checkpoint.Var, func(), func() string) {
 			flat := []int{1, 2}

@@ -82,6 +82,9 @@ func (c *Control) Protect(ctx context.Context, vars []checkpoint.Var, barrier fu
 	if rehearsal := c.rt.Config.Rehearsal; rehearsal != nil {
 		state.WatchHooks(rehearsal.WrittenByHooks)
 	}
+	if c.Dir() != "" {
+		state.NoteSetUp()
+	}
 	comms := c.comms()
 	if c.Restarting() {
 		if err := c.restore(ctx, state, shares, comms); err != nil {
