@@ -234,7 +234,8 @@ func (w *writer) checkEmbedded(p *plan, v reflect.Value) (present int) {
 	// An embedded pointer comes back set if any field behind it is written.
 	for _, index := range p.embedded {
 		written := slices.ContainsFunc(p.fields, func(f field) bool {
-			return len(f.index) > len(index) && slices.Equal(f.index[:len(index)], index) && (p.asArray || f.of(v).IsValid())
+			behind := len(f.index) > len(index) && slices.Equal(f.index[:len(index)], index)
+			return behind && (p.asArray || f.of(v).IsValid())
 		})
 		if pointer, err := v.FieldByIndexErr(index); err == nil && pointer.IsNil() == written {
 			w.warn("whether the embedded %v is nil will be lost; give that field a name", pointer.Type())

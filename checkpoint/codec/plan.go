@@ -68,7 +68,8 @@ func (known planner) plan(t reflect.Type) *plan {
 	known[t] = p
 	switch {
 	case p.form == byMarshaler:
-		p.wrapsTime = p.kind == reflect.Struct && t.NumField() == 1 && t.Field(0).Type == timeType && !declaresMarshaler(t)
+		p.wrapsTime = p.kind == reflect.Struct && t.NumField() == 1 && t.Field(0).Type == timeType &&
+			!declaresMarshaler(t)
 	case p.form == asTime || p.form == byLibrary:
 	case p.kind == reflect.Struct:
 		known.planStruct(p)

@@ -16,7 +16,7 @@ import (
 const zoneTag = 'z' // It is the top byte of each such tag's number.
 
 func (w *writer) writeTime(t time.Time) {
-	if t == (time.Time{}) {
+	if t.IsZero() && t.Location() == time.UTC {
 		w.out = append(w.out, headNull)
 		return
 	}
@@ -33,7 +33,6 @@ func (w *writer) writeTime(t time.Time) {
 
 func (w *writer) writeZone(t time.Time) {
 	location := t.Location()
-	//nolint:staticcheck // Keys are compared with ==.
 	if w.inKey && (t != t.Round(0) || location != time.UTC && location != time.Local) {
 		w.warn("a map's key is a time with a monotonic reading or a loaded zone, so its entry will not be " +
 			"found under the same key; use the time's UTC()")

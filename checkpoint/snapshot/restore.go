@@ -208,7 +208,8 @@ func (r *restoration) restoreRange(
 		switch {
 		case start >= end:
 		case want.Raw:
-			err = r.read(ctx, p.Chunks, (start-p.Offset)*p.Elem, memory[(start-want.Offset)*p.Elem:(end-want.Offset)*p.Elem])
+			part := memory[(start-want.Offset)*p.Elem : (end-want.Offset)*p.Elem]
+			err = r.read(ctx, p.Chunks, (start-p.Offset)*p.Elem, part)
 		default:
 			var data []byte
 			data, err = r.all(ctx, p.Chunks)

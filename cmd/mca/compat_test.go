@@ -103,7 +103,6 @@ func (r release) testRecovery(t *testing.T) {
 	j, dir := r.counting(t, "--max-restarts", "1")
 	mca(t, 0, "snapshot 1 is durable", "checkpoint", dir)
 	kill(t, j.pids[1], syscall.SIGKILL)
-	j.runs(3)
 	j.stdin.Close()
 	if out := j.ends(0, "(?s).*SIGKILL.*"); !strings.Contains(out, "restored true") {
 		t.Error(out)

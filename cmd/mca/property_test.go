@@ -44,7 +44,8 @@ func (w typeWriter) composite(depth int) string {
 		fields := []string{w.pick(";Base;*Base", "")}
 		for i := range 1 + w.IntN(3) {
 			tag := w.pick(`;json:",omitempty";json:",omitzero";json:"name#,omitempty";cbor:"#,keyasint,omitempty"`, "")
-			fields = append(fields, fmt.Sprintf("F%d %s `%s`", i, w.any(depth-1), strings.ReplaceAll(tag, "#", fmt.Sprint(i))))
+			tag = strings.ReplaceAll(tag, "#", fmt.Sprint(i))
+			fields = append(fields, fmt.Sprintf("F%d %s `%s`", i, w.any(depth-1), tag))
 		}
 		return "struct{\n" + strings.Join(fields, "\n") + "\n}"
 	default:
@@ -66,7 +67,8 @@ func TestRandomValuesComeBack(t *testing.T) {
 		trials += fmt.Sprintf("try[%s](%v),\n", name, !w.lossy)
 	}
 	source := "package main\n" + types + "var trials = []trial{\n" + trials + "}\n"
-	err := errors.Join(os.CopyFS(dir, os.DirFS("testdata/property")), os.WriteFile(dir+"/types.go", []byte(source), 0o600))
+	err := errors.Join(os.CopyFS(dir, os.DirFS("testdata/property")),
+		os.WriteFile(dir+"/types.go", []byte(source), 0o600))
 	if err != nil {
 		t.Fatal(err)
 	}

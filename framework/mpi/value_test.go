@@ -44,7 +44,8 @@ func TestValueReceivedAsAnotherType(t *testing.T) {
 			map[string]any{"N": uint64(1), "When": "1970-01-01T01:00:00+01:00", "Best": nil})
 		equal(must(sendAs[wide](ctx, w, struct{ N int }{3})), wide{N: 3})
 		fails(errorOf(sendAs[wide](ctx, w, struct{ N int }{300})), "field N")
-		fails(errorOf(sendAs[[]wide](ctx, w, []struct{ Other int }{{}})), `none of the fields that were sent, such as "Other"`)
+		fails(errorOf(sendAs[[]wide](ctx, w, []struct{ Other int }{{}})),
+			`none of the fields that were sent, such as "Other"`)
 		fails(errorOf(sendAs[wide](ctx, w, 1i)), "none of the fields")
 	})
 }
@@ -52,11 +53,15 @@ func TestValueReceivedAsAnotherType(t *testing.T) {
 func TestValueThatChangesOnTheWayIsNamed(t *testing.T) {
 	shared := new(1)
 	for want, send := range map[string]body{
-		"rounded":          func(ctx context.Context, w *mpi.Comm) { must(sendAs[float32](ctx, w, 0.1)) },
-		"3 elements":       func(ctx context.Context, w *mpi.Comm) { must(sendAs[[2]int](ctx, w, []int{1, 2, 3})) },
-		"has none of that": func(ctx context.Context, w *mpi.Comm) { must(sendAs[struct{ A int }](ctx, w, struct{ A, B int }{})) },
-		"int in an":        func(ctx context.Context, w *mpi.Comm) { must(sendAs[[]any](ctx, w, []any{1})) },
-		"arrive apart":     func(ctx context.Context, w *mpi.Comm) { must(sendAs[[]*int](ctx, w, []*int{shared, shared})) },
+		"rounded":    func(ctx context.Context, w *mpi.Comm) { must(sendAs[float32](ctx, w, 0.1)) },
+		"3 elements": func(ctx context.Context, w *mpi.Comm) { must(sendAs[[2]int](ctx, w, []int{1, 2, 3})) },
+		"has none of that": func(ctx context.Context, w *mpi.Comm) {
+			must(sendAs[struct{ A int }](ctx, w, struct{ A, B int }{}))
+		},
+		"int in an": func(ctx context.Context, w *mpi.Comm) { must(sendAs[[]any](ctx, w, []any{1})) },
+		"arrive apart": func(ctx context.Context, w *mpi.Comm) {
+			must(sendAs[[]*int](ctx, w, []*int{shared, shared}))
+		},
 		"monotonic": func(ctx context.Context, w *mpi.Comm) {
 			must(sendAs[map[time.Time]int](ctx, w, map[time.Time]int{time.Now(): 1}))
 		},
@@ -132,7 +137,8 @@ func TestRestoreKeepsViews(t *testing.T) {
 				*Inner
 				Maps [1]map[string][]int
 			}{inner, [1]map[string][]int{m}}
-			return local(&v), func() { cells[0], inner.Cells, m["new"] = 1, []int{2}, nil; delete(m, "gone") }, showing(cells, inner, m)
+			return local(&v), func() { cells[0], inner.Cells, m["new"] = 1, []int{2}, nil; delete(m, "gone") },
+				showing(cells, inner, m)
 		},
 		"buffers that swap": func() ([]checkpoint.Var, func(), func() string) {
 			v := struct{ Now, Next []int }{[]int{0}, []int{0}}
@@ -152,7 +158,8 @@ func TestRestoreKeepsViews(t *testing.T) {
 		"nil and empty": func() ([]checkpoint.Var, func(), func() string) {
 			a, b, c := []int(nil), []int{1}, []struct{}{}
 			vars := append(local(&a), checkpoint.Local("b", &b), checkpoint.Local("c", &c))
-			return vars, func() { a, b, c = []int{}, nil, make([]struct{}, 2) }, func() string { return fmt.Sprintf("%#v %#v %v", a, b, c) }
+			return vars, func() { a, b, c = []int{}, nil, make([]struct{}, 2) },
+				func() string { return fmt.Sprintf("%#v %#v %v", a, b, c) }
 		},
 	} {
 		if before, after, log := s.restarted(t); before != after || log != "" {
@@ -171,7 +178,8 @@ func TestRestoreNamesWhatItCannotKeep(t *testing.T) {
 		"raw variables that start as one": func() ([]checkpoint.Var, func(), func() string) {
 			a := []int{0}
 			b := a
-			return append([]checkpoint.Var{checkpoint.Local("a", &a)}, local(&b)...), func() { b = []int{2} }, showing(&a, &b)
+			return append([]checkpoint.Var{checkpoint.Local("a", &a)}, local(&b)...), func() { b = []int{2} },
+				showing(&a, &b)
 		},
 		"a pointer that moves along a slice": func() ([]checkpoint.Var, func(), func() string) {
 			cells := []int{1, 2}
@@ -181,7 +189,8 @@ func TestRestoreNamesWhatItCannotKeep(t *testing.T) {
 		},
 		"pointers that come to share": func() ([]checkpoint.Var, func(), func() string) {
 			var v [2]*Inner
-			return local(&v), func() { v[0] = &Inner{[]int{1}}; v[1] = v[0] }, func() string { return fmt.Sprint(v[0], v[1]) }
+			return local(&v), func() { v[0] = &Inner{[]int{1}}; v[1] = v[0] },
+				func() string { return fmt.Sprint(v[0], v[1]) }
 		},
 		"a queue cut from a table": func() ([]checkpoint.Var, func(), func() string) {
 			table := []int{1, 2, 3}

@@ -31,7 +31,8 @@ func Restart(t testing.TB, n int, run func(ctx context.Context, world *mpi.Comm)
 		stopped = true
 		if differences := r.confirm(first, restarted); len(differences) > 0 {
 			for _, difference := range differences {
-				t.Errorf("after a restart from safe point %d, %s; is all of the program's state protected?", stop(0), difference)
+				t.Errorf("after a restart from safe point %d, %s; is all of the program's state protected?",
+					stop(0), difference)
 			}
 			return
 		}

@@ -148,7 +148,9 @@ func run(ctx context.Context, world *mpi.Comm) error {
 		*kept = zoned
 	}
 	j.vars = append(j.vars, checkpoint.Local("zoned", kept))
-	j.checks = append(j.checks, func() error { return same("zoned", kept.Format(time.RFC3339), zoned.Format(time.RFC3339)) })
+	j.checks = append(j.checks, func() error {
+		return same("zoned", kept.Format(time.RFC3339), zoned.Format(time.RFC3339))
+	})
 	const sliceTag = 1000
 	j.sends = append(j.sends, func() error { return mpi.Send(ctx, world, []int32{1, 2, 3}, world.Rank(), sliceTag) })
 	j.checks = append(j.checks, func() error {
