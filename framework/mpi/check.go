@@ -50,8 +50,8 @@ func (g *group) compare(ctx context.Context, elem reflect.Type, own error) (mist
 
 // recordResult shows mpitest what a collective gave this rank.
 func (g *group) recordResult(elem reflect.Type) {
-	// Exscan leaves rank 0's buffer alone.
-	if len(g.call.Recv) > 0 && (g.call.Kind != coll.Exscan || g.rank > 0) {
+	// Exscan leaves rank 0's buffer alone, and a restarted rank mints other contexts.
+	if len(g.call.Recv) > 0 && (g.call.Kind != coll.Exscan || g.rank > 0) && elem != reflect.TypeFor[wish]() {
 		digest := codec.HashMemory(elem, g.call.Recv)
 		g.control.RecordOutput(rank.Output{What: "the result of " + g.describe(), Digest: digest})
 	}

@@ -100,17 +100,23 @@ func (c *Comm) usable() error {
 	return nil
 }
 
+// A wish is what a rank brings to the making of a communicator.
+type wish struct {
+	color, key, rank int
+	context          uint64
+}
+
 // Dup returns a communicator of the same ranks, as a library wants for its own
 // messages. It is collective.
 func (c *Comm) Dup(ctx context.Context) (*Comm, error) {
 	if err := c.usable(); err != nil {
 		return nil, wrap("Dup", err)
 	}
-	context := []uint64{c.mint()}
-	if err := Bcast(ctx, c, context, 0); err != nil {
+	wishes := []wish{{context: c.mint()}}
+	if err := Bcast(ctx, c, wishes, 0); err != nil {
 		return nil, err
 	}
-	return c.newComm(c.rank, c.size, c.members, context[0]), nil
+	return c.newComm(c.rank, c.size, c.members, wishes[0].context), nil
 }
 
 // Split returns a communicator of the ranks that pass the same color, ordered by
@@ -118,10 +124,6 @@ func (c *Comm) Dup(ctx context.Context) (*Comm, error) {
 func (c *Comm) Split(ctx context.Context, color, key int) (*Comm, error) {
 	if err := c.usable(); err != nil {
 		return nil, wrap("Split", err)
-	}
-	type wish struct {
-		color, key, rank int
-		context          uint64
 	}
 	wishes := make([]wish, c.size)
 	if err := Allgather(ctx, c, []wish{{color, key, c.rank, c.mint()}}, wishes); err != nil || color < 0 {

@@ -42,6 +42,9 @@ func rehearse(t *testing.T, vars func(*loop) []checkpoint.Var, step func(*loop),
 				return err
 			}
 			step(l)
+			if _, err := w.Dup(ctx); err != nil { // Its context is no result of the program's.
+				return err
+			}
 		}
 		if w.Rank() == 1 {
 			return mpi.SendValue(ctx, w, result(l), 0, 0)
