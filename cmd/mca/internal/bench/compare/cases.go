@@ -27,7 +27,8 @@ func tcpContenders() []contender {
 
 // crowdedContenders share two cores. MPICH never yields, so with more ranks than cores it takes milliseconds.
 func crowdedContenders() []contender {
-	both := []contender{ours(""), ompi("Open MPI sm", "--oversubscribe --bind-to none --mca mpi_yield_when_idle 1 "+overSM)}
+	const yielding = "--oversubscribe --bind-to none --mca mpi_yield_when_idle 1 "
+	both := []contender{ours(""), ompi("Open MPI sm", yielding+overSM)}
 	if runtime.NumCPU() > 2 {
 		return under(both, "taskset", "-c", "0,1")
 	}
@@ -40,7 +41,7 @@ func arenas() []arena {
 		dearCalls(16000),
 		{ranks: 2, contenders: shmContenders(), cases: patterns("shm"), turn: 15e3},
 		{ranks: 2, contenders: tcpContenders(), cases: patterns("tcp"), turn: 15e3},
-		{ranks: 6, contenders: crowdedContenders(), cases: patterns("6 ranks")},
+		{ranks: 6, contenders: crowdedContenders(), cases: patterns("6 ranks"), turn: 20e3},
 	}, ownArenas())
 }
 

@@ -27,7 +27,8 @@ type contender struct {
 }
 
 func ours(flags string) contender {
-	return contender{name: "mca", launcher: append([]string{*mca, "bench"}, strings.Fields(flags+" "+*extra)...), program: []string{"--serve"}}
+	launcher := append([]string{*mca, "bench"}, strings.Fields(flags+" "+*extra)...)
+	return contender{name: "mca", launcher: launcher, program: []string{"--serve"}}
 }
 
 func (c contender) called(name string) contender {
