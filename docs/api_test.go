@@ -9,6 +9,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -17,6 +18,9 @@ import (
 var update = flag.Bool("update", false, "add what is new to api.txt")
 
 const module = "github.com/mca/mca/"
+
+// internalName matches an internal type. Programs cannot write its name, so the name is no part of the promise.
+var internalName = regexp.MustCompile(`\binternal\.\w+`)
 
 // Every exported name is a promise: api.txt may gain lines, and never loses one.
 func TestAPIIsKept(t *testing.T) {
@@ -59,6 +63,7 @@ func exported() (lines []string) {
 		for _, name := range pkg.Scope().Names() {
 			if token.IsExported(name) {
 				for _, text := range describe(pkg.Scope().Lookup(name)) {
+					text = internalName.ReplaceAllString(text, "(internal)")
 					lines = append(lines, fmt.Sprintln(strings.TrimPrefix(path, module)+":", text))
 				}
 			}
@@ -73,6 +78,9 @@ func describe(o types.Object) (lines []string) {
 	short := func(p *types.Package) string {
 		if p == o.Pkg() {
 			return ""
+		}
+		if strings.Contains(p.Path(), "/internal/") {
+			return "internal"
 		}
 		return p.Name()
 	}
