@@ -72,7 +72,7 @@ func TestClusterBadHosts(t *testing.T) {
 	bare := boot(t, "h", "mount --bind /dev/null "+program)[0]
 	noMCA := boot(t, "h", "mount -t tmpfs empty "+filepath.Dir(program))[0]
 	other := t.TempDir() + "/mca"
-	must(exec.Command("go", "build", "-o", other, "-ldflags", "-X github.com/mca/mca/cmd/mca/internal/build.version=v9.9.9", ".").Output())
+	must(exec.Command("go", "build", "-o", other, "-ldflags", "-X github.com/mca/mca/cmd/internal/build.version=v9.9.9", ".").Output())
 	older := boot(t, "h", "mount --bind "+other+" "+must(exec.LookPath("mca")))[0]
 	for _, c := range []struct {
 		host, message string

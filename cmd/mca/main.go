@@ -4,7 +4,7 @@ package main
 import (
 	"os"
 
-	"github.com/mca/mca/cmd/mca/internal/cli"
+	"github.com/mca/mca/cmd/internal/cli"
 	_ "github.com/mca/mca/components"
 )
 

@@ -1,0 +1,70 @@
+// Package cli is the mca command line: one file for each command.
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/mca/mca/cmd/internal/agent"
+	"github.com/mca/mca/cmd/internal/build"
+	"github.com/mca/mca/params"
+)
+
+// An exit is a command's outcome with a status of its own.
+type exit struct {
+	status  int
+	message string // nothing is printed if it is empty
+}
+
+func (e *exit) Error() string { return e.message }
+
+// Root returns the command with all its subcommands.
+func Root() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "mca",
+		Short: "mca runs parallel Go programs",
+		Long: `mca runs parallel Go programs, on one host or many, and checkpoints and restarts them.
+
+Parameters choose and tune its components. mca info --all lists them. They come from
+--param, MCA_PARAM_<name>, ~/.config/mca/params.conf and /etc/mca/params.conf.`,
+		Version:       build.Version(),
+		SilenceErrors: true, SilenceUsage: true,
+	}
+	root.AddCommand(runCommand(), infoCommand(), psCommand(), checkpointCommand(), restartCommand(), snapshotCommand(), reconfigureCommand(), migrateCommand(),
+		pluginCommand(), benchCommand(), versionCommand(), &cobra.Command{
+			Use: agent.Subcommand, Hidden: true, Args: cobra.NoArgs,
+			RunE: func(*cobra.Command, []string) error { return agent.Serve() },
+		})
+	return root
+}
+
+// Main runs the command, and returns its exit status.
+func Main(args []string) int {
+	root, called := Root(), false // any error before that is in how the command was typed
+	root.PersistentPreRun = func(*cobra.Command, []string) { called = true }
+	root.SetArgs(respell(root, args))
+	cmd, err := root.ExecuteC()
+	if err == nil {
+		return 0
+	}
+	status, message := 1, err.Error()
+	if e, ok := errors.AsType[*exit](err); ok {
+		status = e.status
+	} else if _, misuse := errors.AsType[*params.Error](err); misuse {
+		status = 2
+	} else if !called {
+		status, message = 2, fmt.Sprintf("%s (see %s --help)", strings.Join(strings.Fields(message), " "), cmd.CommandPath())
+	}
+	if strings.Contains(message, syscall.EMFILE.Error()) && !strings.Contains(message, "ulimit") { // perhaps in an agent's words
+		message += "; raise the limit with ulimit -n"
+	}
+	if message != "" {
+		fmt.Fprintln(os.Stderr, "mca:", message)
+	}
+	return status
+}

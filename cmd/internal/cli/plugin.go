@@ -1,0 +1,159 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+
+	"github.com/spf13/cobra"
+
+	"github.com/mca/mca/cmd/internal/build"
+	"github.com/mca/mca/cmd/internal/scaffold"
+	"github.com/mca/mca/framework"
+	"github.com/mca/mca/framework/bootstrap/bootstraptest"
+	"github.com/mca/mca/framework/btl/btltest"
+	"github.com/mca/mca/framework/memory/memorytest"
+	"github.com/mca/mca/framework/oob/oobtest"
+	"github.com/mca/mca/framework/store/storetest"
+	"github.com/mca/mca/params"
+	"github.com/mca/mca/plugins/loader"
+)
+
+func pluginCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use: "plugin", Short: "List, check or start writing plugins", Args: cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error { return params.Errorf("write mca plugin list, check or new") },
+	}
+	root.AddCommand(pluginListCommand(), pluginCheckCommand(), &cobra.Command{
+		Use:   "new FRAMEWORK NAME [DIR]",
+		Short: "Write a plugin that builds and passes its tests, to start from",
+		Long:  "Write a plugin that builds and passes its tests, to start from.\n\nFRAMEWORK is bootstrap, oob, btl, memory or store. The module goes in DIR, or in a new folder NAME.",
+		Args:  cobra.RangeArgs(2, 3), ValidArgs: scaffold.Frameworks,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if loader.BuiltIn(framework.Default, args[0], args[1]) {
+				return params.Errorf("%s %s is built in, and a plugin cannot replace it; choose another name", args[0], args[1])
+			}
+			dir := args[len(args)-1]
+			if err := scaffold.Write(dir, args[0], args[1], build.Version()); err != nil {
+				return err
+			}
+			fmt.Fprintf(cmd.OutOrStdout(), "wrote %s; next:\n  cd %[1]s\n  go test ./...\n  go build\n  mca plugin check ./mca-%s-%s\n", dir, args[0], args[1])
+			return nil
+		},
+	})
+	return root
+}
+
+// pluginSettings reads the parameters without running any plugin, since a broken one must not get in the way here.
+func (p *paramFlags) pluginSettings() (framework.Settings, error) {
+	settings, err := p.withAmbient()
+	if err != nil {
+		return framework.Settings{}, err
+	}
+	set, err := params.Resolve(framework.Default.Specs(), settings)
+	return framework.NewSettings(set, os.Stderr), err
+}
+
+func pluginListCommand() *cobra.Command {
+	var flags paramFlags
+	cmd := &cobra.Command{
+		Use: "list", Short: "List the plugins on plugin_path, and what is wrong with any", Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			s, err := flags.pluginSettings()
+			if err != nil {
+				return err
+			}
+			plugins := loader.Installed(framework.Default, s.Params)
+			if len(plugins) == 0 {
+				fmt.Fprintln(cmd.OutOrStdout(), "there are no plugins in", strings.Join(loader.Path(s.Params), ", "))
+				return nil
+			}
+			var wg sync.WaitGroup
+			for i, p := range plugins {
+				if p.Err == nil {
+					wg.Go(func() { plugins[i] = loader.Inspect(cmd.Context(), p.Path, s) })
+				}
+			}
+			wg.Wait()
+			t := newTable(cmd.OutOrStdout())
+			fmt.Fprintln(t, "FRAMEWORK\tNAME\tVERSION\tPATH\tSHA-256\tSTATE")
+			for _, p := range plugins {
+				sum, _ := loader.Checksum(p.Path) // the state says why there is none
+				fmt.Fprintf(t, "%s\t%s\t%s\t%s\t%s\t%v\n", p.Framework, p.Name, cmp.Or(p.Version, "-"), p.Path, cmp.Or(sum, "-"), cmp.Or(p.Err, errors.New("ok")))
+			}
+			return t.Flush()
+		},
+	}
+	flags.register(cmd)
+	return cmd
+}
+
+func pluginCheckCommand() *cobra.Command {
+	var flags paramFlags
+	var ranks count
+	cmd := &cobra.Command{
+		Use:   "check [--param NAME=VALUE]... PATH",
+		Short: "Run its framework's conformance cases against a plugin",
+		Long:  "Run its framework's conformance cases against a plugin.\n\nA bootstrap is checked in a job of -n ranks, and {rank} in a value stands for each one's number.",
+		Args:  cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			s, err := flags.pluginSettings()
+			if err != nil {
+				return err
+			}
+			path, err := filepath.Abs(args[0])
+			if err != nil {
+				return err
+			}
+			p := loader.Inspect(cmd.Context(), path, s)
+			if p.Err != nil {
+				return p.Err
+			}
+			var given []string
+			own, _ := flags.settings() // they have been read once
+			for _, setting := range own {
+				given = append(given, setting.Name+"="+setting.Value)
+			}
+			return checkPlugin(cmd.Context(), cmd.OutOrStdout(), p, max(1, int(ranks)), given)
+		},
+	}
+	flags.register(cmd)
+	cmd.Flags().VarP(&ranks, "np", "n", "check a bootstrap on `N` ranks (default 1)")
+	return cmd
+}
+
+func checkPlugin(ctx context.Context, out io.Writer, p loader.Plugin, ranks int, given []string) (failure error) {
+	report := func(name string, err error) {
+		if err == nil {
+			fmt.Fprintln(out, "ok  ", name)
+			return
+		}
+		fmt.Fprintf(out, "FAIL %s: %v\n", name, err)
+		failure = fmt.Errorf("%s does not conform to the %s framework", p.Path, p.Framework)
+	}
+	switch p.Framework {
+	case "bootstrap":
+		each := make([][]string, ranks)
+		for rank := range each {
+			for _, setting := range given {
+				each[rank] = append(each[rank], strings.ReplaceAll(setting, "{rank}", fmt.Sprint(rank)))
+			}
+		}
+		bootstraptest.Check(ctx, p.Bootstrap(), report, each...)
+	case "oob":
+		oobtest.Check(ctx, p.OOB(), report, given...)
+	case "btl":
+		btltest.Check(ctx, p.BTL(), report, given...)
+	case "memory":
+		memorytest.CheckSubscriber(ctx, p.Subscriber(), report, given...)
+	default:
+		storetest.Check(ctx, p.Store(), report, given...)
+	}
+	return failure
+}

@@ -1,0 +1,181 @@
+package launcher
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/mca/mca/cmd/internal/agent"
+	"github.com/mca/mca/cmd/internal/build"
+	"github.com/mca/mca/framework"
+	"github.com/mca/mca/framework/launch"
+	"github.com/mca/mca/framework/stream"
+)
+
+const (
+	// slowStart is how long a host may take before the user hears that it is being waited for.
+	slowStart = 5 * time.Second
+	// atOnce bounds the connections that are being made, as a gateway's sshd does.
+	atOnce = 64
+)
+
+// An unreachable is the error of a host whose agent did not start.
+type unreachable struct {
+	host string
+	err  error
+}
+
+func (u *unreachable) Error() string {
+	return fmt.Sprintf("cannot start on host %s: %v", u.host, u.err)
+}
+func (u *unreachable) Unwrap() error { return u.err }
+
+// connectAll starts agents side by side, and adds them to connected. The first failure ends the wait for the others.
+func (l *launcher) connectAll(ctx context.Context, names []string, connected map[string]*host) error {
+	ctx, fail := context.WithCancelCause(ctx)
+	defer fail(nil)
+	var wg sync.WaitGroup
+	started, turns := make([]*host, len(names)), make(chan struct{}, atOnce)
+	for i, name := range names {
+		turns <- struct{}{}
+		wg.Go(func() {
+			defer func() { <-turns }()
+			var err error
+			if started[i], err = l.connect(ctx, name); err != nil {
+				fail(&unreachable{name, err})
+			}
+		})
+	}
+	wg.Wait()
+	for _, h := range started {
+		if h != nil {
+			connected[h.name] = h
+		}
+	}
+	return context.Cause(ctx)
+}
+
+func (l *launcher) connect(ctx context.Context, name string) (h *host, err error) {
+	h = &host{name: name, commands: make(chan agent.Command, 64)}
+	if h.cmd, err = l.command(ctx, name, agent.Subcommand); err != nil {
+		return nil, err
+	}
+	stdin, inErr := h.cmd.StdinPipe()
+	stdout, outErr := h.cmd.StdoutPipe()
+	h.cmd.Stderr = &h.said
+	if err := cmp.Or(inErr, outErr, ctx.Err()); err != nil {
+		return nil, err
+	}
+	if err := h.cmd.Start(); err != nil {
+		return nil, err
+	}
+	replies := bufio.NewReader(stdout)
+	h.pipe = agent.Pipe{Reader: replies, Writer: stdin, Ends: []io.Closer{stdout, stdin}}
+
+	limit := launch.Timeout.Get(l.Settings.Params)
+	ctx, cancel := stream.WithWatchdog(ctx, limit, fmt.Errorf("no answer within %s=%v", launch.Timeout.Name, limit))
+	defer cancel()
+	defer time.AfterFunc(slowStart, func() { l.Settings.Log.Warn("still waiting for a host", "host", name) }).Stop()
+	stop := context.AfterFunc(ctx, h.sever)
+	h.Greeting, err = agent.ReadGreeting(replies, &h.said)
+	switch inTime := stop(); {
+	case inTime && err == nil && h.Version == build.Version():
+		h.said.forget()
+		return h, nil
+	case inTime && err == nil:
+		_ = h.hangUp() // it has done nothing yet
+		return nil, fmt.Errorf("it has mca %s, and this is %s; install the same on all hosts, or name it with %s", h.Version, build.Version(), launch.Agent.Name)
+	case inTime:
+		return nil, h.explain(cmp.Or(h.hangUp(), errors.New("its agent ended without a word")))
+	default:
+		_ = h.hangUp() // it was killed
+		return nil, h.explain(context.Cause(ctx))
+	}
+}
+
+// command returns the command that runs mca on a host.
+func (l *launcher) command(ctx context.Context, name string, args ...string) (*exec.Cmd, error) {
+	path, err := os.Executable()
+	if err != nil {
+		return nil, err
+	}
+	var reasons []string
+	for _, m := range l.modules.Modules {
+		if m.Name != "local" {
+			path = cmp.Or(launch.Agent.Get(l.Settings.Params), path)
+		}
+		cmd, err := m.Module.Command(ctx, name, append([]string{path}, args...))
+		if err == nil {
+			// In a session of its own it outlives a signal to the launcher's group, and cannot wait at a prompt.
+			cmd.SysProcAttr, cmd.WaitDelay = &syscall.SysProcAttr{Setsid: true}, 100*time.Millisecond
+		}
+		if _, declined := errors.AsType[*framework.Declined](err); !declined {
+			return cmd, err
+		}
+		reasons = append(reasons, m.Name+": "+err.Error())
+	}
+	return nil, fmt.Errorf("no launch component reaches it (%s)", strings.Join(append(reasons, l.modules.Skipped...), "; "))
+}
+
+// sever ends the connection without waiting for the other side.
+func (h *host) sever() {
+	h.pipe.Close()
+	_ = h.cmd.Process.Kill() // it may have ended
+}
+
+// hangUp tells the agent to end, and waits until it has.
+func (h *host) hangUp() error {
+	h.pipe.Close()
+	defer time.AfterFunc(2*time.Second, h.sever).Stop()
+	if err := h.cmd.Wait(); !errors.Is(err, exec.ErrWaitDelay) {
+		return err
+	}
+	return nil
+}
+
+// explain adds to an error what the agent, or the command that carries it, said last.
+func (h *host) explain(err error) error {
+	if said := h.said.last(); said != "" {
+		err = fmt.Errorf("%s (%w)", said, err)
+	}
+	if exit, ok := errors.AsType[*exec.ExitError](err); ok && h.Version == "" && (exit.ExitCode() == 127 || exit.ExitCode() == 126) {
+		err = fmt.Errorf("%w; install mca there, or give its path with --param %s=PATH", err, launch.Agent.Name)
+	}
+	return err
+}
+
+// A tail keeps the end of what is written to it. Until something fails, that is only a login's banner.
+type tail struct {
+	mu   sync.Mutex
+	text []byte
+}
+
+func (t *tail) Write(p []byte) (int, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.text = append(t.text, p...)
+	t.text = t.text[max(0, len(t.text)-400):]
+	return len(p), nil
+}
+
+func (t *tail) forget() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.text = nil
+}
+
+func (t *tail) last() string {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	lines := strings.FieldsFunc(strings.TrimSpace(string(t.text)), func(r rune) bool { return r == '\n' || r == '\r' })
+	return strings.Join(lines[max(0, len(lines)-2):], "; ")
+}

@@ -1,0 +1,71 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/mca/mca/cmd/internal/bench"
+)
+
+type benchCase struct {
+	title, step string
+	size        int
+	target      float64 // the highest ratio that we aim for, or 0
+}
+
+// rounds is more for the shortest messages, whose time depends most on where the cores are.
+func (c benchCase) rounds() int {
+	if c.size <= 8 {
+		return 3 * *rounds
+	}
+	return *rounds
+}
+
+// An arena is cases with the contenders that suit them, ours first.
+type arena struct {
+	ranks      int
+	contenders []contender
+	cases      []benchCase
+	turn       float64 // in microseconds, if not the usual
+}
+
+const usualTurn = 30e3
+
+// run reports each case with every contender's times, by round.
+func (a arena) run(report func(c benchCase, times [][]float64, allocations float64)) (err error) {
+	if len(a.cases) == 0 {
+		return nil
+	}
+	var jobs []*job
+	for _, c := range a.contenders {
+		j, err := c.start(a.ranks)
+		if err != nil {
+			return err
+		}
+		defer j.stop()
+		jobs = append(jobs, j)
+	}
+	for _, c := range a.cases {
+		times := make([][]float64, len(jobs))
+		iterations := slices.Repeat([]int{2}, len(jobs))
+		var allocations []float64
+		for round := -3; round < c.rounds(); round++ { // the first rounds size the turns
+			for i, j := range jobs {
+				s, err := j.measure(c, iterations[i])
+				switch {
+				case err != nil:
+					return fmt.Errorf("%s, %s: %w", a.contenders[i].name, c.title, err)
+				case round < 0:
+					iterations[i] = bench.Iterations(c.step, s.Microseconds, cmp.Or(a.turn, usualTurn))
+				default:
+					if times[i] = append(times[i], s.Microseconds); i == 0 {
+						allocations = append(allocations, s.Allocations)
+					}
+				}
+			}
+		}
+		report(c, times, median(allocations))
+	}
+	return nil
+}
