@@ -12,7 +12,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
-	"runtime/debug"
 	"slices"
 	"strings"
 	"sync"
@@ -83,9 +82,15 @@ func Path(set *params.Set) (dirs []string) {
 	return slices.Compact(slices.DeleteFunc(dirs, func(dir string) bool { return !filepath.IsAbs(dir) }))
 }
 
+var isCommand bool
+
+// MarkAsCommand declares that this process is the mca command, so that plugins are looked for beside its executable.
+// It is the runtime's own: command.Main calls it before any plugin is loaded.
+func MarkAsCommand() { isCommand = true }
+
 // command returns the path of the mca command: this process, the one that launched it, or the one on the PATH.
 func command() string {
-	if info, ok := debug.ReadBuildInfo(); ok && strings.HasSuffix(info.Path, "/cmd/mca") {
+	if isCommand {
 		path, _ := os.Executable()
 		return path
 	}
