@@ -21,15 +21,20 @@ func clearLowHalf(word *atomic.Uint64) { *(*uint32)(unsafe.Pointer(word)) = 0 }
 // and has to throw them all away at the very moment that a message comes.
 func Pause()
 
-// Touch starts to fetch cache lines that are about to be read.
+// Touch starts to fetch a cache line that is about to be read.
 //
 //go:noescape
-func Touch(lines []byte)
+func Touch(line *atomic.Uint64)
 
 // Claim starts to fetch a cache line that is about to be written.
 //
 //go:noescape
 func Claim(line *atomic.Uint64)
+
+// ClaimAll is Claim for a run of lines.
+//
+//go:noescape
+func ClaimAll(lines []byte)
 
 //go:noescape
 func moveString(dst, src *byte, n int)

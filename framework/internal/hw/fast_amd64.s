@@ -7,16 +7,22 @@ TEXT ·Pause(SB), NOSPLIT, $0-0
 	PAUSE
 	RET
 
-// func Touch(lines []byte)
-TEXT ·Touch(SB), NOSPLIT, $0-24
-	MOVQ lines_base+0(FP), SI
-	MOVQ lines_len+8(FP), CX
+// func Touch(line *atomic.Uint64)
+TEXT ·Touch(SB), NOSPLIT, $0-8
+	MOVQ       line+0(FP), CX
+	PREFETCHT0 (CX)
+	RET
+
+// func ClaimAll(lines []byte)
+TEXT ·ClaimAll(SB), NOSPLIT, $0-24
+	MOVQ lines_base+0(FP), CX
+	MOVQ lines_len+8(FP), DX
 
 next:
-	PREFETCHT0 (SI)
-	ADDQ       $64, SI
-	SUBQ       $64, CX
-	JG         next
+	BYTE $0x0f; BYTE $0x0d; BYTE $0x09 // PREFETCHW (CX)
+	ADDQ $64, CX
+	SUBQ $64, DX
+	JG   next
 	RET
 
 // func Claim(line *atomic.Uint64)

@@ -12,10 +12,13 @@ func clearLowHalf(word *atomic.Uint64) { word.And(^uint64(1<<32 - 1)) }
 // Pause is for between two polls.
 func Pause() {}
 
-// Touch starts to fetch cache lines that are about to be read.
-func Touch([]byte) {}
+// Touch starts to fetch a cache line that is about to be read.
+func Touch(*atomic.Uint64) {}
 
 // Claim starts to fetch a cache line that is about to be written.
 func Claim(*atomic.Uint64) {}
+
+// ClaimAll is Claim for a run of lines.
+func ClaimAll([]byte) {}
 
 func copyLong(dst, src []byte) int { return copy(dst, src) }
