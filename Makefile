@@ -23,7 +23,7 @@ SEAWEED = $(CACHE)/seaweedfs-$(SEAWEED_VERSION)
 # Each example plugin is a module of its own.
 EXAMPLES = $(wildcard plugins/examples/*)
 HOT = ./framework/internal/hw ./framework/internal/p2p ./framework/shmem ./framework/mpi
-HOT_TESTS = Ring|Segment|Lock|Copy|Frames|Matching|Sizes|Truncation|Cancellation|Goroutines|Credit|Progresses|Vectors|Operators|SameBits
+HOT_TESTS = Ring|Meetings|Wildcards|Segment|Lock|Copy|Frames|Matching|Sizes|Truncation|Cancellation|Goroutines|Credit|Progresses|Vectors|Operators|SameBits
 PMIX = plugins/examples/pmix
 in_examples = for dir in $(2); do (cd $$dir && $(1)) || exit; done
 # apt,CHECK,PACKAGES installs the packages unless the check passes. It takes root.
@@ -159,7 +159,6 @@ endif
 
 # For example: make bench BENCH='-only tcp -rounds 41'
 bench: all plugins bin/peer-openmpi bin/peer-mpich
-	go build -o bin/ ./cmd/mca/internal/bench/slowcalls
 	go run ./cmd/mca/internal/bench/compare -openmpi $(OPENMPI) -mpich $(MPICH) $(or $(BENCH),-plot docs/performance.svg)
 	$(if $(BENCH),,$(MAKE) bench-checkpoint)
 

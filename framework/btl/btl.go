@@ -70,6 +70,11 @@ type Limits struct {
 	// A longer message is cut into pieces within these bounds, so that sending
 	// and receiving overlap. No payload exceeds MaxPiece, which is at least Eager.
 	MinPiece, MaxPiece int
+	// CopyAbove lets a Copier take the messages that are longer, even within Eager. Such a
+	// message waits for its receiver's runtime, but not for a receive. 0 stands for Eager.
+	CopyAbove int
+	// Compare has a Copier's messages timed against frames now and then, and the faster way used.
+	Compare bool
 }
 
 // Host is what the rank offers a module.

@@ -8,6 +8,7 @@ package coll
 
 import (
 	"context"
+	"sync/atomic"
 
 	"github.com/mca/mca/framework"
 )
@@ -78,4 +79,12 @@ type Comm interface {
 	Exchange(ctx context.Context, send []byte, dest int, recv []byte, source int) error
 	// Allgather returns every member's value, for setting up. With it a Comm is a shmem.Group.
 	Allgather(ctx context.Context, mine []byte) ([][]byte, error)
+}
+
+// A Meeter is a Comm whose members, if they share memory, can wait for each other without messages.
+type Meeter interface {
+	// Meet returns when all members have called it for the round, and their earlier writes are
+	// visible. words has one word of shared memory for each member, which starts as zero and which
+	// only Meet touches. Rounds count from 1, and two in a row must use different words.
+	Meet(ctx context.Context, words []*atomic.Uint64, round uint64) error
 }

@@ -54,3 +54,13 @@ func BenchmarkWindow(b *testing.B) {
 		return mpi.WaitAll(recvs...)
 	})
 }
+
+func BenchmarkBcast(b *testing.B) {
+	buf := make([]byte, 8)
+	repeat(b, func(ctx context.Context, first, second *mpi.Comm) error {
+		if err := mpi.Bcast(ctx, first, buf, 0); err != nil {
+			return err
+		}
+		return mpi.Bcast(ctx, second, buf, 0)
+	})
+}

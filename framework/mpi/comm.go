@@ -160,6 +160,7 @@ func (c *Comm) Close() error {
 		return wrap("Close", errClosed)
 	}
 	c.comms.remove(c)
+	c.engine.CloseContext(c.context)
 	return c.group.router.Close()
 }
 

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math"
 	"reflect"
+	"sync/atomic"
 
 	"github.com/mca/mca/checkpoint/codec"
 	"github.com/mca/mca/framework/coll"
@@ -141,6 +142,10 @@ func (g *group) Exchange(ctx context.Context, send []byte, dest int, recv []byte
 		return sendErr
 	}
 	return exact(s, recvErr, recv)
+}
+
+func (g *group) Meet(ctx context.Context, words []*atomic.Uint64, round uint64) error {
+	return g.engine.Meet(ctx, g.from(g.rank), g.members, words, round)
 }
 
 func exact(s p2p.Status, err error, buf []byte) error {

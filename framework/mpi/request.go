@@ -113,17 +113,20 @@ func (r Request) Test() (s Status, done bool, err error) {
 	return s, true, err
 }
 
+// nothing is the outcome of a request that never started.
+var nothing p2p.Outcome
+
 // WaitAll waits for every request, and returns the first one's error, if any fail.
 func WaitAll(rs ...Request) error {
 	var first error
 	var batch p2p.Batch
 	for _, r := range rs {
-		var s p2p.Status
-		var err error
+		o := &nothing
 		if r.handle.Valid() {
-			s, err = batch.Wait(r.handle)
+			o = batch.Wait(r.handle)
 		}
-		if err != nil || r.verdict != nil || r.elem > 1 && s.Size%r.elem != 0 {
+		if o.Err != nil || r.verdict != nil || r.elem > 1 && o.Status.Size%r.elem != 0 {
+			s, err := o.Status, o.Err
 			batch.End() // A verdict needs the engine.
 			batch = p2p.Batch{}
 			_, err = r.outcome(s, err)

@@ -1,7 +1,6 @@
 package shm
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"os"
@@ -11,27 +10,13 @@ import (
 	"github.com/mca/mca/framework/shmem"
 )
 
-// ringBest returns the longest message for which two copies that overlap beat
-// one by the kernel. Cache lines cross more slowly between Intel's cores than within AMD's groups.
-func ringBest() int {
-	var head [64]byte
-	if f, err := os.Open("/proc/cpuinfo"); err == nil {
-		_, _ = f.Read(head[:]) // the whole file is slow to make
-		f.Close()
-	}
-	if bytes.Contains(head[:], []byte("GenuineIntel")) {
-		return 16 << 10
-	}
-	return 256 << 10
-}
-
 func (m *module) Expose(peer int, buf []byte) (btl.Remote, bool) {
 	var l loan
 	if m.mode == modeAuto {
 		if f, offset, ok := m.host.Memory.Locate(buf); ok {
 			m.lender.lend(f, peer)
 			l = loan{f.Serial, f.FD, f.Inode, offset}
-		} else if len(buf) <= m.ringLimit {
+		} else if len(buf) <= m.limits.CopyAbove {
 			return btl.Remote{}, false
 		}
 	}

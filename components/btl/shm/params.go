@@ -12,8 +12,9 @@ var (
 		Help: "Where a segment that is backed by a file is made. The file has no name.",
 	})
 	ringSize = params.Size(params.Spec{
-		Name: "btl_shm_ring_size", Default: "256k", Min: "16k", Max: "32M", Level: params.Tuner, Uniform: true,
-		Help: "Bytes of payload that each rank's ring holds, rounded up to a power of two.",
+		Name: "btl_shm_ring_size", Default: "0", Max: "32M", Level: params.Tuner, Uniform: true,
+		Help: "Bytes of payload that each rank's ring holds, rounded up to a power of two of at least 16k. " +
+			"0 is the size of the processor's second-level cache, or less where many ranks share a host.",
 	})
 	eagerLimit = params.Size(params.Spec{
 		Name: "btl_shm_eager_limit", Default: "64k", Min: "1k", Max: "1M", Level: params.Tuner, Uniform: true,
@@ -26,7 +27,8 @@ var (
 	})
 	ringLimit = params.Size(params.Spec{
 		Name: "btl_shm_ring_limit", Default: "0", Level: params.Tuner, Uniform: true,
-		Help: "Under btl_shm_copy=auto, the longest message that goes through the ring, eagerly or not, if cma could take it. 0 is 16k on Intel's processors, and otherwise 256k.",
+		Help: "Under btl_shm_copy=auto, the longest message that goes through the ring, eagerly or not, if cma could take it. " +
+			"With 0, those that outgrow the processor's first-level cache go whichever way is measured to be faster.",
 	})
 	cacheSize = params.Int(params.Spec{
 		Name: "btl_shm_cache_size", Default: "128", Min: "0", Max: "16384", Level: params.Tuner,

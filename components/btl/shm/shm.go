@@ -5,11 +5,9 @@
 package shm
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"math/bits"
 
 	"github.com/mca/mca/framework"
 	"github.com/mca/mca/framework/btl"
@@ -31,11 +29,10 @@ var Component = btl.Component{
 func init() { btl.Framework.Register(Component) }
 
 type module struct {
-	settings  framework.Settings
-	mode      string
-	host      btl.Host
-	limits    btl.Limits
-	ringLimit int
+	settings framework.Settings
+	mode     string
+	host     btl.Host
+	limits   btl.Limits
 
 	segment     *shmem.Segment
 	unattached  error        // why there is no segment
@@ -55,6 +52,7 @@ type module struct {
 // A neighbour is a rank on this host.
 type neighbour struct {
 	ring    *shmem.Ring
+	writer  *shmem.Writer
 	card    *card
 	refused int  // size of the payload that did not fit, or -1
 	listed  bool // it is in module.refused
@@ -63,17 +61,12 @@ type neighbour struct {
 
 func (m *module) Start(ctx context.Context, host btl.Host) (address []byte, err error) {
 	set := m.settings.Params
-	capacity := 1 << bits.Len(uint(ringSize.Get(set)-1))
-	eager := min(eagerLimit.Get(set), capacity/4)
-	if m.mode == modeAuto {
-		m.ringLimit = cmp.Or(ringLimit.Get(set), ringBest())
-		eager = min(eager, max(m.ringLimit, 1<<10))
-	}
+	capacity := ringCapacity(set, len(host.Local))
 	m.host, m.lowest = host, host.Local[0]
 	m.cache = &cache{limit: cacheSize.Get(set), entries: map[cacheKey]cached{}}
 	m.lender = &lender{wake: host.Wake, lent: map[uintptr]*lending{}}
 	m.unsubscribe = host.Memory.Subscribe(m.lender)
-	m.limits = btl.Limits{Eager: eager, MinPiece: capacity / 4, MaxPiece: capacity / 4}
+	m.limits = limitsOf(set, capacity)
 
 	span := host.Local[len(host.Local)-1] - m.lowest + 1
 	plan := shmem.Plan{Backing: shmem.Backing(backing.Get(set)), Dir: directory.Get(set)}
@@ -99,7 +92,8 @@ func (m *module) Start(ctx context.Context, host btl.Host) (address []byte, err 
 			ring: shmem.RingAt(m.segment.Bytes(rings[i]), capacity, span),
 			card: cardAt(m.segment.Bytes(cards[i])), refused: -1,
 		}
-		m.neighbour(rank).ring.Alone = len(host.Local) == 2
+		n := m.neighbour(rank)
+		n.ring.Alone, n.writer = len(host.Local) == 2, n.ring.Writer(host.Rank-m.lowest)
 	}
 	self := m.neighbour(host.Rank)
 	if m.bell, err = newBell(&self.card.bell, host.Wake); err != nil {
@@ -132,7 +126,7 @@ func (m *module) Send(peer int, h btl.Header, payload []byte) bool {
 		m.recall()
 	}
 	n := m.neighbour(peer)
-	pushed, wake := n.ring.Push(m.host.Rank-m.lowest, shmem.Header(h), payload)
+	pushed, wake := n.writer.Push(shmem.Header(h), payload)
 	if n.refused = -1; !pushed || wake {
 		m.afterPush(n, pushed, len(payload))
 	}

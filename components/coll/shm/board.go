@@ -16,41 +16,61 @@ import (
 type board struct {
 	segment  *shmem.Segment
 	slotSize int
-	arrivals *atomic.Uint64
-	banks    [2][]slot
-	round    int // meetings so far
+	banks    [2]bank
+	round    uint64 // It counts the meetings so far.
 	call     signature
 }
 
-type slot struct {
-	call *signature // what its owner thinks the round is for
-	data []byte
+// A bank has these for each rank.
+type bank struct {
+	heads []*head
+	words []*atomic.Uint64
+	slots [][]byte
 }
 
-// A signature turns ranks that disagree into an error rather than wrong results.
-type signature struct{ kind, root, size int }
+// A head is the cache line in front of a slot. A short call needs no other, so it costs one transfer between cores.
+type head struct {
+	word  atomic.Uint64
+	call  signature // This is what its owner thinks the round is for.
+	short [shortSize]byte
+}
 
-// open makes the segment on first use. All members get the same error.
-func (b *binding) open(ctx context.Context) error {
-	if b.segment != nil {
-		return nil
+const shortSize = 48
+
+// A signature turns ranks that disagree into an error rather than wrong results. It is size<<24 | root<<4 | kind.
+type signature uint64
+
+func signatureOf(c *coll.Call) signature {
+	size := c.Blocks.Size
+	if c.Kind == coll.Bcast {
+		size = len(c.Recv)
+	} else if c.Op != nil {
+		size = len(c.Send)
 	}
-	const headerSize = 64
+	return signature(size)<<24 | signature(c.Root)<<4 | signature(c.Kind)
+}
+
+func (s signature) String() string {
+	return fmt.Sprintf("%v of %d bytes with root %d", coll.Kind(s&15), uint64(s>>24), uint64(s>>4&(1<<20-1)))
+}
+
+// open makes the segment. All members get the same error.
+func (b *binding) open(ctx context.Context) error {
+	const headSize = int(unsafe.Sizeof(head{}))
 	var plan shmem.Plan
-	counter := plan.Reserve(8)
 	regions := make([]shmem.Region, 2*b.size)
 	for i := range regions {
-		regions[i] = plan.Reserve(headerSize + b.slotSize)
+		regions[i] = plan.Reserve(headSize + b.slotSize)
 	}
 	segment, err := plan.CommitAll(ctx, b.Comm)
 	if err != nil {
 		return err
 	}
-	// Regions are aligned, and these types have no pointers.
-	b.segment, b.arrivals = segment, (*atomic.Uint64)(unsafe.Pointer(&segment.Bytes(counter)[0]))
+	b.segment = segment
 	for i, region := range regions {
-		mem := segment.Bytes(region)
-		b.banks[i%2] = append(b.banks[i%2], slot{(*signature)(unsafe.Pointer(&mem[0])), mem[headerSize:]})
+		mem, bank := segment.Bytes(region), &b.banks[i%2]
+		h := (*head)(unsafe.Pointer(&mem[0])) // Regions are aligned, and a head has no pointers.
+		bank.heads, bank.words, bank.slots = append(bank.heads, h), append(bank.words, &h.word), append(bank.slots, mem[headSize:])
 	}
 	return nil
 }
@@ -62,46 +82,26 @@ func (b *binding) Close() error {
 	return b.segment.Close()
 }
 
-func (b *board) describe(c *coll.Call) {
-	b.call = signature{int(c.Kind), c.Root, c.Blocks.Size}
-	if c.Kind == coll.Bcast {
-		b.call.size = len(c.Recv)
-	} else if c.Op != nil {
-		b.call.size = len(c.Send)
-	}
-}
+// next is the bank of the next meeting, and last that of the one before.
+func (b *board) next() *bank { return &b.banks[b.round&1] }
+func (b *board) last() *bank { return &b.banks[(b.round-1)&1] }
 
 // out is a rank's slot for the next meeting, and in is its slot from the last.
-func (b *board) out(rank int) []byte { return b.banks[b.round&1][rank].data }
-func (b *board) in(rank int) []byte  { return b.banks[(b.round-1)&1][rank].data }
+func (b *board) out(rank int) []byte { return b.next().slots[rank] }
+func (b *board) in(rank int) []byte  { return b.last().slots[rank] }
 
-// meet returns when all members have finished writing. They count themselves
-// in shared memory, but wait for a message from the last: that way a waiter
-// keeps other transfers moving, and sleeps and is cancelled as in any receive.
-func (b *binding) meet(ctx context.Context) (err error) {
-	bank := b.banks[b.round&1]
-	if mine := bank[b.rank].call; *mine != b.call { // a line that is only read stays in every cache
-		*mine = b.call
-	}
+// meet returns when all members have finished writing.
+func (b *binding) meet(ctx context.Context) error {
+	bank := b.next()
+	bank.heads[b.rank].call = b.call
 	b.round++
-	switch {
-	case b.size == 2:
-		err = b.Exchange(ctx, nil, 1-b.rank, nil, 1-b.rank)
-	case b.arrivals.Add(1)%uint64(b.size) != 0:
-		err = b.Recv(ctx, nil, coll.AnySource)
-	default:
-		for step := 1; step < b.size && err == nil; step++ {
-			err = b.Send(ctx, nil, (b.rank+step)%b.size)
+	if err := b.meeter.Meet(ctx, bank.words, b.round); err != nil {
+		return err
+	}
+	for rank, h := range bank.heads {
+		if h.call != b.call {
+			return fmt.Errorf("ranks disagree: rank %d is in %v, and rank %d in %v", b.rank, b.call, rank, h.call)
 		}
 	}
-	for rank := 0; rank < b.size && err == nil; rank++ {
-		if theirs := *bank[rank].call; theirs != b.call {
-			err = fmt.Errorf("ranks disagree: rank %d is in %v, and rank %d in %v", b.rank, b.call, rank, theirs)
-		}
-	}
-	return err
-}
-
-func (s signature) String() string {
-	return fmt.Sprintf("%v of %d bytes with root %d", coll.Kind(s.kind), s.size, s.root)
+	return nil
 }

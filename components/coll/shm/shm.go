@@ -36,7 +36,9 @@ type module struct{ settings framework.Settings }
 func (module) Close() error { return nil }
 
 func (m module) Bind(c coll.Comm) coll.Binding {
-	b := &binding{Comm: c, settings: m.settings, rank: c.Rank(), size: c.Size(), usable: c.OneHost()}
+	b := &binding{Comm: c, settings: m.settings, rank: c.Rank(), size: c.Size()}
+	b.meeter, _ = c.(coll.Meeter)
+	b.usable = b.meeter != nil && c.OneHost()
 	b.slotSize = slotSize.Get(m.settings.Params) &^ (shmem.Alignment - 1)
 	// A user who keeps the btl off shared memory means it for collectives too.
 	b.welcome = b.usable
@@ -48,6 +50,7 @@ func (m module) Bind(c coll.Comm) coll.Binding {
 
 type binding struct {
 	coll.Comm
+	meeter          coll.Meeter
 	settings        framework.Settings
 	rank, size      int
 	usable, welcome bool
@@ -59,11 +62,10 @@ type binding struct {
 const (
 	// long is where saving a copy outweighs meeting all the other ranks.
 	long = 32 << 10
-	// A meeting's last arrival tells the others one by one, which beats a
-	// logarithmic algorithm only for so many.
+	// At a meeting each rank looks at all the others, which beats a logarithmic algorithm only for so many.
 	maxMeeting = 32
-	// warmUp is how many short calls it takes to be worth a segment.
-	warmUp = 16
+	// warmUp is how many messages short calls must have needed to be worth a segment.
+	warmUp = 2048
 )
 
 func (b *binding) Fit(ctx context.Context, c *coll.Call) (coll.Fit, error) {
@@ -72,6 +74,9 @@ func (b *binding) Fit(ctx context.Context, c *coll.Call) (coll.Fit, error) {
 	}
 	if !b.welcome || !b.gains(c) {
 		return coll.Able, nil
+	}
+	if b.segment != nil {
+		return coll.Good, nil
 	}
 	switch err := b.open(ctx); {
 	case errors.Is(err, shmem.ErrUnavailable):
@@ -88,26 +93,33 @@ func (*binding) SendsSlices() {}
 // gains reports whether a call is faster here than by messages.
 func (b *binding) gains(c *coll.Call) bool {
 	switch {
+	case b.size == 2 && !isShort(c): // Two ranks gain nothing from writing once for all.
+		return false
 	case (c.Kind == coll.Allreduce || c.Kind == coll.Reduce) && len(c.Send) >= long:
 		return true
-	case b.size == 2:
-		return false
-	case c.Kind == coll.Bcast:
+	case c.Kind == coll.Bcast: // A short one is left to messages, which let the root run ahead.
 		return len(c.Recv) >= long
-	case c.Kind == coll.Allgather:
-		return c.Blocks.Longest() >= long
-	case c.Kind == coll.Barrier || c.Kind == coll.Allreduce:
+	case c.Kind == coll.Allgather && c.Blocks.Longest() >= long:
+		return true
+	case c.Kind == coll.Alltoall && (c.Blocks.Offsets != nil || len(c.Send) > b.slotSize):
+		return false
+	case c.Kind == coll.Barrier || c.Kind == coll.Allreduce || c.Kind == coll.Allgather || c.Kind == coll.Alltoall:
 		b.calls++
-		return b.size <= maxMeeting && b.calls > warmUp
+		return b.size <= maxMeeting && b.calls*b.size*b.size > warmUp
 	}
 	return false
 }
 
 func (b *binding) Run(ctx context.Context, c *coll.Call) error {
-	if err := b.open(ctx); err != nil {
-		return err
+	if b.segment == nil {
+		if err := b.open(ctx); err != nil {
+			return err
+		}
 	}
-	b.describe(c)
+	b.call = signatureOf(c)
+	if isShort(c) {
+		return b.runShort(ctx, c)
+	}
 	switch c.Kind {
 	case coll.Bcast:
 		return b.bcast(ctx, c)
@@ -122,9 +134,7 @@ func (b *binding) Run(ctx context.Context, c *coll.Call) error {
 		return b.gather(ctx, c)
 	case coll.Scatter:
 		return b.scatter(ctx, c)
-	case coll.Alltoall, coll.ReduceScatter:
-		return b.transpose(ctx, c)
 	default:
-		return b.meet(ctx)
+		return b.transpose(ctx, c)
 	}
 }

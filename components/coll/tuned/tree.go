@@ -2,6 +2,7 @@ package tuned
 
 import (
 	"context"
+	"math/bits"
 
 	"github.com/mca/mca/framework/coll"
 )
@@ -61,19 +62,19 @@ func (b *binding) bcastTree(ctx context.Context, c *coll.Call) error {
 	return b.spread(ctx, c.Recv, c.Root)
 }
 
-func (b *binding) spread(ctx context.Context, buf []byte, root int) error {
-	n := b.node(root)
-	if n.parent.rank >= 0 {
-		if err := b.Recv(ctx, buf, n.parent.rank); err != nil {
-			return err
+// spread goes down the tree without building a node, which would cost as much as a short message.
+func (b *binding) spread(ctx context.Context, buf []byte, root int) (err error) {
+	for width := 1 << bits.Len(uint(b.size-1)) / 2; width > 0 && err == nil; width /= 2 {
+		own, other := b.halves(width)
+		switch {
+		case other.first == other.end || own.holder(root) != b.rank:
+		case b.rank == root || own.first < other.first && other.holder(root) != root:
+			err = b.Send(ctx, buf, other.first)
+		default:
+			err = b.Recv(ctx, buf, other.holder(root))
 		}
 	}
-	for i := n.count - 1; i >= 0; i-- {
-		if err := b.Send(ctx, buf, n.children[i].rank); err != nil {
-			return err
-		}
-	}
-	return nil
+	return err
 }
 
 func (b *binding) reduceTree(ctx context.Context, c *coll.Call) error {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/mca/mca/framework/coll"
 )
@@ -105,6 +106,12 @@ func (m *Member) Exchange(ctx context.Context, send []byte, dest int, recv []byt
 		return err
 	}
 	return await(ctx, taken)
+}
+
+// Meet needs no shared words, since the members have the mesh.
+func (m *Member) Meet(ctx context.Context, _ []*atomic.Uint64, _ uint64) error {
+	_, err := m.Allgather(ctx, nil)
+	return err
 }
 
 func (m *Member) Allgather(ctx context.Context, mine []byte) (all [][]byte, err error) {

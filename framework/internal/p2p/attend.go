@@ -2,12 +2,8 @@ package p2p
 
 import "time"
 
-const (
-	// napTime is how long transfers may stand still after a caller stops polling.
-	napTime = time.Millisecond
-	// lingerTime is how long the attendant expects more to follow a frame.
-	lingerTime = 50 * time.Microsecond
-)
+// napTime is how long transfers may stand still after a caller stops polling.
+const napTime = time.Millisecond
 
 // attend is the attendant: the goroutine that keeps transfers moving while the
 // program computes or all its callers are parked. It alone sleeps on the
@@ -35,7 +31,7 @@ func (e *Engine) attend() {
 			lastMove = now()
 			e.mu.Unlock()
 			e.mu.Lock()
-		case now()-lastMove < lingerTime:
+		case now()-lastMove < 2*e.pollTime: // More is likely to follow, and a sleep takes several system calls.
 			e.yield()
 		default:
 			descriptors = e.sleep(descriptors[:0])
@@ -45,16 +41,19 @@ func (e *Engine) attend() {
 
 func (e *Engine) nap(timer *time.Timer) {
 	e.mu.Unlock()
-	for {
+	for seen := e.sweeps.Load(); ; {
 		timer.Reset(napTime)
 		select {
 		case <-e.kick:
 			e.mu.Lock()
 			return
 		case <-timer.C:
-			if e.mu.TryLock() { // or somebody is at work
+			// While callers poll every btl there is nothing to do, and taking the lock would cost them its bias.
+			sweeps := e.sweeps.Load()
+			if sweeps == seen && e.mu.TryLock() {
 				return
 			}
+			seen = sweeps
 		}
 	}
 }

@@ -34,11 +34,14 @@ func (s *sink) Deliver(rank int, h btl.Header, payload []byte) {
 		e.received(r, p, envelopeOf(h), len(payload))
 		return
 	}
-	// The case that latency is measured on, done as arrive and accept would do it.
-	if k, _ := split(h); k == kindEager && e.wildcards == 0 {
+	// This is the commonest case, done as arrive and accept would do it.
+	if k, _ := split(h); k == kindEager {
 		v := envelopeOf(h)
-		if r := e.posted.first(v); r != nil && r.takes(len(payload)) {
-			e.posted.remove(&r.link)
+		if r := e.posted.earliest(v); r != nil && r.takes(len(payload)) && !v.wild() {
+			e.posted.remove(r)
+			if r.peer == nil || v.Tag != r.key.Tag {
+				e.recent, e.recentEnvelope = p, v
+			}
 			e.received(r, p, v, hw.Copy(r.buf, payload))
 			return
 		}
@@ -56,8 +59,11 @@ func (r *request) takes(size int) bool {
 // received ends a receive that has an eager message in its buffer.
 func (e *Engine) received(r *request, p *peer, v Envelope, size int) {
 	p.count(size)
-	r.status = Status{v.Source, v.Tag, size, 0}
-	e.complete(r, nil)
+	r.Status = Status{v.Source, v.Tag, size, 0}
+	r.state, r.ctx, r.buf = done, nil, nil // This is all that complete would do.
+	if r.waiter != nil {
+		e.notify(r.waiter)
+	}
 	e.repay(p, size)
 }
 
@@ -69,8 +75,8 @@ func (t *traffic) count(size int) {
 // deliver acts on a frame, and reports whether it made sense.
 func (e *Engine) deliver(p *peer, h btl.Header, payload []byte) bool {
 	switch k, a := split(h); k {
-	case kindEager, kindOffer, kindSyncOffer:
-		m := arrival{Envelope: envelopeOf(h), from: p, kind: k}
+	case kindEager, kindPaidOffer, kindOffer, kindSyncOffer:
+		m := arrival{Envelope: envelopeOf(h), from: p, kind: k, paid: k == kindEager || k == kindPaidOffer}
 		if k == kindEager {
 			m.size, m.data = len(payload), payload
 		} else if m.send = h.C; !m.parseOffer(payload) {
@@ -94,14 +100,14 @@ func (e *Engine) deliver(p *peer, h btl.Header, payload []byte) bool {
 		if r == nil || r.state == committed {
 			return false
 		}
-		r.err = nil // too late to take it back
+		r.Err = nil // too late to take it back
 		e.complete(r, nil)
 	case kindCredit:
 		p.credit += int(a)
 	case kindWithdraw:
 		// If it is not here it was matched, and the sender will hear that instead.
-		if m := e.offered(p, envelopeOf(h), h.C); m != nil {
-			e.discard(m)
+		if m := p.offers[h.C]; m != nil {
+			e.drop(m)
 			e.post(p, frame{header: header(kindWithdrawn, 0, h.C, 0)})
 		}
 	case kindWithdrawn:
@@ -109,14 +115,19 @@ func (e *Engine) deliver(p *peer, h btl.Header, payload []byte) bool {
 		if r == nil || r.state != recalling {
 			return false
 		}
-		e.complete(r, r.err)
+		e.complete(r, r.Err)
 	case kindLabel:
 		e.keepLabel(labelKey{envelopeOf(h), h.C}, string(payload))
+	case kindSkipOffers:
+		p.skipOffers = int(a)
+	case kindWake:
+		e.endMeetings()
 	case kindWatch:
 		p.watching = true
 		e.announce(p)
 	case kindFinished:
 		p.finished = true
+		e.review(e.pending())
 	default:
 		return false
 	}
@@ -130,11 +141,11 @@ func (s *sink) Landing(rank int, h btl.Header, size int) []byte {
 	if k == kindPiece {
 		return e.lookup(h.B, receiving, p).landing(int(offset), size)
 	}
-	r := e.earliest(v)
+	r := e.posted.earliest(v)
 	if k != kindEager || p == nil || v.wild() || r == nil || !r.takes(size) {
 		return nil
 	}
-	e.unpost(r)
+	e.posted.remove(r)
 	r.state, r.peer, p.landing = committed, p, r
 	return r.buf[:size]
 }

@@ -2,6 +2,7 @@ package p2p
 
 import (
 	"encoding/binary"
+	"time"
 
 	"github.com/mca/mca/framework/btl"
 )
@@ -24,13 +25,14 @@ const (
 )
 
 type transfers struct {
-	reading fifo[Handle] // receives with something left to read
-	tickets uint64       // issued so far
+	reading    fifo[Handle] // receives with something left to read
+	trialEnded time.Duration
+	tickets    uint64 // issued so far
 }
 
 // expose pins a request's buffer, and describes it for the peer to copy.
 func (r *request) expose() (btl.Remote, bool) {
-	if r.peer.copier == nil || len(r.buf) <= r.peer.limits.Eager {
+	if r.peer.copier == nil || len(r.buf) <= r.peer.longestFrame {
 		return btl.Remote{}, false
 	}
 	if !r.pinned {
@@ -64,7 +66,7 @@ func (e *Engine) read() {
 	switch r.moved = end; {
 	case !h.pending(): // the btl gave up on the peer
 	case err != nil:
-		e.askForPieces(r)
+		e.askForPieces(r, 0)
 	case end == len(r.buf):
 		e.reading.pop()
 		e.release(r)
@@ -73,7 +75,7 @@ func (e *Engine) read() {
 
 func (e *Engine) askForHelp(r *request, start, end int) bool {
 	p := r.peer
-	if p.queue.len > 0 || end-start <= p.limits.Eager/2 {
+	if p.queue.len > 0 || end-start <= p.longestFrame/2 {
 		return false
 	}
 	remote, ok := r.expose()
@@ -114,7 +116,7 @@ func (e *Engine) wrote(r *request, failed bool) bool {
 		return false
 	case !r.direct: // it is all coming again in pieces
 	case failed:
-		e.askForPieces(r)
+		e.askForPieces(r, 0)
 	default:
 		e.release(r)
 	}
@@ -129,6 +131,7 @@ func (e *Engine) release(r *request) {
 }
 
 func (e *Engine) finishDirect(r *request) {
+	e.endTrial(r)
 	e.complete(r, nil)
 	e.post(r.peer, frame{header: header(kindFin, 0, r.partner, 0)})
 }

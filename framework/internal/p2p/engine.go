@@ -7,9 +7,12 @@
 //	send.go      a message leaves, whole or as an offer
 //	peer.go      frames queue for a btl that is busy
 //	deliver.go   frames arrive
+//	posted.go    receives wait for their messages
 //	match.go     messages meet receives
 //	transfer.go  a long message moves once it is matched, in frames
 //	direct.go    or straight from buffer to buffer
+//	chooser.go   whichever is faster
+//	meet.go      ranks that share memory wait for each other
 //	wait.go      a caller spins, yields, then parks
 //	rest.go      the engine comes to rest for a checkpoint
 //	label.go     a message's type goes ahead of it, for mpi_check
@@ -22,7 +25,6 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/hashicorp/go-hclog"
 
@@ -70,12 +72,11 @@ func init() { framework.Default.Declare(spinTime.Spec) }
 
 // An Engine is one rank's end of all its channels. It is safe for concurrent use.
 type Engine struct {
-	rank     int
-	log      hclog.Logger
-	sleeper  *sleeper
-	kick     chan struct{} // ends the attendant's nap
-	unwaited atomic.Uint64 // claims, for reading without the lock
-	asleep   atomic.Bool   // the attendant is in the sleeper
+	rank    int
+	log     hclog.Logger
+	sleeper *sleeper
+	kick    chan struct{} // ends the attendant's nap
+	asleep  atomic.Bool   // the attendant is in the sleeper
 
 	mu      hw.Lock
 	failure error // once set, every call fails with it
@@ -91,7 +92,8 @@ type Engine struct {
 	waiting
 	processor
 	resting
-	labels map[labelKey][]string
+	meetings []*request
+	labels   map[labelKey][]string
 
 	finished    bool // the program has returned
 	warnedAlone bool // that all other programs have
@@ -113,7 +115,7 @@ func (e *Engine) Attach(modules *framework.Selection[btl.Module], set *params.Se
 	e.modules, e.skipped = modules.Modules, modules.Skipped
 	e.spinTime = spinTime.Get(set)
 	if float64(e.together) > cpuQuota() {
-		e.spinTime = min(e.spinTime, 20*time.Microsecond) // spinning would use up the others' time
+		e.spinTime = min(e.spinTime, e.pollTime) // spinning would use up the others' time
 		e.log.Debug("hardly spinning", "cpu_quota", cpuQuota())
 	}
 	if err := e.reroute(); err != nil {
@@ -161,6 +163,7 @@ func (e *Engine) fail(err error) {
 			e.complete(r, err)
 		}
 	}
+	e.meetings = nil
 }
 
 // Close fails whatever is pending and ends the engine.
@@ -184,7 +187,7 @@ func (e *Engine) Transport(rank int) string {
 func (e *Engine) Using(wanted func(buf []byte) bool) bool {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	return slices.ContainsFunc(e.requests, func(r *request) bool { return r.state != done && wanted(r.buf) })
+	return slices.ContainsFunc(e.pending(), func(r *request) bool { return wanted(r.buf) })
 }
 
 // Counters returns the modules' counters, named btl_<component>_<counter>.

@@ -31,10 +31,11 @@ func (e *Engine) announce(p *peer) {
 	}
 }
 
-// review ends the waits that nobody is left to end.
+// review ends the waits that nobody is left to end. It runs once for a wait that has lasted, and for all when a peer finishes.
 func (e *Engine) review(requests []*request) {
+	e.endMeetings()
 	for _, r := range requests {
-		if r.state != unmatched || r.ctx == nil {
+		if r.state != unmatched || r.ctx == nil || r.waiter == nil {
 			continue
 		}
 		if _, bounded := r.ctx.Deadline(); bounded {
@@ -46,7 +47,7 @@ func (e *Engine) review(requests []*request) {
 		case r.peer == nil && !e.warnedAlone && e.othersHaveFinished():
 			// Not an error, since another goroutine of this rank may yet send.
 			e.warnedAlone = true
-			e.log.Warn("waiting for a message from any source, but all other ranks have finished", "tag", r.link.key.Tag)
+			e.log.Warn("waiting for a message from any source, but all other ranks have finished", "tag", r.key.Tag)
 		}
 	}
 }

@@ -7,6 +7,7 @@ import "github.com/mca/mca/framework/btl"
 //	kind       rest of A   B           C           payload
 //	eager      context     source,tag              the message
 //	offer      context     source,tag  send's id   size, and perhaps where to read it
+//	paidOffer  the same, for a message that has the credit to be eager and is copied once instead
 //	syncOffer  the same, from a sender that waits to be matched
 //	withdraw   context     source,tag  send's id
 //	withdrawn              send's id
@@ -17,6 +18,8 @@ import "github.com/mca/mca/framework/btl"
 //	fin                    send's id
 //	credit     bytes
 //	label      context     source,tag  checksum    the type of the message that follows
+//	skipOffers count       (so many messages that have the credit are to be eager)
+//	wake       (a member that the receiver sleeps on has come to their meeting)
 //	watch      (asks for finished)
 //	finished   (the program has returned, and will send nothing more)
 type kind uint8
@@ -36,8 +39,11 @@ const (
 	kindWatch
 	kindFinished
 	kindLabel
+	kindPaidOffer
+	kindWake
+	kindSkipOffers
 
-	kindKept // no frame: a whole message that is owed no credit
+	kindKept // This is no frame, but a held message whose data is not from the pool.
 )
 
 const kindShift = 56

@@ -1,6 +1,7 @@
 package p2p
 
 import (
+	"math/bits"
 	"strings"
 
 	"github.com/mca/mca/framework/btl"
@@ -20,7 +21,10 @@ type peer struct {
 	streams fifo[*request] // accepted sends, cut into pieces when queue is empty
 	busy    bool           // it is in Engine.busy
 
-	landing *request // the receive that the btl is filling with an eager message
+	offers     map[uint64]*message     // These are its unexpected offers, by the send's id.
+	choosers   *[bits.UintSize]chooser // They are by size class, and are made on first use.
+	skipOffers int                     // So many more messages that could be paid offers are to be eager.
+	landing    *request                // the receive that the btl is filling with an eager message
 
 	help [helpSize]byte // the payload of the latest call for help
 
@@ -43,6 +47,8 @@ type route struct {
 	batcher   btl.Batcher
 	expecter  btl.Expecter
 	copier    btl.Copier
+
+	longestFrame int // A longer message is offered.
 }
 
 type frame struct {
@@ -74,6 +80,10 @@ func (e *Engine) route(rank int) (route, error) {
 		r.batcher, _ = m.Module.(btl.Batcher)
 		r.expecter, _ = m.Module.(btl.Expecter)
 		r.copier, _ = m.Module.(btl.Copier)
+		r.longestFrame = r.limits.Eager
+		if r.copier != nil && r.limits.CopyAbove > 0 {
+			r.longestFrame = min(r.limits.Eager, r.limits.CopyAbove)
+		}
 		return r, nil
 	}
 	return route{}, params.Errorf("no btl connects rank %d to rank %d (%s)", e.rank, rank, strings.Join(append(reasons, e.skipped...), "; "))

@@ -3,60 +3,111 @@ package p2p
 import (
 	"hash/crc32"
 	"runtime"
+	"sync"
 	"time"
 
 	"github.com/mca/mca/framework/bootstrap"
 )
 
+// A processor is contended if a yield switches to another thread, which the kernel counts.
+// Asking that, rather than counting ranks and cores, also gets right the ranks that are
+// idle and the load that is not ours. Waiters then yield after every empty poll.
 const (
-	// A yield that takes slowYield has run somebody else, so the processor is
-	// contended and waiters yield at once, until calmYields in a row are quick.
-	// Measuring this, rather than counting ranks and cores, also gets right
-	// the ranks that are idle and the load that is not ours.
-	slowYield  = 1500 * time.Nanosecond
-	calmYields = 32
+	// Asking takes two more system calls, so each switch that is seen doubles the
+	// number of yields that go unwatched, up to 1<<maxDoublings.
+	maxDoublings = 5
+	// calmYields in a row without a switch end the contention.
+	calmYields = 8
+	// Without contention a waiter polls for as long as this many system calls would take
+	// between yields. So it is seldom in the kernel when its message comes, however dear they are.
+	callsPerYield = 64
 
-	// The kernel tends to wake a rank on its waker's processor, and then leaves
-	// the two to take turns for tens of milliseconds beside an idle one. So a
-	// rank that keeps having to yield moves to its seat, which spreads the ranks
+	// The kernel tends to wake a rank on its waker's processor, and then leaves the
+	// two to take turns for tens of milliseconds beside an idle one. So a rank that
+	// has seen this many switches moves to its home processor, which spreads the ranks
 	// evenly. In between the kernel is free to know better.
-	restlessYields = 8
-	settleTime     = 50 * time.Millisecond
+	restlessSwitches = 3
+	settleTime       = 50 * time.Millisecond
 )
+
+// systemCallTime is the least that a few system calls took, since anything more was an interruption.
+var systemCallTime = sync.OnceValue(func() time.Duration {
+	least := time.Hour
+	for range 5 {
+		start := now()
+		contextSwitches()
+		least = min(least, now()-start)
+	}
+	return least
+})
 
 // A processor is what a rank knows of the one that it runs on.
 type processor struct {
-	calm     int           // quick yields in a row
-	slow     int           // slow yields since it was last calm
-	moved    time.Duration // when it last went to its seat
-	seat     int           // differs among the job's ranks on this host
-	together int           // how many those are
+	pollTime  time.Duration // A waiter polls this long between yields, unless there is contention.
+	nextYield time.Duration
+	switches  int // It counts those seen since the contention began, and is 0 when there is none.
+	calm      int // It counts watched yields in a row that did not switch.
+	unwatched int // This many yields are to pass before the next is watched.
+
+	moved    time.Duration // The rank last went to its home processor then.
+	homeCPU  int           // It differs among the job's ranks on this host.
+	together int           // It is how many those are.
 }
 
 func newProcessor(id bootstrap.Identity) processor {
 	index, _ := id.LocalIndex(id.Rank)
-	return processor{calm: calmYields, moved: -settleTime, seat: int(crc32.ChecksumIEEE([]byte(id.Job))>>8) + index, together: len(id.Local)}
+	return processor{
+		pollTime: callsPerYield * systemCallTime(), moved: -settleTime,
+		homeCPU: int(crc32.ChecksumIEEE([]byte(id.Job))>>8) + index, together: len(id.Local),
+	}
 }
 
-func (p *processor) contended() bool { return p.calm < calmYields }
+func (p *processor) contended() bool { return p.switches > 0 }
 
-// yield lets other goroutines run, and then other processes.
+// yield lets other goroutines run, and then other processes if any may want to.
 func (e *Engine) yield() {
+	unwatched := e.unwatched > 0
+	watched := !unwatched && (e.contended() || now() >= e.nextYield)
+	if unwatched {
+		e.unwatched--
+	}
 	e.woken = false
 	e.mu.Unlock()
 	runtime.Gosched()
-	start := now()
-	yieldProcessor()
-	slow := now()-start > slowYield
+	switched := false
+	if unwatched {
+		yieldProcessor()
+	} else if watched {
+		switched = yieldSwitches()
+	}
 	e.mu.Lock()
-	if !slow {
-		if e.calm++; !e.contended() {
-			e.slow = 0
+	if watched {
+		e.observe(switched, now())
+	}
+}
+
+func yieldSwitches() bool {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	before := contextSwitches()
+	yieldProcessor()
+	return contextSwitches() != before
+}
+
+// observe takes note of a watched yield that ended at time t.
+func (p *processor) observe(switched bool, t time.Duration) {
+	p.nextYield = t + p.pollTime
+	if !switched {
+		p.calm++
+		if p.calm >= calmYields {
+			p.switches = 0
 		}
 		return
 	}
-	if e.calm, e.slow = 0, e.slow+1; e.slow >= restlessYields && e.together > 1 && start >= e.moved+settleTime {
-		e.moved = start
-		moveToProcessor(e.seat)
+	p.calm, p.unwatched = 0, 1<<min(p.switches, maxDoublings)
+	p.switches++
+	if p.switches >= restlessSwitches && p.together > 1 && t >= p.moved+settleTime {
+		p.moved = t
+		moveToProcessor(p.homeCPU)
 	}
 }

@@ -4,21 +4,22 @@ package p2p
 
 import (
 	"runtime"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
 
-// moveToProcessor moves the calling thread to the seat'th of its processors,
+// moveToProcessor moves the calling thread to the processor with this index among its own,
 // counting round, and leaves it free to move on. If the kernel refuses, the
 // thread merely stays where it is.
-func moveToProcessor(seat int) {
+func moveToProcessor(index int) {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 	var allowed, home unix.CPUSet
 	if unix.SchedGetaffinity(0, &allowed) != nil || allowed.Count() < 2 {
 		return
 	}
-	for cpu, skip := 0, seat%allowed.Count(); home.Count() == 0; cpu++ {
+	for cpu, skip := 0, index%allowed.Count(); home.Count() == 0; cpu++ {
 		if allowed.IsSet(cpu) {
 			if skip--; skip < 0 {
 				home.Set(cpu)
@@ -32,3 +33,11 @@ func moveToProcessor(seat int) {
 
 // yieldProcessor returns within a time slice, so the Go scheduler need not know.
 func yieldProcessor() { unix.RawSyscallNoError(unix.SYS_SCHED_YIELD, 0, 0, 0) }
+
+// contextSwitches returns how often the kernel has switched away from this thread while it could have run.
+func contextSwitches() int64 {
+	var usage unix.Rusage
+	thread := unix.RUSAGE_THREAD
+	unix.RawSyscallNoError(unix.SYS_GETRUSAGE, uintptr(thread), uintptr(unsafe.Pointer(&usage)), 0)
+	return usage.Nivcsw
+}

@@ -6,9 +6,14 @@ import "context"
 
 // Recv waits for a message and puts it in buf.
 func (e *Engine) Recv(ctx context.Context, source int, v Envelope, buf []byte) (s Status, err error) {
+	ctxErr := ctx.Err()
 	e.mu.Lock()
-	if size, ok := e.expect(e.known(ctx.Err(), source), v, buf); ok {
-		s = Status{v.Source, v.Tag, size, 0}
+	p, likely := e.known(ctxErr, source), v
+	if v.wild() {
+		p, likely = e.predict(ctxErr, v)
+	}
+	if size, ok := e.expect(p, likely, v, buf); ok {
+		s = Status{likely.Source, likely.Tag, size, 0}
 	} else {
 		s, err = e.receive(ctx, receiving, source, v, buf, nil)
 	}
@@ -16,20 +21,53 @@ func (e *Engine) Recv(ctx context.Context, source int, v Envelope, buf []byte) (
 	return s, err
 }
 
-// expect receives with no request, in the commonest case: no earlier message or
-// receive is in the way, and the very next frame is the message. p may be nil.
-func (e *Engine) expect(p *peer, v Envelope, buf []byte) (size int, ok bool) {
-	if p == nil || p.expecter == nil || !e.mayHover() || e.wildcards > 0 || v.Tag == Any ||
-		e.posted.len+e.unexpected.len > 0 && (e.posted.first(v) != nil || e.unexpected.first(v) != nil) {
+// predict guesses that a wildcard's message will be like the last one that a wildcard took. It may return nil.
+func (e *Engine) predict(ctxErr error, v Envelope) (*peer, Envelope) {
+	if e.recent == nil || !v.matches(e.recentEnvelope) {
+		return nil, v
+	}
+	return e.known(ctxErr, e.recent.rank), e.recentEnvelope
+}
+
+// expect receives for v with no request, in the commonest case: no earlier message or
+// receive is in the way, and the very next frame is the likely message. p may be nil.
+func (e *Engine) expect(p *peer, likely, v Envelope, buf []byte) (size int, ok bool) {
+	if p == nil || p.expecter == nil || !e.mayExpect() || likely.Tag == Any ||
+		(e.posted.first != nil || e.posted.index.len > 0) && e.posted.earliest(likely) != nil ||
+		e.unexpected.len > 0 && e.unexpected.first(v) != nil {
 		return 0, false
 	}
 	e.visit()
 	e.polls++
-	if size, ok = p.expecter.Expect(p.rank, v.header(kindEager, 0), buf, cheapStride); ok {
+	if size, ok = p.expecter.Expect(p.rank, likely.header(kindEager, 0), buf, e.tightPolls()); ok {
 		p.count(size)
 		e.repay(p, size)
 	}
 	return size, ok
+}
+
+// expectPosted is expect for the posted receives, in order, while their messages are next. It polls only until wanted is done.
+func (e *Engine) expectPosted(wanted *request) {
+	for range stride {
+		r := e.posted.first
+		if r == nil || r.peer == nil || r.peer.expecter == nil || r.key.Tag == Any || !r.takes(0) ||
+			e.posted.index.len > 0 && e.posted.earliestIndexed(r.key) != nil {
+			return
+		}
+		polls := e.tightPolls()
+		if wanted.state == done {
+			polls = 0
+		}
+		size, ok := r.peer.expecter.Expect(r.peer.rank, r.key.header(kindEager, 0), r.buf, polls)
+		if !ok {
+			return
+		}
+		e.posted.first = r.next
+		e.received(r, r.peer, r.key, size)
+		if e.failure != nil {
+			return
+		}
+	}
 }
 
 // RecvGrow waits for a message and puts it in the buffer that grow returns for
@@ -60,14 +98,27 @@ func (e *Engine) receive(ctx context.Context, as role, source int, v Envelope, b
 
 // Irecv starts a Recv.
 func (e *Engine) Irecv(ctx context.Context, source int, v Envelope, buf []byte) (h Handle, err error) {
+	ctxErr := ctx.Err()
 	e.mu.Lock()
-	p := e.known(ctx.Err(), source)
+	p := e.known(ctxErr, source)
 	if p == nil {
 		p, err = e.admit(ctx, source)
 	}
 	if err == nil {
-		r := e.newRequest(ctx, receiving, p, v, buf)
-		e.seek(r)
+		// This is newRequest and seek, without their calls.
+		r := e.recycle()
+		if r == nil {
+			r = e.blank()
+		}
+		r.start(ctx, receiving, p, v, buf)
+		if !r.listed {
+			e.list(r)
+		}
+		if e.unexpected.len == 0 {
+			e.posted.add(r)
+		} else {
+			e.seek(r)
+		}
 		h = e.claim(r)
 	}
 	e.mu.Unlock()
@@ -94,8 +145,8 @@ func (e *Engine) Iprobe(ctx context.Context, source int, v Envelope) (Status, bo
 // Exchange sends one message and receives another at the same time. If either
 // fails, the other is taken back unless it has been matched.
 func (e *Engine) Exchange(ctx context.Context, dest int, out Envelope, send []byte, source int, in Envelope, recv []byte) (status Status, sendErr, recvErr error) {
-	e.mu.Lock()
 	ctxErr := ctx.Err()
+	e.mu.Lock()
 	to, from := e.known(ctxErr, dest), e.known(ctxErr, source)
 	if to == nil || from == nil {
 		if to, sendErr = e.admit(ctx, dest); sendErr == nil {
@@ -110,7 +161,7 @@ func (e *Engine) Exchange(ctx context.Context, dest int, out Envelope, send []by
 	eager := to.spend(len(send), Standard)
 	if !eager || to.queue.len > 0 || !to.module.Send(dest, out.header(kindEager, 0), send) {
 		s = e.startSend(ctx, to, out, send, eager, Standard)
-	} else if size, ok := e.expect(from, in, recv); ok {
+	} else if size, ok := e.expect(from, in, in, recv); ok {
 		e.mu.Unlock()
 		return Status{in.Source, in.Tag, size, 0}, nil, nil
 	}

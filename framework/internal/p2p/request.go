@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"runtime"
+	"slices"
+	"sync/atomic"
 
 	"github.com/mca/mca/framework/btl"
 	"github.com/mca/mca/framework/internal/hw"
@@ -15,6 +17,7 @@ const (
 	sending role = iota
 	receiving
 	probing
+	meetingRole
 )
 
 type state uint8
@@ -26,37 +29,46 @@ const (
 	committed              // will finish or fail, whatever its context says
 )
 
-// A request is one send, receive or probe. Requests are reused.
+// A request is one send, receive or probe. Requests are reused. The fields that a short message needs come first.
 type request struct {
 	engine  *Engine
-	id      uint64 // index in pool.requests, then how often it has been used
+	id      uint64   // It is the index in pool.requests, and then how often it has been used.
+	next    *request // It follows this one in the posted queue, or among the retired.
+	retired uint64   // This was pool.started when it was waited for.
 	role    role
 	state   state
-	direct  bool // a receive that copies from the sender's memory
+	claimed bool // A Handle is out, and has not been waited for.
+	listed  bool // It is in pool.listed.
+	direct  bool // It is a receive that copies from the sender's memory.
 	pinned  bool
-	ctx     context.Context // nil once its end has been acted on
-	peer    *peer           // nil while a receive's source is open
+	key     Envelope
+	ctx     context.Context // It is nil once its end has been acted on.
+	peer    *peer           // It is nil while a receive's source is open.
 	buf     []byte
-	grow    func(size int) []byte // supplies buf when the size is known
-	link    link[request]         // its key is the envelope
-	order   uint64                // of posting
+	Outcome
+
 	waiter  *waiter
-	absorbs *message // that this receive fills, for no caller
-
-	status Status
-	err    error
-
-	claimed bool   // a Handle is out, and has not been waited for
-	retired uint64 // pool.started when it was
+	grow    func(size int) []byte // It supplies buf when the size is known.
+	absorbs *message              // This receive fills it, for no caller.
+	link    link[request]         // It files the request in the index of posted receives.
+	order   uint64
+	meeting meeting
 
 	// The rest serves a long message.
 	moved       int    // bytes of buf sent or received
 	partner     uint64 // id of the request at the other end
 	synchronous bool
 	holds       int // what that still waits for: its own reading, and the sender's writing
+	trial       trial
 	remote      btl.Remote
 	offer       [offerSize]byte
 	pinner      runtime.Pinner
+}
+
+// An Outcome is how a request ended.
+type Outcome struct {
+	Status Status
+	Err    error
 }
 
 // A Handle refers to one use of a request.
@@ -75,41 +87,77 @@ func (h Handle) pending() bool { return h.r.id == h.id && h.r.state != done }
 const Remembered = 256
 
 var (
-	errForgotten = errors.New("this request was waited for long ago, and its outcome is no longer known")
-	errTwoWaits  = errors.New("another goroutine is already waiting for this request")
+	forgotten   = Outcome{Err: errors.New("this request was waited for long ago, and its outcome is no longer known")}
+	errTwoWaits = errors.New("another goroutine is already waiting for this request")
+	waitedTwice = Outcome{Err: errTwoWaits}
 )
 
 type pool struct {
-	requests []*request     // all of them, by index
-	spare    []*request     // of blocking calls
-	retirees fifo[*request] // of non-blocking calls, whose outcome may be asked for again
-	claims   uint64         // those that have not been waited for
-	started  uint64         // non-blocking calls so far
+	// The requests of non-blocking calls retire to this queue, since their outcome may be asked for again.
+	oldest, newest *request
+	started        uint64        // It counts non-blocking calls.
+	unwaited       atomic.Uint64 // It counts those that have not been waited for, and is read without the lock.
+
+	requests []*request // These are all of them, by index.
+	listed   []*request // These include all that are pending.
+	spare    []*request // These served blocking calls.
 }
 
 func (e *Engine) newRequest(ctx context.Context, as role, p *peer, v Envelope, buf []byte) *request {
-	r := e.blank()
-	r.role, r.state, r.ctx, r.peer, r.buf, r.link.key = as, unmatched, ctx, p, buf, v
-	r.moved, r.direct = 0, false
+	r := e.recycle()
+	if r == nil {
+		r = e.blank()
+	}
+	r.start(ctx, as, p, v, buf)
+	if !r.listed {
+		e.list(r)
+	}
+	return r
+}
+
+func (r *request) start(ctx context.Context, as role, p *peer, v Envelope, buf []byte) {
+	r.role, r.state, r.direct, r.ctx, r.peer, r.buf, r.key = as, unmatched, false, ctx, p, buf, v
+}
+
+func (e *Engine) list(r *request) { r.listed, e.listed = true, append(e.listed, r) }
+
+// pending returns the requests that are not done. Requests leave the list only here, off the path of a message.
+func (e *Engine) pending() []*request {
+	e.listed = slices.DeleteFunc(e.listed, func(r *request) bool {
+		r.listed = r.state != done
+		return !r.listed
+	})
+	return e.listed
+}
+
+// recycle is blank for the commonest case, and otherwise returns nil. It is small enough to be inlined.
+func (e *Engine) recycle() *request {
+	r := e.oldest
+	if r == nil || r.retired+Remembered > e.started {
+		return nil
+	}
+	e.oldest = r.next
+	r.renew()
 	return r
 }
 
 // blank returns a request that is done, and has succeeded.
 func (e *Engine) blank() (r *request) {
-	switch n := len(e.spare); {
-	case e.retirees.len > 0 && (*e.retirees.front()).retired+Remembered <= e.started:
-		r = e.retirees.pop()
-	case n > 0:
+	if r = e.recycle(); r != nil {
+		return r
+	}
+	if n := len(e.spare); n > 0 {
 		r, e.spare = e.spare[n-1], e.spare[:n-1]
-	default:
+	} else {
 		r = &request{engine: e, id: uint64(len(e.requests)) << 32}
 		r.link.owner = r
 		e.requests = append(e.requests, r)
 	}
-	r.id = r.id>>32<<32 | uint64(uint32(r.id)+1)
-	r.status, r.err = Status{}, nil
+	r.renew()
 	return r
 }
+
+func (r *request) renew() { r.id, r.Outcome = r.id>>32<<32|uint64(uint32(r.id)+1), Outcome{} }
 
 // lookup returns the pending request that a peer named, or nil.
 func (e *Engine) lookup(id uint64, as role, p *peer) *request {
@@ -128,7 +176,7 @@ func (e *Engine) complete(r *request, err error) {
 		r.pinned = false
 	}
 	if err != nil {
-		r.err = err
+		r.Err = err
 	}
 	r.state, r.ctx, r.buf, r.grow = done, nil, nil, nil
 	if r.waiter != nil {
@@ -144,15 +192,14 @@ func (e *Engine) finish(r *request) (Status, error) {
 		e.await(r)
 	}
 	e.spare = append(e.spare, r)
-	return r.status, r.err
+	return r.Status, r.Err
 }
 
 // claim hands out the request of a non-blocking call.
 func (e *Engine) claim(r *request) Handle {
 	e.started++
 	r.claimed = true
-	e.claims++
-	hw.Publish(&e.unwaited, e.claims)
+	hw.Publish(&e.unwaited, e.unwaited.Load()+1)
 	return r.handle()
 }
 
@@ -162,8 +209,15 @@ func (h Handle) Valid() bool { return h.r != nil }
 // A Batch waits for one request after another, and keeps the lock in between.
 type Batch struct{ locked *Engine }
 
-// Wait returns the request's outcome when it has one.
-func (b *Batch) Wait(h Handle) (Status, error) {
+// Wait returns the request's outcome when it has one. That is good until the next Wait or End.
+func (b *Batch) Wait(h Handle) *Outcome {
+	if r := h.r; b.locked == r.engine && r.id == h.id && r.state == done {
+		return r.retire()
+	}
+	return b.block(h)
+}
+
+func (b *Batch) block(h Handle) *Outcome {
 	r := h.r
 	e := r.engine
 	if b.locked != e {
@@ -174,20 +228,28 @@ func (b *Batch) Wait(h Handle) (Status, error) {
 	switch {
 	case !h.pending():
 	case r.waiter != nil:
-		return Status{}, errTwoWaits
+		return &waitedTwice
 	case !e.hover(r):
 		e.await(r)
 	}
 	if r.id != h.id {
-		return Status{}, errForgotten
+		return &forgotten
 	}
-	if r.claimed {
-		r.claimed, r.retired = false, e.started
-		e.retirees.push(r)
-		e.claims--
-		hw.Publish(&e.unwaited, e.claims)
+	return r.retire()
+}
+
+// retire notes that a request has been waited for.
+func (r *request) retire() *Outcome {
+	if e := r.engine; r.claimed {
+		if e.oldest == nil {
+			e.oldest = r
+		} else {
+			e.newest.next = r
+		}
+		e.newest, r.next, r.claimed, r.retired = r, nil, false, e.started
+		hw.Publish(&e.unwaited, e.unwaited.Load()-1)
 	}
-	return r.status, r.err
+	return &r.Outcome
 }
 
 // End must follow the last Wait.
@@ -200,9 +262,9 @@ func (b *Batch) End() {
 // Wait is a Batch of one.
 func (h Handle) Wait() (Status, error) {
 	var b Batch
-	s, err := b.Wait(h)
+	o := *b.block(h)
 	b.End()
-	return s, err
+	return o.Status, o.Err
 }
 
 // Test makes some progress, and reports whether Wait would now return at once.
@@ -278,10 +340,12 @@ func (e *Engine) withdraw(r *request, cause error) {
 	switch {
 	case r.state != unmatched:
 	case r.role == sending:
-		r.state, r.err = recalling, cause
-		e.post(r.peer, frame{header: r.link.key.header(kindWithdraw, r.id)})
+		r.state, r.Err = recalling, cause
+		e.post(r.peer, frame{header: r.key.header(kindWithdraw, r.id)})
+	case r.role == meetingRole:
+		e.leaveMeeting(r, cause)
 	default:
-		e.unpost(r)
+		e.posted.remove(r)
 		e.complete(r, cause)
 	}
 }

@@ -42,15 +42,28 @@ func (e *Engine) held() (all []*message) {
 
 // absorb receives an offered message into a buffer of the message's own.
 func (e *Engine) absorb(m *message) {
-	if m.kind != kindOffer {
+	if m.kind != kindOffer && m.kind != kindPaidOffer {
 		return
 	}
 	offer := m.arrival
+	delete(m.from.offers, m.send)
 	m.kind, m.data, m.filling = kindKept, make([]byte, m.size), true
 	r := e.newRequest(nil, receiving, m.from, m.Envelope, m.data) //nolint:staticcheck // it is never taken back
 	r.state, r.absorbs = committed, m
 	e.filling++
 	e.fetch(r, &offer)
+}
+
+// absorbPaid takes in the paid offers that no receive has asked for, since their senders were promised not to wait
+// for one. It is put off until the rank has nothing better to do, because a receive usually comes first.
+func (e *Engine) absorbPaid() {
+	for _, m := range e.paidOffers {
+		m.listed = false
+		if m.kind == kindPaidOffer && e.failure == nil {
+			e.absorb(m)
+		}
+	}
+	e.paidOffers = e.paidOffers[:0]
 }
 
 // absorbed ends what absorb began. A receive may have matched the message meanwhile.
@@ -71,7 +84,7 @@ func (e *Engine) Unwaited() bool { return e.unwaited.Load() != 0 }
 func (e *Engine) Pause() (map[int]uint64, error) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if e.claims > 0 || slices.ContainsFunc(e.requests, func(r *request) bool { return r.state != done && r.absorbs == nil }) {
+	if e.Unwaited() || slices.ContainsFunc(e.pending(), func(r *request) bool { return r.absorbs == nil }) {
 		return nil, errors.New("another goroutine is communicating at the safe point; stop it in a checkpoint.Hook")
 	}
 	e.gate = make(chan struct{})
@@ -178,7 +191,7 @@ func (e *Engine) reroute() (err error) {
 		}
 	}
 	for _, m := range e.held() {
-		m.kind = kindKept
+		m.kind, m.paid = kindKept, false
 	}
 	return nil
 }
@@ -207,19 +220,19 @@ type Wait struct {
 func (e *Engine) Waits() (waits []Wait) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	for _, r := range e.requests {
+	for _, r := range e.pending() {
 		if r.state != unmatched || r.waiter == nil {
 			continue
 		}
-		w, who, tag := Wait{Peer: Any}, "any rank", fmt.Sprint("with tag ", r.link.key.Tag)
+		w, who, tag := Wait{Peer: Any}, "any rank", fmt.Sprint("with tag ", r.key.Tag)
 		if r.peer != nil {
 			w.Peer, w.Received, who = r.peer.rank, r.peer.received, fmt.Sprint("rank ", r.peer.rank)
 		}
-		if r.link.key.Tag == Any {
+		if r.key.Tag == Any {
 			tag = "with any tag"
 		}
 		switch {
-		case r.link.key.Context&1 != 0:
+		case r.key.Context&1 != 0:
 			w.What = "in a collective for " + who
 		case r.role == sending:
 			w.What = fmt.Sprintf("to send a message %s to %s", tag, who)

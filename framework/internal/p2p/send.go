@@ -30,7 +30,8 @@ const (
 
 // known is admit where that has nothing to do, and otherwise returns nil. It is
 // small enough to be inlined. The calls that use it are the hot path, which is
-// also why they do not defer their Unlock.
+// also why they do not defer their Unlock. They ask their context first, so that a nil one
+// panics without the lock.
 func (e *Engine) known(ctxErr error, rank int) *peer {
 	if ctxErr != nil || e.gate != nil || e.failure != nil || rank == Any {
 		return nil
@@ -57,8 +58,9 @@ func (e *Engine) admit(ctx context.Context, rank int) (*peer, error) {
 
 // Send returns when buf may be reused. dest is a world rank.
 func (e *Engine) Send(ctx context.Context, dest int, v Envelope, buf []byte, mode Mode) (err error) {
+	ctxErr := ctx.Err()
 	e.mu.Lock()
-	p := e.known(ctx.Err(), dest)
+	p := e.known(ctxErr, dest)
 	if p == nil {
 		p, err = e.admit(ctx, dest)
 	}
@@ -73,14 +75,17 @@ func (e *Engine) Send(ctx context.Context, dest int, v Envelope, buf []byte, mod
 
 // Isend starts a Send.
 func (e *Engine) Isend(ctx context.Context, dest int, v Envelope, buf []byte, mode Mode) (h Handle, err error) {
+	ctxErr := ctx.Err()
 	e.mu.Lock()
-	p := e.known(ctx.Err(), dest)
+	p := e.known(ctxErr, dest)
 	if p == nil {
 		p, err = e.admit(ctx, dest)
 	}
 	if err == nil {
-		if eager := p.spend(len(buf), mode); !eager || p.queue.len > 0 || e.inBurst(p, len(buf)) || !p.module.Send(dest, v.header(kindEager, 0), buf) {
+		if eager := p.spend(len(buf), mode); !eager || p.queue.len > 0 || p.batcher != nil && e.inBurst(p, len(buf)) || !p.module.Send(dest, v.header(kindEager, 0), buf) {
 			h = e.claim(e.startSend(ctx, p, v, buf, eager, mode))
+		} else if r := e.recycle(); r != nil {
+			h = e.claim(r)
 		} else {
 			h = e.claim(e.blank())
 		}
@@ -93,7 +98,7 @@ func (e *Engine) Isend(ctx context.Context, dest int, v Envelope, buf []byte, mo
 func (p *peer) spend(size int, mode Mode) bool {
 	p.sent++
 	p.sentBytes += uint64(size)
-	return mode == Standard && p.pay(size)
+	return mode == Standard && size <= p.longestFrame && p.pay(size)
 }
 
 func (p *peer) pay(size int) bool {
@@ -118,7 +123,7 @@ func (e *Engine) settle(p *peer) {
 }
 
 func (e *Engine) inBurst(p *peer, size int) bool {
-	if p.batcher == nil || size > smallMessage {
+	if size > smallMessage {
 		return false
 	}
 	if p.burstAt != e.polls {
@@ -130,9 +135,19 @@ func (e *Engine) inBurst(p *peer, size int) bool {
 
 // startSend sends a message that cannot be done with at once.
 func (e *Engine) startSend(ctx context.Context, p *peer, v Envelope, buf []byte, eager bool, mode Mode) *request {
-	if !eager && mode == Standard && len(buf) <= p.limits.Eager {
-		e.drain() // credit comes back unseen to a rank that only sends
-		if eager = p.pay(len(buf)); eager && e.failure == nil && p.queue.len == 0 && p.module.Send(p.rank, v.header(kindEager, 0), buf) {
+	paid := eager
+	if !paid && mode == Standard && len(buf) <= p.limits.Eager {
+		paid = p.pay(len(buf))
+		if !paid {
+			e.drain() // Credit comes back unseen to a rank that only sends.
+			paid = p.pay(len(buf))
+		}
+		eager = paid && len(buf) <= p.longestFrame
+		if paid && !eager && p.skipOffers > 0 {
+			eager = true
+			p.skipOffers--
+		}
+		if eager && e.failure == nil && p.queue.len == 0 && p.module.Send(p.rank, v.header(kindEager, 0), buf) {
 			return e.blank()
 		}
 	}
@@ -144,6 +159,8 @@ func (e *Engine) startSend(ctx context.Context, p *peer, v Envelope, buf []byte,
 	case eager:
 		r.state = committed
 		e.enqueue(p, frame{v.header(kindEager, 0), buf, r})
+	case paid:
+		e.post(p, frame{header: v.header(kindPaidOffer, r.id), payload: r.describe()})
 	case mode == Synchronous:
 		e.post(p, frame{header: v.header(kindSyncOffer, r.id), payload: r.describe()})
 	default:

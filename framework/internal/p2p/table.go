@@ -6,7 +6,6 @@ package p2p
 type table[T any] struct {
 	buckets []chain[T] // a power of two of them
 	len     int
-	latest  *chain[T] // that was added to
 }
 
 type chain[T any] struct{ first, last *link[T] }
@@ -28,8 +27,7 @@ func (t *table[T]) add(l *link[T]) {
 		t.grow()
 	}
 	t.len++
-	t.latest = t.chain(l.key)
-	t.latest.append(l)
+	t.chain(l.key).append(l)
 }
 
 func (c *chain[T]) append(l *link[T]) {
@@ -73,14 +71,23 @@ func (t *table[T]) first(key Envelope) *T {
 	if t.len == 0 {
 		return nil
 	}
-	c := t.latest // with one entry, as in a blocking receive, that is likely its chain
-	if t.len > 1 || c.first == nil {
-		c = t.chain(key)
-	}
-	for l := c.first; l != nil; l = l.next {
+	for l := t.chain(key).first; l != nil; l = l.next {
 		if l.key == key {
 			return l.owner
 		}
 	}
 	return nil
+}
+
+// all returns the owners of the links with the key, in order.
+func (t *table[T]) all(key Envelope) (owners []*T) {
+	if t.len == 0 {
+		return nil
+	}
+	for l := t.chain(key).first; l != nil; l = l.next {
+		if l.key == key {
+			owners = append(owners, l.owner)
+		}
+	}
+	return owners
 }

@@ -57,21 +57,35 @@ func (a *arrival) parseOffer(payload []byte) bool {
 // fetch starts to bring in the offered message that r has matched.
 func (e *Engine) fetch(r *request, a *arrival) {
 	p := a.from
-	r.partner, r.remote = a.send, a.remote
-	switch {
-	case len(r.buf) == 0:
+	r.partner, r.remote, r.moved = a.send, a.remote, 0
+	r.trial = trial{}
+	if len(r.buf) == 0 {
 		e.finishDirect(r)
-	case a.readable && p.copier != nil && p.copier.CanCopy(p.rank, a.remote):
+	} else if !a.readable || p.copier == nil || !p.copier.CanCopy(p.rank, a.remote) {
+		e.askForPieces(r, unreadable(a))
+	} else if frames, eager := e.chooseFrames(r, a); frames {
+		e.askForPieces(r, eager)
+	} else {
 		r.direct, r.holds = true, 1
 		e.reading.push(r.handle())
 		e.Wake()
-	default:
-		e.askForPieces(r)
 	}
 }
 
-func (e *Engine) askForPieces(r *request) {
+// unreadable returns how many messages the sender of one that cannot be copied directly should not offer.
+func unreadable(a *arrival) int {
+	if a.paid {
+		return maxRun
+	}
+	return 0
+}
+
+// askForPieces accepts a message. It also lets the sender skip the offers of so many paid ones.
+func (e *Engine) askForPieces(r *request, eager int) {
 	r.direct, r.moved = false, 0
+	if eager > 0 {
+		e.post(r.peer, frame{header: header(kindSkipOffers, uint64(eager), 0, 0)})
+	}
 	e.post(r.peer, frame{header: header(kindAccept, uint64(len(r.buf)), r.partner, r.id)})
 }
 
@@ -80,7 +94,7 @@ func (e *Engine) stream(r *request, size int, recv uint64) bool {
 	if r == nil || r.state == committed || size == 0 || size > len(r.buf) {
 		return false
 	}
-	r.state, r.err, r.buf, r.partner = committed, nil, r.buf[:size], recv
+	r.state, r.Err, r.buf, r.partner, r.moved = committed, nil, r.buf[:size], recv, 0
 	r.peer.streams.push(r)
 	e.markBusy(r.peer)
 	return true
@@ -115,6 +129,7 @@ func (e *Engine) land(r *request, offset int, piece []byte) bool {
 		hw.Copy(place, piece)
 	}
 	if r.moved += len(piece); r.moved == len(r.buf) {
+		e.endTrial(r)
 		e.complete(r, nil)
 	}
 	return true

@@ -1,8 +1,10 @@
 package p2p
 
 import (
+	"cmp"
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/mca/mca/framework/btl"
@@ -15,13 +17,14 @@ const (
 	stride = 64
 	// A btl with no system call to batch polls in nanoseconds, less than that look takes.
 	cheapStride = 256
-	// tightTime is how long it does only that before it starts to yield.
-	tightTime = 20 * time.Microsecond
 )
 
 type waiting struct {
-	spinTime time.Duration
-	polls    uint64 // a count that rises with each
+	spinTime       time.Duration
+	polls          uint64        // a count that rises with each
+	sweeps         atomic.Uint64 // It rises with each poll of all btls, and is read without the lock.
+	recent         *peer         // It sent the last message that a wildcard took.
+	recentEnvelope Envelope
 
 	spinners int    // callers that are polling
 	parked   int    // callers that are asleep
@@ -56,6 +59,10 @@ func (e *Engine) progress() (moved bool) {
 		e.read()
 		moved = true
 	}
+	if len(e.meetings) > 0 && e.endMeetings() {
+		return true
+	}
+	hw.Publish(&e.sweeps, e.polls)
 	for _, m := range e.modules {
 		moved = m.Module.Poll() || moved
 	}
@@ -65,6 +72,7 @@ func (e *Engine) progress() (moved bool) {
 // drain makes a bounded amount of progress.
 func (e *Engine) drain() (moved bool) {
 	e.polls++
+	e.absorbPaid()
 	for i := 0; i < stride && e.progress(); i++ {
 		moved = true
 	}
@@ -86,26 +94,33 @@ func (e *Engine) visit() {
 	e.Wake()
 }
 
-// mayHover reports whether a waiter may poll just one btl, and keep the lock
+// mayExpect reports whether a waiter may poll just one btl, and keep the lock
 // meanwhile. Once in a while it may not, so that the other btls are never starved.
-func (e *Engine) mayHover() bool {
-	return (e.polls+1)%cheapStride != 0 && len(e.busy)+e.reading.len+e.spinners == 0 && e.failure == nil && !e.contended()
+func (e *Engine) mayExpect() bool {
+	return (e.polls+1)%cheapStride != 0 && len(e.busy)+e.reading.len+e.spinners == 0 && e.failure == nil
+}
+
+// mayHover reports whether it may also do so again and again.
+func (e *Engine) mayHover() bool { return e.mayExpect() && !e.contended() }
+
+// tightPolls is how often it may look before it does anything else.
+func (e *Engine) tightPolls() int {
+	if e.contended() {
+		return 0
+	}
+	return cheapStride
 }
 
 // hover is the start of a wait, which nobody else need know of. It reports whether r is done.
 func (e *Engine) hover(r *request) bool {
-	p := r.peer
-	if p == nil || p.expecter == nil || !e.mayHover() {
+	p := cmp.Or(r.peer, e.recent)
+	if p == nil || p.expecter == nil || !e.mayExpect() {
 		return false
 	}
 	e.visit()
-	// With no wildcard posted, a receive that heads its chain is the one that its message will match.
-	if r.state == unmatched && r.takes(0) && r.link.prev == nil && e.wildcards == 0 {
+	if r.role == receiving {
 		e.polls++
-		if size, ok := p.expecter.Expect(p.rank, r.link.key.header(kindEager, 0), r.buf, cheapStride); ok {
-			e.posted.remove(&r.link)
-			e.received(r, p, r.link.key, size)
-		}
+		e.expectPosted(r)
 	}
 	for r.state != done && e.mayHover() {
 		if e.polls++; !p.module.Poll() {
@@ -131,7 +146,15 @@ func (e *Engine) await(requests ...*request) {
 	e.visit()
 	e.spinners++
 	e.spin(w, requests)
-	for e.spinners--; !w.ready; {
+	e.spinners--
+	if !w.ready && len(e.meetings) > 0 {
+		e.announceSleep()
+	}
+	if !w.ready {
+		w.timer.Reset(patience)
+		defer w.timer.Stop()
+	}
+	for !w.ready {
 		if e.park(w, requests) {
 			e.review(requests)
 		}
@@ -149,7 +172,7 @@ func (e *Engine) await(requests ...*request) {
 func (e *Engine) spin(w *waiter, requests []*request) {
 	var likely btl.Module
 	polls := stride
-	if p := requests[0].peer; p != nil && len(requests) == 1 {
+	if p := requests[0].peer; p != nil && len(requests) == 1 && requests[0].role != meetingRole {
 		if likely = p.module; p.batcher == nil {
 			polls = cheapStride
 		}
@@ -187,7 +210,9 @@ func (e *Engine) spin(w *waiter, requests []*request) {
 		switch quiet := t - quietSince; {
 		case w.ready || quiet >= e.spinTime && !busy:
 			return
-		case quiet >= tightTime || crowded && !moved || e.woken:
+		case len(e.paidOffers) > 0 && quiet >= e.pollTime:
+			e.absorbPaid()
+		case quiet >= e.pollTime || crowded && !moved || e.woken:
 			e.yield()
 		default:
 			e.mu.Unlock() // for a goroutine that only wants to send
@@ -217,14 +242,12 @@ func (e *Engine) park(w *waiter, requests []*request) (long bool) {
 		e.summon()
 	}
 	e.mu.Unlock()
-	w.timer.Reset(patience)
 	select {
 	case <-w.signal:
 	case <-ended:
 	case <-w.timer.C:
 		long = true
 	}
-	w.timer.Stop()
 	e.mu.Lock()
 	if w.parked {
 		w.parked = false

@@ -1,0 +1,45 @@
+package shm
+
+import (
+	"context"
+
+	"github.com/mca/mca/framework/coll"
+)
+
+// isShort reports whether all that a rank sends fits in its head.
+func isShort(c *coll.Call) bool {
+	switch c.Kind {
+	case coll.Barrier, coll.Allreduce, coll.Allgather, coll.Alltoall:
+		return len(c.Send) <= shortSize && c.Blocks.Offsets == nil
+	default:
+		return false
+	}
+}
+
+// runShort does such a call in one round, with no slots.
+func (b *binding) runShort(ctx context.Context, c *coll.Call) error {
+	heads, size := b.next().heads, len(c.Send)
+	copy(heads[b.rank].short[:], c.Send)
+	if err := b.meet(ctx); err != nil {
+		return err
+	}
+	switch block := c.Blocks.Size; {
+	case c.Kind == coll.Barrier:
+	case c.Kind == coll.Allgather:
+		for rank, h := range heads {
+			copy(c.Recv[rank*block:], h.short[:block])
+		}
+	case c.Kind == coll.Alltoall:
+		for rank, h := range heads {
+			copy(c.Recv[rank*block:], h.short[b.rank*block:][:block])
+		}
+	case b.size == 2:
+		c.Op.Apply(c.Recv, heads[0].short[:size], heads[1].short[:size])
+	default:
+		for _, h := range heads {
+			b.folder.Add(h.short[:size])
+		}
+		b.folder.Fold(c.Op, c.Recv)
+	}
+	return nil
+}
