@@ -15,8 +15,8 @@ import (
 	"github.com/mca/mca/checkpoint/snapshot"
 	"github.com/mca/mca/framework"
 	"github.com/mca/mca/framework/bootstrap"
-	"github.com/mca/mca/framework/internal/contact"
-	"github.com/mca/mca/framework/internal/messenger"
+	"github.com/mca/mca/framework/internal/jobctl"
+	"github.com/mca/mca/framework/internal/oobtree"
 	"github.com/mca/mca/framework/oob"
 	"github.com/mca/mca/framework/stream"
 	"github.com/mca/mca/params"
@@ -24,23 +24,23 @@ import (
 
 // Info describes a running job: its ID, Ranks, the Host and Pid of rank 0, its
 // Command, when it Started, and its CheckpointDir.
-type Info = contact.Info
+type Info = jobctl.Info
 
 // RankStatus is what one rank is doing: its Rank, Host, Pid, State, SafePoints,
 // Transports, Messages, BytesSent, BytesReceived, what it is BlockedOn, and which ranks it WaitsFor.
-type RankStatus = contact.RankStatus
+type RankStatus = jobctl.RankStatus
 
 // A Job is a running job of this user's.
 type Job struct {
 	Info
-	card     contact.Card
+	card     jobctl.Card
 	dir      string // where it has a card, and looks for requests
 	settings framework.Settings
 }
 
 // List returns the jobs whose rank 0 or mca run is on this host, oldest first.
 func List(s framework.Settings) ([]*Job, error) {
-	dir, err := contact.RuntimeDir()
+	dir, err := jobctl.RuntimeDir()
 	if err != nil {
 		return nil, err
 	}
@@ -48,7 +48,7 @@ func List(s framework.Settings) ([]*Job, error) {
 }
 
 func listIn(dir string, s framework.Settings) (jobs []*Job) {
-	for path, card := range contact.Cards(dir) {
+	for path, card := range jobctl.Cards(dir) {
 		if card.Holder.Ended() {
 			os.Remove(path)
 		} else {
@@ -62,7 +62,7 @@ func listIn(dir string, s framework.Settings) (jobs []*Job) {
 	return jobs
 }
 
-func newJob(card contact.Card, dir string, s framework.Settings) *Job {
+func newJob(card jobctl.Card, dir string, s framework.Settings) *Job {
 	j := &Job{card.Info, card, dir, s}
 	if !j.here() && j.CheckpointDir != "" && inRuntimeDir(dir) { // where rank 0 does not look
 		j.dir = j.CheckpointDir
@@ -71,7 +71,7 @@ func newJob(card contact.Card, dir string, s framework.Settings) *Job {
 }
 
 func inRuntimeDir(dir string) bool {
-	runtime, _ := contact.RuntimeDir() // if there is none, the card is not in it
+	runtime, _ := jobctl.RuntimeDir() // if there is none, the card is not in it
 	return dir == runtime
 }
 
@@ -120,7 +120,7 @@ func Find(s framework.Settings, name string) (*Job, error) {
 }
 
 // attach joins the job's control tree. It reads the card anew, since a restart changes it.
-func (j *Job) attach(ctx context.Context) (m *messenger.Messenger, detach func(), err error) {
+func (j *Job) attach(ctx context.Context) (m *oobtree.Messenger, detach func(), err error) {
 	if j.card.OneHost && !j.here() {
 		return nil, nil, fmt.Errorf("job %s can be reached only from %s", j.ID, j.Host)
 	}
@@ -129,7 +129,7 @@ func (j *Job) attach(ctx context.Context) (m *messenger.Messenger, detach func()
 	if err != nil {
 		return nil, nil, err
 	}
-	m = messenger.New(func(*messenger.LostError) {})
+	m = oobtree.New(func(*oobtree.LostError) {})
 	detach = func() {
 		m.Close()
 		modules.Close()
@@ -156,7 +156,7 @@ func (j *Job) attach(ctx context.Context) (m *messenger.Messenger, detach func()
 }
 
 func (j *Job) rereadCard() {
-	if card, err := contact.Read[contact.Card](contact.CardFile(j.dir, j.card.Name())); err == nil {
+	if card, err := jobctl.Read[jobctl.Card](jobctl.CardFile(j.dir, j.card.Name())); err == nil {
 		j.card = card
 	}
 }
@@ -181,4 +181,4 @@ func (j *Job) selectOOB(ctx context.Context) (modules *framework.Selection[oob.M
 }
 
 // ParseSignal reads one word of checkpoint_signals or checkpoint_stop_signals. It returns 0 for a wrong one.
-func ParseSignal(word string) syscall.Signal { return contact.ParseSignal(word) }
+func ParseSignal(word string) syscall.Signal { return jobctl.ParseSignal(word) }

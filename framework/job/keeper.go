@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/mca/mca/framework"
-	"github.com/mca/mca/framework/internal/contact"
+	"github.com/mca/mca/framework/internal/jobctl"
 	"github.com/mca/mca/framework/store"
 )
 
@@ -23,7 +23,7 @@ const movePoll = 250 * time.Millisecond
 // snapshot it began From, whether its program has Protected its variables, the
 // snapshot that it last Saved, whether it has Stopped, and that only for Moving,
 // and the Changes that mca reconfigure has made.
-type Progress = contact.Progress
+type Progress = jobctl.Progress
 
 // A Keeper is a launcher's view of its job, from one run to the next.
 type Keeper struct {
@@ -34,7 +34,7 @@ type Keeper struct {
 	polling  sync.WaitGroup
 
 	mu         sync.Mutex
-	news       contact.News
+	news       jobctl.News
 	dir        string // for checkpoints
 	unanswered map[*Move]bool
 }
@@ -65,7 +65,7 @@ func (k *Keeper) Moves() <-chan *Move { return k.moves }
 
 // Hear takes what rank 0 gave to its bootstrap.Reporter.
 func (k *Keeper) Hear(report []byte) {
-	var news contact.News
+	var news jobctl.News
 	if err := json.Unmarshal(report, &news); err != nil || news.Card == nil {
 		k.settings.Log.Debug("ignored a report", "error", err)
 		return
@@ -75,10 +75,10 @@ func (k *Keeper) Hear(report []byte) {
 	k.news, k.dir = news, news.Card.CheckpointDir
 	k.mu.Unlock()
 	// So that mca ps finds the job where it was started, too.
-	if card := *news.Card; card.Host != contact.Self().Host && (earlier == nil || earlier.Epoch != card.Epoch) {
-		dir, err := contact.RuntimeDir()
-		if card.Holder = contact.Self(); err == nil {
-			err = contact.Write(contact.CardFile(dir, card.Name()), card)
+	if card := *news.Card; card.Host != jobctl.Self().Host && (earlier == nil || earlier.Epoch != card.Epoch) {
+		dir, err := jobctl.RuntimeDir()
+		if card.Holder = jobctl.Self(); err == nil {
+			err = jobctl.Write(jobctl.CardFile(dir, card.Name()), card)
 		}
 		if err != nil {
 			k.settings.Log.Info("mca ps will not find this job here", "reason", err)
@@ -86,7 +86,7 @@ func (k *Keeper) Hear(report []byte) {
 	}
 }
 
-func (k *Keeper) latest() (contact.News, string) {
+func (k *Keeper) latest() (jobctl.News, string) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	return k.news, k.dir
@@ -100,26 +100,26 @@ func (k *Keeper) Progress() Progress {
 
 func (k *Keeper) folders() []string {
 	_, dir := k.latest()
-	runtime, _ := contact.RuntimeDir() // if there is none, nothing is in it
+	runtime, _ := jobctl.RuntimeDir() // if there is none, nothing is in it
 	return slices.DeleteFunc([]string{runtime, dir}, func(dir string) bool { return dir == "" })
 }
 
 // EndRun removes what a run that was killed has left, and returns how far it got.
 func (k *Keeper) EndRun() Progress {
 	for _, dir := range k.folders() {
-		contact.RemoveCards(dir, k.id)
+		jobctl.RemoveCards(dir, k.id)
 	}
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	progress := k.news.Progress
-	k.news = contact.News{}
+	k.news = jobctl.News{}
 	return progress
 }
 
 // Record adds a line to the event log, if the job has a checkpoint directory.
 func (k *Keeper) Record(event string) {
 	if _, dir := k.latest(); dir != "" {
-		if err := cmp.Or(os.MkdirAll(dir, 0o700), contact.Record(dir, k.id, event)); err != nil {
+		if err := cmp.Or(os.MkdirAll(dir, 0o700), jobctl.Record(dir, k.id, event)); err != nil {
 			k.settings.Log.Info("could not write the event log", "error", err)
 		}
 	}
@@ -131,7 +131,7 @@ func (k *Keeper) StopToMove(ctx context.Context) error {
 	if news.Card == nil {
 		return errors.New("it is starting; try again in a moment")
 	}
-	reply, err := newJob(*news.Card, dir, k.settings).exchange(ctx, contact.Request{Snapshot: true, Stop: true, Moving: true}, func(string) {})
+	reply, err := newJob(*news.Card, dir, k.settings).exchange(ctx, jobctl.Request{Snapshot: true, Stop: true, Moving: true}, func(string) {})
 	return cmp.Or(err, failure(reply))
 }
 

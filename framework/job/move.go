@@ -10,7 +10,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/mca/mca/framework/internal/contact"
+	"github.com/mca/mca/framework/internal/jobctl"
 	"github.com/mca/mca/params"
 )
 
@@ -23,23 +23,23 @@ func (j *Job) Migrate(ctx context.Context, off, onto string) (where string, err 
 	case j.CheckpointDir == "":
 		return "", params.Errorf("job %s cannot move without a snapshot, and its checkpoint_dir is not set", j.ID)
 	}
-	move, dir := contact.Move{Job: j.ID, ID: rand.Text(), Off: off, Onto: onto}, j.dir
+	move, dir := jobctl.Move{Job: j.ID, ID: rand.Text(), Off: off, Onto: onto}, j.dir
 	// The launcher may be on a third host, or may not share the directory with the ranks.
 	if inRuntimeDir(dir) {
 		dir = j.CheckpointDir
 	}
-	if err := contact.Write(contact.MoveFile(dir, move.ID), move); err != nil {
-		if dir, _ = contact.RuntimeDir(); dir == "" || contact.Write(contact.MoveFile(dir, move.ID), move) != nil {
+	if err := jobctl.Write(jobctl.MoveFile(dir, move.ID), move); err != nil {
+		if dir, _ = jobctl.RuntimeDir(); dir == "" || jobctl.Write(jobctl.MoveFile(dir, move.ID), move) != nil {
 			return "", err
 		}
 	}
-	defer os.Remove(contact.MoveFile(dir, move.ID))
+	defer os.Remove(jobctl.MoveFile(dir, move.ID))
 	for alive := time.Now(); time.Since(alive) < pickUpTime; {
-		if reply, err := contact.Read[contact.Reply](contact.ReplyFile(dir, move.ID)); err == nil {
-			os.Remove(contact.ReplyFile(dir, move.ID))
+		if reply, err := jobctl.Read[jobctl.Reply](jobctl.ReplyFile(dir, move.ID)); err == nil {
+			os.Remove(jobctl.ReplyFile(dir, move.ID))
 			return reply.Progress, failure(reply)
 		}
-		_, taken := os.Stat(contact.MoveFile(dir, move.ID))
+		_, taken := os.Stat(jobctl.MoveFile(dir, move.ID))
 		if taken != nil && slices.ContainsFunc(listIn(dir, j.settings), func(other *Job) bool { return other.ID == j.ID }) {
 			alive = time.Now()
 		}
@@ -68,12 +68,12 @@ func (m *Move) Answer(where string, err error) {
 		return
 	}
 	delete(k.unanswered, m)
-	reply := contact.Reply{Done: true, Progress: where}
+	reply := jobctl.Reply{Done: true, Progress: where}
 	if err != nil {
 		_, reply.Misuse = errors.AsType[*params.Error](err)
 		reply.Err = err.Error()
 	}
-	if err := contact.Write(m.reply, reply); err != nil {
+	if err := jobctl.Write(m.reply, reply); err != nil {
 		k.settings.Log.Warn("could not answer mca migrate", "error", err)
 	}
 }
@@ -81,9 +81,9 @@ func (m *Move) Answer(where string, err error) {
 // collectMoves takes the requests that have been left for this job.
 func (k *Keeper) collectMoves() (moves []*Move) {
 	for _, dir := range k.folders() {
-		for _, path := range contact.Files(dir, contact.MoveFile) {
-			if m, err := contact.Read[contact.Move](path); err == nil && m.Job == k.id && os.Remove(path) == nil {
-				moves = append(moves, &Move{m.Off, m.Onto, contact.ReplyFile(dir, filepath.Base(m.ID)), k})
+		for _, path := range jobctl.Files(dir, jobctl.MoveFile) {
+			if m, err := jobctl.Read[jobctl.Move](path); err == nil && m.Job == k.id && os.Remove(path) == nil {
+				moves = append(moves, &Move{m.Off, m.Onto, jobctl.ReplyFile(dir, filepath.Base(m.ID)), k})
 			}
 		}
 	}

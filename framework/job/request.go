@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/mca/mca/checkpoint/codec"
-	"github.com/mca/mca/framework/internal/contact"
-	"github.com/mca/mca/framework/internal/messenger"
+	"github.com/mca/mca/framework/internal/jobctl"
+	"github.com/mca/mca/framework/internal/oobtree"
 	"github.com/mca/mca/framework/stream"
 	"github.com/mca/mca/params"
 )
@@ -44,7 +44,7 @@ func (j *Job) Do(ctx context.Context, r Request) (Result, error) {
 	if r.Progress == nil {
 		r.Progress = func(string) {}
 	}
-	reply, err := j.exchange(ctx, contact.Request{Snapshot: r.Snapshot || r.Stop, Stop: r.Stop, Reopen: r.Reopen, Settings: r.Settings}, r.Progress)
+	reply, err := j.exchange(ctx, jobctl.Request{Snapshot: r.Snapshot || r.Stop, Stop: r.Stop, Reopen: r.Reopen, Settings: r.Settings}, r.Progress)
 	if err = cmp.Or(err, failure(reply)); err != nil {
 		return Result{reply.Snapshot, reply.Bytes}, err
 	}
@@ -55,7 +55,7 @@ func (j *Job) Do(ctx context.Context, r Request) (Result, error) {
 	return Result{reply.Snapshot, reply.Bytes}, nil
 }
 
-func failure(reply contact.Reply) error {
+func failure(reply jobctl.Reply) error {
 	switch {
 	case reply.Misuse:
 		return params.Errorf("%s", reply.Err)
@@ -66,14 +66,14 @@ func failure(reply contact.Reply) error {
 }
 
 func (j *Job) gone() bool {
-	_, err := os.Stat(contact.CardFile(j.dir, j.card.Name()))
+	_, err := os.Stat(jobctl.CardFile(j.dir, j.card.Name()))
 	return err != nil || j.card.Holder.Ended()
 }
 
-func (j *Job) exchange(ctx context.Context, request contact.Request, progress func(string)) (contact.Reply, error) {
+func (j *Job) exchange(ctx context.Context, request jobctl.Request, progress func(string)) (jobctl.Reply, error) {
 	request.Run, request.ID, request.InRuntimeDir = j.card.Name(), rand.Text(), inRuntimeDir(j.dir)
 	if request.InRuntimeDir && !j.here() && request.Reopen { // its answer comes in a file
-		return contact.Reply{}, fmt.Errorf("job %s has no checkpoint_dir to answer through; run this on %s", j.ID, j.Host)
+		return jobctl.Reply{}, fmt.Errorf("job %s has no checkpoint_dir to answer through; run this on %s", j.ID, j.Host)
 	}
 	m, detach, err := j.attach(ctx)
 	if err != nil {
@@ -97,25 +97,25 @@ func (j *Job) exchange(ctx context.Context, request contact.Request, progress fu
 }
 
 func (j *Job) exchangeByFile(
-	ctx context.Context, request contact.Request, progress func(string),
-) (contact.Reply, error) {
-	if err := contact.Write(contact.RequestFile(j.dir, request.ID), request); err != nil {
-		return contact.Reply{}, err
+	ctx context.Context, request jobctl.Request, progress func(string),
+) (jobctl.Reply, error) {
+	if err := jobctl.Write(jobctl.RequestFile(j.dir, request.ID), request); err != nil {
+		return jobctl.Reply{}, err
 	}
-	defer os.Remove(contact.RequestFile(j.dir, request.ID))
+	defer os.Remove(jobctl.RequestFile(j.dir, request.ID))
 	progress("cannot connect to the job; left the request in " + j.dir)
 	return j.awaitFile(ctx, request.ID)
 }
 
-func converse(ctx context.Context, m *messenger.Messenger, request contact.Request, progress func(string)) (reply contact.Reply, err error) {
+func converse(ctx context.Context, m *oobtree.Messenger, request jobctl.Request, progress func(string)) (reply jobctl.Reply, err error) {
 	data, err := codec.Encode(&request)
 	if err == nil {
-		err = m.Send(0, contact.RequestTag, data)
+		err = m.Send(0, jobctl.RequestTag, data)
 	}
 	for err == nil && !reply.Done {
-		var message messenger.Message
+		var message oobtree.Message
 		if message, err = m.Recv(ctx, 0, request.ID); err == nil {
-			reply, err = codec.Decode[contact.Reply](message.Data)
+			reply, err = codec.Decode[jobctl.Reply](message.Data)
 		}
 		if err == nil && !reply.Done {
 			progress(reply.Progress)
@@ -124,25 +124,25 @@ func converse(ctx context.Context, m *messenger.Messenger, request contact.Reque
 	return reply, err
 }
 
-func (j *Job) awaitFile(ctx context.Context, id string) (contact.Reply, error) {
-	path := contact.ReplyFile(j.dir, id)
+func (j *Job) awaitFile(ctx context.Context, id string) (jobctl.Reply, error) {
+	path := jobctl.ReplyFile(j.dir, id)
 	pickUp, cancel := stream.WithWatchdog(ctx, pickUpTime, nil)
 	defer cancel()
 	for {
 		gone := j.gone() // first, since a job replies before it goes
-		if reply, err := contact.Read[contact.Reply](path); err == nil {
+		if reply, err := jobctl.Read[jobctl.Reply](path); err == nil {
 			return reply, os.Remove(path)
 		}
 		if gone {
-			return contact.Reply{}, fmt.Errorf("job %s ended before it answered", j.ID)
+			return jobctl.Reply{}, fmt.Errorf("job %s ended before it answered", j.ID)
 		}
-		if _, err := os.Stat(contact.RequestFile(j.dir, id)); err == nil && pickUp.Err() != nil && ctx.Err() == nil {
-			return contact.Reply{}, fmt.Errorf("job %s has not looked in %s for %v; is it still running on %s?", j.ID, j.dir, pickUpTime, j.Host)
+		if _, err := os.Stat(jobctl.RequestFile(j.dir, id)); err == nil && pickUp.Err() != nil && ctx.Err() == nil {
+			return jobctl.Reply{}, fmt.Errorf("job %s has not looked in %s for %v; is it still running on %s?", j.ID, j.dir, pickUpTime, j.Host)
 		}
 		select {
 		case <-time.After(pollTime):
 		case <-ctx.Done():
-			return contact.Reply{}, ctx.Err()
+			return jobctl.Reply{}, ctx.Err()
 		}
 	}
 }

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/mca/mca/checkpoint/codec"
-	"github.com/mca/mca/framework/internal/contact"
+	"github.com/mca/mca/framework/internal/jobctl"
 	"github.com/mca/mca/framework/stream"
 )
 
@@ -26,7 +26,7 @@ var (
 // Status asks every rank what it is doing. It waits a few seconds for a job that is
 // reopening its transports, and then gives that as every rank's State.
 func (j *Job) Status(ctx context.Context) ([]RankStatus, error) {
-	all, err := poll[RankStatus](ctx, j, contact.StatusTag)
+	all, err := poll[RankStatus](ctx, j, jobctl.StatusTag)
 	unheard := "silent"
 	if errors.Is(err, errReopening) {
 		unheard, err = "reopening", nil
@@ -39,7 +39,7 @@ func (j *Job) Status(ctx context.Context) ([]RankStatus, error) {
 
 // Stacks returns each rank's goroutines as runtime.Stack prints them, or nil for one that does not answer.
 func (j *Job) Stacks(ctx context.Context) ([][]byte, error) {
-	all, err := poll[[]byte](ctx, j, contact.StackTag)
+	all, err := poll[[]byte](ctx, j, jobctl.StackTag)
 	if errors.Is(err, errReopening) {
 		err = nil
 	}

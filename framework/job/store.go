@@ -2,15 +2,15 @@ package job
 
 import (
 	"github.com/mca/mca/checkpoint/snapshot"
-	"github.com/mca/mca/framework/internal/contact"
+	"github.com/mca/mca/framework/internal/jobctl"
 	"github.com/mca/mca/params"
 )
 
 // StoreSettings returns the parameters of the store in which a checkpoint directory
 // remembers that its snapshots are. They yield to any that are given for one run.
-func StoreSettings(dir string) []params.Setting { return contact.StoreSettings(dir) }
+func StoreSettings(dir string) []params.Setting { return jobctl.StoreSettings(dir) }
 
 // CheckStore fails if a checkpoint directory shows that its snapshots are not in the store that was listed.
 func CheckStore(dir string, listing *snapshot.Directory) error {
-	return contact.CheckStore(dir, listing)
+	return jobctl.CheckStore(dir, listing)
 }

@@ -7,7 +7,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/mca/mca/framework/internal/conform"
+	"github.com/mca/mca/framework/internal/testjob"
 	"github.com/mca/mca/framework/mpi"
 )
 
@@ -54,7 +54,7 @@ func TestCheckPassesEqualSignaturesInAnyOrder(t *testing.T) {
 
 func TestCheckOnlyWarnsOfBytes(t *testing.T) {
 	var log strings.Builder
-	err := jobOn(t, conform.OneHost(1), &log, "mpi_check=true", func(ctx context.Context, w *mpi.Comm) {
+	err := jobOn(t, testjob.OneHost(1), &log, "mpi_check=true", func(ctx context.Context, w *mpi.Comm) {
 		for range 2 {
 			check(mpi.Send(ctx, w, []float32{1}, 0, 0))
 			must(mpi.Recv(ctx, w, make([]byte, 4), 0, 0))

@@ -6,23 +6,23 @@ import (
 
 	"github.com/mca/mca/checkpoint"
 	"github.com/mca/mca/checkpoint/codec"
-	"github.com/mca/mca/framework/internal/control"
+	"github.com/mca/mca/framework/internal/checkpointer"
 	"github.com/mca/mca/framework/internal/p2p"
-	"github.com/mca/mca/framework/internal/rank"
+	"github.com/mca/mca/framework/internal/rte"
 )
 
 var (
 	// ErrStopped comes from a safe point when the job is to stop. The snapshot is
 	// durable, and the program must return now. Main then exits with status 75.
-	ErrStopped = control.ErrStopped
+	ErrStopped = checkpointer.ErrStopped
 	// ErrNoSnapshot comes from Checkpoint when the attempt failed or
 	// checkpoint_dir is unset. The job can go on.
-	ErrNoSnapshot = control.ErrNoSnapshot
+	ErrNoSnapshot = checkpointer.ErrNoSnapshot
 )
 
 // FreeCut lets ranks call SafePoint unequally often, as a master and its workers
 // do, and allows SafeRecv. All ranks must pass it.
-func FreeCut() Option { return func(c *rank.Config) { c.FreeCut = true } }
+func FreeCut() Option { return func(c *rte.Config) { c.FreeCut = true } }
 
 // Restarting reports whether Protect is going to restore, so that a program can
 // skip loading its input.

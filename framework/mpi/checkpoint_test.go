@@ -20,7 +20,7 @@ import (
 	"github.com/mca/mca/checkpoint/snapshot"
 	"github.com/mca/mca/components/store/dir"
 	"github.com/mca/mca/framework"
-	"github.com/mca/mca/framework/internal/conform"
+	"github.com/mca/mca/framework/internal/testjob"
 	jobs "github.com/mca/mca/framework/job"
 	"github.com/mca/mca/framework/mpi"
 	"github.com/mca/mca/framework/mpi/mpitest"
@@ -269,9 +269,9 @@ func TestAHundredReconfigurations(t *testing.T) {
 			equal([]int{number[0], bytes.Count(got, []byte{1})}, []int{round, round + 1})
 			if check(mpi.Barrier(ctx, w)); w.Rank() == 0 {
 				if check(tool.outcome()); round == 1 {
-					before, goroutines = conform.Resources(), runtime.NumGoroutine()
+					before, goroutines = testjob.Resources(), runtime.NumGoroutine()
 				} else if round == 101 {
-					check(conform.Leaked(before))
+					check(testjob.Leaked(before))
 					equal(runtime.NumGoroutine() < goroutines+20, true) // a few may be on their way out
 				}
 			}
@@ -304,7 +304,7 @@ func TestRequestsThatMeet(t *testing.T) {
 func TestFailedAttemptsLeaveTheJobRunning(t *testing.T) {
 	tool := &tool{dir: t.TempDir()}
 	var log strings.Builder
-	check(jobOn(t, conform.OneHost(2), &log, "checkpoint_timeout=2s checkpoint_dir="+tool.dir, func(ctx context.Context, w *mpi.Comm) {
+	check(jobOn(t, testjob.OneHost(2), &log, "checkpoint_timeout=2s checkpoint_dir="+tool.dir, func(ctx context.Context, w *mpi.Comm) {
 		refused := func(want string) {
 			err := mpi.Checkpoint(ctx, w)
 			is(err, mpi.ErrNoSnapshot)
@@ -392,7 +392,7 @@ func TestRestoreChecksTheProgram(t *testing.T) {
 	})
 	settings += " checkpoint_restart=true"
 	var log strings.Builder
-	fails(jobOn(t, conform.OneHost(3), &log, settings, nil), `on 2 ranks and cannot restart on 3: variable "x" is Local`)
+	fails(jobOn(t, testjob.OneHost(3), &log, settings, nil), `on 2 ranks and cannot restart on 3: variable "x" is Local`)
 	job(t, 2, settings, func(ctx context.Context, w *mpi.Comm) {
 		fails(errorOf(mpi.Protect(ctx, w, checkpoint.Local("x", new([]float32)))), `variable "x" had type []int32 and now has type []float32`)
 	})
@@ -400,7 +400,7 @@ func TestRestoreChecksTheProgram(t *testing.T) {
 		must(w.Dup(ctx))
 		fails(errorOf(mpi.Protect(ctx, w, checkpoint.Local("x", new([]int32)))), "made communicators")
 	})
-	check(jobOn(t, conform.OneHost(2), &log, settings, func(ctx context.Context, w *mpi.Comm) {
+	check(jobOn(t, testjob.OneHost(2), &log, settings, func(ctx context.Context, w *mpi.Comm) {
 		x := make([]int32, 2)
 		view := x[1:]
 		equal(must(mpi.Protect(ctx, w, checkpoint.Local("x", &x))), true)

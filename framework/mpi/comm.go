@@ -9,9 +9,9 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/mca/mca/framework/internal/control"
+	"github.com/mca/mca/framework/internal/checkpointer"
 	"github.com/mca/mca/framework/internal/p2p"
-	"github.com/mca/mca/framework/internal/rank"
+	"github.com/mca/mca/framework/internal/rte"
 )
 
 // A Comm is a communicator: a group of ranks, numbered from 0, whose messages
@@ -29,9 +29,9 @@ type Comm struct {
 
 // A process is what the communicators of one rank share.
 type process struct {
-	rt        *rank.Rank
+	rt        *rte.Rank
 	engine    *p2p.Engine
-	control   *control.Control
+	control   *checkpointer.Control
 	comms     roster
 	checked   bool // mpi_check
 	rehearsed bool // mpitest.Restart
@@ -40,7 +40,7 @@ type process struct {
 	contexts  atomic.Uint32 // that this rank has minted
 }
 
-func newWorld(r *rank.Rank) *Comm {
+func newWorld(r *rte.Rank) *Comm {
 	p := &process{rt: r, engine: r.Engine, checked: checkCalls.Get(r.Settings().Params)}
 	p.rehearsed = r.Config.Rehearsal != nil
 	p.observed = p.checked || p.rehearsed

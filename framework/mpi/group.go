@@ -13,13 +13,13 @@ import (
 	"github.com/mca/mca/framework/coll"
 	"github.com/mca/mca/framework/internal/hw"
 	"github.com/mca/mca/framework/internal/p2p"
-	"github.com/mca/mca/framework/internal/rank"
+	"github.com/mca/mca/framework/internal/rte"
 )
 
 // A group is a communicator's collective side. It is what coll modules see.
 type group struct {
 	*Comm
-	router *rank.Collectives
+	router *rte.Collectives
 	busy   hw.Lock // guards the rest
 	count  uint64  // collectives begun
 	call   coll.Call

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/mca/mca/checkpoint"
-	"github.com/mca/mca/framework/internal/conform"
+	"github.com/mca/mca/framework/internal/testjob"
 	"github.com/mca/mca/framework/mpi"
 )
 
@@ -15,7 +15,7 @@ import (
 func TestLongStepsOnlyDelayASnapshot(t *testing.T) {
 	for _, opts := range [][]mpi.Option{nil, {mpi.FreeCut()}} {
 		settings := "checkpoint_interval=50ms checkpoint_timeout=100ms checkpoint_dir=" + t.TempDir()
-		check(jobOn(t, conform.OneHost(2), io.Discard, settings, func(ctx context.Context, w *mpi.Comm) {
+		check(jobOn(t, testjob.OneHost(2), io.Discard, settings, func(ctx context.Context, w *mpi.Comm) {
 			saved := false
 			must(mpi.Protect(ctx, w, checkpoint.Hook("note", func() error { saved = true; return nil }, nil)))
 			for step := 0; ; step++ {

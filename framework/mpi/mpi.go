@@ -26,9 +26,9 @@ import (
 	"fmt"
 	"os"
 
-	"github.com/mca/mca/framework/internal/control"
+	"github.com/mca/mca/framework/internal/checkpointer"
 	"github.com/mca/mca/framework/internal/p2p"
-	"github.com/mca/mca/framework/internal/rank"
+	"github.com/mca/mca/framework/internal/rte"
 	"github.com/mca/mca/params"
 )
 
@@ -41,12 +41,12 @@ var ErrTruncated = p2p.ErrTruncated
 type PeerError = p2p.PeerError
 
 // An Option sets up a rank.
-type Option func(*rank.Config)
+type Option func(*rte.Config)
 
 // Param sets a parameter. The user's command line, environment and parameter
 // files given to mca run overrule it.
 func Param(name, value string) Option {
-	return func(c *rank.Config) {
+	return func(c *rte.Config) {
 		c.Settings = append(c.Settings, params.Setting{Name: name, Value: value, Source: params.Source{Kind: params.FromProgram}})
 	}
 }
@@ -75,17 +75,17 @@ func Run(ctx context.Context, run func(ctx context.Context, world *Comm) error, 
 // start runs a rank to its end. The Control is nil if the rank failed before it had one.
 func start(
 	ctx context.Context, run func(ctx context.Context, world *Comm) error, opts []Option,
-) (rank.Outcome, *control.Control) {
-	config := rank.Config{Inherit: control.Inherit}
+) (rte.Outcome, *checkpointer.Control) {
+	config := rte.Config{Inherit: checkpointer.Inherit}
 	for _, opt := range opts {
 		opt(&config)
 	}
-	var c *control.Control
+	var c *checkpointer.Control
 	var stopped bool
 	var notice string
-	outcome := rank.Run(ctx, config, func(ctx context.Context, r *rank.Rank) (err error) {
+	outcome := rte.Run(ctx, config, func(ctx context.Context, r *rte.Rank) (err error) {
 		world := newWorld(r)
-		if world.control, err = control.Start(ctx, r, world.comms.describe); err != nil {
+		if world.control, err = checkpointer.Start(ctx, r, world.comms.describe); err != nil {
 			return err
 		}
 		c = world.control
@@ -107,7 +107,7 @@ func start(
 		outcome.Text = "mca: " + notice + "\n"
 	}
 	if outcome.Err == nil && stopped {
-		outcome.Err, outcome.Failure.Status = ErrStopped, control.StatusStopped
+		outcome.Err, outcome.Failure.Status = ErrStopped, checkpointer.StatusStopped
 	}
 	return outcome, c
 }

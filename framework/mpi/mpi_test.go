@@ -12,8 +12,8 @@ import (
 	"go.uber.org/goleak"
 
 	_ "github.com/mca/mca/components"
-	"github.com/mca/mca/framework/internal/conform"
-	"github.com/mca/mca/framework/internal/rank"
+	"github.com/mca/mca/framework/internal/rte"
+	"github.com/mca/mca/framework/internal/testjob"
 	"github.com/mca/mca/framework/mpi"
 	"github.com/mca/mca/framework/mpi/mpitest"
 	"github.com/mca/mca/params"
@@ -40,15 +40,15 @@ func options(settings string) (opts []mpi.Option) {
 // job runs n ranks, and checks that they leak nothing and log nothing.
 func job(t *testing.T, n int, settings string, b body, more ...mpi.Option) {
 	t.Helper()
-	before := conform.Resources()
+	before := testjob.Resources()
 	var log strings.Builder
-	if err := errors.Join(jobOn(t, conform.OneHost(n), &log, settings, b, more...), conform.Leaked(before)); err != nil || log.Len() > 0 {
+	if err := errors.Join(jobOn(t, testjob.OneHost(n), &log, settings, b, more...), testjob.Leaked(before)); err != nil || log.Len() > 0 {
 		t.Fatalf("%s: %v\n%s", settings, err, &log)
 	}
 }
 
 func jobOn(t *testing.T, hosts []string, log io.Writer, settings string, b body, more ...mpi.Option) error {
-	return conform.Job(t.Context(), hosts, log, func(ctx context.Context, inProcess func(*rank.Config)) error {
+	return testjob.Job(t.Context(), hosts, log, func(ctx context.Context, inProcess func(*rte.Config)) error {
 		return mpi.Run(ctx, b.run, slices.Concat(options(settings), more, []mpi.Option{inProcess})...)
 	})
 }
@@ -120,12 +120,12 @@ func TestRanksOnSeveralHosts(t *testing.T) {
 func TestShmFallsBackUnlessNamed(t *testing.T) {
 	const broken = "btl_shm_backing=file btl_shm_dir=/no/such/folder"
 	var log strings.Builder
-	check(jobOn(t, conform.OneHost(3), &log, broken, func(ctx context.Context, w *mpi.Comm) {
+	check(jobOn(t, testjob.OneHost(3), &log, broken, func(ctx context.Context, w *mpi.Comm) {
 		check(mpi.Barrier(ctx, w))
 		equal(w.Transport((w.Rank()+1)%3), "tcp")
 	}))
 	equal(strings.Count(log.String(), "/no/such/folder"), 1)
-	fails(jobOn(t, conform.OneHost(3), &log, broken+" btl=shm,tcp", nil), "/no/such/folder")
+	fails(jobOn(t, testjob.OneHost(3), &log, broken+" btl=shm,tcp", nil), "/no/such/folder")
 }
 
 func TestBadParametersNeverRunTheProgram(t *testing.T) {
@@ -157,14 +157,14 @@ func TestOneFailureEndsTheJob(t *testing.T) {
 		"rank 1: panic: no luck":                 func(*mpi.Comm) error { panic("no luck") },
 		"rank 1: aborted with status 9: no luck": func(w *mpi.Comm) error { mpi.Abort(w, 9, "no luck"); return nil },
 	} {
-		before := conform.Resources()
+		before := testjob.Resources()
 		fails(mpitest.Try(t, 3, func(ctx context.Context, w *mpi.Comm) error {
 			if w.Rank() == 1 {
 				return fail(w)
 			}
 			return errorOf(mpi.Recv(context.WithoutCancel(ctx), w, []int{0}, 1, 0))
 		}), want)
-		check(conform.Leaked(before))
+		check(testjob.Leaked(before))
 	}
 }
 

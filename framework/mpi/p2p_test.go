@@ -13,7 +13,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/mca/mca/framework/internal/conform"
+	"github.com/mca/mca/framework/internal/testjob"
 	"github.com/mca/mca/framework/mpi"
 )
 
@@ -24,7 +24,7 @@ func other(w *mpi.Comm) int { return w.Size() - 1 - w.Rank() }
 func TestSizesExpectedAndNot(t *testing.T) {
 	everyPath(t, func(ctx context.Context, w *mpi.Comm) {
 		for _, size := range []int{0, 1, 32, 33, 1024, 1025, 16384, 16385, 16500, 65536, 65537, 1 << 20, 4<<20 + 1} {
-			out, want, in := conform.Pattern(w.Rank(), size), conform.Pattern(other(w), size), make([]byte, size+3)
+			out, want, in := testjob.Pattern(w.Rank(), size), testjob.Pattern(other(w), size), make([]byte, size+3)
 			posted := mpi.Irecv(ctx, w, in, other(w), 1)
 			check(mpi.Barrier(ctx, w))
 			check(mpi.Send(ctx, w, out, other(w), 1))
@@ -44,7 +44,7 @@ func TestSizesExpectedAndNot(t *testing.T) {
 func TestTruncation(t *testing.T) {
 	everyPath(t, func(ctx context.Context, w *mpi.Comm) {
 		for _, c := range [][2]int{{8, 0}, {8, 7}, {1 << 20, 0}, {1 << 20, 100}, {1 << 20, 300_000}, {5, 5}} {
-			out, in := conform.Pattern(0, c[0]), make([]byte, c[1]+1)
+			out, in := testjob.Pattern(0, c[0]), make([]byte, c[1]+1)
 			s, err := mpi.Sendrecv(ctx, w, out, other(w), 0, in[:c[1]], other(w), 0)
 			if c[0] > c[1] {
 				is(err, mpi.ErrTruncated)
@@ -93,10 +93,10 @@ func TestCancellationRacesWithMatching(t *testing.T) {
 
 func TestManyGoroutines(t *testing.T) {
 	everyPath(t, func(ctx context.Context, w *mpi.Comm) {
-		check(conform.Each(ctx, 24, func(ctx context.Context, tag int) error {
+		check(testjob.Each(ctx, 24, func(ctx context.Context, tag int) error {
 			for i := range 30 {
 				size := []int{8, 3000, 70_000}[(tag+i)%3]
-				out, in := conform.Pattern(tag*100+i, size), make([]byte, size)
+				out, in := testjob.Pattern(tag*100+i, size), make([]byte, size)
 				if _, err := mpi.Sendrecv(ctx, w, out, other(w), tag, in, mpi.AnySource, tag); err != nil || !bytes.Equal(in, out) {
 					return fmt.Errorf("message %d is wrong: %w", i, err)
 				}
@@ -109,7 +109,7 @@ func TestManyGoroutines(t *testing.T) {
 func TestPendingSendsDoNotBlockOthers(t *testing.T) {
 	everyPath(t, func(ctx context.Context, w *mpi.Comm) {
 		const n = 6000 // beyond the credit
-		data, in := conform.Pattern(0, n+1024), make([]byte, 1024)
+		data, in := testjob.Pattern(0, n+1024), make([]byte, 1024)
 		var requests []mpi.Request
 		for i := range n {
 			requests = append(requests, mpi.Isend(ctx, w, data[i:][:1024], other(w), 1))
@@ -203,7 +203,7 @@ func TestMatchingAgainstModel(t *testing.T) {
 			}
 			waiting = slices.Delete(waiting, j, j+1)
 		}
-		err := jobOn(t, conform.OneHost(3), t.Output(), "btl="+rapid.SampledFrom([]string{"shm", "tcp"}).Draw(rt, "btl"), func(ctx context.Context, w *mpi.Comm) {
+		err := jobOn(t, testjob.OneHost(3), t.Output(), "btl="+rapid.SampledFrom([]string{"shm", "tcp"}).Draw(rt, "btl"), func(ctx context.Context, w *mpi.Comm) {
 			pace := must(w.Dup(ctx))
 			leftover, cancel := context.WithCancel(ctx)
 			defer cancel()
@@ -326,7 +326,7 @@ func TestLongMessage(t *testing.T) {
 		t.Skip("needs over 8 GiB of memory; run make test-long")
 	}
 	const size = 4<<30 + 1
-	out, in := bytes.Repeat(conform.Pattern(0, 1<<20+7), 4096)[:size], make([]byte, size)
+	out, in := bytes.Repeat(testjob.Pattern(0, 1<<20+7), 4096)[:size], make([]byte, size)
 	everyPath(t, func(ctx context.Context, w *mpi.Comm) {
 		var sending mpi.Request
 		if w.Rank() == 0 {

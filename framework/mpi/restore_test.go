@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/mca/mca/checkpoint"
-	"github.com/mca/mca/framework/internal/conform"
+	"github.com/mca/mca/framework/internal/testjob"
 	"github.com/mca/mca/framework/mpi"
 )
 
@@ -53,7 +53,7 @@ func TestRefusedRestoreChangesNothing(t *testing.T) {
 				check(mpi.Checkpoint(ctx, w))
 				must(log.WriteString(", and later"))
 			})
-			err := jobOn(t, conform.OneHost(2), io.Discard, "checkpoint_restart=true checkpoint_dir="+dir,
+			err := jobOn(t, testjob.OneHost(2), io.Discard, "checkpoint_restart=true checkpoint_dir="+dir,
 				func(ctx context.Context, w *mpi.Comm) {
 					hookErr := spoil(ctx, w, logs[w.Rank()], dir)
 					log := appendTo(logs[w.Rank()])
@@ -69,7 +69,7 @@ func TestRefusedRestoreChangesNothing(t *testing.T) {
 			equal(string(must(os.ReadFile(logs[0]))), "saved, and later")
 			equal(len(must(os.ReadDir(filepath.Dir(logs[0])))), 1)
 			if want != "a later run has taken over" {
-				check(jobOn(t, conform.OneHost(2), io.Discard, "checkpoint_resume=true checkpoint_dir="+dir,
+				check(jobOn(t, testjob.OneHost(2), io.Discard, "checkpoint_resume=true checkpoint_dir="+dir,
 					func(context.Context, *mpi.Comm) { panic("the job had finished, and runs again") }))
 			}
 		})

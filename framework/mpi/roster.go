@@ -4,7 +4,7 @@ import (
 	"container/list"
 	"sync"
 
-	"github.com/mca/mca/framework/internal/control"
+	"github.com/mca/mca/framework/internal/checkpointer"
 )
 
 // A roster is a rank's communicators in the order of their making. Those made
@@ -44,12 +44,12 @@ func (r *roster) seal() {
 	}
 }
 
-func (r *roster) describe() (all []control.Communicator) {
+func (r *roster) describe() (all []checkpointer.Communicator) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for place := r.all.Front(); place != nil; place = place.Next() {
 		c, _ := place.Value.(*Comm)
-		comm := control.Communicator{
+		comm := checkpointer.Communicator{
 			Context: c.context, Size: c.size, World: c.world,
 			Closed: c.problem.Load() == &errClosed, InCollective: c.group.busy.Held(),
 		}

@@ -15,8 +15,8 @@ import (
 
 	"github.com/mca/mca/framework"
 	"github.com/mca/mca/framework/bootstrap"
-	"github.com/mca/mca/framework/internal/conform"
-	"github.com/mca/mca/framework/internal/rank"
+	"github.com/mca/mca/framework/internal/rte"
+	"github.com/mca/mca/framework/internal/testjob"
 	"github.com/mca/mca/framework/mpi"
 	"github.com/mca/mca/framework/oob"
 )
@@ -120,9 +120,9 @@ func busiest(t *testing.T, n int) (most [3]int64) {
 	simulated.Store(f)
 	defer simulated.Store(nil)
 	hub := bootstrap.NewHub(hosts)
-	err := conform.Each(context.WithoutCancel(t.Context()), n, func(ctx context.Context, i int) error {
+	err := testjob.Each(context.WithoutCancel(t.Context()), n, func(ctx context.Context, i int) error {
 		return mpi.Run(ctx, func(context.Context, *mpi.Comm) error { return nil },
-			func(c *rank.Config) { c.Bootstrap = countedBootstrap{hub.Module(i), &f.tallies[i]} },
+			func(c *rte.Config) { c.Bootstrap = countedBootstrap{hub.Module(i), &f.tallies[i]} },
 			mpi.Param("oob", "simulated"), mpi.Param("oob_timeout", "1h"), mpi.Param("net_connect_timeout", "10m"), mpi.Param("btl", "self"), mpi.Param("memory", "none"))
 	})
 	if err != nil {

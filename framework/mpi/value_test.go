@@ -11,7 +11,7 @@ import (
 
 	"github.com/mca/mca/checkpoint"
 	"github.com/mca/mca/checkpoint/codec"
-	"github.com/mca/mca/framework/internal/conform"
+	"github.com/mca/mca/framework/internal/testjob"
 	"github.com/mca/mca/framework/mpi"
 )
 
@@ -19,7 +19,7 @@ import (
 func logOf(t *testing.T, settings string, b body) string {
 	t.Helper()
 	var log strings.Builder
-	if err := jobOn(t, conform.OneHost(1), &log, settings, b); err != nil {
+	if err := jobOn(t, testjob.OneHost(1), &log, settings, b); err != nil {
 		t.Fatal(err)
 	}
 	return log.String()

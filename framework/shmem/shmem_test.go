@@ -11,15 +11,15 @@ import (
 	"testing"
 	"unsafe"
 
-	"github.com/mca/mca/framework/internal/conform"
+	"github.com/mca/mca/framework/internal/testjob"
 	"github.com/mca/mca/framework/shmem"
 )
 
 func group(t *testing.T, n int, run func(ctx context.Context, g shmem.Group) error) {
 	t.Helper()
-	before, mesh := conform.Resources(), conform.NewMesh(n)
-	err := conform.Each(t.Context(), n, func(ctx context.Context, rank int) error { return run(ctx, mesh.Member(rank)) })
-	if err := errors.Join(err, conform.Leaked(before)); err != nil {
+	before, mesh := testjob.Resources(), testjob.NewMesh(n)
+	err := testjob.Each(t.Context(), n, func(ctx context.Context, rank int) error { return run(ctx, mesh.Member(rank)) })
+	if err := errors.Join(err, testjob.Leaked(before)); err != nil {
 		t.Fatal(err)
 	}
 }
@@ -87,11 +87,11 @@ func TestRingWithManyWriters(t *testing.T) {
 	const capacity, writers, each = 128 << 10, 3, 3000
 	var plan shmem.Plan
 	region := plan.Reserve(shmem.RingSize(capacity, writers))
-	s, err := plan.Commit(t.Context(), conform.NewMesh(1).Member(0))
+	s, err := plan.Commit(t.Context(), testjob.NewMesh(1).Member(0))
 	if err != nil {
 		t.Fatal(err)
 	}
-	ring, data := shmem.RingAt(s.Bytes(region), capacity, writers), conform.Pattern(0, capacity+each)
+	ring, data := shmem.RingAt(s.Bytes(region), capacity, writers), testjob.Pattern(0, capacity+each)
 	payload := func(writer, i int) []byte { return data[writer+i:][:i*i%(capacity/4+1)>>(i%12)] }
 	alarm := make(chan struct{}, writers*each)
 	var bells [writers]chan struct{}

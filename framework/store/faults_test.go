@@ -17,8 +17,8 @@ import (
 	"github.com/mca/mca/checkpoint/snapshot"
 	"github.com/mca/mca/components/store/dir"
 	"github.com/mca/mca/framework"
-	"github.com/mca/mca/framework/internal/conform"
-	"github.com/mca/mca/framework/internal/rank"
+	"github.com/mca/mca/framework/internal/rte"
+	"github.com/mca/mca/framework/internal/testjob"
 	"github.com/mca/mca/framework/mpi"
 	"github.com/mca/mca/params"
 )
@@ -31,9 +31,9 @@ var (
 )
 
 func runJob(ctx context.Context, ranks int, settings string, run func(context.Context, *mpi.Comm) error) error {
-	hosts := conform.OneHost(ranks)
-	return conform.Job(ctx, hosts, io.Discard, func(ctx context.Context, inProcess func(*rank.Config)) error {
-		return mpi.Run(ctx, run, inProcess, func(c *rank.Config) {
+	hosts := testjob.OneHost(ranks)
+	return testjob.Job(ctx, hosts, io.Discard, func(ctx context.Context, inProcess func(*rte.Config)) error {
+		return mpi.Run(ctx, run, inProcess, func(c *rte.Config) {
 			for _, setting := range strings.Fields("btl=tcp " + settings) {
 				c.Settings = append(c.Settings, must(params.ParseFlag(setting)))
 			}

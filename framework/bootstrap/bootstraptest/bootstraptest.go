@@ -11,34 +11,34 @@ import (
 	"testing"
 
 	"github.com/mca/mca/framework/bootstrap"
-	"github.com/mca/mca/framework/internal/conform"
+	"github.com/mca/mca/framework/internal/testjob"
 )
 
 // Run checks a component in a job with one rank for each list of NAME=VALUE
 // parameters, or in a job of one rank if there is none.
 func Run(t *testing.T, c bootstrap.Component, ranks ...[]string) {
 	t.Helper()
-	conform.Test(t, componentCases(c, ranks))
+	testjob.Test(t, componentCases(c, ranks))
 }
 
 // Check is Run outside a test. It passes each case's outcome to report.
 func Check(ctx context.Context, c bootstrap.Component, report func(name string, err error), ranks ...[]string) {
-	conform.Check(ctx, componentCases(c, ranks), report)
+	testjob.Check(ctx, componentCases(c, ranks), report)
 }
 
 // RunModules is Run for a component whose ranks parameters cannot tell apart.
 // open returns the module of each of the size ranks of one job.
 func RunModules(t *testing.T, size int, open func(ctx context.Context, rank int) (bootstrap.Module, error)) {
 	t.Helper()
-	conform.Test(t, cases(size, open))
+	testjob.Test(t, cases(size, open))
 }
 
-func componentCases(c bootstrap.Component, ranks [][]string) []conform.Case {
+func componentCases(c bootstrap.Component, ranks [][]string) []testjob.Case {
 	if len(ranks) == 0 {
 		ranks = [][]string{nil}
 	}
 	return cases(len(ranks), func(ctx context.Context, rank int) (bootstrap.Module, error) {
-		modules, _, err := conform.Open(ctx, bootstrap.Framework, c, ranks[rank])
+		modules, _, err := testjob.Open(ctx, bootstrap.Framework, c, ranks[rank])
 		if err != nil {
 			return nil, err
 		}
@@ -46,10 +46,10 @@ func componentCases(c bootstrap.Component, ranks [][]string) []conform.Case {
 	})
 }
 
-func cases(size int, open func(ctx context.Context, rank int) (bootstrap.Module, error)) []conform.Case {
-	return []conform.Case{{Name: "Job", Check: func(ctx context.Context) error {
+func cases(size int, open func(ctx context.Context, rank int) (bootstrap.Module, error)) []testjob.Case {
+	return []testjob.Case{{Name: "Job", Check: func(ctx context.Context) error {
 		j := &job{ids: make([]bootstrap.Identity, size)}
-		return conform.Each(ctx, size, func(ctx context.Context, rank int) error {
+		return testjob.Each(ctx, size, func(ctx context.Context, rank int) error {
 			m, err := open(ctx, rank)
 			if err != nil {
 				return err
@@ -91,7 +91,7 @@ func (j *job) run(ctx context.Context, m bootstrap.Module, rank int) error {
 
 func (j *job) exchange(ctx context.Context, m bootstrap.Module, id bootstrap.Identity, round, size int) error {
 	key := fmt.Sprint("key.", round)
-	if err := m.Put(ctx, key, conform.Pattern(id.Rank, size)); err != nil {
+	if err := m.Put(ctx, key, testjob.Pattern(id.Rank, size)); err != nil {
 		return err
 	}
 	j.arrived.Add(1)
@@ -102,7 +102,7 @@ func (j *job) exchange(ctx context.Context, m bootstrap.Module, id bootstrap.Ide
 		return errors.New("the fence opened before all ranks had reached it")
 	}
 	for other := range id.Size {
-		if value, err := m.Get(ctx, other, key); err != nil || !bytes.Equal(value, conform.Pattern(other, size)) {
+		if value, err := m.Get(ctx, other, key); err != nil || !bytes.Equal(value, testjob.Pattern(other, size)) {
 			return errors.Join(fmt.Errorf("the %d bytes that rank %d put came back wrong", size, other), err)
 		}
 	}

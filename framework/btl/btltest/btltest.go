@@ -11,8 +11,8 @@ import (
 
 	"github.com/mca/mca/framework/bootstrap"
 	"github.com/mca/mca/framework/btl"
-	"github.com/mca/mca/framework/internal/conform"
 	"github.com/mca/mca/framework/internal/p2p"
+	"github.com/mca/mca/framework/internal/testjob"
 	"github.com/mca/mca/framework/memory"
 )
 
@@ -20,12 +20,12 @@ import (
 // small job that it reaches. Parameters are given as NAME=VALUE.
 func Run(t *testing.T, c btl.Component, params ...string) {
 	t.Helper()
-	conform.Test(t, suite{c, params}.cases())
+	testjob.Test(t, suite{c, params}.cases())
 }
 
 // Check is Run outside a test. It passes each case's outcome to report.
 func Check(ctx context.Context, c btl.Component, report func(name string, err error), params ...string) {
-	conform.Check(ctx, suite{c, params}.cases(), report)
+	testjob.Check(ctx, suite{c, params}.cases(), report)
 }
 
 type suite struct {
@@ -33,10 +33,10 @@ type suite struct {
 	params    []string
 }
 
-func (s suite) cases() []conform.Case {
+func (s suite) cases() []testjob.Case {
 	// With no spinning, every wait tests Arm.
 	sleepy := suite{s.component, append([]string{"mpi_spin=0"}, s.params...)}
-	return []conform.Case{
+	return []testjob.Case{
 		{Name: "Sizes", Check: s.job(2, sizes)},
 		{Name: "SizesAsleep", Check: sleepy.job(2, sizes)},
 		{Name: "Flood", Check: s.job(4, flood)},
@@ -60,14 +60,14 @@ type rank struct {
 
 func (s suite) job(n int, run func(context.Context, *rank) error) func(context.Context) error {
 	return func(ctx context.Context) error {
-		hub, mesh := bootstrap.NewHub(conform.OneHost(n)), conform.NewMesh(n)
-		return conform.Each(ctx, n, func(ctx context.Context, i int) error { return s.rank(ctx, hub, mesh.Member(i), run) })
+		hub, mesh := bootstrap.NewHub(testjob.OneHost(n)), testjob.NewMesh(n)
+		return testjob.Each(ctx, n, func(ctx context.Context, i int) error { return s.rank(ctx, hub, mesh.Member(i), run) })
 	}
 }
 
-func (s suite) rank(ctx context.Context, hub *bootstrap.Hub, group *conform.Member, run func(context.Context, *rank) error) (err error) {
+func (s suite) rank(ctx context.Context, hub *bootstrap.Hub, group *testjob.Member, run func(context.Context, *rank) error) (err error) {
 	id, boot := hub.Identity(group.Rank()), hub.Module(group.Rank())
-	modules, settings, err := conform.Open(ctx, btl.Framework, s.component, s.params)
+	modules, settings, err := testjob.Open(ctx, btl.Framework, s.component, s.params)
 	if err != nil {
 		return err
 	}
@@ -109,7 +109,7 @@ func (s suite) rank(ctx context.Context, hub *bootstrap.Hub, group *conform.Memb
 
 // swap sends messages of the given sizes to all peers at once, and checks theirs.
 func (r *rank) swap(ctx context.Context, sizes ...int) error {
-	data := conform.Pattern(0, slices.Max(sizes)+len(sizes)+8)
+	data := testjob.Pattern(0, slices.Max(sizes)+len(sizes)+8)
 	var sends []p2p.Handle
 	for i, size := range sizes {
 		for _, peer := range r.peers {

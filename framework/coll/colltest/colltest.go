@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/mca/mca/framework/coll"
-	"github.com/mca/mca/framework/internal/conform"
+	"github.com/mca/mca/framework/internal/testjob"
 )
 
 // Run checks every collective that a component is able to do against a serial
@@ -28,22 +28,22 @@ func Run(t *testing.T, c coll.Component, params ...string) {
 // RunKinds is Run for some of the collectives.
 func RunKinds(t *testing.T, c coll.Component, kinds []coll.Kind, params ...string) {
 	t.Helper()
-	var cases []conform.Case
+	var cases []testjob.Case
 	for _, n := range []int{2, 3, 4, 5, 6, 7, 8, 9, 16, 33} {
 		var scenes []*scene
 		for _, kind := range kinds {
 			scenes = append(scenes, scenesOf(kind, n)...)
 		}
-		cases = append(cases, conform.Case{Name: fmt.Sprint(n, "Ranks"), Check: func(ctx context.Context) error {
-			mesh := conform.NewMesh(n)
-			return conform.Each(ctx, n, func(ctx context.Context, rank int) error { return play(ctx, c, params, mesh.Member(rank), scenes) })
+		cases = append(cases, testjob.Case{Name: fmt.Sprint(n, "Ranks"), Check: func(ctx context.Context) error {
+			mesh := testjob.NewMesh(n)
+			return testjob.Each(ctx, n, func(ctx context.Context, rank int) error { return play(ctx, c, params, mesh.Member(rank), scenes) })
 		}})
 	}
-	conform.Test(t, cases)
+	testjob.Test(t, cases)
 }
 
-func play(ctx context.Context, c coll.Component, params []string, comm *conform.Member, scenes []*scene) (err error) {
-	modules, _, err := conform.Open(ctx, coll.Framework, c, params)
+func play(ctx context.Context, c coll.Component, params []string, comm *testjob.Member, scenes []*scene) (err error) {
+	modules, _, err := testjob.Open(ctx, coll.Framework, c, params)
 	if err != nil {
 		return err
 	}

@@ -9,7 +9,7 @@ import (
 
 	"github.com/mca/mca/checkpoint/codec"
 	"github.com/mca/mca/framework/coll"
-	"github.com/mca/mca/framework/internal/conform"
+	"github.com/mca/mca/framework/internal/testjob"
 )
 
 // An element's size is no power of two, so that cutting one in half shows.
@@ -102,7 +102,7 @@ func (s *scene) prepare() {
 		if s.blocked() {
 			size = s.blocks(rank).Start(s.n)
 		}
-		s.inputs = append(s.inputs, conform.Pattern(rank, size))
+		s.inputs = append(s.inputs, testjob.Pattern(rank, size))
 	}
 	if s.kind >= coll.Reduce && s.kind <= coll.ReduceScatter {
 		s.total = reference(s.inputs)

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/mca/mca/framework/internal/conform"
+	"github.com/mca/mca/framework/internal/testjob"
 	"github.com/mca/mca/framework/launch"
 )
 
@@ -21,7 +21,7 @@ func Run(t *testing.T, c launch.Component, host string, settings ...string) {
 	t.Helper()
 	on := func(check func(command) error) func(context.Context) error {
 		return func(ctx context.Context) error {
-			modules, _, err := conform.Open(ctx, launch.Framework, c, settings)
+			modules, _, err := testjob.Open(ctx, launch.Framework, c, settings)
 			if err != nil {
 				return err
 			}
@@ -29,7 +29,7 @@ func Run(t *testing.T, c launch.Component, host string, settings ...string) {
 			return errors.Join(check(func(argv ...string) (*exec.Cmd, error) { return m.Command(ctx, host, argv) }), m.Close(), m.Close())
 		}
 	}
-	conform.Test(t, []conform.Case{
+	testjob.Test(t, []testjob.Case{
 		{Name: "Arguments", Check: on(arguments)},
 		{Name: "Conversation", Check: on(conversation)},
 		{Name: "Failure", Check: on(failure)},
@@ -64,7 +64,7 @@ func conversation(run command) error {
 	}
 	var heard []byte
 	for i, size := range []int{16, 1, 3000, 40_000, 1} {
-		sent := conform.Pattern(i, size)
+		sent := testjob.Pattern(i, size)
 		_, err = in.Write(sent)
 		// Only the first may come after what a login prints.
 		for start := len(heard); err == nil && (len(heard)-start < size || i == 0 && !bytes.HasSuffix(heard, sent)); {

@@ -10,7 +10,7 @@ import (
 	"testing"
 	"unsafe"
 
-	"github.com/mca/mca/framework/internal/conform"
+	"github.com/mca/mca/framework/internal/testjob"
 	"github.com/mca/mca/framework/memory"
 )
 
@@ -21,7 +21,7 @@ func Run(t *testing.T, c memory.Component, params ...string) {
 	t.Helper()
 	with := func(least memory.Sight, check func(*memory.Space, *recorder) error) func(context.Context) error {
 		return func(ctx context.Context) error {
-			modules, _, err := conform.Open(ctx, memory.Framework, c, params)
+			modules, _, err := testjob.Open(ctx, memory.Framework, c, params)
 			if err != nil {
 				return err
 			}
@@ -35,13 +35,13 @@ func Run(t *testing.T, c memory.Component, params ...string) {
 			return check(space, r)
 		}
 	}
-	cases := []conform.Case{{Name: "Calls", Check: with(memory.Nothing, calls)}}
+	cases := []testjob.Case{{Name: "Calls", Check: with(memory.Nothing, calls)}}
 	for name, meddle := range meddlers {
-		cases = append(cases, conform.Case{Name: name, Check: with(memory.Everything, func(s *memory.Space, r *recorder) error {
+		cases = append(cases, testjob.Case{Name: name, Check: with(memory.Everything, func(s *memory.Space, r *recorder) error {
 			return behindItsBack(s, r, meddle)
 		})})
 	}
-	conform.Test(t, cases)
+	testjob.Test(t, cases)
 }
 
 type event struct {

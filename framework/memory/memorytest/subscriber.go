@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/mca/mca/checkpoint"
-	"github.com/mca/mca/framework/internal/conform"
+	"github.com/mca/mca/framework/internal/testjob"
 	"github.com/mca/mca/framework/memory"
 )
 
@@ -14,17 +14,17 @@ import (
 // without failing or hanging. What it makes of them is for its own tests.
 func RunSubscriber(t *testing.T, c memory.SubscriberComponent, params ...string) {
 	t.Helper()
-	conform.Test(t, subscriberCases(c, params))
+	testjob.Test(t, subscriberCases(c, params))
 }
 
 // CheckSubscriber is RunSubscriber outside a test. It passes each case's outcome to report.
 func CheckSubscriber(ctx context.Context, c memory.SubscriberComponent, report func(name string, err error), params ...string) {
-	conform.Check(ctx, subscriberCases(c, params), report)
+	testjob.Check(ctx, subscriberCases(c, params), report)
 }
 
-func subscriberCases(c memory.SubscriberComponent, params []string) []conform.Case {
-	return []conform.Case{{Name: "Life", Check: func(ctx context.Context) error {
-		modules, _, err := conform.Open(ctx, memory.Subscribers, c, params)
+func subscriberCases(c memory.SubscriberComponent, params []string) []testjob.Case {
+	return []testjob.Case{{Name: "Life", Check: func(ctx context.Context) error {
+		modules, _, err := testjob.Open(ctx, memory.Subscribers, c, params)
 		if err != nil || len(modules.Modules) == 0 {
 			return errors.Join(errors.New("it does not open"), err)
 		}
@@ -34,7 +34,7 @@ func subscriberCases(c memory.SubscriberComponent, params []string) []conform.Ca
 		for _, state := range []checkpoint.State{
 			checkpoint.Restart, checkpoint.Checkpoint, checkpoint.Continue, checkpoint.Checkpoint, checkpoint.RestartPre, checkpoint.Restart,
 		} {
-			err = errors.Join(err, modules.Enter(ctx, state), conform.Each(ctx, 4, func(context.Context, int) error {
+			err = errors.Join(err, modules.Enter(ctx, state), testjob.Each(ctx, 4, func(context.Context, int) error {
 				mem, err := space.Alloc(size)
 				if err != nil {
 					return err

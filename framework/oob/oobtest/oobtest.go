@@ -10,20 +10,20 @@ import (
 
 	"github.com/mca/mca/framework"
 	"github.com/mca/mca/framework/bootstrap"
-	"github.com/mca/mca/framework/internal/conform"
-	"github.com/mca/mca/framework/internal/messenger"
+	"github.com/mca/mca/framework/internal/oobtree"
+	"github.com/mca/mca/framework/internal/testjob"
 	"github.com/mca/mca/framework/oob"
 )
 
 // Run checks a component, with parameters given as NAME=VALUE.
 func Run(t *testing.T, c oob.Component, params ...string) {
 	t.Helper()
-	conform.Test(t, suite{c, params}.cases())
+	testjob.Test(t, suite{c, params}.cases())
 }
 
 // Check is Run outside a test. It passes each case's outcome to report.
 func Check(ctx context.Context, c oob.Component, report func(name string, err error), params ...string) {
-	conform.Check(ctx, suite{c, params}.cases(), report)
+	testjob.Check(ctx, suite{c, params}.cases(), report)
 }
 
 type suite struct {
@@ -31,8 +31,8 @@ type suite struct {
 	params    []string
 }
 
-func (s suite) cases() []conform.Case {
-	return []conform.Case{
+func (s suite) cases() []testjob.Case {
+	return []testjob.Case{
 		{Name: "Routing", Check: s.job(11, routing)},
 		{Name: "LongMessage", Check: s.job(2, longMessage)},
 		{Name: "Reconnect", Check: s.job(3, reconnect)},
@@ -42,21 +42,21 @@ func (s suite) cases() []conform.Case {
 }
 
 type rank struct {
-	*messenger.Messenger
+	*oobtree.Messenger
 	suite
 	id       bootstrap.Identity
 	boot     bootstrap.Module
 	modules  *framework.Selection[oob.Module]
 	settings framework.Settings
-	lost     chan *messenger.LostError
+	lost     chan *oobtree.LostError
 }
 
 func (s suite) job(n int, run func(context.Context, *rank) error) func(context.Context) error {
 	return func(ctx context.Context) error {
-		hub := bootstrap.NewHub(conform.OneHost(n))
-		return conform.Each(ctx, n, func(ctx context.Context, i int) error {
-			r := &rank{suite: s, id: hub.Identity(i), boot: hub.Module(i), lost: make(chan *messenger.LostError, n)}
-			r.Messenger = messenger.New(func(e *messenger.LostError) { r.lost <- e })
+		hub := bootstrap.NewHub(testjob.OneHost(n))
+		return testjob.Each(ctx, n, func(ctx context.Context, i int) error {
+			r := &rank{suite: s, id: hub.Identity(i), boot: hub.Module(i), lost: make(chan *oobtree.LostError, n)}
+			r.Messenger = oobtree.New(func(e *oobtree.LostError) { r.lost <- e })
 			defer r.Close()
 			if err := r.connect(ctx); err != nil {
 				return err
@@ -71,7 +71,7 @@ func (s suite) job(n int, run func(context.Context, *rank) error) func(context.C
 }
 
 func (r *rank) connect(ctx context.Context) (err error) {
-	if r.modules, r.settings, err = conform.Open(ctx, oob.Framework, r.component, r.params); err != nil {
+	if r.modules, r.settings, err = testjob.Open(ctx, oob.Framework, r.component, r.params); err != nil {
 		return err
 	}
 	return r.Connect(ctx, r.settings, r.id, r.boot, r.modules, nil)
@@ -97,12 +97,12 @@ func (r *rank) expect(ctx context.Context, origin int, want []byte) error {
 func routing(ctx context.Context, r *rank) error {
 	const each = 5
 	for i := range each * r.id.Size {
-		if err := r.Send(i/each, "test", conform.Pattern(r.id.Rank, i%each*100)); err != nil {
+		if err := r.Send(i/each, "test", testjob.Pattern(r.id.Rank, i%each*100)); err != nil {
 			return err
 		}
 	}
 	for i := range each * r.id.Size {
-		if err := r.expect(ctx, i/each, conform.Pattern(i/each, i%each*100)); err != nil {
+		if err := r.expect(ctx, i/each, testjob.Pattern(i/each, i%each*100)); err != nil {
 			return err
 		}
 	}
@@ -112,10 +112,10 @@ func routing(ctx context.Context, r *rank) error {
 
 func longMessage(ctx context.Context, r *rank) error {
 	const size = 8 << 20
-	if err := r.Send(1-r.id.Rank, "test", conform.Pattern(r.id.Rank, size)); err != nil {
+	if err := r.Send(1-r.id.Rank, "test", testjob.Pattern(r.id.Rank, size)); err != nil {
 		return err
 	}
-	return r.expect(ctx, 1-r.id.Rank, conform.Pattern(1-r.id.Rank, size))
+	return r.expect(ctx, 1-r.id.Rank, testjob.Pattern(1-r.id.Rank, size))
 }
 
 func reconnect(ctx context.Context, r *rank) error {
@@ -140,7 +140,7 @@ func lostPeer(ctx context.Context, r *rank) error {
 		return err
 	}
 	_, err := r.Recv(ctx, 1, "test")
-	if _, ok := errors.AsType[*messenger.LostError](err); !ok {
+	if _, ok := errors.AsType[*oobtree.LostError](err); !ok {
 		return fmt.Errorf("a receive from a rank that is gone gives %w", err)
 	}
 	if lost := <-r.lost; lost.Peer != 1 {
@@ -154,7 +154,7 @@ func tool(ctx context.Context, r *rank) error {
 	if r.id.Rank != 1 {
 		return nil
 	}
-	outsider := messenger.New(func(*messenger.LostError) {})
+	outsider := oobtree.New(func(*oobtree.LostError) {})
 	var opened []*framework.Selection[oob.Module]
 	defer func() {
 		outsider.Close()
@@ -163,7 +163,7 @@ func tool(ctx context.Context, r *rank) error {
 		}
 	}()
 	attach := func(id bootstrap.Identity) error {
-		modules, settings, err := conform.Open(ctx, oob.Framework, r.component, r.params)
+		modules, settings, err := testjob.Open(ctx, oob.Framework, r.component, r.params)
 		if err != nil {
 			return err
 		}

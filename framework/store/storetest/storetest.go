@@ -17,27 +17,27 @@ import (
 	"testing/iotest"
 
 	"github.com/mca/mca/checkpoint/snapshot"
-	"github.com/mca/mca/framework/internal/conform"
+	"github.com/mca/mca/framework/internal/testjob"
 	"github.com/mca/mca/framework/store"
 )
 
 // Run checks a component, with parameters given as NAME=VALUE.
 func Run(t *testing.T, c store.Component, params ...string) {
 	t.Helper()
-	conform.Test(t, cases(c, params))
+	testjob.Test(t, cases(c, params))
 }
 
 // Check is Run outside a test. It passes each case's outcome to report.
 func Check(ctx context.Context, c store.Component, report func(name string, err error), params ...string) {
-	conform.Check(ctx, cases(c, params), report)
+	testjob.Check(ctx, cases(c, params), report)
 }
 
-func cases(c store.Component, params []string) []conform.Case {
+func cases(c store.Component, params []string) []testjob.Case {
 	with := func(check func(context.Context, snapshot.Store) error) func(context.Context) error {
 		return func(ctx context.Context) error {
 			dir := filepath.Join(os.TempDir(), "mca-storetest-"+rand.Text())
 			defer os.RemoveAll(dir)
-			modules, _, err := conform.Open(ctx, store.Framework, c, params)
+			modules, _, err := testjob.Open(ctx, store.Framework, c, params)
 			if err != nil {
 				return err
 			}
@@ -54,7 +54,7 @@ func cases(c store.Component, params []string) []conform.Case {
 			return err
 		}
 	}
-	return []conform.Case{
+	return []testjob.Case{
 		{Name: "Files", Check: with(files)},
 		{Name: "Errors", Check: with(failures)},
 		{Name: "OnePublisherWins", Check: with(onePublisherWins)},
@@ -69,7 +69,7 @@ func expectList(ctx context.Context, s snapshot.Store, want map[string]int64) er
 }
 
 func files(ctx context.Context, s snapshot.Store) error {
-	long, part := conform.Pattern(0, 20<<20+1), make([]byte, 5<<20)
+	long, part := testjob.Pattern(0, 20<<20+1), make([]byte, 5<<20)
 	err := errors.Join(
 		expectList(ctx, s, nil),
 		s.Put(ctx, "1/long", bytes.NewReader(long)), s.Put(ctx, "1/empty", bytes.NewReader(nil)), s.Publish(ctx, "top", []byte("abc")),
@@ -104,8 +104,8 @@ func failures(ctx context.Context, s snapshot.Store) error {
 
 func onePublisherWins(ctx context.Context, s snapshot.Store) error {
 	var winners, winner atomic.Int32
-	err := conform.Each(ctx, 8, func(ctx context.Context, i int) error {
-		err := s.Publish(ctx, "1/manifest", conform.Pattern(i, 1000))
+	err := testjob.Each(ctx, 8, func(ctx context.Context, i int) error {
+		err := s.Publish(ctx, "1/manifest", testjob.Pattern(i, 1000))
 		if err == nil {
 			winners.Add(1)
 			winner.Store(int32(i))
@@ -115,7 +115,7 @@ func onePublisherWins(ctx context.Context, s snapshot.Store) error {
 		return nil
 	})
 	got := make([]byte, 1000)
-	if err = errors.Join(err, s.ReadAt(ctx, "1/manifest", got, 0)); err == nil && (winners.Load() != 1 || !bytes.Equal(got, conform.Pattern(int(winner.Load()), 1000))) {
+	if err = errors.Join(err, s.ReadAt(ctx, "1/manifest", got, 0)); err == nil && (winners.Load() != 1 || !bytes.Equal(got, testjob.Pattern(int(winner.Load()), 1000))) {
 		return fmt.Errorf("%d publishers won, or the file is not the winner's", winners.Load())
 	}
 	return errors.Join(err, expectList(ctx, s, map[string]int64{"1/manifest": 1000}))

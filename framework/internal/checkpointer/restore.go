@@ -1,0 +1,203 @@
+package checkpointer
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/mca/mca/checkpoint/snapshot"
+	"github.com/mca/mca/framework/internal/jobctl"
+	"github.com/mca/mca/framework/internal/oobtree"
+	"github.com/mca/mca/framework/internal/p2p"
+	"github.com/mca/mca/framework/internal/rte"
+)
+
+// restore fills the variables. If it is refused, it leaves the program's files and the directory as they were.
+func (c *Control) restore(ctx context.Context, state *snapshot.State, shares []snapshot.Share, comms []Communicator) error {
+	m, messages, damage, err := c.load(ctx, state, shares)
+	if err == nil && m == nil {
+		return jobWide(fmt.Sprintf("no snapshot in %s is good, and none has been deleted: %s",
+			c.Dir(), strings.Join(damage, "; ")))
+	}
+	if err == nil {
+		err = c.settle(ctx, state, m, messages, comms)
+	}
+	if _, agreed := errors.AsType[*rte.JobError](err); agreed {
+		if c.coord != nil {
+			c.coord.keepFinished(ctx)
+		}
+		// The first rank to fail ends the job, so none may until all have put things back.
+		_ = c.rt.World("protect").Barrier(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	if m.Ranks == c.rt.ID.Size || !c.rt.Config.FreeCut { // Otherwise no rank need have had this one's part.
+		c.mu.Lock()
+		c.placement.site = m.Shares[min(c.rt.ID.Rank, m.Ranks-1)].CallSite
+		c.mu.Unlock()
+	}
+	c.log().Info("restored", "snapshot", m.Number)
+	if c.coord == nil {
+		return nil
+	}
+	c.coord.record("restored snapshot %d on %d ranks", m.Number, c.rt.ID.Size)
+	// A rank inside a test has no command line of its own.
+	if now := c.describeRun(); c.rt.OwnProcess() && m.Foreign == nil && !equalArguments(m.Run, now) {
+		c.log().Warn("going on with changed arguments; new snapshots will replace those of the old command line",
+			"was", m.CommandLine(), "now", now.CommandLine())
+	}
+	return nil
+}
+
+// settle takes a snapshot that every rank has loaded into use. All ranks agree after each step: so no file
+// is cut until nothing but a hook can refuse, and no hook runs until every saved message has been queued.
+func (c *Control) settle(
+	ctx context.Context, state *snapshot.State, m *snapshot.Manifest, messages []byte, comms []Communicator,
+) error {
+	truncation, err := state.PlanTruncation(m, c.rt.ID.Size, c.Dir())
+	if err == nil {
+		defer truncation.Close()
+		err = c.release(m, messages, comms)
+	}
+	if err == nil && c.coord != nil {
+		err = c.coord.checkLease(ctx)
+	}
+	if _, err := c.agree(ctx, err); err != nil {
+		return err
+	}
+	anyHooks, err := oobtree.Reduce(ctx, c.rt.World("protect"), state.HasAfterRestore(),
+		func(a, b bool) bool { return a || b })
+	if err != nil {
+		return err
+	}
+	if anyHooks {
+		if err := truncation.Backup(); err != nil {
+			c.log().Info("an appended file cannot be put back if a hook fails", "error", err)
+		}
+		if err := c.rt.World("protect").Barrier(ctx); err != nil { // Ranks may share a file.
+			return err
+		}
+	}
+	if _, err = c.agree(ctx, truncation.Apply()); err == nil && anyHooks {
+		_, err = c.agree(ctx, state.AfterRestore())
+	}
+	if err != nil {
+		if err := truncation.Undo(); err != nil {
+			c.log().Warn("could not put back the end of an appended file", "error", err)
+		}
+	}
+	return err
+}
+
+// checkLease fails if another run has taken the directory, and with it the program's files.
+func (d *coordinator) checkLease(ctx context.Context) error {
+	tenure, err := d.lease(ctx)
+	if err == nil {
+		err = tenure.Check(ctx)
+	} else if !errors.Is(err, snapshot.ErrSuperseded) {
+		return nil // A directory that cannot be written can still be restarted from.
+	}
+	if err != nil {
+		return fmt.Errorf("cannot restart from %s: %w", d.Dir(), err)
+	}
+	return nil
+}
+
+// keepFinished lets a job that had finished stay so, after a restart that was refused.
+// Otherwise the next resume would go back to its last snapshot.
+func (d *coordinator) keepFinished(ctx context.Context) {
+	earlier, finished := d.listing.Finished(ctx)
+	if !finished {
+		return
+	}
+	tenure, err := d.lease(ctx)
+	if err == nil {
+		err = tenure.Finish(ctx, earlier)
+	}
+	if err != nil {
+		d.log().Info("could not record again that the job had finished", "error", err)
+	}
+}
+
+// load tries the candidates in turn, and all ranks fall back together. The manifest is nil if all are damaged.
+func (c *Control) load(
+	ctx context.Context, state *snapshot.State, shares []snapshot.Share,
+) (_ *snapshot.Manifest, messages []byte, damage []string, _ error) {
+	listing, listErr := snapshot.List(ctx, c.rt.Store)
+	for _, number := range c.plan.Candidates {
+		if c.coord != nil {
+			c.coord.announce(func(n *jobctl.News) { n.From = number })
+		}
+		var m *snapshot.Manifest
+		err := listErr
+		if err == nil {
+			m, err = listing.Manifest(ctx, number)
+		}
+		if err == nil {
+			err = cmp.Or(c.distrust(m), listing.CheckFiles(m))
+		}
+		if err == nil {
+			messages, err = state.Restore(ctx, c.rt.Store, m, shares)
+		}
+		v, err := c.agree(ctx, err)
+		if err != nil || v.Damage == "" {
+			return m, messages, damage, err
+		}
+		damage = append(damage, v.Damage)
+		if c.coord != nil {
+			c.log().Warn("cannot use a snapshot", "snapshot", number, "reason", c.Dir()+"/"+v.Damage)
+			c.coord.record("cannot use snapshot %d: %s", number, v.Damage)
+			c.coord.post(func() { c.coord.damaged[number] = true })
+		}
+	}
+	return nil, nil, damage, nil
+}
+
+// members describes a communicator, with runs of world ranks written as 0-3.
+func (comm Communicator) members() string {
+	var runs []string
+	for i := 0; i < comm.Size; i++ {
+		first := comm.World(i)
+		for i+1 < comm.Size && comm.World(i+1) == comm.World(i)+1 {
+			i++
+		}
+		if runs = append(runs, fmt.Sprint(first)); comm.World(i) > first {
+			runs[len(runs)-1] += fmt.Sprint("-", comm.World(i))
+		}
+	}
+	return strings.Join(runs, ",")
+}
+
+func describe(comms []Communicator) (all []string) {
+	for _, comm := range comms {
+		all = append(all, comm.members())
+	}
+	return all
+}
+
+// release puts the saved messages ahead of any new ones.
+func (c *Control) release(m *snapshot.Manifest, data []byte, comms []Communicator) error {
+	if m.Ranks != c.rt.ID.Size {
+		return nil // so there are none
+	}
+	share := m.Shares[c.rt.ID.Rank]
+	if now := describe(comms); !slices.Equal(now, share.Communicators) {
+		return fmt.Errorf("rank %d made communicators of ranks %q before Protect, but for snapshot %d it had made %q", c.rt.ID.Rank, now, m.Number, share.Communicators)
+	}
+	for _, msg := range share.Messages {
+		comm := comms[msg.Communicator]
+		if msg.Source >= comm.Size {
+			return fmt.Errorf("snapshot %d has a message from a rank that does not exist", m.Number)
+		}
+		envelope := p2p.Envelope{Context: comm.Context, Source: int32(msg.Source), Tag: int32(msg.Tag)}
+		if err := c.engine.Inject(comm.World(msg.Source), p2p.Held{Envelope: envelope, Data: data[:msg.Size]}); err != nil {
+			return err
+		}
+		data = data[msg.Size:]
+	}
+	return nil
+}

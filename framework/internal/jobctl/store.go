@@ -1,0 +1,118 @@
+package jobctl
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/mca/mca/checkpoint/snapshot"
+	"github.com/mca/mca/params"
+)
+
+// A storeRecord is left in a checkpoint directory whose snapshots are kept somewhere else.
+type storeRecord struct {
+	CheckpointDir string            `json:"checkpoint_dir"` // A store may name its files after this path.
+	Generation    int               `json:"generation"`     // The store has this run's claim.
+	Params        map[string]string `json:"params"`         // These select the store, and find its plugin.
+}
+
+// storeFile returns the path of a checkpoint directory's storeRecord.
+func storeFile(dir string) string { return filepath.Join(dir, "mca-store.json") }
+
+// RememberStore records in dir which store has the given generation's claim, unless dir itself has.
+func RememberStore(dir string, generation int, set *params.Set) error {
+	earlier, err := readStoreRecord(dir)
+	switch local := hasClaim(dir, generation); {
+	case local && earlier != nil:
+		return os.Remove(storeFile(dir))
+	case local:
+		return nil
+	case err != nil: // The file may be the user's.
+		return err
+	}
+	return Write(storeFile(dir), storeRecord{dir, generation, storeParams(set)})
+}
+
+func storeParams(set *params.Set) map[string]string {
+	picked := map[string]string{}
+	for _, e := range set.Entries() {
+		family, _, _ := strings.Cut(e.Name, "_")
+		wanted := family == "store" && e.Name != "store_verbose" && e.Name != "store_timeout" || family == "plugin"
+		if wanted && e.Setting.Source.Kind != params.FromDefault {
+			picked[e.Name] = e.Value
+		}
+	}
+	return picked
+}
+
+// readStoreRecord returns nil if dir has none. It does not check who wrote the record.
+func readStoreRecord(dir string) (*storeRecord, error) {
+	f, err := os.OpenFile(storeFile(dir), os.O_RDONLY|cautious, 0)
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	record := new(storeRecord)
+	if err := json.NewDecoder(f).Decode(record); err != nil || record.Generation < 1 {
+		return nil, fmt.Errorf("%s should say which store has the snapshots, and is damaged; "+
+			"remove it, and give the store's parameters", f.Name())
+	}
+	return record, nil
+}
+
+// StoreSettings returns the parameters that dir remembers, as settings that yield to any given for this run.
+// There are none if another user could have written them, since they may name a plugin to run. Nor are there
+// any in a copy of the directory, which would take over the original's snapshots with them.
+func StoreSettings(dir string) (settings []params.Setting) {
+	if dir == "" {
+		return nil
+	}
+	record, err := Read[storeRecord](storeFile(dir))
+	if err != nil || snapshot.IsCopy(dir, record.CheckpointDir) {
+		return nil // A run that needed them is refused when it finds the wrong store.
+	}
+	source := params.Source{Kind: params.FromUserFile, Where: storeFile(dir), Line: 1}
+	for _, name := range slices.Sorted(maps.Keys(record.Params)) {
+		settings = append(settings, params.Setting{Name: name, Value: record.Params[name], Source: source})
+	}
+	return settings
+}
+
+// CheckStore fails if dir shows that its snapshots are not in the store that was listed.
+func CheckStore(dir string, listing *snapshot.Directory) error {
+	record, err := readStoreRecord(dir)
+	if err != nil {
+		return err
+	}
+	if record != nil && record.Generation > listing.Generation {
+		where := "give the store's parameters that it lists"
+		if record.CheckpointDir != dir {
+			where = "they were taken with checkpoint_dir=" + record.CheckpointDir
+		}
+		return params.Errorf("%s says that the job's snapshots are in another store than this run's; %s, "+
+			"or remove that file to start afresh", storeFile(dir), where)
+	}
+	if record != nil || listing.Generation > 0 {
+		return nil
+	}
+	if local, _ := fs.Glob(os.DirFS(dir), "[1-9]*/g*-r0.data"); len(local) > 0 && hasClaim(dir, 1) {
+		return params.Errorf("%s holds a job's snapshots, and this run's store does not; "+
+			"add --param store=dir, or choose another checkpoint_dir", dir)
+	}
+	return nil
+}
+
+// hasClaim reports whether a generation's claim is in dir itself, as it is with store dir.
+func hasClaim(dir string, generation int) bool {
+	_, err := os.Lstat(filepath.Join(dir, "runs", fmt.Sprint(generation)))
+	return err == nil
+}

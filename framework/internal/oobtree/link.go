@@ -1,0 +1,111 @@
+package oobtree
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/mca/mca/framework"
+	"github.com/mca/mca/framework/stream"
+	"github.com/mca/mca/params"
+)
+
+var timeout = params.Duration(params.Spec{
+	Name: "oob_timeout", Default: "90s", Level: params.Tuner, Uniform: true,
+	Help: "How long a neighbour may miss its heartbeats before it counts as lost. 0 waits for ever, as a debugger needs.",
+})
+
+func init() { framework.Default.Declare(timeout.Spec) }
+
+const (
+	// beats is how many heartbeats fit in oob_timeout. Silence is counted in
+	// our own beats, not on the clock, so a job that is suspended as a whole
+	// does not lose itself.
+	beats = 10
+	// linger is how long a closing link waits for its peer to hang up too.
+	linger = 2 * time.Second
+)
+
+// A link is the connection to one neighbour or tool.
+type link struct {
+	peer   int
+	conn   net.Conn
+	out    *queue[[]byte]
+	silent atomic.Int32 // beats since the peer was last heard
+}
+
+func newLink(peer int, conn net.Conn) *link {
+	return &link{peer: peer, conn: conn, out: newQueue[[]byte]()}
+}
+
+// run carries frames until the link ends. It returns nil if the peer said goodbye.
+func (l *link) run(timeout time.Duration, receive func(frame)) error {
+	var wg sync.WaitGroup
+	over := make(chan struct{})
+	wg.Go(l.write)
+	if timeout > 0 {
+		wg.Go(func() { l.beat(timeout, over) })
+	}
+	err := l.read(receive)
+	close(over)
+	l.out.close()
+	l.conn.Close()
+	wg.Wait()
+	switch {
+	case l.silent.Load() > beats:
+		return fmt.Errorf("it has been silent for oob_timeout=%v", timeout)
+	case errors.Is(err, io.EOF):
+		return errors.New("it closed its control connection")
+	}
+	return err
+}
+
+func (l *link) read(receive func(frame)) error {
+	r := bufio.NewReader(l.conn)
+	for {
+		body, err := stream.ReadFrame(r)
+		if err != nil {
+			return err
+		}
+		f, err := decodeFrame(body)
+		if err != nil || f.kind == kindGoodbye {
+			return err
+		}
+		l.silent.Store(0)
+		if f.kind != kindHeartbeat {
+			receive(f)
+		}
+	}
+}
+
+func (l *link) write() {
+	for body := range l.out.all {
+		if stream.WriteFrame(l.conn, body) != nil {
+			return // the reader finds out why
+		}
+	}
+}
+
+func (l *link) beat(timeout time.Duration, over <-chan struct{}) {
+	for l.silent.Add(1) <= beats {
+		select {
+		case <-time.After(timeout / beats):
+			l.out.push(frame{kind: kindHeartbeat}.encode())
+		case <-over:
+			return
+		}
+	}
+	l.conn.Close()
+}
+
+// leave sends what is queued, and a goodbye at which the peer hangs up. Closing
+// first could reset the connection and take undelivered frames with it.
+func (l *link) leave() {
+	l.out.push(frame{kind: kindGoodbye}.encode())
+	_ = l.conn.SetDeadline(time.Now().Add(linger)) // fails only if it is closed already
+}
