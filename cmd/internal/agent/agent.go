@@ -1,17 +1,21 @@
 package agent
 
 import (
-	"encoding/gob"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"os/signal"
+	"slices"
 	"sync"
 	"syscall"
 	"time"
 
+	"github.com/fxamacker/cbor/v2"
 	"github.com/hashicorp/yamux"
 
+	"github.com/mca/mca/cmd/internal/agent/proc"
+	mcaboot "github.com/mca/mca/components/bootstrap/mca"
 	"github.com/mca/mca/framework/stream"
 )
 
@@ -19,22 +23,22 @@ import (
 const grace = 700 * time.Millisecond
 
 type agent struct {
-	orders Orders
+	request StartRequest
 
 	sending sync.Mutex
-	events  *gob.Encoder // gob, because arguments and paths need not be UTF-8
+	events  *cbor.Encoder
 
-	mu        sync.Mutex
-	processes []*process
-	ending    bool
-	stop      syscall.Signal // that ranks yet to start must get too
-	running   sync.WaitGroup
+	mu         sync.Mutex
+	processes  map[int]*proc.Process // The keys are ranks.
+	ending     bool
+	stopSignal syscall.Signal // Ranks that start after it was sent must get it too.
+	running    sync.WaitGroup
 }
 
 // Serve runs an agent until the launcher hangs up, and leaves no rank alive.
 func Serve() error {
 	// Batch systems signal every process of a job, and it is the ranks that
-	// must answer. Catching, unlike ignoring, is not inherited.
+	// must answer. The signals are caught, because the ranks would inherit ignoring them.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT, syscall.SIGPIPE)
 	if err := greet(os.Stdout); err != nil {
 		return err
@@ -45,22 +49,22 @@ func Serve() error {
 	}
 	control, err := session.Accept()
 	if err != nil {
-		return nil //nolint:nilerr // a launcher that gave up says why itself
+		return nil //nolint:nilerr // A launcher that gave up says why itself.
 	}
-	a := &agent{events: gob.NewEncoder(control)}
-	commands := gob.NewDecoder(control)
-	if commands.Decode(&a.orders) != nil {
-		return nil //nolint:nilerr // as above
+	a := &agent{events: cbor.NewEncoder(control), processes: map[int]*proc.Process{}}
+	commands := NewDecoder(control)
+	if commands.Decode(&a.request) != nil {
+		return nil //nolint:nilerr // A launcher that gave up says why itself.
 	}
 	a.running.Go(func() { a.startAll(session) })
-	heard := make(chan Command)
+	received := make(chan Command)
 	go func() {
-		defer close(heard)
+		defer close(received)
 		for c := (Command{}); commands.Decode(&c) == nil; c = (Command{}) {
-			heard <- c
+			received <- c
 		}
 	}()
-	if !a.obey(heard) {
+	if !a.commandLoop(received) {
 		a.kill()
 		return errors.New("the launcher fell silent, so its ranks were killed")
 	}
@@ -69,19 +73,25 @@ func Serve() error {
 	return nil
 }
 
-// obey carries out commands until the launcher hangs up. It returns false if that falls silent instead.
-func (a *agent) obey(commands <-chan Command) bool {
-	beat := time.Tick(a.orders.Patience / Beats)
-	for silent, suspended := 0, false; silent <= Beats || suspended; {
+// commandLoop carries out commands until the launcher hangs up. It returns false if the launcher falls silent instead.
+func (a *agent) commandLoop(commands <-chan Command) bool {
+	suspended := false // The launcher suspends itself after its ranks, and is then expected to be silent.
+	for {
+		var watchdog *stream.Watchdog
+		silent := make(chan struct{})
+		if a.request.SilenceLimit > 0 && !suspended {
+			watchdog = stream.NewWatchdog(a.request.SilenceLimit, func() { close(silent) })
+		}
 		select {
-		case <-beat:
-			silent++
+		case <-silent:
+			return false
 		case c, open := <-commands:
-			switch silent = 0; {
+			watchdog.Stop()
+			switch {
 			case !open:
 				return true
-			case c.Beat:
-				go a.send(Event{Beat: true}) // a cut connection must not stop the count
+			case c.Heartbeat:
+				go a.send(Event{Heartbeat: true}) // A write to a cut connection must not block this loop.
 			case c.Kill:
 				a.kill()
 			case c.End:
@@ -92,44 +102,59 @@ func (a *agent) obey(commands <-chan Command) bool {
 			}
 		}
 	}
-	return false
 }
 
 func (a *agent) startAll(session *yamux.Session) {
-	shares := share(len(a.orders.Ranks), a.orders.CPUsPerRank, a.orders.BindToCore)
-	for i, rank := range a.orders.Ranks {
+	shares := proc.ShareCPUs(len(a.request.Ranks), a.request.CPUsPerRank, a.request.BindToCore)
+	for local, rank := range a.request.Ranks {
 		streams, err := NextStreams(rank.Number, session.Accept)
 		if err != nil {
 			return
 		}
-		p := &process{rank: rank, streams: streams}
-		a.mu.Lock()
-		event := Event{Rank: rank.Number, Ended: true, Killed: true}
-		if !a.ending {
-			event = p.start(a.orders, i, shares[i])
+		env := append(slices.Concat(os.Environ(), a.request.Inherited, rank.Env, a.request.Env),
+			fmt.Sprint("MCA_RANK=", rank.Number), fmt.Sprint("MCA_LOCAL_RANK=", local),
+			fmt.Sprint("MCA_LOCAL_SIZE=", len(a.request.Ranks)), mcaboot.EnvFD+"=3")
+		spec := proc.Spec{Argv: rank.Argv, Env: env, Dir: a.request.Dir, Path: a.request.Path, CPUs: shares[local]}
+		p, event := a.start(rank.Number, spec, streams)
+		a.send(event)
+		if event.Ended {
+			streams.Close()
+			continue
 		}
-		if !event.Ended {
-			if a.processes = append(a.processes, p); a.stop != 0 {
-				p.signal(a.stop)
-			}
-		}
-		a.mu.Unlock()
-		if a.send(event); event.Ended {
-			p.closeStreams()
-		} else {
-			a.running.Go(func() { p.wait(a.send) })
-		}
+		a.running.Go(func() {
+			p.Wait(func(status int, sig syscall.Signal, killed bool) {
+				a.send(Event{Rank: rank.Number, Ended: true, Status: status, Signal: sig, Killed: killed})
+			})
+		})
 	}
+}
+
+// start starts one rank, unless the run is ending. The event says how that went.
+func (a *agent) start(rank int, spec proc.Spec, streams proc.Streams) (*proc.Process, Event) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.ending {
+		return nil, Event{Rank: rank, Ended: true, Killed: true}
+	}
+	p, status, err := proc.Start(spec, streams)
+	if err != nil {
+		return nil, Event{Rank: rank, Ended: true, Status: status, Err: err.Error()}
+	}
+	a.processes[rank] = p
+	if a.stopSignal != 0 {
+		p.Signal(a.stopSignal)
+	}
+	return p, Event{Rank: rank, Pid: p.Pid()}
 }
 
 func (a *agent) send(e Event) {
 	a.sending.Lock()
 	defer a.sending.Unlock()
-	_ = a.events.Encode(e) // if the launcher has gone, Serve's read ends too
+	_ = a.events.Encode(e) // If the launcher has gone, Serve's read fails too.
 }
 
-// stopAll lets no more ranks start, and does something to those that have.
-func (a *agent) stopAll(do func(*process)) {
+// stopAll lets no more ranks start, and calls do for each that has started.
+func (a *agent) stopAll(do func(*proc.Process)) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.ending = true
@@ -142,21 +167,16 @@ func (a *agent) signal(c Command) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if c.Signal == syscall.SIGTERM || c.Signal == syscall.SIGINT || c.Signal == syscall.SIGHUP {
-		a.stop = c.Signal
+		a.stopSignal = c.Signal
 	}
-	for _, p := range a.processes {
-		// A pid is believed only if it is in the rank's group.
-		if pid := c.Pids[p.rank.Number]; pid > 0 && p.holds(pid) {
-			_ = syscall.Kill(pid, c.Signal) // it may just have ended
-		} else {
-			p.signal(c.Signal)
-		}
+	for rank, p := range a.processes {
+		p.SignalMember(c.Pids[rank], c.Signal)
 	}
 }
 
-func (a *agent) kill() { a.stopAll((*process).kill) }
+func (a *agent) kill() { a.stopAll((*proc.Process).Kill) }
 
 func (a *agent) end() {
-	a.stopAll((*process).hangUp)
+	a.stopAll((*proc.Process).HangUp)
 	stream.NewWatchdog(grace, a.kill)
 }

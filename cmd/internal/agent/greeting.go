@@ -12,31 +12,33 @@ import (
 	"github.com/mca/mca/cmd/internal/build"
 )
 
-// marker starts the greeting's line. It and Version are all that two versions of mca must agree on.
+// marker starts the greeting's line. Different versions of mca need to agree only on it and on the Version field.
 const marker = "mca agent: "
 
 // A Greeting is an agent's first line.
 type Greeting struct {
 	Version  string
 	Hostname string
-	Machine  string // equal for two agents whose ranks can share memory
+	Machine  string // It is equal for two agents whose ranks can share memory.
 	CPUs     int
 	Pid      int
 }
 
 // Here returns the greeting of this process.
 func Here() Greeting {
-	name, _ := os.Hostname()                                  // the boot id may still tell hosts apart
-	boot, _ := os.ReadFile("/proc/sys/kernel/random/boot_id") // or the name
+	// Either the name or the boot id is enough to tell hosts apart, so errors are ignored.
+	name, _ := os.Hostname()
+	boot, _ := os.ReadFile("/proc/sys/kernel/random/boot_id")
 	cpus := runtime.NumCPU()
-	if os.Getenv("GOMAXPROCS") == "" { // then it allows for a cgroup's quota
+	if os.Getenv("GOMAXPROCS") == "" { // The default GOMAXPROCS allows for a cgroup's quota.
 		cpus = runtime.GOMAXPROCS(0)
 	}
-	return Greeting{build.Version(), name, fmt.Sprint(name, "/", strings.TrimSpace(string(boot)), "/", os.Getuid()), cpus, os.Getpid()}
+	machine := fmt.Sprint(name, "/", strings.TrimSpace(string(boot)), "/", os.Getuid())
+	return Greeting{build.Version(), name, machine, cpus, os.Getpid()}
 }
 
 func greet(w io.Writer) error {
-	line, _ := json.Marshal(Here()) // plain data always encodes
+	line, _ := json.Marshal(Here()) // Plain data always encodes.
 	_, err := fmt.Fprintf(w, "\n%s%s\n", marker, line)
 	return err
 }
@@ -48,7 +50,8 @@ func ReadGreeting(r *bufio.Reader, banner io.Writer) (g Greeting, err error) {
 		if text, found := strings.CutPrefix(string(line), marker); found {
 			return g, json.Unmarshal([]byte(text), &g)
 		}
-		if _, _ = banner.Write(line); err != nil && err != bufio.ErrBufferFull { //nolint:errorlint // it is never wrapped
+		_, _ = banner.Write(line)
+		if err != nil && err != bufio.ErrBufferFull { //nolint:errorlint // ReadSlice never wraps it.
 			return g, err
 		}
 	}

@@ -1,11 +1,9 @@
-// Package agent is the launcher's hand on one host. It starts the host's ranks,
-// carries their streams and signals, and kills them if the launcher goes away,
-// which nothing inside a killed launcher could do.
+// Package agent acts for the launcher on one host. It starts the host's ranks, carries their streams and signals, and
+// kills them if the launcher goes away, which a launcher that has been killed could not do itself.
 //
-// The two talk over the agent's standard input and output, which after the
-// agent's Greeting are multiplexed. The launcher opens a control stream, on which
-// it sends Orders and then Commands and gets Events, and then each rank's
-// Streams in the order of Orders.Ranks.
+// The two talk over the agent's standard input and output, which are multiplexed after the agent's Greeting.
+// The launcher first opens a control stream, on which it sends a StartRequest and then Commands, and receives Events,
+// all in CBOR. It then opens each rank's streams, in the order of StartRequest.Ranks.
 package agent
 
 import (
@@ -15,22 +13,25 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/fxamacker/cbor/v2"
 	"github.com/hashicorp/yamux"
+
+	"github.com/mca/mca/cmd/internal/agent/proc"
 )
 
 // Subcommand is the hidden mca command that runs an agent.
 const Subcommand = "agent"
 
-// Orders say what to start.
-type Orders struct {
-	Dir         string
-	Inherited   []string      // of the launcher's environment, on top of the agent's own
-	Env         []string      // on top of each rank's
-	Path        string        // the launcher's PATH, for a program that is not on the host's
-	Patience    time.Duration // with a silent launcher; 0 for ever
-	Ranks       []Rank
-	BindToCore  bool
-	CPUsPerRank int // 0 for a fair share
+// A StartRequest says which ranks an agent is to start.
+type StartRequest struct {
+	Dir          string
+	Inherited    []string      // These variables of the launcher's override the agent's own.
+	Env          []string      // These variables override each rank's.
+	Path         string        // It is the launcher's PATH, for a program that is not on the host's.
+	SilenceLimit time.Duration // The agent kills its ranks if the launcher is silent for this long, unless it is 0.
+	Ranks        []Rank
+	BindToCore   bool
+	CPUsPerRank  int // Zero gives each rank a fair share.
 }
 
 // A Rank is one process to start.
@@ -40,37 +41,38 @@ type Rank struct {
 	Env    []string
 }
 
-// A Command is for all the host's ranks.
+// A Command applies to all the host's ranks.
 type Command struct {
 	Signal syscall.Signal
-	// Pids, by rank, are the programs that alone get Signal, since it would kill a wrapper around them.
-	Pids map[int]int
-	End  bool // close the lifelines, and soon after kill
-	Kill bool // the ranks, at once
-	Beat bool // answer with a Beat
+	// Pids maps a rank to the one process that is to get Signal, for a signal that would kill a wrapper around it.
+	Pids      map[int]int
+	End       bool // The agent closes the lifelines, and kills the ranks soon afterwards.
+	Kill      bool // The agent kills the ranks at once.
+	Heartbeat bool // The agent answers with a heartbeat.
 }
 
-// Beats is how many heartbeats fit in the time for which the other side may be
-// silent. Each side counts its own, so that being suspended does not count.
-const Beats = 10
-
-// An Event is a heartbeat, or news of one rank: that it started, or how it ended.
+// An Event is a heartbeat, or says that a rank has started, or how it has ended.
 type Event struct {
-	Beat   bool
-	Rank   int
-	Pid    int
-	Ended  bool
-	Status int
-	Signal syscall.Signal // that killed it
-	Killed bool           // by the agent
-	Err    string         // why it could not be started
+	Heartbeat bool
+	Rank      int
+	Pid       int
+	Ended     bool
+	Status    int
+	Signal    syscall.Signal // It is the signal that killed the rank, or 0.
+	Killed    bool           // The agent killed the rank.
+	Err       string         // It says why the rank could not be started.
 }
 
-// Streams are one rank's. Only rank 0 has a Stdin.
-type Streams struct{ Lifeline, Stdout, Stderr, Stdin net.Conn }
+// Arguments, variables and paths need not be UTF-8, and only the system limits their number.
+var decoding, _ = cbor.DecOptions{
+	UTF8: cbor.UTF8DecodeInvalid, MaxArrayElements: math.MaxInt32, MaxMapPairs: math.MaxInt32,
+}.DecMode()
+
+// NewDecoder returns the decoder for either end of the control stream.
+func NewDecoder(r io.Reader) *cbor.Decoder { return decoding.NewDecoder(r) }
 
 // NextStreams gets a rank's streams from a session's Open or Accept.
-func NextStreams(rank int, next func() (net.Conn, error)) (s Streams, err error) {
+func NextStreams(rank int, next func() (net.Conn, error)) (s proc.Streams, err error) {
 	wanted := []*net.Conn{&s.Lifeline, &s.Stdout, &s.Stderr}
 	if rank == 0 {
 		wanted = append(wanted, &s.Stdin)
@@ -83,7 +85,7 @@ func NextStreams(rank int, next func() (net.Conn, error)) (s Streams, err error)
 	return s, err
 }
 
-// Multiplexing is the configuration of both ends. It has no clocks, so that a
+// Multiplexing is the configuration of both ends. It has no timeouts, so that a
 // job can be suspended for as long as its user likes.
 func Multiplexing() *yamux.Config {
 	c := yamux.DefaultConfig()

@@ -1,4 +1,4 @@
-// Package build says which mca this is.
+// Package build owns the version of the mca command.
 package build
 
 import "runtime/debug"
@@ -6,7 +6,7 @@ import "runtime/debug"
 // version is for a packager to set, with the linker's -X.
 var version string
 
-// Version is the packager's, or else the module's as the go command recorded it.
+// Version returns the version that the packager set, or else the one that the go command recorded for the module.
 func Version() string {
 	if version != "" {
 		return version

@@ -154,7 +154,11 @@ func (r *runFlags) hosts() ([]placement.Host, error) {
 	case r.hostLists != nil:
 		return placement.ParseFlag("--host", strings.Join(r.hostLists, ","))
 	case r.hostfile != "":
-		return placement.ReadFile(r.hostfile)
+		text, err := params.ReadText(r.hostfile)
+		if err != nil {
+			return nil, params.Errorf("cannot read hostfile %s: %w", r.hostfile, err)
+		}
+		return placement.ParseFile(r.hostfile, text)
 	}
 	return nil, nil
 }

@@ -24,34 +24,34 @@ import (
 const (
 	// slowStart is how long a host may take before the user hears that it is being waited for.
 	slowStart = 5 * time.Second
-	// atOnce bounds the connections that are being made, as a gateway's sshd does.
-	atOnce = 64
+	// maxConnecting bounds the connections that are being made at one time, because a gateway's sshd limits them.
+	maxConnecting = 64
 )
 
-// An unreachable is the error of a host whose agent did not start.
-type unreachable struct {
+// An unreachableError is the error of a host whose agent did not start.
+type unreachableError struct {
 	host string
 	err  error
 }
 
-func (u *unreachable) Error() string {
+func (u *unreachableError) Error() string {
 	return fmt.Sprintf("cannot start on host %s: %v", u.host, u.err)
 }
-func (u *unreachable) Unwrap() error { return u.err }
+func (u *unreachableError) Unwrap() error { return u.err }
 
-// connectAll starts agents side by side, and adds them to connected. The first failure ends the wait for the others.
+// connectAll starts agents in parallel, and adds them to connected. The first failure cancels the others.
 func (l *launcher) connectAll(ctx context.Context, names []string, connected map[string]*host) error {
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
 	var wg sync.WaitGroup
-	started, turns := make([]*host, len(names)), make(chan struct{}, atOnce)
+	started, semaphore := make([]*host, len(names)), make(chan struct{}, maxConnecting)
 	for i, name := range names {
-		turns <- struct{}{}
+		semaphore <- struct{}{}
 		wg.Go(func() {
-			defer func() { <-turns }()
+			defer func() { <-semaphore }()
 			var err error
 			if started[i], err = l.connect(ctx, name); err != nil {
-				fail(&unreachable{name, err})
+				fail(&unreachableError{name, err})
 			}
 		})
 	}
@@ -64,14 +64,15 @@ func (l *launcher) connectAll(ctx context.Context, names []string, connected map
 	return context.Cause(ctx)
 }
 
+// connect starts an agent on a host, and checks its greeting.
 func (l *launcher) connect(ctx context.Context, name string) (h *host, err error) {
-	h = &host{name: name, commands: make(chan agent.Command, 64)}
+	h = &host{name: name, commands: make(chan agent.Command, 64), heartbeats: make(chan struct{}, 1)}
 	if h.cmd, err = l.command(ctx, name, agent.Subcommand); err != nil {
 		return nil, err
 	}
 	stdin, inErr := h.cmd.StdinPipe()
 	stdout, outErr := h.cmd.StdoutPipe()
-	h.cmd.Stderr = &h.said
+	h.cmd.Stderr = &h.stderrTail
 	if err := cmp.Or(inErr, outErr, ctx.Err()); err != nil {
 		return nil, err
 	}
@@ -85,19 +86,19 @@ func (l *launcher) connect(ctx context.Context, name string) (h *host, err error
 	ctx, cancel := stream.WithWatchdog(ctx, limit, fmt.Errorf("no answer within %s=%v", launch.Timeout.Name, limit))
 	defer cancel()
 	defer time.AfterFunc(slowStart, func() { l.Settings.Log.Warn("still waiting for a host", "host", name) }).Stop()
-	stop := context.AfterFunc(ctx, h.sever)
-	h.Greeting, err = agent.ReadGreeting(replies, &h.said)
+	stop := context.AfterFunc(ctx, h.kill)
+	h.Greeting, err = agent.ReadGreeting(replies, &h.stderrTail)
 	switch inTime := stop(); {
 	case inTime && err == nil && h.Version == build.Version():
-		h.said.forget()
+		h.stderrTail.reset()
 		return h, nil
 	case inTime && err == nil:
-		_ = h.hangUp() // it has done nothing yet
+		_ = h.hangUp() // The agent has done nothing yet.
 		return nil, fmt.Errorf("it has mca %s, and this is %s; install the same on all hosts, or name it with %s", h.Version, build.Version(), launch.Agent.Name)
 	case inTime:
 		return nil, h.explain(cmp.Or(h.hangUp(), errors.New("its agent ended without a word")))
 	default:
-		_ = h.hangUp() // it was killed
+		_ = h.hangUp() // The agent has been killed.
 		return nil, h.explain(context.Cause(ctx))
 	}
 }
@@ -115,7 +116,7 @@ func (l *launcher) command(ctx context.Context, name string, args ...string) (*e
 		}
 		cmd, err := m.Module.Command(ctx, name, append([]string{path}, args...))
 		if err == nil {
-			// In a session of its own it outlives a signal to the launcher's group, and cannot wait at a prompt.
+			// In a session of its own, the command misses signals to the launcher's group and cannot prompt.
 			cmd.SysProcAttr, cmd.WaitDelay = &syscall.SysProcAttr{Setsid: true}, 100*time.Millisecond
 		}
 		if _, declined := errors.AsType[*framework.Declined](err); !declined {
@@ -126,26 +127,26 @@ func (l *launcher) command(ctx context.Context, name string, args ...string) (*e
 	return nil, fmt.Errorf("no launch component reaches it (%s)", strings.Join(append(reasons, l.modules.Skipped...), "; "))
 }
 
-// sever ends the connection without waiting for the other side.
-func (h *host) sever() {
+// kill ends the connection without waiting for the other side.
+func (h *host) kill() {
 	h.pipe.Close()
-	_ = h.cmd.Process.Kill() // it may have ended
+	_ = h.cmd.Process.Kill() // The process may have ended.
 }
 
 // hangUp tells the agent to end, and waits until it has.
 func (h *host) hangUp() error {
 	h.pipe.Close()
-	defer time.AfterFunc(2*time.Second, h.sever).Stop()
+	defer time.AfterFunc(2*time.Second, h.kill).Stop()
 	if err := h.cmd.Wait(); !errors.Is(err, exec.ErrWaitDelay) {
 		return err
 	}
 	return nil
 }
 
-// explain adds to an error what the agent, or the command that carries it, said last.
+// explain adds to an error the last lines that the agent, or a command such as ssh, wrote to standard error.
 func (h *host) explain(err error) error {
-	if said := h.said.last(); said != "" {
-		err = fmt.Errorf("%s (%w)", said, err)
+	if lines := h.stderrTail.lastLines(); lines != "" {
+		err = fmt.Errorf("%s (%w)", lines, err)
 	}
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok && h.Version == "" && (exit.ExitCode() == 127 || exit.ExitCode() == 126) {
 		err = fmt.Errorf("%w; install mca there, or give its path with --param %s=PATH", err, launch.Agent.Name)
@@ -153,7 +154,8 @@ func (h *host) explain(err error) error {
 	return err
 }
 
-// A tail keeps the end of what is written to it. Until something fails, that is only a login's banner.
+// A tail keeps the end of what is written to it.
+// It is shown only after a failure, since it may be just a login banner.
 type tail struct {
 	mu   sync.Mutex
 	text []byte
@@ -167,13 +169,13 @@ func (t *tail) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-func (t *tail) forget() {
+func (t *tail) reset() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.text = nil
 }
 
-func (t *tail) last() string {
+func (t *tail) lastLines() string {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	lines := strings.FieldsFunc(strings.TrimSpace(string(t.text)), func(r rune) bool { return r == '\n' || r == '\r' })

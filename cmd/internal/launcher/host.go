@@ -2,7 +2,6 @@ package launcher
 
 import (
 	"context"
-	"encoding/gob"
 	"fmt"
 	"os"
 	"os/exec"
@@ -11,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/fxamacker/cbor/v2"
 	"github.com/hashicorp/yamux"
 
 	"github.com/mca/mca/cmd/internal/agent"
@@ -23,41 +23,42 @@ import (
 type host struct {
 	name string
 	agent.Greeting
-	cmd      *exec.Cmd
-	pipe     agent.Pipe
-	said     tail
-	orders   agent.Orders
-	commands chan agent.Command
-
-	// The supervisor's own:
-	silent     int // heartbeats
-	done, lost bool
+	cmd        *exec.Cmd
+	pipe       agent.Pipe
+	stderrTail tail
+	request    agent.StartRequest
+	commands   chan agent.Command
+	heartbeats chan struct{} // It delivers the agent's answers to watchHost.
+	done       bool          // The agent has ended. Only the supervisor's loop uses this.
 }
 
-// plan works out each host's orders.
-func (s *supervisor) plan() {
+// buildRequests works out what each agent is to start.
+func (s *supervisor) buildRequests() {
 	handoff := s.Handoff
-	handoff.Programs, handoff.WorkDir = s.programs, s.Dir
+	handoff.Programs, handoff.WorkDir = s.spec.Programs, s.Dir
 	if handoff.Rerun > 0 {
 		handoff.Elapsed = time.Since(s.started)
 	}
-	env := []string{fmt.Sprint("MCA_SIZE=", len(s.ranks)), "MCA_JOB=" + s.id, handoff.Environ()}
+	env := []string{fmt.Sprint("MCA_SIZE=", len(s.places)), "MCA_JOB=" + s.id, handoff.Environ()}
 	inherited := slices.DeleteFunc(os.Environ(), func(entry string) bool { return !strings.HasPrefix(entry, "MCA_PARAM_") })
 	here := agent.Here().Machine
 	for _, h := range s.agents {
-		h.orders = agent.Orders{Dir: s.Dir, Inherited: inherited, Env: env, Path: os.Getenv("PATH"), BindToCore: s.BindToCore, CPUsPerRank: s.CPUsPerRank}
-		if h.Machine != here { // one that is here cannot vanish without its pipe closing
-			h.orders.Patience = 5 * launch.Heartbeat.Get(s.Settings.Params)
+		h.request = agent.StartRequest{
+			Dir: s.Dir, Inherited: inherited, Env: env, Path: os.Getenv("PATH"),
+			BindToCore: s.BindToCore, CPUsPerRank: s.CPUsPerRank,
+		}
+		if h.Machine != here { // An agent on this machine cannot vanish without its pipe closing.
+			h.request.SilenceLimit = 5 * launch.Heartbeat.Get(s.Settings.Params)
 		}
 	}
-	for number, program := range s.eachRank {
-		orders := &s.agents[s.places[number]].orders
-		orders.Ranks = append(orders.Ranks, agent.Rank{Number: number, Argv: program.Argv, Env: program.Env})
+	for number, program := range s.spec.EachRank {
+		request := &s.agents[s.places[number]].request
+		request.Ranks = append(request.Ranks, agent.Rank{Number: number, Argv: program.Argv, Env: program.Env})
 	}
 }
 
-// command never blocks, so an agent that is stuck cannot hold up the others.
-func (h *host) command(c agent.Command) {
+// send queues a command. It never blocks, so an agent that is stuck cannot hold up the others.
+func (h *host) send(c agent.Command) {
 	select {
 	case h.commands <- c:
 	default:
@@ -66,10 +67,15 @@ func (h *host) command(c agent.Command) {
 
 // serve runs the host's agent until its ranks have ended and their output has been written.
 func (h *host) serve(s *supervisor) error {
+	if h.request.SilenceLimit > 0 {
+		done := make(chan struct{})
+		defer close(done)
+		go s.watchHost(h, done)
+	}
 	session, err := yamux.Client(h.pipe, agent.Multiplexing())
 	if err == nil {
 		stop := context.AfterFunc(s.abandoned, func() { session.Close() })
-		err = h.converse(s, session)
+		err = h.runSession(s, session)
 		stop()
 		session.Close()
 	}
@@ -82,20 +88,21 @@ func (h *host) serve(s *supervisor) error {
 	return nil
 }
 
-func (h *host) converse(s *supervisor, session *yamux.Session) error {
+// runSession sends the agent its request and commands, and passes its events to the supervisor.
+func (h *host) runSession(s *supervisor, session *yamux.Session) error {
 	control, err := session.Open()
 	if err != nil {
 		return err
 	}
-	commands := gob.NewEncoder(control)
-	if err := commands.Encode(h.orders); err != nil {
+	commands := cbor.NewEncoder(control)
+	if err := commands.Encode(h.request); err != nil {
 		return err
 	}
 	go func() {
 		for {
 			select {
 			case c := <-h.commands:
-				_ = commands.Encode(c) // the events end too
+				_ = commands.Encode(c) // If this fails, reading the events fails too.
 			case <-session.CloseChan():
 				return
 			}
@@ -103,86 +110,90 @@ func (h *host) converse(s *supervisor, session *yamux.Session) error {
 	}()
 	var streams sync.WaitGroup
 	defer streams.Wait()
-	ends := map[int]chan agent.Event{}
-	for _, rank := range h.orders.Ranks {
-		ends[rank.Number] = make(chan agent.Event, 1)
+	exits := map[int]chan agent.Event{}
+	for _, rank := range h.request.Ranks {
+		exits[rank.Number] = make(chan agent.Event, 1)
 	}
-	streams.Go(func() { h.connectRanks(s, session, ends, &streams) })
+	streams.Go(func() { h.connectRanks(s, session, exits, &streams) })
 	go func() {
 		streams.Wait()
 		session.Close()
 	}()
-	for events, left := gob.NewDecoder(control), len(ends); ; {
+	for events, left := agent.NewDecoder(control), len(exits); ; {
 		var e agent.Event
 		switch err := events.Decode(&e); {
 		case err != nil && left == 0:
 			return nil
 		case err != nil:
 			session.Close()
-			for _, end := range ends {
+			for _, end := range exits {
 				close(end)
 			}
 			return fmt.Errorf("the connection to its agent broke: %w", err)
-		case e.Beat:
-			s.post(func() { h.silent = 0 })
+		case e.Heartbeat:
+			select {
+			case h.heartbeats <- struct{}{}:
+			default:
+			}
 		case e.Ended:
-			ends[e.Rank] <- e
+			exits[e.Rank] <- e
 			left--
 		default:
-			s.post(func() { s.ranks[e.Rank].pid = e.Pid })
+			s.post(func() { s.tracker.Started(e.Rank, e.Pid) })
 		}
 	}
 }
 
-func (h *host) connectRanks(s *supervisor, session *yamux.Session, ends map[int]chan agent.Event, wg *sync.WaitGroup) {
-	for _, rank := range h.orders.Ranks {
+// connectRanks opens each rank's streams, and serves them on goroutines of wg.
+func (h *host) connectRanks(s *supervisor, session *yamux.Session, exits map[int]chan agent.Event, wg *sync.WaitGroup) {
+	for _, rank := range h.request.Ranks {
 		number := rank.Number
 		streams, err := agent.NextStreams(number, session.Open)
 		if err != nil {
 			return
 		}
-		wg.Go(func() { s.stdout.copyLines(number, len(s.places), streams.Stdout) })
-		wg.Go(func() { s.stderr.copyLines(number, len(s.places), streams.Stderr) })
+		wg.Go(func() { s.stdout.CopyLines(number, len(s.places), streams.Stdout) })
+		wg.Go(func() { s.stderr.CopyLines(number, len(s.places), streams.Stderr) })
 		wg.Go(func() {
-			// All that the rank said on its lifeline is heard before its exit is judged.
-			mcaboot.Serve(streams.Lifeline, member{s.hub.Module(number), s, number, h.Pid}, func(pid int) {
+			// The rank's exit is posted only after its lifeline has ended, so that its own report comes first.
+			mcaboot.Serve(streams.Lifeline, hubMember{s.hub.Module(number), s, number, h.Pid}, func(pid int) {
 				s.post(func() { s.joined(number, pid) })
 			})
-			if e, ok := <-ends[number]; ok {
+			if e, ok := <-exits[number]; ok {
 				s.post(func() { s.exited(e) })
 			}
 		})
 		if streams.Stdin != nil {
-			go s.input.forward(streams.Stdin)
+			go s.input.Forward(streams.Stdin)
 		}
 	}
 }
 
-// A member is one rank's side of the hub, which tells the supervisor what the rank does.
-type member struct {
+// A hubMember is one rank's side of the hub, which tells the supervisor what the rank does.
+type hubMember struct {
 	bootstrap.Module
 	s        *supervisor
 	rank     int
 	agentPid int
 }
 
-func (m member) Join(ctx context.Context) (bootstrap.Identity, error) {
+func (m hubMember) Join(ctx context.Context) (bootstrap.Identity, error) {
 	id, err := m.Module.Join(ctx)
 	id.Job, id.Epoch, id.Launcher = m.s.id, m.s.epoch, m.agentPid
 	return id, err
 }
 
-func (m member) Report(news []byte) error {
-	m.s.post(func() { m.s.heard(news) })
+func (m hubMember) Report(report []byte) error {
+	m.s.post(func() { m.s.reported(report) })
 	return nil
 }
 
-func (m member) Abort(f bootstrap.Failure) error {
+func (m hubMember) Abort(f bootstrap.Failure) error {
 	m.s.post(func() { m.s.aborted(m.rank, f) })
 	return nil
 }
 
-func (m member) Close() error {
-	m.s.post(func() { m.s.ranks[m.rank].stage = finished })
+func (m hubMember) Close() error {
+	m.s.post(func() { m.s.tracker.Finalized(m.rank) })
 	return nil
 }

@@ -1,15 +1,16 @@
-// Package launcher runs a job: it starts an agent on each host, serves the
-// ranks' bootstrap, carries their input and output, decides how a run ended,
-// and whether there is to be another.
+// Package launcher runs a job. It starts an agent on each host, serves the ranks' bootstrap, and forwards signals.
+// A job is one or more runs: a run that crashes or migrates is followed by another, which restores a snapshot.
 //
-//	connect.go     an agent starts
-//	layout.go      ranks get their hosts
-//	host.go        an agent starts its ranks, and tells of them
-//	supervisor.go  one run's fate is decided
-//	signals.go     signals reach the ranks
-//	watch.go       silent hosts, and --timeout
-//	recover.go     a run that crashed is followed by another
-//	migrate.go     and so is one that is moved
+// The files follow the life of a job:
+//
+//	mapping.go     gives each rank a host, by the rules of package placement.
+//	connect.go     starts an agent on a host.
+//	host.go        has an agent start its ranks, and joins their streams to package stdio.
+//	supervisor.go  is the event loop of one run. Package blame chooses its result, and the rank to blame.
+//	signals.go     handles the signals that the launcher gets.
+//	watch.go       notices silent hosts, and enforces --timeout.
+//	recover.go     starts another run, if package recovery decides on one.
+//	migrate.go     moves a job to other hosts.
 package launcher
 
 import (
@@ -19,7 +20,10 @@ import (
 	"time"
 
 	"github.com/mca/mca/checkpoint/snapshot"
+	"github.com/mca/mca/cmd/internal/launcher/blame"
 	"github.com/mca/mca/cmd/internal/launcher/placement"
+	"github.com/mca/mca/cmd/internal/launcher/recovery"
+	"github.com/mca/mca/cmd/internal/launcher/stdio"
 	"github.com/mca/mca/framework"
 	"github.com/mca/mca/framework/bootstrap"
 	"github.com/mca/mca/framework/job"
@@ -29,8 +33,8 @@ import (
 
 // A Job says what to run.
 type Job struct {
-	Programs []snapshot.Program // one that has 0 ranks fills the slots if it is alone, and otherwise gets 1
-	Hosts    []placement.Host   // nil for the batch system's allocation, or else this host
+	Programs []snapshot.Program // A program with 0 ranks fills the slots if it is alone, and otherwise gets one.
+	Hosts    []placement.Host   // Nil means the batch system's allocation, or else this host.
 	Dir      string
 	Registry *framework.Registry
 	Settings framework.Settings
@@ -40,29 +44,12 @@ type Job struct {
 	BindToCore  bool
 	CPUsPerRank int
 	TagOutput   bool
-	Timeout     time.Duration // none if 0
+	Timeout     time.Duration // Zero means no limit.
 	MaxRestarts int
-	PrintMap    bool // and run nothing
+	PrintMap    bool // Print each rank's host, and run nothing.
 
 	Stdin, Stdout, Stderr *os.File
 }
-
-// A Result is how a job ended.
-type Result struct {
-	Status      int
-	Message     string // for the user; empty if there is nothing to say
-	Detail      string // to show before it
-	Interrupted bool   // by a signal
-	Joined      bool   // some rank is an mca program, and so has checked the parameters
-	crash       bool   // nobody chose this end, so another run may get further
-}
-
-// Exit statuses of the launcher's own.
-const (
-	statusFailed  = 1
-	statusStopped = 75
-	statusTimeout = 124
-)
 
 // A launcher holds what lasts from one run of a job to the next.
 type launcher struct {
@@ -73,34 +60,44 @@ type launcher struct {
 	signals        chan os.Signal
 	started        time.Time
 	deadline       chan struct{} // It delivers once, at --timeout.
-	input          *input
-	stdout, stderr *output
-	unwritable     chan error
-	history
+	input          *stdio.Input
+	stdout, stderr *stdio.Output
+	writeErrors    chan error
+
+	policy        recovery.Policy
+	lastHostCount int       // It counts the hosts that the latest run could choose from.
+	lastMapping   string    // It names the latest run's rank count and hosts.
+	pendingMove   *job.Move // It is answered once the run that it started has restored, or has failed to.
 }
 
 // Run runs the job to its end. An error means that nothing was started.
-func Run(ctx context.Context, j Job) (result Result, err error) {
-	l := &launcher{Job: j, id: bootstrap.NewJobID(), started: time.Now(), input: newInput(j.Stdin), unwritable: make(chan error, 2)}
+func Run(ctx context.Context, j Job) (result blame.Result, err error) {
+	l := &launcher{
+		Job: j, id: bootstrap.NewJobID(), started: time.Now(), input: stdio.NewInput(j.Stdin),
+		writeErrors: make(chan error, 2), policy: recovery.Policy{MaxRestarts: j.MaxRestarts},
+	}
 	if l.modules, err = launch.Framework.Select(ctx, j.Registry, j.Settings); err != nil {
 		return result, err
 	}
 	defer l.modules.Close()
-	defer l.listen()()
+	defer l.catchSignals()()
 	if j.Timeout > 0 {
 		l.deadline = make(chan struct{}, 1)
 		defer stream.NewWatchdog(j.Timeout, func() { l.deadline <- struct{}{} }).Stop()
 	}
-	l.stdout, l.stderr = newOutputs(j, l.unwritable)
+	l.stdout, l.stderr = stdio.NewOutputs(j.Stdout, j.Stderr, j.TagOutput, l.writeErrors)
 	l.keeper = job.NewKeeper(j.Settings, l.id)
 	defer l.keeper.Close()
 
-	var next *layout
-	if result, cut := l.meanwhile(ctx, func(ctx context.Context) { next, err = l.arrange(ctx, l.firstWish()) }); cut || err != nil {
-		next.dismiss()
-		if cut {
-			return result, nil
-		}
+	var next *mapping
+	result, interrupted := l.runInterruptibly(ctx, func(ctx context.Context) {
+		next, err = l.connectAndMap(ctx, l.firstSpec())
+	})
+	if interrupted {
+		next.disconnect()
+		return result, nil
+	}
+	if err != nil {
 		return result, err
 	}
 	if j.PrintMap {
@@ -109,25 +106,18 @@ func Run(ctx context.Context, j Job) (result Result, err error) {
 	for joined := false; next != nil; l.Handoff.Rerun++ {
 		s := newSupervisor(l, next)
 		s.run(ctx)
-		joined = joined || s.anyJoined
-		next, result = l.sequel(ctx, s)
+		joined = joined || s.tracker.Result().Joined
+		next, result = l.nextRun(ctx, s)
 		result.Joined = joined
 	}
 	if result.Message != "" {
-		l.stderr.endLine()
+		l.stderr.EndLine()
 	}
 	return result, nil
 }
 
-// tell says something to the user, and in the job's event log.
-func (l *launcher) tell(format string, args ...any) {
-	l.stderr.write(&source{}, fmt.Appendf(nil, "mca: "+format+"\n", args...))
+// notify prints a line for the user, and records it in the job's event log.
+func (l *launcher) notify(format string, args ...any) {
+	l.stderr.Print(fmt.Sprintf("mca: "+format+"\n", args...))
 	l.keeper.Record(fmt.Sprintf(format, args...))
-}
-
-func plural(n int, noun string) string {
-	if n == 1 {
-		return noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
 }

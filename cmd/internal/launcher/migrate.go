@@ -1,108 +1,70 @@
 package launcher
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
-	"strings"
 
-	"github.com/mca/mca/cmd/internal/launcher/placement"
 	"github.com/mca/mca/framework/job"
-	"github.com/mca/mca/params"
 )
 
-// A move is a migration under way. The new agents are started first, so that a
-// host that cannot be reached costs the job nothing. Then the run is asked to stop.
-type move struct {
+// A migration moves a job to other hosts. The new agents are started first, so that a host that cannot be reached
+// costs the job nothing. Then the run is asked to stop with a snapshot, which the next run restores.
+type migration struct {
 	*job.Move
-	next   *layout
+	next   *mapping
 	err    error
 	cancel context.CancelFunc
-	done   chan struct{} // closed when next and err are set
+	done   chan struct{} // It is closed once next and err are set.
 }
 
-func (s *supervisor) beginMove(ctx context.Context, request *job.Move) {
-	w, err := s.moved(request)
-	if err == nil && (s.move != nil || s.arriving != nil) {
+func (s *supervisor) beginMigration(ctx context.Context, request *job.Move) {
+	inUse := map[string]string{}
+	for name, h := range s.agents {
+		inUse[name] = h.Hostname
+	}
+	spec, err := s.spec.Migrate(request.Off, request.Onto, inUse)
+	err = cmp.Or(err, s.input.CheckReplayable())
+	if err == nil && (s.migration != nil || s.pendingMove != nil) {
 		err = errors.New("another migration is under way")
 	}
 	if err != nil {
 		request.Answer("", err)
 		return
 	}
-	m := &move{Move: request, done: make(chan struct{})}
-	s.move = m
+	m := &migration{Move: request, done: make(chan struct{})}
+	s.migration = m
 	ctx, m.cancel = context.WithCancel(ctx)
 	go func() {
-		if m.next, m.err = s.arrange(ctx, w); m.err == nil {
+		m.next, m.err = s.connectAndMap(ctx, spec)
+		if m.err == nil {
 			m.err = s.keeper.StopToMove(ctx)
 		}
-		if close(m.done); m.err != nil {
+		close(m.done)
+		if m.err != nil {
 			s.post(func() {
-				if !s.ending && !s.keeper.Progress().Moving {
-					s.depart(s, false)
+				if !s.tracker.Ending() && !s.keeper.Progress().Moving {
+					s.endMigration(false)
 				}
 			})
 		}
 	}()
 }
 
-// moved returns the wish that a request amounts to.
-func (s *supervisor) moved(request *job.Move) (wish, error) {
-	off := slices.IndexFunc(s.hosts, s.called(request.Off))
-	if off < 0 {
-		return wish{}, params.Errorf("the job has no host %s; it runs on %s", request.Off, strings.Join(slices.Sorted(maps.Keys(s.agents)), ", "))
-	}
-	w := s.without(s.hosts[off].Name)
-	if request.Onto == "" {
-		if len(w.hosts) == 0 {
-			return w, params.Errorf("%s is the job's only host; add --onto HOST", request.Off)
-		}
-		return w, s.input.spent()
-	}
-	onto, err := placement.ParseFlag("--onto", request.Onto)
-	for _, h := range onto {
-		if s.called(h.Name)(s.hosts[off]) {
-			return w, params.Errorf("--off and --onto are the same host")
-		}
-		if h.Slots == 0 {
-			h.Slots = max(1, s.hosts[off].Slots/len(onto))
-		}
-		known := slices.IndexFunc(w.hosts, s.called(h.Name))
-		switch {
-		case known < 0:
-			w.hosts = slices.Insert(w.hosts, min(off, len(w.hosts)), h)
-		case s.agents[w.hosts[known].Name] == nil: // a spare, which takes the other's place
-			h = w.hosts[known]
-			w.hosts = slices.Insert(slices.Delete(w.hosts, known, known+1), min(off, len(w.hosts)-1), h)
-		default:
-			w.hosts[known].Slots += h.Slots
-		}
-	}
-	return w, errors.Join(err, s.input.spent())
-}
-
-// called matches a host by the name that the job was given, or the one that mca ps shows.
-func (y *layout) called(name string) func(placement.Host) bool {
-	return func(h placement.Host) bool {
-		bare := h.Name[strings.IndexByte(h.Name, '@')+1:]
-		return strings.EqualFold(name, h.Name) || strings.EqualFold(name, bare) || y.agents[h.Name] != nil && strings.EqualFold(name, y.agents[h.Name].Hostname)
-	}
-}
-
-// depart ends a run's move. If the run has stopped for it, it returns the next layout.
-func (l *launcher) depart(s *supervisor, stopped bool) *layout {
-	m := s.move
-	s.move = nil
+// endMigration returns the next run's mapping if this run has stopped in order to move.
+// Otherwise it calls the migration off, and returns nil.
+func (s *supervisor) endMigration(stopped bool) *mapping {
+	m := s.migration
+	s.migration = nil
 	m.cancel()
-	if <-m.done; stopped && m.next != nil {
-		l.arriving, l.fallback = m.Move, &s.wish
-		l.tell("moving off %s; going on with %v", m.Off, m.next)
+	<-m.done
+	if stopped && m.next != nil {
+		s.pendingMove, s.policy.Fallback = m.Move, &s.spec
+		s.notify("moving off %s; going on with %v", m.Off, m.next)
 		return m.next
 	}
-	m.next.dismiss()
+	m.next.disconnect()
 	if m.err == nil || errors.Is(m.err, context.Canceled) {
 		m.err = errors.New("its run ended first")
 	}
@@ -110,10 +72,11 @@ func (l *launcher) depart(s *supervisor, stopped bool) *layout {
 	return nil
 }
 
-// arrived ends a run's trial.
-func (l *launcher) arrived(err error) {
-	if l.arriving != nil {
-		l.arriving.Answer(l.where, err)
+// restoreEnded is called when a run's program has restored, or has failed to.
+// It answers the migration that started the run, if one did, and forgets the fallback.
+func (l *launcher) restoreEnded(err error) {
+	if l.pendingMove != nil {
+		l.pendingMove.Answer(l.lastMapping, err)
 	}
-	l.arriving, l.fallback = nil, nil
+	l.pendingMove, l.policy.Fallback = nil, nil
 }

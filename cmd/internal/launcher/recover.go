@@ -4,142 +4,90 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
+	"github.com/mca/mca/cmd/internal/launcher/blame"
 	"github.com/mca/mca/cmd/internal/launcher/placement"
-	"github.com/mca/mca/framework/job"
+	"github.com/mca/mca/cmd/internal/launcher/recovery"
 )
 
-// A history is what the runs so far mean for the next.
-type history struct {
-	restarts  int
-	fruitless int         // crashes since the last snapshot
-	strikes   map[int]int // such crashes, by the snapshot that their runs began at
-	saved     bool        // there is a snapshot to go on from
-	hostCount int         // that the last run could choose from
-	where     string      // the latest run is
-
-	// A run with other hosts or fewer ranks is on trial until its program has
-	// restored. If it fails before that, the job falls back to this.
-	fallback *wish
-	arriving *job.Move // that is answered when the trial is over
-}
-
-// sequel returns the layout of the run that follows s, or else the job's result.
-func (l *launcher) sequel(ctx context.Context, s *supervisor) (*layout, Result) {
-	progress, result, fallback := l.keeper.EndRun(), s.result, l.fallback
+// nextRun returns the mapping of the run that follows s, or else nil and the job's result.
+func (l *launcher) nextRun(ctx context.Context, s *supervisor) (*mapping, blame.Result) {
+	progress, result := l.keeper.EndRun(), s.tracker.Result()
 	l.Handoff.Settings = append(l.Handoff.Settings, progress.Changes...)
-	l.saved = l.saved || progress.From+progress.Saved > 0
-	l.Handoff.Saved = l.saved
-	if s.move != nil {
-		if next := l.depart(s, progress.Moving && !s.last); next != nil {
+	l.policy.Saved = l.policy.Saved || progress.From+progress.Saved > 0
+	l.Handoff.Saved = l.policy.Saved
+	if s.migration != nil {
+		if next := s.endMigration(progress.Moving && !s.final); next != nil {
 			return next, result
 		}
 	}
-	switch {
-	case progress.Stopped && (result.crash || result.Interrupted || result.Status == 0 || progress.Moving):
-		// However its processes ended afterwards, the job has a snapshot and work left to do.
-		return nil, Result{Status: statusStopped, Message: "stopped after a snapshot", Interrupted: true}
-	case s.last || result.Status == 0 || result.Status == statusStopped:
-		return nil, result
-	case fallback != nil && (!result.crash || l.arriving != nil):
-		l.arrived(fmt.Errorf("the job failed there, and goes on where it was: %s", result.Message))
-		l.tell("%s; going back to the job's earlier layout", result.Message)
-		return l.again(ctx, result, 0, *fallback, false)
-	case !result.crash || l.MaxRestarts == 0:
-		return nil, result
-	case l.restarts == l.MaxRestarts:
-		return nil, l.giveUp(result, fmt.Errorf("--max-restarts %d is used up", l.MaxRestarts))
+	d := l.policy.Decide(recovery.Run{
+		Spec: s.spec, Result: result, Progress: progress,
+		Final: s.final, Migrated: l.pendingMove != nil, HostsFailed: s.hostsFailed, LostHosts: s.lostHosts,
+	})
+	switch d.Action {
+	case recovery.Finish:
+		return nil, d.Result
+	case recovery.GiveUp:
+		return nil, l.giveUp(d.Result, fmt.Errorf("--max-restarts %d is used up", l.MaxRestarts))
+	case recovery.FallBack:
+		l.restoreEnded(fmt.Errorf("the job failed there, and goes on where it was: %s", result.Message))
+		l.notify("%s; going back to the job's earlier layout", result.Message)
+	case recovery.Restart:
+		l.stderr.Print(result.Detail)
+		d.Result.Detail = ""
+		l.notify("%s; restart %d of %d", result.Message, l.policy.Restarts, l.MaxRestarts)
 	}
-	l.restarts++
-	l.stderr.write(&source{}, []byte(result.Detail))
-	result.Detail = ""
-	l.tell("%s; restart %d of %d", result.Message, l.restarts, l.MaxRestarts)
-	w := s.wish
-	for _, h := range s.agents {
-		if h.lost {
-			w = w.without(h.name)
-		}
+	if d.Avoid != 0 {
+		l.Handoff.Avoid = append(l.Handoff.Avoid, d.Avoid)
+		l.notify("the job has failed twice from snapshot %d, which gives way to the one before it if there is one",
+			d.Avoid)
 	}
-	l.count(progress, s.hostsFailed)
-	return l.again(ctx, result, backOff(l.fruitless), w, s.ranksFit())
+	return l.prepareRerun(ctx, d)
 }
 
-// count keeps track of crashes that come before any new snapshot. A host's failure is not the snapshot's fault.
-func (l *launcher) count(progress job.Progress, hostsFailed bool) {
-	if progress.Saved > 0 {
-		l.fruitless = 0
-	}
-	if l.fruitless++; progress.Saved > 0 || progress.From == 0 || hostsFailed {
-		return
-	}
-	if l.strikes == nil {
-		l.strikes = map[int]int{}
-	}
-	if l.strikes[progress.From]++; l.strikes[progress.From] == 2 {
-		l.Handoff.Avoid = append(l.Handoff.Avoid, progress.From)
-		l.tell("the job has failed twice from snapshot %d, which gives way to the one before it if there is one", progress.From)
-	}
-}
-
-// backOff is nothing for a job that has got somewhere, and then doubles up to about a minute.
-func backOff(fruitless int) time.Duration {
-	if fruitless < 2 {
-		return 0
-	}
-	return 100 * time.Millisecond << min(fruitless-2, 9)
-}
-
-func (w wish) ranksFit() bool { return w.ranks() <= placement.Slots(w.hosts) }
-
-func (l *launcher) giveUp(cause Result, why error) Result {
+func (l *launcher) giveUp(cause blame.Result, why error) blame.Result {
 	cause.Message += "; giving up: " + why.Error()
 	l.keeper.Record(cause.Message)
 	return cause
 }
 
-// again arranges another run after a pause. With shrink it may have fewer ranks.
-func (l *launcher) again(ctx context.Context, cause Result, pause time.Duration, w wish, shrink bool) (next *layout, _ Result) {
-	err := l.input.spent()
-	result, cut := l.meanwhile(ctx, func(ctx context.Context) {
+// prepareRerun waits out the decision's pause, and then maps the next run. If it cannot, it returns the job's result.
+func (l *launcher) prepareRerun(ctx context.Context, d recovery.Decision) (next *mapping, _ blame.Result) {
+	err := l.input.CheckReplayable()
+	result, interrupted := l.runInterruptibly(ctx, func(ctx context.Context) {
 		select {
-		case <-time.After(pause):
+		case <-time.After(d.Pause):
 			if err == nil {
-				next, err = l.makeDo(ctx, w, shrink)
+				next, err = l.remapOnSurvivors(ctx, d.Spec, d.Shrink)
 			}
 		case <-ctx.Done():
 		}
 	})
 	switch {
-	case cut:
-		next.dismiss()
+	case interrupted:
+		next.disconnect()
 		return nil, result
 	case err != nil:
-		return nil, l.giveUp(cause, err)
+		return nil, l.giveUp(d.Result, err)
 	}
 	return next, result
 }
 
-// makeDo grants a wish as far as the hosts that can still be reached allow.
-func (l *launcher) makeDo(ctx context.Context, w wish, shrink bool) (*layout, error) {
-	for len(w.hosts) > 0 {
-		fitted := w
-		_, refused := placement.Map(w.hosts, w.ranks(), false)
-		if l.fallback = nil; shrink && len(w.programs) == 1 && !w.ranksFit() && (l.saved || refused != nil) {
-			fitted.programs = slices.Clone(w.programs)
-			fitted.programs[0].Ranks, l.fallback = placement.Slots(w.hosts), &w
-		}
-		y, err := l.arrange(ctx, fitted)
-		gone, ok := errors.AsType[*unreachable](err)
+// remapOnSurvivors maps a run, and leaves out each host that turns out to be unreachable.
+func (l *launcher) remapOnSurvivors(ctx context.Context, spec placement.RunSpec, shrink bool) (*mapping, error) {
+	for len(spec.Hosts) > 0 {
+		m, err := l.connectAndMap(ctx, l.policy.Fit(spec, shrink))
+		unreachable, ok := errors.AsType[*unreachableError](err)
 		if !ok || ctx.Err() != nil {
-			if err == nil && len(y.hosts) != l.hostCount {
-				l.tell("going on with %v", y)
+			if err == nil && len(m.spec.Hosts) != l.lastHostCount {
+				l.notify("going on with %v", m)
 			}
-			return y, err
+			return m, err
 		}
-		l.tell("%v", err)
-		w = w.without(gone.host)
+		l.notify("%v", err)
+		spec = spec.Without(unreachable.host)
 	}
 	return nil, errors.New("no host is left")
 }

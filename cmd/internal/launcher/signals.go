@@ -11,15 +11,14 @@ import (
 	"syscall"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/mca/mca/cmd/internal/agent"
+	"github.com/mca/mca/cmd/internal/launcher/blame"
 	"github.com/mca/mca/framework/job"
 	"github.com/mca/mca/framework/launch"
 	"github.com/mca/mca/params"
 )
 
-// How long ranks that catch a signal to stop may take over it.
+// Ranks that catch SIGINT or SIGTERM have this long to end.
 const (
 	interruptWait = 5 * time.Second
 	terminateWait = 30 * time.Second
@@ -30,7 +29,7 @@ func (l *launcher) param(name string) string {
 	return entry.Value
 }
 
-// checkpointSignals returns the signals in the named parameters. The ranks report a wrong one.
+// checkpointSignals returns the signals in the named parameters. It skips a wrong name, which ranks report.
 func (l *launcher) checkpointSignals(names ...string) (signals []os.Signal) {
 	for _, name := range names {
 		for word := range strings.SplitSeq(l.param(name), ",") {
@@ -47,29 +46,30 @@ func (l *launcher) stopsOn(sig syscall.Signal) bool {
 	return l.param("checkpoint_dir") != "" && slices.Contains(l.checkpointSignals("checkpoint_stop_signals"), os.Signal(sig))
 }
 
-func (l *launcher) listen() (stop func()) {
+func (l *launcher) catchSignals() (stop func()) {
 	c := make(chan os.Signal, 8)
 	l.signals = c
 	// With SIGPIPE caught, a closed stdout is an error that can be acted on.
 	signal.Notify(c, syscall.SIGINT, syscall.SIGTERM, syscall.SIGQUIT, syscall.SIGUSR1, syscall.SIGUSR2,
 		syscall.SIGTSTP, syscall.SIGCONT, syscall.SIGPIPE)
-	if !signal.Ignored(syscall.SIGHUP) { // as under nohup
+	if !signal.Ignored(syscall.SIGHUP) { // Under nohup it must stay ignored.
 		signal.Notify(c, syscall.SIGHUP)
 	}
 	for _, sig := range l.checkpointSignals("checkpoint_signals", "checkpoint_stop_signals") {
 		signal.Notify(c, sig)
 	}
-	signal.Ignore(syscall.SIGTTIN) // forwarding stdin must not suspend a job in the background
+	signal.Ignore(syscall.SIGTTIN) // Reading standard input must not suspend a job in the background.
 	return func() { signal.Stop(c) }
 }
 
-func number(sig os.Signal) syscall.Signal {
-	n, _ := sig.(syscall.Signal) // the system sends no other kind
+func signalNumber(sig os.Signal) syscall.Signal {
+	n, _ := sig.(syscall.Signal) // The system sends no other kind.
 	return n
 }
 
-// meanwhile does some work while no rank is running. If a signal or the timeout ends the job, it cuts the work short.
-func (l *launcher) meanwhile(ctx context.Context, work func(context.Context)) (result Result, cut bool) {
+// runInterruptibly does some work while no rank is running.
+// If a signal or the timeout ends the job, it cancels the work and returns the job's result.
+func (l *launcher) runInterruptibly(ctx context.Context, work func(context.Context)) (result blame.Result, interrupted bool) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	done := make(chan struct{})
@@ -82,14 +82,14 @@ func (l *launcher) meanwhile(ctx context.Context, work func(context.Context)) (r
 		case <-done:
 			return result, result.Status != 0
 		case <-l.deadline:
-			result = l.overtime()
+			result = l.timeoutResult()
 		case s := <-l.signals:
-			switch sig := number(s); {
+			switch sig := signalNumber(s); {
 			case l.stopsOn(sig):
-				result = stoppedEarly(sig)
+				result = blame.StoppedEarly(sig)
 			case slices.Contains(l.checkpointSignals("checkpoint_signals"), s):
-			case sig == syscall.SIGTERM || interrupts(sig):
-				result = interruptedBy(sig)
+			case sig == syscall.SIGTERM || isInterrupt(sig):
+				result = blame.InterruptedBy(sig)
 			case sig == syscall.SIGTSTP:
 				suspend()
 			}
@@ -100,22 +100,15 @@ func (l *launcher) meanwhile(ctx context.Context, work func(context.Context)) (r
 	}
 }
 
-func interrupts(sig syscall.Signal) bool {
+func isInterrupt(sig syscall.Signal) bool {
 	return sig == syscall.SIGINT || sig == syscall.SIGHUP || sig == syscall.SIGQUIT
 }
 
-func suspend() { _ = syscall.Kill(os.Getpid(), syscall.SIGSTOP) } // a process may always signal itself
+func suspend() { _ = syscall.Kill(os.Getpid(), syscall.SIGSTOP) } // A process may always signal itself.
 
-func stoppedEarly(sig syscall.Signal) Result {
-	return Result{Status: statusStopped, Message: "stopped by " + unix.SignalName(sig) + " before there was anything new to save; run the job again"}
-}
-
-func interruptedBy(sig syscall.Signal) Result {
-	return Result{Status: 128 + int(sig), Message: "the job was stopped by " + unix.SignalName(sig), Interrupted: true}
-}
-
+// signalled handles a signal that the launcher gets during a run. Most signals are passed on to the ranks.
 func (s *supervisor) signalled(sig syscall.Signal) {
-	again := s.forwarded[sig]
+	repeated := s.tracker.Forwarded[sig]
 	command := agent.Command{Signal: sig}
 	snapshot := slices.Contains(s.checkpointSignals("checkpoint_signals"), os.Signal(sig))
 	if snapshot || s.stopsOn(sig) {
@@ -123,31 +116,31 @@ func (s *supervisor) signalled(sig syscall.Signal) {
 	}
 	switch {
 	case s.stopsOn(sig) || sig == syscall.SIGTERM:
-		s.noteEnd(sig)
+		s.announceEnd(sig)
 		s.after(s.grace(sig), func() { s.endStragglers(sig) })
 	case snapshot:
 	case sig == syscall.SIGPIPE:
 		return
 	case sig == syscall.SIGTSTP:
 		s.broadcast(agent.Command{Signal: syscall.SIGSTOP})
-		// The command has to leave before this process stops.
+		// The command must reach the agents before this process stops.
 		s.after(100*time.Millisecond, suspend)
 		return
-	case interrupts(sig):
-		s.noteEnd(sig)
-		if again || s.ending {
+	case isInterrupt(sig):
+		s.announceEnd(sig)
+		if repeated || s.tracker.Ending() {
 			s.interrupted(sig)
 		}
 		s.after(interruptWait, func() { s.interrupted(sig) })
 	}
-	s.forwarded[sig] = true
+	s.tracker.Forwarded[sig] = true
 	s.broadcast(command)
 }
 
-// noteEnd records that a signal is meant to end the job. It comes before the signal is passed on, so a
+// announceEnd records that a signal is meant to end the job. It comes before the signal is passed on, so a
 // rank whose program catches the signal and returns can always find out that its work may be undone.
-func (s *supervisor) noteEnd(sig syscall.Signal) {
-	s.last = true
+func (s *supervisor) announceEnd(sig syscall.Signal) {
+	s.final = true
 	_ = s.hub.Module(0).Put(context.Background(), launch.SignalKey, []byte{byte(sig)}) // A hub cannot fail.
 }
 
@@ -160,24 +153,22 @@ func (l *launcher) grace(sig syscall.Signal) time.Duration {
 }
 
 // endStragglers ends processes that have outlived a signal outside the job: before mpi.Run, after it,
-// or in a wrapper. Ranks inside it keep to checkpoint_grace themselves, and only they know it for sure.
+// or in a wrapper. Ranks inside the job enforce checkpoint_grace themselves, since only they know its current value.
 func (s *supervisor) endStragglers(sig syscall.Signal) {
-	if slices.ContainsFunc(s.ranks, func(r rank) bool { return r.stage == joined && !r.ended }) {
+	if s.tracker.AnyInJob() {
 		s.after(time.Second, func() { s.endStragglers(sig) })
 	} else {
 		s.after(causeWait, func() { s.interrupted(sig) }) // Those that have just left the job are about to exit.
 	}
 }
 
-func (s *supervisor) interrupted(sig syscall.Signal) {
-	s.end(interruptedBy(sig))
-	s.leaveSoon()
-}
+func (s *supervisor) interrupted(sig syscall.Signal) { s.endPromptly(blame.InterruptedBy(sig)) }
 
 func (s *supervisor) cannotWrite(err error) {
-	if s.last = true; errors.Is(err, syscall.EPIPE) { // the reader has seen enough, as head does
-		s.end(Result{Status: 128 + int(syscall.SIGPIPE)})
+	s.final = true
+	if errors.Is(err, syscall.EPIPE) { // A reader such as head has seen enough.
+		s.tracker.End(blame.Result{Status: 128 + int(syscall.SIGPIPE)})
 	} else {
-		s.end(Result{Status: statusFailed, Message: "cannot write the job's output: " + err.Error()})
+		s.tracker.End(blame.Result{Status: blame.StatusFailed, Message: "cannot write the job's output: " + err.Error()})
 	}
 }

@@ -3,17 +3,12 @@ package launcher
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
-	"strings"
-	"syscall"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/mca/mca/cmd/internal/agent"
+	"github.com/mca/mca/cmd/internal/launcher/blame"
 	"github.com/mca/mca/framework/bootstrap"
-	"github.com/mca/mca/framework/launch"
 	"github.com/mca/mca/framework/stream"
 )
 
@@ -26,238 +21,166 @@ const (
 	epochsPerRun = 1 << 20
 )
 
-type stage int
-
-const (
-	outside stage = iota // it has not joined, and may be no mca program at all
-	joined
-	finished
-	reported // it has told us why it failed
-)
-
-type rank struct {
-	pid   int
-	stage stage
-	ended bool
-}
-
-// A supervisor decides a run's fate. Everything that happens reaches it as a
-// function, which runs on its one goroutine.
+// A supervisor is the event loop of one run. Other goroutines post functions to it, which it runs one at a time.
+// It passes the ranks' events to a blame.Tracker, and stops the ranks when that says that the run is ending.
 type supervisor struct {
 	*launcher
-	*layout
+	*mapping
 	hub       *bootstrap.Hub
 	epoch     int
 	events    chan func()
-	over      chan struct{}
-	abandoned context.Context // ends when the agents are no longer waited for
+	done      chan struct{}   // It is closed when the loop has ended.
+	abandoned context.Context // It ends when the agents are no longer waited for.
 	abandon   context.CancelFunc
 
-	ranks     []rank
-	serving   int // hosts
-	anyJoined bool
-	absent    int         // a rank that exited without joining, or -1
-	pids      map[int]int // by rank, the one that joined
-	forwarded map[syscall.Signal]bool
-	move      *move
-
-	ending      bool
-	result      Result
-	stopped     int  // ranks that were still running when it began to end
-	hearsay     bool // the result is a rank's own account, which a crash elsewhere would explain
+	// Only the loop uses the fields below.
+	tracker     *blame.Tracker
+	liveAgents  int
+	pids        map[int]int // It maps each rank to the process that joined, which may be a wrapper's child.
+	migration   *migration
+	stopping    bool // The agents have been told to end their ranks.
+	final       bool // The user or the scheduler wants the job to end.
 	hostsFailed bool
-	last        bool // the user or the scheduler wants the job to end
+	lostHosts   []string
 }
 
-func newSupervisor(l *launcher, y *layout) *supervisor {
+func newSupervisor(l *launcher, m *mapping) *supervisor {
 	s := &supervisor{
-		launcher: l, layout: y, hub: bootstrap.NewHub(y.places), epoch: l.Handoff.Rerun * epochsPerRun, events: make(chan func()), over: make(chan struct{}),
-		ranks: make([]rank, len(y.places)), absent: -1, pids: map[int]int{}, forwarded: map[syscall.Signal]bool{},
+		launcher: l, mapping: m, hub: bootstrap.NewHub(m.places), epoch: l.Handoff.Rerun * epochsPerRun,
+		events: make(chan func()), done: make(chan struct{}),
+		tracker: blame.NewTracker(m.places, l.stopsOn), liveAgents: len(m.agents), pids: map[int]int{},
 	}
-	l.hostCount, l.where = len(y.hosts), y.String()
+	s.tracker.ShowHost = len(m.agents) > 1 || l.Hosts != nil
+	l.lastHostCount, l.lastMapping = len(m.spec.Hosts), m.String()
 	s.abandoned, s.abandon = context.WithCancel(context.Background())
-	s.plan()
+	s.buildRequests()
 	return s
 }
 
+// post runs event on the loop, unless the run is over.
 func (s *supervisor) post(event func()) {
 	select {
 	case s.events <- event:
-	case <-s.over:
+	case <-s.done:
 	}
 }
 
-func (s *supervisor) after(d time.Duration, event func()) {
-	stream.NewWatchdog(d, func() { s.post(event) })
+// after posts event after d. Time for which the launcher is suspended does not count.
+func (s *supervisor) after(d time.Duration, event func()) *stream.Watchdog {
+	return stream.NewWatchdog(d, func() { s.post(event) })
 }
 
+// run starts the ranks, and handles events until every agent has ended.
 func (s *supervisor) run(ctx context.Context) {
-	defer close(s.over)
+	defer close(s.done)
 	defer s.abandon()
-	s.serving = len(s.agents)
 	for _, h := range s.agents {
 		go func() {
 			err := h.serve(s)
-			s.post(func() { s.hostEnded(h, err) })
+			s.post(func() { s.agentEnded(h, err) })
 		}()
 	}
-	for beats := time.Tick(launch.Heartbeat.Get(s.Settings.Params) / agent.Beats); s.serving > 0; {
+	for s.liveAgents > 0 {
 		select {
 		case event := <-s.events:
 			event()
 		case sig := <-s.signals:
-			s.signalled(number(sig))
-		case err := <-s.unwritable:
+			s.signalled(signalNumber(sig))
+		case err := <-s.writeErrors:
 			s.cannotWrite(err)
-		case <-beats:
-			s.beat()
 		case <-s.deadline:
 			s.timedOut(ctx)
 		case request := <-s.keeper.Moves():
-			s.beginMove(ctx, request)
+			s.beginMigration(ctx, request)
 		}
-	}
-	if s.stopped > 0 && s.result.Message != "" {
-		s.result.Message += "; stopped the other " + plural(s.stopped, "rank")
+		s.stopRanksIfEnding()
 	}
 }
 
-// end ends the run, unless it is ending already.
-func (s *supervisor) end(result Result) {
-	if s.ending {
+// stopRanksIfEnding tells the agents to end their ranks, the first time that it finds the run ending.
+func (s *supervisor) stopRanksIfEnding() {
+	if s.stopping || !s.tracker.Ending() {
 		return
 	}
-	s.ending, s.result = true, result
-	// Ranks that are about to be replaced have nothing to tidy, and a guess at the cause may yet be bettered.
-	s.broadcast(agent.Command{End: true, Kill: result.crash && !s.hearsay && s.restarts < s.MaxRestarts})
+	s.stopping = true
+	// Ranks that a restart is about to replace have nothing to tidy, so they are killed at once.
+	// While the blame is provisional they are not, because how they end may still show the real cause.
+	s.broadcast(agent.Command{End: true, Kill: s.tracker.SureOfCrash() && s.policy.Restarts < s.MaxRestarts})
 	s.after(agentWait, func() {
-		// Once its ranks are gone, only a slow reader of their output is left to wait for.
+		// A host whose ranks are gone is not lost: it only waits for a slow reader of their output.
 		for _, h := range s.agents {
-			if slices.ContainsFunc(h.orders.Ranks, func(r agent.Rank) bool { return !s.ranks[r.Number].ended }) {
-				s.lose(h, errors.New("it does not answer"))
+			if slices.ContainsFunc(h.request.Ranks, func(r agent.Rank) bool { return s.tracker.Running(r.Number) }) {
+				s.loseHost(h, errors.New("it does not answer"))
 			}
 		}
 	})
 }
 
+// endPromptly ends the run with a result, and does not wait long for its output to be read.
+func (s *supervisor) endPromptly(result blame.Result) {
+	s.tracker.End(result)
+	s.stopRanksIfEnding()
+	s.abandonSoon()
+}
+
+// abandonSoon bounds the wait for the agents, and for whoever reads the job's output.
+func (s *supervisor) abandonSoon() {
+	s.after(agentWait/2, func() {
+		s.abandon()
+		s.liveAgents = 0
+	})
+}
+
 func (s *supervisor) broadcast(c agent.Command) {
 	for _, h := range s.agents {
-		h.command(c)
+		h.send(c)
 	}
 }
 
-// heard takes in rank 0's news.
-func (s *supervisor) heard(news []byte) {
-	if s.keeper.Hear(news); s.keeper.Progress().Protected {
-		s.arrived(nil)
+// reported takes in rank 0's report of the run's progress.
+func (s *supervisor) reported(report []byte) {
+	s.keeper.Hear(report)
+	if s.keeper.Progress().Protected {
+		s.restoreEnded(nil)
 	}
-}
-
-// blame ends the run because of one rank. The result's message says what that did.
-func (s *supervisor) blame(number int, result Result) {
-	if !s.ending {
-		for other, r := range s.ranks {
-			if other != number && (!r.ended || r.stage == reported) {
-				s.stopped++
-			}
-		}
-		result.Message = s.describe(number, result.Message)
-		s.end(result)
-	}
-}
-
-func (s *supervisor) describe(number int, what string) string {
-	return fmt.Sprintf("rank %d (pid %d on %s) %s", number, s.ranks[number].pid, s.places[number], what)
 }
 
 func (s *supervisor) joined(number, pid int) {
 	s.pids[number] = pid
-	s.ranks[number].stage, s.anyJoined = joined, true
-	s.checkAbsent()
-}
-
-func (s *supervisor) checkAbsent() {
-	if s.anyJoined && s.absent >= 0 {
-		s.blame(s.absent, Result{Status: statusFailed, Message: "exited without joining the job, while other ranks wait for it; every rank must call mpi.Main"})
-	}
+	s.tracker.Joined(number)
 }
 
 func (s *supervisor) aborted(number int, f bootstrap.Failure) {
-	s.ranks[number].stage = reported
-	blame := func() {
-		s.hearsay = s.hearsay || !s.ending
-		s.blame(number, Result{Status: f.Status, Message: "failed: " + strings.ReplaceAll(f.Message, "\n", "; "), Detail: f.Detail, crash: f.Crash || f.Consequence})
-	}
-	switch {
-	case s.ending:
-	case f.JobWide:
-		s.end(Result{Status: f.Status, Message: f.Message})
-	case f.Consequence:
-		if s.result.Message == "" { // in case all ranks end before the wait does
-			s.result = Result{Status: f.Status, Message: s.describe(number, "failed: "+f.Message), crash: true}
-			s.after(causeWait, blame)
-		}
-	default:
-		blame()
+	if awaitCause := s.tracker.Aborted(number, f); awaitCause {
+		s.after(causeWait, func() { s.tracker.BlameReport(number, f) })
 	}
 }
 
 func (s *supervisor) exited(e agent.Event) {
-	r := &s.ranks[e.Rank]
-	r.ended = true
-	if passedOn := syscall.Signal(e.Status - 128); s.forwarded[passedOn] { // as a wrapper reports it, too
-		e.Signal = passedOn
-	}
-	killed := "was killed by " + unix.SignalName(e.Signal)
-	switch {
-	case e.Err != "":
-		s.end(Result{Status: e.Status, Message: e.Err + s.on(e.Rank)})
-	case r.stage == reported || e.Killed:
-	case e.Status == statusStopped && r.stage == finished: // the others are on their way out too
-		if !s.ending {
-			s.result.Status = statusStopped
-		}
-	case s.stopsOn(e.Signal) && r.stage == finished: // It had gone on after mpi.Run.
-		s.interrupted(e.Signal)
-	case s.stopsOn(e.Signal): // before the rank could catch it
-		s.end(stoppedEarly(e.Signal))
-	case s.forwarded[e.Signal]:
-		s.interrupted(e.Signal)
-	case e.Signal != 0 && s.hearsay:
-		s.hearsay, s.result = false, Result{Status: e.Status, Message: s.describe(e.Rank, killed), crash: true}
-	case e.Signal != 0:
-		s.blame(e.Rank, Result{Status: e.Status, Message: killed, crash: true})
-	case e.Status != 0: // over 128, it is a wrapper's word for a signal
-		s.blame(e.Rank, Result{Status: e.Status, Message: fmt.Sprint("exited with status ", e.Status), crash: r.stage == joined || e.Status > 128})
-	case r.stage == joined:
-		s.blame(e.Rank, Result{Status: statusFailed, Message: "exited in the middle of the job; return from the function given to mpi.Main instead", crash: true})
-	case r.stage == outside:
-		s.absent = e.Rank
-		s.checkAbsent()
+	exit := blame.Exit{Status: e.Status, Signal: e.Signal, Killed: e.Killed, Err: e.Err}
+	if interrupted := s.tracker.Exited(e.Rank, exit); interrupted {
+		s.abandonSoon()
 	}
 }
 
-func (s *supervisor) on(number int) string {
-	if len(s.agents) == 1 && s.Hosts == nil {
-		return ""
-	}
-	return " (on " + s.places[number] + ")"
-}
-
-func (s *supervisor) hostEnded(h *host, err error) {
-	s.serving, h.done = s.serving-1, true
-	for _, r := range h.orders.Ranks {
-		s.ranks[r.Number].ended = true
+func (s *supervisor) agentEnded(h *host, err error) {
+	s.liveAgents, h.done = s.liveAgents-1, true
+	for _, r := range h.request.Ranks {
+		s.tracker.Gone(r.Number)
 	}
 	if err != nil {
 		s.hostFailed(h, err)
 	}
 }
 
-// leaveSoon stops waiting even for a reader of the output.
-func (s *supervisor) leaveSoon() {
-	s.after(agentWait/2, func() {
-		s.abandon()
-		s.serving = 0
-	})
+// loseHost gives up on a host that does not answer. Later runs do not use it.
+func (s *supervisor) loseHost(h *host, why error) {
+	s.lostHosts = append(s.lostHosts, h.name)
+	h.kill()
+	s.hostFailed(h, why)
+}
+
+func (s *supervisor) hostFailed(h *host, why error) {
+	s.hostsFailed = true
+	s.tracker.HostFailed(h.name, why)
 }

@@ -1,4 +1,4 @@
-// Package placement reads lists of hosts as people write them, and maps ranks to them.
+// Package placement reads lists of hosts as people write them, and maps ranks to them. It does no I/O.
 package placement
 
 import (
@@ -15,9 +15,9 @@ import (
 
 // A Host is a place for ranks.
 type Host struct {
-	Name  string // as a launch component takes it, perhaps with user@
-	Slots int    // 0 for as many as it has processors
-	Max   int    // the most ranks that it may be given; 0 for no limit
+	Name  string // It is what a launch component is given, and may start with user@.
+	Slots int    // Zero means one slot for each of the host's processors.
+	Max   int    // It is the most ranks that the host may be given. Zero means no limit.
 }
 
 // ParseFlag reads the value of a flag such as --host: hosts, separated by commas.
@@ -33,16 +33,8 @@ func ParseFlag(flag, list string) ([]Host, error) {
 	return m.hosts, nil
 }
 
-// ReadFile reads a hostfile in Open MPI's form or MPICH's.
-func ReadFile(path string) ([]Host, error) {
-	text, err := params.ReadText(path)
-	if err != nil {
-		return nil, params.Errorf("cannot read hostfile %s: %w", path, err)
-	}
-	return parseFile(path, text)
-}
-
-func parseFile(path, text string) ([]Host, error) {
+// ParseFile reads the text of a hostfile in Open MPI's form or MPICH's. Errors name the file by path.
+func ParseFile(path, text string) ([]Host, error) {
 	var m merger
 	number := 0
 	for line := range strings.Lines(text) {
@@ -82,7 +74,8 @@ func (m *merger) addLine(line string) error {
 		return nil
 	}
 	entries, err := launch.ExpandHosts(words[0])
-	if m.mentions += len(entries) * len(words); m.mentions > maxMentions {
+	m.mentions += len(entries) * len(words)
+	if m.mentions > maxMentions {
 		return errors.New("there are too many hosts")
 	}
 	for _, entry := range entries {
@@ -106,7 +99,8 @@ func (m *merger) add(h Host) {
 	}
 	// Each bare mention of a host that is named again is one slot.
 	was := &m.hosts[i]
-	if was.Slots = max(was.Slots, 1) + max(h.Slots, 1); was.Max > 0 && h.Max > 0 {
+	was.Slots = max(was.Slots, 1) + max(h.Slots, 1)
+	if was.Max > 0 && h.Max > 0 {
 		was.Max += h.Max
 	} else if was.Max+h.Max > 0 {
 		was.Max = max(was.Max, h.Max, was.Slots)
@@ -136,9 +130,10 @@ func parseHost(entry string, options []string) (h Host, err error) {
 			return h, err
 		}
 	}
-	if address, err := netip.ParseAddr(strings.TrimSuffix(strings.TrimPrefix(name, "["), "]")); err == nil && (address.Zone() == "" || plainName.MatchString(address.Zone())) {
+	address, err := netip.ParseAddr(strings.TrimSuffix(strings.TrimPrefix(name, "["), "]"))
+	if err == nil && (address.Zone() == "" || plainName.MatchString(address.Zone())) {
 		name = address.String()
-	} else if !plainName.MatchString(name) { // ssh would take a leading dash for an option
+	} else if !plainName.MatchString(name) { // A leading dash would be an option to ssh.
 		return h, fmt.Errorf("%.40q is not a host's name or address", name)
 	}
 	switch {
@@ -157,7 +152,8 @@ func setCount(count *int, name, value string) (err error) {
 	if *count != 0 {
 		return fmt.Errorf("%s is given twice", name)
 	}
-	if *count, err = strconv.Atoi(value); err != nil || *count < 1 || *count > maxSlots {
+	*count, err = strconv.Atoi(value)
+	if err != nil || *count < 1 || *count > maxSlots {
 		return fmt.Errorf("want a whole number of %s from 1 to %d, not %.40q", name, maxSlots, value)
 	}
 	return nil

@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/mca/mca/params"
 )
 
 var files = map[string]string{
@@ -47,7 +49,11 @@ func TestFiles(t *testing.T) {
 		if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
 			t.Fatal(err)
 		}
-		hosts, err := ReadFile(path)
+		decoded, err := params.ReadText(path)
+		if err != nil {
+			t.Fatal(err)
+		}
+		hosts, err := ParseFile(path, decoded)
 		if got := fmt.Sprint(hosts); err == nil && got != want || err != nil && !strings.Contains(err.Error(), want) {
 			t.Errorf("%q gives %s, %v; want %s", text, got, err, want)
 		}
@@ -69,7 +75,7 @@ func TestMap(t *testing.T) {
 		{"a:1 max_slots=2\nb:1", 6, false, "aabbbb"},
 		{"a:1 max_slots=2\nb max_slots=1", 4, false, "max_slots allows 3 ranks, not 4; ask for fewer, or add hosts"},
 	} {
-		hosts, err := parseFile("", c.hosts)
+		hosts, err := ParseFile("", c.hosts)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -86,9 +92,9 @@ func FuzzFile(f *testing.F) {
 		f.Add(text)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		hosts, err := parseFile("", text)
+		hosts, err := ParseFile("", text)
 		for _, h := range hosts[:min(len(hosts), 20)] {
-			again, err := parseFile("", h.Name)
+			again, err := ParseFile("", h.Name)
 			if err != nil || len(again) != 1 || again[0].Name != h.Name || h.Name[0] == '-' || h.Slots < 0 || h.Max > 0 && h.Max < h.Slots {
 				t.Fatalf("%+v was accepted, and reads again as %v, %v", h, again, err)
 			}

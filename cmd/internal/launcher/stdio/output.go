@@ -1,4 +1,4 @@
-package launcher
+package stdio
 
 import (
 	"bytes"
@@ -19,39 +19,41 @@ const (
 	promptWait = 200 * time.Millisecond
 )
 
-// An output is one of the launcher's streams, shared line by line among the ranks.
-type output struct {
+// An Output is one of the launcher's streams, shared line by line among the ranks.
+type Output struct {
 	file   *os.File
 	tag    bool
-	failed chan<- error // gets one at most
+	failed chan<- error // It gets the first write error, and no other.
 	*cursor
 }
 
-// A cursor is shared by outputs that lead to the same place.
+// A cursor records whose line is unfinished. Outputs that lead to the same file share one.
 type cursor struct {
 	mu     sync.Mutex
-	open   *source // whose line is unfinished
+	open   *source // It is nil at the start of a line.
 	broken bool
 }
 
+// A source is one stream of one rank, or one message of the launcher's.
 type source struct {
 	prefix []byte
-	alone  bool // the job has one rank, so there is nothing to keep apart
+	alone  bool // The job has one rank, so there are no lines to keep apart.
 }
 
-func newOutputs(job Job, failed chan<- error) (stdout, stderr *output) {
-	stdout = &output{job.Stdout, job.TagOutput, failed, new(cursor)}
-	stderr = &output{job.Stderr, job.TagOutput, failed, new(cursor)}
-	a, errA := job.Stdout.Stat()
-	b, errB := job.Stderr.Stat()
+// NewOutputs returns the Outputs for two files. With tag, each line of a rank starts with the rank's number.
+func NewOutputs(outFile, errFile *os.File, tag bool, failed chan<- error) (stdout, stderr *Output) {
+	stdout = &Output{outFile, tag, failed, new(cursor)}
+	stderr = &Output{errFile, tag, failed, new(cursor)}
+	a, errA := outFile.Stat()
+	b, errB := errFile.Stat()
 	if errA == nil && errB == nil && os.SameFile(a, b) {
 		stderr.cursor = stdout.cursor
 	}
 	return stdout, stderr
 }
 
-// copyLines writes a rank's stream in whole lines.
-func (o *output) copyLines(rank, size int, stream net.Conn) {
+// CopyLines writes a rank's stream in whole lines, until it ends. The job has size ranks.
+func (o *Output) CopyLines(rank, size int, stream net.Conn) {
 	from := &source{alone: size == 1}
 	if o.tag {
 		from.prefix = fmt.Appendf(nil, "[%d] ", rank)
@@ -64,7 +66,7 @@ func (o *output) copyLines(rank, size int, stream net.Conn) {
 			if len(held) > 0 {
 				deadline = time.Now().Add(promptWait)
 			}
-			_ = stream.SetReadDeadline(deadline) // a stream takes any
+			_ = stream.SetReadDeadline(deadline) // A multiplexed stream accepts any deadline.
 		}
 		n, err := stream.Read(chunk)
 		held = append(held, chunk[:n]...)
@@ -86,7 +88,10 @@ func (o *output) copyLines(rank, size int, stream net.Conn) {
 	}
 }
 
-func (o *output) write(from *source, text []byte) {
+// Print writes a message of the launcher's own, starting on a new line.
+func (o *Output) Print(text string) { o.write(&source{}, []byte(text)) }
+
+func (o *Output) write(from *source, text []byte) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	var out []byte
@@ -97,7 +102,8 @@ func (o *output) write(from *source, text []byte) {
 		if o.open == nil {
 			out = append(out, from.prefix...)
 		}
-		if out, o.open = append(out, line...), from; line[len(line)-1] == '\n' {
+		out, o.open = append(out, line...), from
+		if line[len(line)-1] == '\n' {
 			o.open = nil
 		}
 	}
@@ -110,9 +116,9 @@ func (o *output) write(from *source, text []byte) {
 	}
 }
 
-// endLine makes sure that what the launcher says starts a line.
-func (o *output) endLine() {
-	if o.mu.TryLock() { // or a write is stuck, and this one would be too
+// EndLine finishes a line that a rank has left open, so that the launcher's last message starts a new one.
+func (o *Output) EndLine() {
+	if o.mu.TryLock() { // If the lock is held then a write is stuck, and this one would be too.
 		defer o.mu.Unlock()
 		if o.open != nil {
 			fmt.Fprintln(o.file)

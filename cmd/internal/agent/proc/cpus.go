@@ -1,4 +1,4 @@
-package agent
+package proc
 
 import (
 	"cmp"
@@ -6,20 +6,20 @@ import (
 	"runtime"
 )
 
-// A cpuShare is the processors that one rank gets.
-type cpuShare struct {
-	count int   // for GOMAXPROCS
-	bound []int // empty if it may run anywhere
+// A CPUShare is the processors that one rank gets.
+type CPUShare struct {
+	count int   // It becomes the rank's GOMAXPROCS.
+	bound []int // It is empty if the rank may run on any processor.
 }
 
-// share divides the processors that the agent may use among ranks. If there are
-// too few, bound ranks go round them again.
-func share(ranks, perRank int, bind bool) []cpuShare {
+// ShareCPUs divides the processors that the agent may use among ranks. If there are
+// too few, bound ranks share cores in turn.
+func ShareCPUs(ranks, perRank int, bind bool) []CPUShare {
 	var cores [][]int
 	if bind {
 		cores, perRank = allowedCores(), max(perRank, 1)
 	}
-	shares := make([]cpuShare, ranks)
+	shares := make([]CPUShare, ranks)
 	for i := range shares {
 		// The agent's own GOMAXPROCS allows for its affinity and its cgroup's quota.
 		shares[i].count = cmp.Or(perRank, max(1, runtime.GOMAXPROCS(0)/ranks))
@@ -30,7 +30,7 @@ func share(ranks, perRank int, bind bool) []cpuShare {
 	return shares
 }
 
-func (s cpuShare) start(cmd *exec.Cmd) error {
+func (s CPUShare) start(cmd *exec.Cmd) error {
 	if len(s.bound) == 0 {
 		return cmd.Start()
 	}

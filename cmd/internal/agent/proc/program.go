@@ -1,4 +1,4 @@
-package agent
+package proc
 
 import (
 	"fmt"
@@ -34,6 +34,7 @@ func findProgram(name, dir, path string) (string, error) {
 	return "", notFound("it is not on the PATH")
 }
 
+// A notFound is an error with its own text that counts as fs.ErrNotExist.
 type notFound string
 
 func (n notFound) Error() string { return string(n) }

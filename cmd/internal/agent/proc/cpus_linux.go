@@ -1,6 +1,6 @@
 //go:build !portable
 
-package agent
+package proc
 
 import (
 	"cmp"
@@ -9,12 +9,11 @@ import (
 	"os"
 	"os/exec"
 	"runtime"
-	"syscall"
 
 	"golang.org/x/sys/unix"
 )
 
-// allowedCores groups the agent's processors by the core whose threads they are.
+// allowedCores groups the agent's processors by physical core.
 func allowedCores() (cores [][]int) {
 	var allowed unix.CPUSet
 	if unix.SchedGetaffinity(0, &allowed) != nil {
@@ -47,12 +46,6 @@ func startBound(cmd *exec.Cmd, cpus []int) error {
 	if err := errors.Join(unix.SchedGetaffinity(0, &before), unix.SchedSetaffinity(0, &wanted)); err != nil {
 		return fmt.Errorf("cannot bind it to processors %v: %w", cpus, err)
 	}
-	defer unix.SchedSetaffinity(0, &before) //nolint:errcheck // the mask was in force a moment ago
+	defer unix.SchedSetaffinity(0, &before) //nolint:errcheck // The mask was in force a moment ago.
 	return cmd.Start()
-}
-
-// groupLeader also has the kernel kill a rank whose agent was killed. That
-// follows the forking thread, and no goroutine here ends while locked to one.
-func groupLeader() *syscall.SysProcAttr {
-	return &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
 }

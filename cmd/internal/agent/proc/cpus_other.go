@@ -1,18 +1,15 @@
 //go:build !linux || portable
 
-package agent
+package proc
 
 import (
 	"errors"
 	"os/exec"
-	"syscall"
 )
 
-// allowedCores makes up one, so that asking for a binding gets startBound's answer.
+// allowedCores pretends that there is one core, so that a request to bind reaches startBound and gets its error.
 func allowedCores() [][]int { return [][]int{{0}} }
 
 func startBound(*exec.Cmd, []int) error {
 	return errors.New("only Linux can bind it to cores; leave out --bind-to")
 }
-
-func groupLeader() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setpgid: true} }

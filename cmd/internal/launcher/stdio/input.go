@@ -1,4 +1,6 @@
-package launcher
+// Package stdio owns a job's standard streams. It gives the input to rank 0 of every run, and merges the ranks'
+// output line by line.
+package stdio
 
 import (
 	"errors"
@@ -13,29 +15,30 @@ import (
 // maxReplay bounds the memory for input that cannot be read twice.
 const maxReplay = 16 << 20
 
-// An input is the job's standard input. Each run gets it from the beginning, since its program runs from the top.
-type input struct {
+// An Input is the job's standard input. Each run gets it from the beginning, since its program starts again.
+type Input struct {
 	file  *os.File
-	start int64 // of a regular file, or -1
+	start int64 // It is the first offset to read in a regular file, and -1 for any other file.
 
-	reading sync.Mutex // held in a read, which may outlast the run that began it
+	reading sync.Mutex // It is held during a read, which may outlast the run that began it.
 	mu      sync.Mutex
 	kept    []byte
-	length  int // read so far
+	length  int // It counts the bytes that have been read.
 	ended   bool
 }
 
-func newInput(file *os.File) *input {
+// NewInput returns the Input that reads file from its present position.
+func NewInput(file *os.File) *Input {
 	if info, err := file.Stat(); err == nil && info.Mode().IsRegular() {
 		if start, err := file.Seek(0, io.SeekCurrent); err == nil {
-			return &input{file: file, start: start}
+			return &Input{file: file, start: start}
 		}
 	}
-	return &input{file: file, start: -1}
+	return &Input{file: file, start: -1}
 }
 
-// spent returns an error if another run could not have the input again.
-func (in *input) spent() error {
+// CheckReplayable returns an error if another run could not have the input again.
+func (in *Input) CheckReplayable() error {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	if in.length > len(in.kept) {
@@ -44,14 +47,15 @@ func (in *input) spent() error {
 	return nil
 }
 
-func (in *input) forward(dst io.WriteCloser) {
+// Forward copies the whole input to dst, and then closes that.
+func (in *Input) Forward(dst io.WriteCloser) {
 	defer dst.Close()
-	var src io.Reader = &replay{input: in}
+	var src io.Reader = &replay{Input: in}
 	if in.start >= 0 {
 		src = io.NewSectionReader(in.file, in.start, math.MaxInt64-in.start)
 	}
 	for {
-		// A terminal refuses a job in the background, which may yet come to the foreground.
+		// A terminal refuses reads by a job in the background, which may yet come to the foreground.
 		if _, err := io.Copy(dst, src); !errors.Is(err, syscall.EIO) {
 			return
 		}
@@ -59,9 +63,9 @@ func (in *input) forward(dst io.WriteCloser) {
 	}
 }
 
-// A replay reads what earlier runs have, and then on.
+// A replay returns the bytes that earlier runs have read, and then goes on reading the file.
 type replay struct {
-	*input
+	*Input
 	offset int
 }
 
@@ -77,7 +81,8 @@ func (r *replay) Read(p []byte) (int, error) {
 	n, err := r.file.Read(p)
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.length += n; r.length <= maxReplay {
+	r.length += n
+	if r.length <= maxReplay {
 		r.kept = append(r.kept, p[:n]...)
 	}
 	r.offset, r.ended = r.length, errors.Is(err, io.EOF)
@@ -88,7 +93,8 @@ func (r *replay) reread(p []byte) (int, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	n := copy(p, r.kept[min(r.offset, len(r.kept)):])
-	if r.offset += n; n == 0 && r.ended {
+	r.offset += n
+	if n == 0 && r.ended {
 		return 0, io.EOF
 	}
 	return n, nil

@@ -1,0 +1,62 @@
+//go:build unix
+
+package proc
+
+import (
+	"errors"
+	"net"
+	"os"
+	"syscall"
+)
+
+// Signal sends a signal to the rank's whole process group.
+func (p *Process) Signal(sig syscall.Signal) {
+	if !p.gone.Load() { // Once the group is gone, its number may be somebody else's.
+		_ = syscall.Kill(-p.Pid(), sig)
+	}
+}
+
+// SignalMember sends a signal to the process pid alone if that is in the rank's group, and otherwise to the group.
+func (p *Process) SignalMember(pid int, sig syscall.Signal) {
+	if group, err := syscall.Getpgid(pid); pid > 0 && err == nil && group == p.Pid() && !p.gone.Load() {
+		_ = syscall.Kill(pid, sig) // The process may just have ended.
+	} else {
+		p.Signal(sig)
+	}
+}
+
+// Kill kills the rank's whole process group.
+func (p *Process) Kill() {
+	p.killed.Store(true)
+	p.Signal(syscall.SIGKILL)
+}
+
+// exitStatus returns the status that a shell would give, and the signal that killed the process, if one did.
+func exitStatus(state *os.ProcessState) (int, syscall.Signal) {
+	if status, ok := state.Sys().(syscall.WaitStatus); ok && status.Signaled() {
+		return 128 + int(status.Signal()), status.Signal()
+	}
+	return state.ExitCode(), 0
+}
+
+// socketPair returns the agent's end of a lifeline, and the rank's.
+func socketPair() (*net.UnixConn, *os.File, error) {
+	syscall.ForkLock.RLock()
+	fds, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM, 0)
+	if err == nil {
+		syscall.CloseOnExec(fds[0])
+		syscall.CloseOnExec(fds[1])
+	}
+	syscall.ForkLock.RUnlock()
+	if err != nil {
+		return nil, nil, err
+	}
+	ours, theirs := os.NewFile(uintptr(fds[0]), "lifeline"), os.NewFile(uintptr(fds[1]), "lifeline")
+	defer ours.Close()
+	conn, err := net.FileConn(ours)
+	unixConn, ok := conn.(*net.UnixConn)
+	if !ok {
+		return nil, nil, errors.Join(err, theirs.Close())
+	}
+	return unixConn, theirs, nil
+}

@@ -1,0 +1,183 @@
+// Package proc owns the process of one rank: it finds the program, binds it to processors, relays its streams, and
+// signals its process group. What differs between systems is in the group_ and cpus_ files.
+package proc
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"net"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"time"
+)
+
+// outputGrace is how long a rank's children may go on writing after it has ended.
+const outputGrace = 250 * time.Millisecond
+
+// A Spec says what to start.
+type Spec struct {
+	Argv []string
+	Env  []string
+	Dir  string
+	Path string // It is searched for the program after the PATH in Env.
+	CPUs CPUShare
+}
+
+// Streams lead from one rank to the launcher. Only rank 0 has a Stdin.
+type Streams struct{ Lifeline, Stdout, Stderr, Stdin net.Conn }
+
+// A Process is a rank together with whatever it starts. They form one process group.
+type Process struct {
+	streams  Streams
+	cmd      *exec.Cmd
+	lifeline *net.UnixConn
+	outputs  []*os.File
+	copying  sync.WaitGroup
+
+	exited, killed, gone atomic.Bool
+}
+
+// Start starts a rank, whose lifeline is descriptor 3. With an error it returns the status that a shell would give.
+func Start(spec Spec, streams Streams) (_ *Process, status int, err error) {
+	env := spec.Env
+	if lookup(env, "GOMAXPROCS") == "" {
+		env = append(env, fmt.Sprint("GOMAXPROCS=", spec.CPUs.count))
+	}
+	p := &Process{streams: streams, cmd: &exec.Cmd{Args: spec.Argv, Dir: spec.Dir, Env: env, SysProcAttr: groupLeader()}}
+
+	childEnds, err := p.connect()
+	defer func() {
+		for _, f := range childEnds {
+			f.Close()
+		}
+	}()
+	if err != nil {
+		return nil, 1, p.startFailed(err)
+	}
+	if _, err := os.Stat(spec.Dir); err != nil {
+		return nil, 1, p.startFailed(fmt.Errorf("the working directory %s is not there", spec.Dir))
+	}
+	p.cmd.Path, err = findProgram(spec.Argv[0], spec.Dir, lookup(env, "PATH")+":"+spec.Path)
+	if err == nil {
+		err = spec.CPUs.start(p.cmd)
+	}
+	switch {
+	case err == nil:
+		return p, 0, nil
+	case errors.Is(err, fs.ErrNotExist):
+		return nil, 127, p.startFailed(err)
+	default:
+		return nil, 126, p.startFailed(err)
+	}
+}
+
+func lookup(env []string, name string) string {
+	for _, entry := range slices.Backward(env) {
+		if value, ok := strings.CutPrefix(entry, name+"="); ok {
+			return value
+		}
+	}
+	return ""
+}
+
+func (p *Process) startFailed(err error) error {
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		err = pathErr.Err
+	}
+	if p.lifeline != nil {
+		p.lifeline.Close()
+	}
+	return fmt.Errorf("cannot run %s: %w", p.cmd.Args[0], err)
+}
+
+// connect joins the rank's descriptors to its streams, and returns the child's ends.
+func (p *Process) connect() (childEnds []*os.File, err error) {
+	var theirs *os.File
+	p.lifeline, theirs, err = socketPair()
+	if err != nil {
+		return nil, err
+	}
+	childEnds, p.cmd.ExtraFiles = []*os.File{theirs}, []*os.File{theirs}
+	go relay(p.lifeline, p.streams.Lifeline, func() {})
+	go relay(p.streams.Lifeline, p.lifeline, func() {
+		p.streams.Lifeline.Close()
+		p.lifeline.Close()
+	})
+	for output, stream := range map[*io.Writer]net.Conn{&p.cmd.Stdout: p.streams.Stdout, &p.cmd.Stderr: p.streams.Stderr} {
+		r, w, err := os.Pipe()
+		if err != nil {
+			return childEnds, err
+		}
+		*output, childEnds, p.outputs = w, append(childEnds, w), append(p.outputs, r)
+		p.copying.Go(func() { relay(stream, outputReader{r, &p.exited}, func() { r.Close() }) })
+	}
+	if p.streams.Stdin != nil {
+		r, w, err := os.Pipe()
+		if err != nil {
+			return childEnds, err
+		}
+		p.cmd.Stdin, childEnds = r, append(childEnds, r)
+		go relay(w, p.streams.Stdin, func() { w.Close() })
+	}
+	return childEnds, nil
+}
+
+// relay copies until either side ends, and calls then. Readers need only see the end, so the error is dropped.
+func relay(dst io.Writer, src io.Reader, then func()) {
+	_, _ = io.Copy(dst, src)
+	then()
+}
+
+// An outputReader reads a rank's output. Once the rank has ended it gives up when
+// nothing comes, since a daemon that the rank left may hold the pipe for ever.
+type outputReader struct {
+	pipe   *os.File
+	exited *atomic.Bool
+}
+
+func (r outputReader) Read(b []byte) (int, error) {
+	if r.exited.Load() {
+		_ = r.pipe.SetReadDeadline(time.Now().Add(outputGrace)) // A pipe accepts any deadline.
+	}
+	return r.pipe.Read(b)
+}
+
+// Wait calls report as soon as the rank's process has ended. It then lets the output drain, and kills whatever is
+// left of the process group.
+func (p *Process) Wait(report func(status int, sig syscall.Signal, killed bool)) {
+	_ = p.cmd.Wait() // ProcessState holds the outcome.
+	p.exited.Store(true)
+	_ = p.lifeline.CloseRead() // What the rank has written is still read first.
+	for _, r := range p.outputs {
+		_ = r.SetReadDeadline(time.Now().Add(outputGrace))
+	}
+	status, sig := exitStatus(p.cmd.ProcessState)
+	report(status, sig, p.killed.Load())
+	sweep := time.AfterFunc(outputGrace, p.Kill)
+	p.copying.Wait()
+	sweep.Stop()
+	p.Kill()
+	p.gone.Store(true)
+	p.streams.Stdout.Close()
+	p.streams.Stderr.Close()
+}
+
+// Close closes the streams of a rank that was not started.
+func (s Streams) Close() {
+	s.Lifeline.Close()
+	s.Stdout.Close()
+	s.Stderr.Close()
+}
+
+// HangUp closes the rank's lifeline, which tells an mca program to end.
+func (p *Process) HangUp() { _ = p.lifeline.CloseWrite() } // The lifeline may be closed already.
+
+// Pid returns the id of the rank's process, which is also that of its group.
+func (p *Process) Pid() int { return p.cmd.Process.Pid }
