@@ -34,6 +34,43 @@ linters:
           deny:
             - {pkg: github.com/mca/mca/components, desc: a component imports no other}
             - *cmd
+        # Each package under cmd may import only those of its neighbours that are listed here.
+        cmd-command:
+          files: ["${config-path}/cmd/command/*.go", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/mca/mca/cmd/internal/cli$
+          deny: [*cmd]
+        cmd-launcher:
+          files: ["${config-path}/cmd/internal/launcher/*.go", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/mca/mca/cmd/internal/launcher/
+            - github.com/mca/mca/cmd/internal/agent$
+            - github.com/mca/mca/cmd/internal/build$
+          deny: [*cmd]
+        cmd-recovery:
+          files: ["${config-path}/cmd/internal/launcher/recovery/*.go", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/mca/mca/cmd/internal/launcher/placement$
+            - github.com/mca/mca/cmd/internal/launcher/blame$
+          deny: [*cmd]
+        cmd-agent:
+          files: ["${config-path}/cmd/internal/agent/*.go", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/mca/mca/cmd/internal/agent/proc$
+            - github.com/mca/mca/cmd/internal/build$
+          deny: [*cmd]
+        cmd-leaves:
+          files: ["${config-path}/cmd/internal/launcher/{placement,blame,stdio}/*.go", "${config-path}/cmd/internal/agent/proc/*.go", "!$test"]
+          deny: [*cmd]
+        cmd-no-io:
+          files: ["${config-path}/cmd/internal/launcher/{placement,blame,recovery}/*.go", "!$test"]
+          deny:
+            - {pkg: os, desc: these rules do no I/O}
+            - {pkg: net$, desc: these rules do no I/O}
         goplugin:
           files: ["!${config-path}/plugins/**"]
           deny:

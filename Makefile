@@ -124,7 +124,7 @@ $(SEAWEED)/bin/weed:
 	$(call conda,$(SEAWEED),seaweedfs=$(SEAWEED_VERSION))
 
 generate: $(PROTOC)/bin/protoc $(GEN_GO) $(GEN_GRPC)
-	go run ./cmd/mca/internal/manual -parameters docs/parameters.md
+	go run ./cmd/tools/manual -parameters docs/parameters.md
 	go test ./docs -run API -update
 	$(PROTOC)/bin/protoc -I plugins/proto -I $(PROTOC)/include --plugin=$(GEN_GO) --plugin=$(GEN_GRPC) \
 		--go_out=paths=source_relative:plugins/internal/pb --go-grpc_out=paths=source_relative:plugins/internal/pb plugin.proto
@@ -159,13 +159,13 @@ endif
 
 # For example: make bench BENCH='-only tcp -rounds 41'
 bench: all plugins bin/peer-openmpi bin/peer-mpich
-	go run ./cmd/mca/internal/bench/compare -openmpi $(OPENMPI) -mpich $(MPICH) $(or $(BENCH),-plot docs/performance.svg)
+	go run ./cmd/tools/compare -openmpi $(OPENMPI) -mpich $(MPICH) $(or $(BENCH),-plot docs/performance.svg)
 	$(if $(BENCH),,$(MAKE) bench-checkpoint)
 
 bench-checkpoint: all
-	go run ./cmd/mca/internal/bench/checkpoints
+	go run ./cmd/tools/checkpoints
 
-PEER = cmd/mca/internal/bench/compare/peer/peer.c cmd/mca/internal/bench/compare/peer/heat.c
+PEER = cmd/tools/compare/peer/peer.c cmd/tools/compare/peer/heat.c
 link = mkdir -p bin && $(CC) -O2 -o $@ $(PEER) -I$(1)/include -L$(1)/lib -Wl,-rpath,$(1)/lib -lmpi
 conda = @command -v micromamba >/dev/null || { echo "make: installing $(2) takes micromamba; put it on the PATH" >&2; exit 1; }; \
 	micromamba create -q -y -p $(1) --override-channels -c conda-forge $(2)
@@ -184,7 +184,7 @@ $(MPICH)/bin/mpiexec:
 
 # stage,BINARY,DIR lays out an installation.
 stage = install -D $(1) $(2)/bin/mca && install -D -m 644 -t $(2)/share/mca etc/* && install -D -m 644 LICENSE $(2)/share/doc/mca/copyright && \
-	(umask 022 && go run ./cmd/mca/internal/manual -share $(2)/share)
+	(umask 022 && go run ./cmd/tools/manual -share $(2)/share)
 
 install:
 	go build -o bin/ ./cmd/mca
@@ -201,14 +201,14 @@ dist: dist-amd64 dist-arm64
 dist-%:
 	rm -rf dist/$* dist/mca*_$*.*
 	GOOS=linux GOARCH=$* go build $(TRIM) -o dist/$*/mca \
-		-ldflags '-s -w -X github.com/mca/mca/cmd/mca/internal/build.version=$(VERSION)' ./cmd/mca
+		-ldflags '-s -w -X github.com/mca/mca/cmd/internal/build.version=$(VERSION)' ./cmd/mca
 	$(call stage,dist/$*/mca,dist/$*/root/usr)
 	tar -C dist/$*/root --owner=0 --group=0 --transform 's/^usr/mca-$(VERSION)/' -czf dist/mca_$(VERSION)_linux_$*.tar.gz usr
 	install -D -m 644 etc/params.conf dist/$*/root/etc/mca/params.conf
 	install -d dist/$*/root/DEBIAN dist/$*/root/etc/mca/plugins
 	gzip -9n dist/$*/root/usr/share/man/man1/*
 	echo /etc/mca/params.conf > dist/$*/root/DEBIAN/conffiles
-	sed 's/@VERSION@/$(subst -,~,$(VERSION:v%=%))/; s/@ARCH@/$*/' cmd/mca/internal/manual/control > dist/$*/root/DEBIAN/control
+	sed 's/@VERSION@/$(subst -,~,$(VERSION:v%=%))/; s/@ARCH@/$*/' cmd/tools/manual/control > dist/$*/root/DEBIAN/control
 	dpkg-deb -Zgzip --root-owner-group --build dist/$*/root dist/mca_$(VERSION)_$*.deb
 	rm -rf dist/$*
 
