@@ -26,11 +26,11 @@ type Component = framework.Component[Module]
 // A Module is one rank's channel to whatever started the job. Its methods are
 // called by one goroutine at a time, except that Abort may be called at any time.
 type Module interface {
-	// Join enters the job. It is called once, first.
+	// Join enters the job. It is called once, before any other method.
 	Join(ctx context.Context) (Identity, error)
-	// Put publishes a value under a key of this rank's, which is at most 32
-	// letters, digits, dots and dashes, and is put only once. Keys such as
-	// "oob.1" and "oob.2" are a series, of which a module need keep only the last two.
+	// Put publishes a value under one of this rank's keys. A key has at most 32 letters, digits, dots and
+	// dashes, and is put only once. Keys such as "oob.1" and "oob.2" form a series, and a module need keep
+	// only the last two of a series.
 	Put(ctx context.Context, key string, value []byte) error
 	// Fence returns once all ranks have called it. Every value put before is then visible.
 	Fence(ctx context.Context) error
@@ -38,37 +38,36 @@ type Module interface {
 	Get(ctx context.Context, rank int, key string) ([]byte, error)
 	// Abort reports that this rank failed, and asks for the job to be ended.
 	Abort(f Failure) error
-	// Close leaves the job. Unless Abort came first, the rank has finished.
+	// Close leaves the job. The rank counts as finished unless it called Abort first.
 	Close() error
 }
 
 // ErrNotFound is Get's error for a key that was not put.
 var ErrNotFound = errors.New("no such key")
 
-// A Lifeline is a Module whose launcher watches over the rank, and shows the
-// user what it passes to Abort.
+// A Lifeline is a Module whose launcher monitors the rank and shows the user the failure passed to Abort.
 type Lifeline interface {
 	// Ended is closed when the launcher ends the job or is gone.
 	Ended() <-chan struct{}
 }
 
-// A Reporter is a Module whose launcher follows the job's progress, so as to start it again.
+// A Reporter is a Module whose launcher follows the job's progress, so that it can restart the job.
 type Reporter interface {
-	// Report passes on rank 0's news, for job.Keeper to read. It may be called at any time.
+	// Report sends rank 0's progress report to the launcher, where job.Keeper reads it. It may be called at any time.
 	Report(news []byte) error
 }
 
-// MaxRanks is the most that a job can have.
+// MaxRanks is the largest number of ranks that a job can have.
 const MaxRanks = 1 << 20
 
 // Identity is a rank's place in a job.
 type Identity struct {
 	Job        string
 	Rank, Size int
-	Local      []int  // the ranks on this host, ascending, Rank among them
-	Secret     Secret // known to the job's members alone
-	Epoch      int    // rises at each restart, so that an old connection is refused
-	Launcher   int    // pid of the process that started this host's ranks, or 0
+	Local      []int  // It lists the ranks on this host, including Rank, in ascending order.
+	Secret     Secret // Only the job's members know it.
+	Epoch      int    // It rises at each restart, so that connections from before are refused.
+	Launcher   int    // It is the pid of the process that started this host's ranks, or 0.
 }
 
 // OneHost reports whether the whole job runs on this host.
@@ -90,15 +89,15 @@ func NewSecret() Secret {
 
 func (Secret) String() string { return "(secret)" }
 
-// A Failure is a rank's account of why it cannot go on.
+// A Failure says why a rank cannot go on.
 type Failure struct {
-	Status  int    // the exit status that the job should have
-	Message string // one line
-	Detail  string // such as a panic's stack
-	// Consequence marks a failure that another rank's caused. The launcher
-	// shows it only if it never learns the cause.
+	Status  int    // It is the exit status that the job should have.
+	Message string // It describes the failure in one line.
+	Detail  string // It holds any longer text, such as a panic's stack.
+	// Consequence marks a failure that was caused by another rank's failure. The launcher shows it only if
+	// it never learns the cause.
 	Consequence bool
-	// JobWide marks a mistake that is no one rank's, such as a bad parameter.
+	// JobWide marks a mistake that belongs to the whole job rather than one rank, such as a bad parameter.
 	JobWide bool
 	// Crash marks a failure that the program did not choose, so that another try may succeed.
 	Crash bool

@@ -10,17 +10,17 @@ import (
 	"sync"
 )
 
-// A Hub is the meeting point of one job, held in memory. It serves ranks in its
-// own process directly, and a launcher puts it behind a connection for others.
+// A Hub is one job's key-value store and fence, held in memory. Ranks in the same process use it
+// directly, and a launcher serves it to other ranks over a connection.
 type Hub struct {
 	job    string
 	secret Secret
-	hosts  []string // by rank
+	hosts  []string // It is indexed by rank.
 
-	mu      sync.Mutex
-	values  map[hubKey][]byte
-	arrived int
-	opened  chan struct{} // closed when the current fence is complete
+	mu        sync.Mutex
+	values    map[hubKey][]byte
+	arrived   int           // It counts the ranks that have reached the current fence.
+	fenceDone chan struct{} // It is closed when the current fence is complete.
 }
 
 type hubKey struct {
@@ -39,7 +39,7 @@ func NewJobID() string {
 func NewHub(hosts []string) *Hub {
 	return &Hub{
 		job: NewJobID(), secret: NewSecret(), hosts: slices.Clone(hosts),
-		values: map[hubKey][]byte{}, opened: make(chan struct{}),
+		values: map[hubKey][]byte{}, fenceDone: make(chan struct{}),
 	}
 }
 
@@ -71,6 +71,7 @@ func (m hubModule) Put(_ context.Context, key string, value []byte) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.values[hubKey{m.rank, key}] = slices.Clone(value)
+	// Only the last two keys of a series, such as "oob.1" and "oob.2", are kept.
 	dot := strings.LastIndexByte(key, '.') + 1
 	if n, err := strconv.Atoi(key[dot:]); dot > 0 && err == nil {
 		delete(m.values, hubKey{m.rank, key[:dot] + strconv.Itoa(n-2)})
@@ -90,14 +91,15 @@ func (m hubModule) Get(_ context.Context, rank int, key string) ([]byte, error) 
 
 func (m hubModule) Fence(ctx context.Context) error {
 	m.mu.Lock()
-	opened := m.opened
-	if m.arrived++; m.arrived == len(m.hosts) {
-		close(opened)
-		m.arrived, m.opened = 0, make(chan struct{})
+	fenceDone := m.fenceDone
+	m.arrived++
+	if m.arrived == len(m.hosts) {
+		close(fenceDone)
+		m.arrived, m.fenceDone = 0, make(chan struct{})
 	}
 	m.mu.Unlock()
 	select {
-	case <-opened:
+	case <-fenceDone:
 		return nil
 	case <-ctx.Done():
 		return context.Cause(ctx)

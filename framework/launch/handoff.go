@@ -12,33 +12,33 @@ import (
 
 const handoffVariable = "MCA_HANDOFF"
 
-// SignalKey is rank 0's bootstrap key for a signal that the launcher has passed on to end the job.
-// The value is one byte, the signal's number. It is for the runtime's own use.
+// SignalKey is the bootstrap key under which rank 0 finds a signal that the launcher has forwarded to
+// end the job. The value is one byte, the signal's number. It is for the runtime's own use.
 const SignalKey = "signal"
 
-// A Handoff carries the launcher's parameters into a rank, each with its true
-// source. The rank reads the environment and the standard files for itself.
+// A Handoff carries the launcher's parameters to a rank, each with the source that set it. The rank
+// reads the environment and the standard files for itself. It is for the runtime's own use.
 type Handoff struct {
-	Dir      string           // where the launcher was started
-	Command  string           // the path of the mca command
+	Dir      string           // It is the directory in which the launcher was started.
+	Command  string           // It is the path of the mca command.
 	Settings []params.Setting `json:",omitempty"`
-	Known    []string         `json:",omitempty"` // of the names given, those that the launcher knows
-	Told     []string         `json:",omitempty"` // warnings that the launcher has shown
+	Known    []string         `json:",omitempty"` // It lists the parameter names, of those given, that the launcher knows.
+	Told     []string         `json:",omitempty"` // It lists the warnings that the launcher has already shown.
 
-	// For snapshots to record:
+	// Snapshots record these fields.
 	Programs []snapshot.Program
 	WorkDir  string
 
-	// For a job that the launcher has started again, after a failure or to move it:
-	Rerun   int           `json:",omitempty"` // how many runs came before this one
-	Elapsed time.Duration `json:",omitempty"` // since the first began
-	Saved   bool          `json:",omitempty"` // one of them took or restored a snapshot
-	Avoid   []int         `json:",omitempty"` // snapshots from which it keeps failing
+	// These fields are set when the launcher has restarted the job, after a failure or to move it.
+	Rerun   int           `json:",omitempty"` // It counts the runs before this one.
+	Elapsed time.Duration `json:",omitempty"` // It is the time since the first run began.
+	Saved   bool          `json:",omitempty"` // It reports whether an earlier run took or restored a snapshot.
+	Avoid   []int         `json:",omitempty"` // It lists the snapshots from which the job keeps failing.
 }
 
 // Environ returns h as an entry for a rank's environment.
 func (h Handoff) Environ() string {
-	encoded, _ := json.Marshal(h) // plain data always encodes
+	encoded, _ := json.Marshal(h) // Plain data always encodes.
 	return handoffVariable + "=" + string(encoded)
 }
 

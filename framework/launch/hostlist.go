@@ -15,13 +15,13 @@ const maxHosts = 1 << 17
 var (
 	errTooMany = fmt.Errorf("it names more than %d hosts", maxHosts)
 	listItem   = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?:\[[^\]]*\]|[^,])+`) })
-	bracketed  = sync.OnceValue(func() *regexp.Regexp { // with a colon it is an IPv6 address
+	bracketed  = sync.OnceValue(func() *regexp.Regexp { // Brackets with a colon inside hold an IPv6 address.
 		return regexp.MustCompile(`\[([^\]:]*)\]`)
 	})
 	numbers = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^(\d{1,9})(?:-(\d{1,9}))?$`) })
 )
 
-// ExpandHosts spells out a list such as a,node[01-03,07], as batch systems write them.
+// ExpandHosts returns the names in a host list of the kind that batch systems write, such as a,node[01-03,07].
 func ExpandHosts(list string) ([]string, error) {
 	var names []string
 	for _, item := range listItem().FindAllString(list, -1) {
@@ -34,14 +34,14 @@ func ExpandHosts(list string) ([]string, error) {
 	return names, nil
 }
 
-// expand returns the names that one item stands for, if there are at most room.
-func expand(item string, room int) ([]string, error) {
-	const maxName = 300 // a user and a DNS name
+// expand returns the names that one item of a list stands for. It fails if there are more than limit.
+func expand(item string, limit int) ([]string, error) {
+	const maxName = 300 // This is enough for a user name and a DNS name.
 	at := bracketed().FindStringSubmatchIndex(item)
 	switch {
 	case item == "":
 		return nil, nil
-	case room < 1:
+	case limit < 1:
 		return nil, errTooMany
 	case at == nil && len(item) <= maxName:
 		return []string{item}, nil
@@ -51,7 +51,7 @@ func expand(item string, room int) ([]string, error) {
 	tails := []string{""}
 	if rest := item[at[1]:]; rest != "" {
 		var err error
-		if tails, err = expand(rest, room); err != nil {
+		if tails, err = expand(rest, limit); err != nil {
 			return nil, err
 		}
 	}
@@ -61,7 +61,7 @@ func expand(item string, room int) ([]string, error) {
 		if !ok {
 			return nil, fmt.Errorf("%.40q is not a range; write, for example, node[01-04]", span)
 		}
-		if last-first >= (room-len(names))/len(tails) {
+		if last-first >= (limit-len(names))/len(tails) {
 			return nil, errTooMany
 		}
 		for n := first; n <= last; n++ {
@@ -78,8 +78,9 @@ func parseSpan(span string) (first, last, width int, ok bool) {
 	if m == nil {
 		return 0, 0, 0, false
 	}
-	first, _ = strconv.Atoi(m[1]) // the pattern admits only digits
-	if last = first; m[2] != "" {
+	first, _ = strconv.Atoi(m[1]) // The pattern matches only digits.
+	last = first
+	if m[2] != "" {
 		last, _ = strconv.Atoi(m[2])
 	}
 	return first, last, len(m[1]), first <= last

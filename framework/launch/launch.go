@@ -14,7 +14,7 @@ import (
 	"github.com/mca/mca/params"
 )
 
-// Framework opens every allowed component. Each host gets the best that reaches it.
+// Framework opens every allowed component. Each host uses the one of highest priority that can reach it.
 var Framework = &framework.Framework[Module]{
 	Name:        "launch",
 	Description: "starts processes",
@@ -23,7 +23,7 @@ var Framework = &framework.Framework[Module]{
 	Params:      []params.Spec{Agent.Spec, Timeout.Spec, Heartbeat.Spec},
 }
 
-// The parameters of the launcher itself.
+// These are the parameters of the launcher itself.
 var (
 	Agent = params.String(params.Spec{
 		Name: "launch_agent", Place: true,
@@ -35,7 +35,8 @@ var (
 	})
 	Heartbeat = params.Duration(params.Spec{
 		Name: "launch_heartbeat", Default: "20s", Level: params.Tuner, Place: true,
-		Help: "How long another host may be silent before it counts as lost. It waits five times as long for a silent launcher, and then ends its ranks. 0 waits for ever.",
+		Help: "How long another host may be silent before it counts as lost. " +
+			"It waits five times as long for a silent launcher, and then ends its ranks. 0 waits for ever.",
 	})
 )
 
@@ -56,8 +57,8 @@ type Allocator interface {
 	Hosts() []Host
 }
 
-// A Host is one of an allocation.
+// A Host is one host of an allocation.
 type Host struct {
 	Name  string
-	Slots int // how many ranks it is meant for
+	Slots int // It is the number of ranks that the host should run.
 }

@@ -1,9 +1,9 @@
-// Package env is the bootstrap of ranks that are told their place by the
-// environment, as the pods of a Kubernetes Indexed Job are.
+// Package env is the bootstrap for processes that read their rank and the job's size from the
+// environment, as the pods of a Kubernetes Indexed Job do.
 //
-// Rank 0 holds the job's hub, and the others dial it until it answers. The
-// secret that they are given never crosses the network: it proves the
-// connections, and each job's own secret is derived from it.
+// Rank 0 holds the job's hub, and the other ranks dial it until it answers. The secret that the user
+// gives them never crosses the network. It authenticates the connections, and each job's own secret is
+// derived from it.
 package env
 
 import (
@@ -50,7 +50,7 @@ var (
 	})
 )
 
-// Component is bootstrap env.
+// Component is the env bootstrap component.
 var Component = bootstrap.Component{
 	Name:        "env",
 	Description: "ranks that the environment tells their place, as under Kubernetes",
@@ -61,15 +61,19 @@ var Component = bootstrap.Component{
 
 func init() { bootstrap.Framework.Register(Component) }
 
-// A place is what the environment says.
-type place struct {
+// An environment holds what the environment variables and the parameters say about this rank and its job.
+type environment struct {
 	stream.Config
 	address string
 	limit   time.Duration
 }
 
 func open(_ context.Context, s framework.Settings) (bootstrap.Module, error) {
-	p := place{Config: stream.Config{Settings: s, Purpose: "bootstrap"}, address: address.Get(s.Params), limit: timeout.Get(s.Params)}
+	p := environment{
+		Config:  stream.Config{Settings: s, Purpose: "bootstrap"},
+		address: address.Get(s.Params),
+		limit:   timeout.Get(s.Params),
+	}
 	if p.address == "" {
 		return nil, framework.Decline("%s is not set", address.Name)
 	}
@@ -95,7 +99,8 @@ func open(_ context.Context, s framework.Settings) (bootstrap.Module, error) {
 	case p.Rank >= p.Size:
 		return nil, params.Errorf("rank %d is not below %s=%d", p.Rank, jobSize.Name, p.Size)
 	case len(p.Secret) < minSecret:
-		return nil, params.Errorf("set %s to a random text of at least %d characters, the same for all ranks", secretVariable, minSecret)
+		return nil, params.Errorf("set %s to a random text of at least %d characters, the same for all ranks",
+			secretVariable, minSecret)
 	}
 	return newMember(p), nil
 }

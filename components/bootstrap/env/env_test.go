@@ -18,7 +18,9 @@ func TestConformance(t *testing.T) {
 	t.Setenv("MCA_SECRET", "sixteen letters, at least")
 	var ranks [][]string
 	for rank := range 5 {
-		ranks = append(ranks, []string{"bootstrap_env_address=" + l.Addr().String(), "bootstrap_env_size=5", fmt.Sprint("bootstrap_env_rank=", rank)})
+		ranks = append(ranks, []string{
+			"bootstrap_env_address=" + l.Addr().String(), "bootstrap_env_size=5", fmt.Sprint("bootstrap_env_rank=", rank),
+		})
 	}
 	bootstraptest.Run(t, env.Component, ranks...)
 }

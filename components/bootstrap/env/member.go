@@ -18,29 +18,30 @@ import (
 	"github.com/mca/mca/framework/stream"
 )
 
-// slowStart is how long a rank waits before it says for whom.
-const slowStart = 10 * time.Second
+// slowStartWarning is how long a rank waits for the others before it logs a warning.
+const slowStartWarning = 10 * time.Second
 
 var errGone = errors.New("another rank has failed or gone; its own output says why")
 
-// A hello is the first that a rank says once it has proved itself.
+// A hello is the first message that a rank sends to rank 0 after the handshake.
 type hello struct {
 	Size int64
 	Host [sha256.Size]byte
 }
 
-// A member is only a Module, and no Lifeline: nothing shows the user its failure but itself.
+// A member is one rank's bootstrap module. It is deliberately not a bootstrap.Lifeline: no launcher
+// shows the user its failure, so the rank must print it itself.
 type member struct {
 	bootstrap.Module
 	ended  <-chan struct{}
 	closed atomic.Bool
-	place
+	environment
 	conn   net.Conn
-	server *server // on rank 0
+	server *server // Only rank 0 has a server.
 }
 
-func newMember(p place) *member {
-	m := &member{place: p}
+func newMember(p environment) *member {
+	m := &member{environment: p}
 	client := lifeline.New(func() (io.ReadWriteCloser, error) { return m.conn, nil }, errGone)
 	m.Module, m.ended = client, client.Ended()
 	return m
@@ -49,14 +50,15 @@ func newMember(p place) *member {
 func (m *member) Join(ctx context.Context) (id bootstrap.Identity, err error) {
 	ctx, cancel := stream.WithWatchdog(ctx, m.limit, fmt.Errorf("gave up after %s=%v", timeout.Name, m.limit))
 	defer cancel()
-	name, _ := os.Hostname()                                  // either will do
-	boot, _ := os.ReadFile("/proc/sys/kernel/random/boot_id") // without the other
+	// Either the name or the boot ID identifies the host well enough, so errors are ignored.
+	name, _ := os.Hostname()
+	boot, _ := os.ReadFile("/proc/sys/kernel/random/boot_id")
 	h := hello{int64(m.Size), sha256.Sum256(append(boot, name...))}
 	if m.Rank == 0 {
-		m.server, m.conn, err = gather(ctx, m.place, h)
+		m.server, m.conn, err = startServer(ctx, m.environment, h)
 	} else if m.conn, err = m.dial(ctx); err == nil {
-		_ = binary.Write(m.conn, binary.LittleEndian, h) // joining fails too
-		defer time.AfterFunc(slowStart, func() { m.Log.Warn("rank 0 is still waiting for other ranks") }).Stop()
+		_ = binary.Write(m.conn, binary.LittleEndian, h) // If the write fails, so does Join below.
+		defer time.AfterFunc(slowStartWarning, func() { m.Log.Warn("rank 0 is still waiting for other ranks") }).Stop()
 	}
 	if err == nil {
 		id, err = m.Module.Join(ctx)
@@ -65,15 +67,15 @@ func (m *member) Join(ctx context.Context) (id bootstrap.Identity, err error) {
 		go m.watch()
 	}
 	mac := hmac.New(sha256.New, m.Secret)
-	mac.Write(id.Secret) // which crossed the network, and so is only a salt
+	mac.Write(id.Secret) // The hub's secret crossed the network, so it serves only as a salt.
 	id.Secret = mac.Sum(nil)
 	return id, err
 }
 
-// dial keeps trying, since rank 0 may not have started, or its name may not resolve yet.
+// dial connects to rank 0. It retries, because rank 0 may not have started or its name may not resolve yet.
 func (m *member) dial(ctx context.Context) (net.Conn, error) {
 	var last error
-	for start, pause, told := time.Now(), 5*time.Millisecond, false; ; pause = min(2*pause, time.Second) {
+	for start, pause, warned := time.Now(), 5*time.Millisecond, false; ; pause = min(2*pause, time.Second) {
 		conn, err := stream.Dial(ctx, transport(m.address), m.Config, 0, []string{m.address})
 		if err == nil {
 			return conn, nil
@@ -81,21 +83,23 @@ func (m *member) dial(ctx context.Context) (net.Conn, error) {
 		if last == nil || ctx.Err() == nil {
 			last = err
 		}
-		if !told && time.Since(start) > slowStart {
-			told = true
+		if !warned && time.Since(start) > slowStartWarning {
+			warned = true
 			m.Log.Warn("still waiting for rank 0", "reason", last)
 		}
 		select {
 		case <-time.After(pause):
 		case <-ctx.Done():
-			return nil, fmt.Errorf("rank %d cannot reach rank 0, and %w: %w; all ranks need the same address, size and secret", m.Rank, context.Cause(ctx), last)
+			return nil, fmt.Errorf("rank %d cannot reach rank 0, and %w: %w; "+
+				"all ranks need the same address, size and secret", m.Rank, context.Cause(ctx), last)
 		}
 	}
 }
 
 // watch ends this rank when another has failed, as a launcher would.
 func (m *member) watch() {
-	if <-m.ended; !m.closed.Load() {
+	<-m.ended
+	if !m.closed.Load() {
 		m.Fail(errGone)
 	}
 }
@@ -109,12 +113,13 @@ func (m *member) Close() error {
 	return err
 }
 
-// A transport is TCP to and at rank 0's address.
+// A transport is rank 0's TCP address. Rank 0 listens on it, and the other ranks dial it.
 type transport string
 
-// Listen takes every interface, unless the address is loopback: rank 0's own name may not resolve yet.
+// Listen listens on every interface, because rank 0's own name may not resolve yet. A loopback address
+// is used as it is.
 func (t transport) Listen(ctx context.Context, _ bootstrap.Identity) ([]net.Listener, error) {
-	host, port, _ := net.SplitHostPort(string(t)) // open has checked it
+	host, port, _ := net.SplitHostPort(string(t)) // The address was validated in open.
 	if ip := net.ParseIP(host); host != "localhost" && !ip.IsLoopback() {
 		host = ""
 	}

@@ -15,8 +15,8 @@ import (
 	"github.com/mca/mca/params"
 )
 
-// leaveTime is how long rank 0 stays for others that are finishing.
-const leaveTime = 10 * time.Second
+// exitGrace is how long rank 0 keeps serving the ranks that have not finished yet.
+const exitGrace = 10 * time.Second
 
 // A server is rank 0's hub, with every rank's connection.
 type server struct {
@@ -24,29 +24,31 @@ type server struct {
 	serving sync.WaitGroup
 }
 
-// gather waits for all ranks, serves them, and returns rank 0's own connection.
-func gather(ctx context.Context, p place, own hello) (*server, net.Conn, error) {
+// startServer waits for all ranks, serves them, and returns rank 0's own connection.
+func startServer(ctx context.Context, p environment, own hello) (*server, net.Conn, error) {
 	s, hosts := &server{conns: make([]net.Conn, p.Size)}, make([]string, p.Size)
-	near, far := net.Pipe()
-	s.conns[0], hosts[0] = far, string(own.Host[:])
-	if err := s.admit(ctx, p, hosts); err != nil {
+	clientEnd, serverEnd := net.Pipe()
+	s.conns[0], hosts[0] = serverEnd, string(own.Host[:])
+	if err := s.acceptRanks(ctx, p, hosts); err != nil {
 		s.hangUp()
 		return nil, nil, err
 	}
 	hub := bootstrap.NewHub(hosts)
 	for rank, conn := range s.conns {
 		s.serving.Go(func() {
-			m := &seat{Module: hub.Module(rank), server: s}
-			if lifeline.Serve(conn, m, func(int) {}); !m.finished {
-				s.hangUp() // or the others would wait at a fence for ever
+			m := &hubMember{Module: hub.Module(rank), server: s}
+			lifeline.Serve(conn, m, func(int) {})
+			if !m.finished {
+				s.hangUp() // Otherwise the other ranks would wait at a fence for ever.
 			}
 			conn.Close()
 		})
 	}
-	return s, near, nil
+	return s, clientEnd, nil
 }
 
-func (s *server) admit(ctx context.Context, p place, hosts []string) error {
+// acceptRanks waits until every other rank has connected, and records each one's host in hosts.
+func (s *server) acceptRanks(ctx context.Context, p environment, hosts []string) error {
 	ctx, cancel := context.WithCancel(ctx)
 	links := make(chan stream.Link)
 	endpoint, err := stream.Listen(ctx, transport(p.address), p.Config, func(l stream.Link) {
@@ -62,7 +64,7 @@ func (s *server) admit(ctx context.Context, p place, hosts []string) error {
 	}
 	defer endpoint.Close()
 	defer cancel()
-	for slow, left := time.After(slowStart), p.Size-1; left > 0; {
+	for slow, left := time.After(slowStartWarning), p.Size-1; left > 0; {
 		select {
 		case l := <-links:
 			if l.Peer <= 0 {
@@ -73,26 +75,32 @@ func (s *server) admit(ctx context.Context, p place, hosts []string) error {
 			var h hello
 			stop := context.AfterFunc(ctx, func() { l.Conn.Close() })
 			err := binary.Read(l.Conn, binary.LittleEndian, &h)
-			if stop(); err != nil {
+			stop()
+			if err != nil {
 				return fmt.Errorf("rank %d left as it joined: %w", l.Peer, err)
 			}
-			if hosts[l.Peer] = string(h.Host[:]); h.Size != int64(p.Size) {
-				return params.Errorf("%s is %d on rank 0 and %d on rank %d; make them equal", jobSize.Name, p.Size, h.Size, l.Peer)
+			hosts[l.Peer] = string(h.Host[:])
+			if h.Size != int64(p.Size) {
+				return params.Errorf("%s is %d on rank 0 and %d on rank %d; make them equal",
+					jobSize.Name, p.Size, h.Size, l.Peer)
 			}
 		case <-slow:
 			p.Log.Warn("still waiting for ranks", "ranks", s.missing())
 		case <-ctx.Done():
-			return fmt.Errorf("rank 0 %w, with these ranks still missing: %s; all need the same address, size and secret", context.Cause(ctx), s.missing())
+			return fmt.Errorf("rank 0 %w, with these ranks still missing: %s; "+
+				"all need the same address, size and secret", context.Cause(ctx), s.missing())
 		}
 	}
 	return nil
 }
 
+// missing lists the first few ranks that have not connected, for use in a message.
 func (s *server) missing() string {
 	var ranks []string
 	for rank, conn := range s.conns {
 		if conn == nil {
-			if ranks = append(ranks, fmt.Sprint(rank)); len(ranks) > 10 {
+			ranks = append(ranks, fmt.Sprint(rank))
+			if len(ranks) > 10 {
 				ranks[10] = "..."
 				break
 			}
@@ -109,24 +117,25 @@ func (s *server) hangUp() {
 	}
 }
 
+// wait returns when all ranks have left. It disconnects those that remain after exitGrace.
 func (s *server) wait() {
-	defer time.AfterFunc(leaveTime, s.hangUp).Stop()
+	defer time.AfterFunc(exitGrace, s.hangUp).Stop()
 	s.serving.Wait()
 }
 
-// A seat is one rank's side of the hub.
-type seat struct {
+// A hubMember is the server's side of one rank. It ends the job if that rank aborts.
+type hubMember struct {
 	bootstrap.Module
 	server   *server
 	finished bool
 }
 
-func (s *seat) Abort(bootstrap.Failure) error {
+func (s *hubMember) Abort(bootstrap.Failure) error {
 	s.server.hangUp()
 	return nil
 }
 
-func (s *seat) Close() error {
+func (s *hubMember) Close() error {
 	s.finished = true
 	return nil
 }

@@ -1,5 +1,4 @@
-// Package mca is the bootstrap of ranks that mca run started, and the
-// launcher's side of it.
+// Package mca is the bootstrap for ranks that mca run started. It also holds the launcher's side of the protocol.
 //
 // The launcher gives each rank one end of a socket, its lifeline.
 package mca
@@ -21,7 +20,7 @@ import (
 // EnvFD names the variable that holds the number of the lifeline's descriptor.
 const EnvFD = "MCA_BOOTSTRAP_FD"
 
-// Component is bootstrap mca.
+// Component is the mca bootstrap component.
 var Component = bootstrap.Component{
 	Name:        "mca",
 	Description: "ranks started by mca run",
@@ -41,22 +40,24 @@ func open(context.Context, framework.Settings) (bootstrap.Module, error) {
 		if err != nil {
 			return nil, fmt.Errorf("%s=%s is not a descriptor", EnvFD, text)
 		}
-		// The lifeline is this process's now: its children are not this rank.
+		// The variable is removed so that child processes do not take themselves for this rank.
 		os.Unsetenv(EnvFD)
 		f := os.NewFile(uintptr(fd), "lifeline")
 		defer f.Close()
 		conn, err := net.FileConn(f)
 		if err != nil {
-			return nil, fmt.Errorf("descriptor %d is not the launcher's socket; a wrapper around the program must leave it open", fd)
+			return nil, fmt.Errorf("descriptor %d is not the launcher's socket; "+
+				"a wrapper around the program must leave it open", fd)
 		}
 		return conn, nil
 	}, errors.New("the launcher ended the job")), nil
 }
 
-// Serve is the launcher's end of one rank's lifeline. It passes the rank's
-// calls on to backend until the lifeline closes. It calls backend.Close only
-// if the rank says that it has finished, and joined with the pid of each process
-// that joins, which under a wrapper is not the one that was started.
+// Serve is the launcher's end of one rank's lifeline. It passes the rank's calls on to backend until
+// the lifeline closes, and calls backend.Close only if the rank says that it has finished.
+//
+// Serve calls joined with the pid of each process that joins. If the program runs under a wrapper,
+// that is not the process that the launcher started.
 func Serve(conn io.ReadWriter, backend bootstrap.Module, joined func(pid int)) {
 	lifeline.Serve(conn, backend, joined)
 }

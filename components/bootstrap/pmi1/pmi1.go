@@ -12,7 +12,7 @@ import (
 	"github.com/mca/mca/framework/bootstrap"
 )
 
-// Component is bootstrap pmi1.
+// Component is the pmi1 bootstrap component.
 var Component = bootstrap.Component{
 	Name:        "pmi1",
 	Description: "ranks started by MPICH's mpiexec, or another PMI-1 launcher",
@@ -23,9 +23,9 @@ var Component = bootstrap.Component{
 func init() { bootstrap.Framework.Register(Component) }
 
 type server struct {
-	conn   *pmi.Conn
-	space  string // the job's key-value space
-	maxKey int
+	conn    *pmi.Conn
+	kvsName string // It names the job's key-value space.
+	maxKey  int
 }
 
 func (s *server) call(format string, args ...any) (pmi.Fields, error) {
@@ -45,18 +45,19 @@ func (s *server) Init(c *pmi.Conn, _ int) (job string, maxValue int, err error) 
 	if err == nil {
 		name, err = s.call("cmd=get_my_kvsname")
 	}
-	s.space = name["kvsname"]
-	s.maxKey, _ = strconv.Atoi(limits["keylen_max"]) // 0 is refused as too small
+	s.kvsName = name["kvsname"]
+	// A limit that is missing reads as 0, which is later refused as too small.
+	s.maxKey, _ = strconv.Atoi(limits["keylen_max"])
 	maxValue, _ = strconv.Atoi(limits["vallen_max"])
 	// Some servers read the whole line into a buffer no longer than a value.
-	return s.space, maxValue - len("cmd=put kvsname= key= value=\n") - len(s.space) - s.maxKey, err
+	return s.kvsName, maxValue - len("cmd=put kvsname= key= value=\n") - len(s.kvsName) - s.maxKey, err
 }
 
 func (s *server) Put(key, value string) error {
 	if len(key) >= s.maxKey {
 		return fmt.Errorf("the key %s is over the PMI-1 server's limit of %d bytes", key, s.maxKey)
 	}
-	_, err := s.call("cmd=put kvsname=%s key=%s value=%s", s.space, key, value)
+	_, err := s.call("cmd=put kvsname=%s key=%s value=%s", s.kvsName, key, value)
 	return err
 }
 
@@ -66,7 +67,7 @@ func (s *server) Fence() error {
 }
 
 func (s *server) Get(key string) (value string, found bool, err error) {
-	reply, err := s.conn.Line("cmd=get kvsname=%s key=%s", s.space, key)
+	reply, err := s.conn.Line("cmd=get kvsname=%s key=%s", s.kvsName, key)
 	return reply["value"], !reply.Failed(), err
 }
 

@@ -1,5 +1,5 @@
-// Package pmi2 is the bootstrap under srun --mpi=pmi2. After a first line,
-// requests and replies are a six-character length and key=value; fields.
+// Package pmi2 is the bootstrap under srun --mpi=pmi2. After an opening line of text, each request and
+// reply is a six-character length followed by fields of the form "key=value;".
 package pmi2
 
 import (
@@ -15,13 +15,13 @@ import (
 	"github.com/mca/mca/framework/bootstrap"
 )
 
-// Component is bootstrap pmi2.
+// Component is the pmi2 bootstrap component.
 var Component = bootstrap.Component{
 	Name:        "pmi2",
 	Description: "ranks started by srun --mpi=pmi2",
 	Priority:    60,
 	Open: func(context.Context, framework.Settings) (bootstrap.Module, error) {
-		if os.Getenv("PMI_JOBID") == "" { // which PMI-1 launchers do not set
+		if os.Getenv("PMI_JOBID") == "" { // PMI-1 launchers do not set this variable.
 			return nil, framework.Decline("no PMI_JOBID")
 		}
 		return pmi.Open(&server{job: os.Getenv("PMI_JOBID")})
@@ -30,7 +30,8 @@ var Component = bootstrap.Component{
 
 func init() { bootstrap.Framework.Register(Component) }
 
-// maxValue is fixed by the protocol. So is a key's 64 bytes, which ours stay under.
+// maxValue is the protocol's limit on the length of a value. Its limit for a key is 64 bytes, which
+// mca's keys never reach.
 const maxValue = 1024
 
 type server struct {

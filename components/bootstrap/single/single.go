@@ -1,4 +1,4 @@
-// Package single is the bootstrap of a program that no launcher started: a job of one rank.
+// Package single is the bootstrap for a program that no launcher started, which runs as a job of one rank.
 package single
 
 import (
@@ -11,7 +11,7 @@ import (
 	"github.com/mca/mca/params"
 )
 
-// Component is bootstrap single.
+// Component is the single bootstrap component.
 var Component = bootstrap.Component{
 	Name:        "single",
 	Description: "a job of one rank, with no launcher",
@@ -21,25 +21,37 @@ var Component = bootstrap.Component{
 
 func init() { bootstrap.Framework.Register(Component) }
 
-// launchers say in these variables how many processes they started.
+// launchers lists the variables in which other launchers say how many processes they started.
 var launchers = []struct{ variable, name, remedy string }{
-	{"OMPI_COMM_WORLD_SIZE", "Open MPI's mpirun", "install the pmix plugin and set MCA_PARAM_bootstrap=pmix, use mca run"},
+	{
+		"OMPI_COMM_WORLD_SIZE", "Open MPI's mpirun",
+		"install the pmix plugin and set MCA_PARAM_bootstrap=pmix, use mca run",
+	},
 	{"PMI_SIZE", "a PMI launcher", "allow pmi1 and pmi2 in the bootstrap parameter"},
-	{"SLURM_STEP_NUM_TASKS", "srun", "use srun --mpi=pmi2, or --mpi=pmix with the pmix plugin and MCA_PARAM_bootstrap=pmix"},
+	{
+		"SLURM_STEP_NUM_TASKS", "srun",
+		"use srun --mpi=pmi2, or --mpi=pmix with the pmix plugin and MCA_PARAM_bootstrap=pmix",
+	},
 }
 
-// open refuses to turn what was meant as one job into many of one rank each.
+// open fails if a launcher started this process as one of several. Each would otherwise run as a
+// separate job of one rank, which is rarely what the user meant.
 func open(_ context.Context, s framework.Settings) (bootstrap.Module, error) {
 	chosen, _ := s.Params.Lookup(bootstrap.Framework.Name)
 	for _, l := range launchers {
 		if n, _ := strconv.Atoi(os.Getenv(l.variable)); n > 1 && chosen.Value != "single" {
-			return nil, params.Errorf("%s started this as one of %d processes, but it cannot reach the others; %s, or set MCA_PARAM_bootstrap=single for separate jobs", l.name, n, l.remedy)
+			return nil, params.Errorf("%s started this as one of %d processes, but it cannot reach the others; "+
+				"%s, or set MCA_PARAM_bootstrap=single for separate jobs", l.name, n, l.remedy)
 		}
 	}
-	// These tell a process only its own place.
-	for variable, remedy := range map[string]string{"PMIX_RANK": "MCA_PARAM_bootstrap=pmix", "JOB_COMPLETION_INDEX": "MCA_PARAM_bootstrap_env_address"} {
+	// These variables give the process's rank, but not the job's size.
+	for variable, remedy := range map[string]string{
+		"PMIX_RANK":            "MCA_PARAM_bootstrap=pmix",
+		"JOB_COMPLETION_INDEX": "MCA_PARAM_bootstrap_env_address",
+	} {
 		if n, _ := strconv.Atoi(os.Getenv(variable)); n > 0 && chosen.Value != "single" {
-			return nil, params.Errorf("%s=%d makes this one of several processes, but it cannot reach the others; set %s, or MCA_PARAM_bootstrap=single for separate jobs", variable, n, remedy)
+			return nil, params.Errorf("%s=%d makes this one of several processes, but it cannot reach the others; "+
+				"set %s, or MCA_PARAM_bootstrap=single for separate jobs", variable, n, remedy)
 		}
 	}
 	return bootstrap.NewHub([]string{"here"}).Module(0), nil

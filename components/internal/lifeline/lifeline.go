@@ -15,7 +15,7 @@ import (
 	"github.com/mca/mca/framework/bootstrap"
 )
 
-// version changes only if a launcher could no longer serve an older program.
+// version is the protocol's version. It changes only if a launcher could no longer serve an older program.
 const version = 1
 
 type request struct {
@@ -35,22 +35,22 @@ type reply struct {
 	Err      string              `json:",omitempty"`
 }
 
-// A Client is the rank's end. It is a bootstrap.Module, Lifeline and Reporter.
+// A Client is the rank's end of a lifeline. It implements bootstrap's Module, Lifeline and Reporter.
 type Client struct {
-	gone    error
-	connect func() (io.ReadWriteCloser, error)
-	replies chan reply
-	ended   chan struct{}
-	reading sync.WaitGroup
+	errHungUp error
+	connect   func() (io.ReadWriteCloser, error)
+	replies   chan reply
+	ended     chan struct{}
+	reading   sync.WaitGroup
 
-	mu      sync.Mutex // orders writes, since Abort may come at any time
+	mu      sync.Mutex // It serialises writes, because Abort may be called at any time.
 	conn    io.ReadWriteCloser
 	aborted bool
 }
 
-// New returns a Client that connects when it joins. gone is its error once the server has hung up.
-func New(connect func() (io.ReadWriteCloser, error), gone error) *Client {
-	return &Client{gone: gone, connect: connect, replies: make(chan reply, 1), ended: make(chan struct{})}
+// New returns a Client that calls connect when it joins. Its calls return errHungUp once the server has hung up.
+func New(connect func() (io.ReadWriteCloser, error), errHungUp error) *Client {
+	return &Client{errHungUp: errHungUp, connect: connect, replies: make(chan reply, 1), ended: make(chan struct{})}
 }
 
 func (m *Client) Join(ctx context.Context) (bootstrap.Identity, error) {
@@ -68,7 +68,7 @@ func (m *Client) Join(ctx context.Context) (bootstrap.Identity, error) {
 			}
 			select {
 			case m.replies <- r:
-			default: // nobody asked
+			default: // No call is waiting for this reply, so it is dropped.
 			}
 		}
 	})
@@ -84,7 +84,7 @@ func (m *Client) send(r request) error {
 	defer m.mu.Unlock()
 	m.aborted = m.aborted || r.Failure != nil
 	if m.conn == nil || json.NewEncoder(m.conn).Encode(r) != nil {
-		return m.gone
+		return m.errHungUp
 	}
 	return nil
 }
@@ -100,7 +100,7 @@ func (m *Client) call(ctx context.Context, r request) (reply, error) {
 		}
 		return r, nil
 	case <-m.ended:
-		return reply{}, m.gone
+		return reply{}, m.errHungUp
 	case <-ctx.Done():
 		return reply{}, context.Cause(ctx)
 	}
@@ -125,7 +125,7 @@ func (m *Client) Get(ctx context.Context, rank int, key string) ([]byte, error) 
 
 func (m *Client) Abort(f bootstrap.Failure) error { return m.send(request{Op: "abort", Failure: &f}) }
 
-func (m *Client) Report(news []byte) error { return m.send(request{Op: "report", Value: news}) }
+func (m *Client) Report(report []byte) error { return m.send(request{Op: "report", Value: report}) }
 
 func (m *Client) Ended() <-chan struct{} { return m.ended }
 
@@ -133,7 +133,8 @@ func (m *Client) Close() error {
 	m.mu.Lock()
 	if m.conn != nil {
 		if !m.aborted {
-			_ = json.NewEncoder(m.conn).Encode(request{Op: "finish"}) // a launcher that has gone does not care
+			// The write fails only if the launcher has gone, and then there is nobody to tell.
+			_ = json.NewEncoder(m.conn).Encode(request{Op: "finish"})
 		}
 		m.conn.Close()
 		m.conn = nil

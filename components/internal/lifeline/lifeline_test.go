@@ -25,7 +25,7 @@ func TestConformance(t *testing.T) {
 	})
 }
 
-// The launcher answers only in JSON, and outlasts whatever a rank says.
+// Whatever a rank sends, the server must not crash, and must answer only in JSON.
 func FuzzServe(f *testing.F) {
 	f.Add(`{"Op":"join","Version":1}{"Op":"put","Key":"k","Value":"YQ=="}{"Op":"get","Key":"k"}{"Op":"finish"}`)
 	f.Add(`{"Op":"get","Rank":-5}{"Op":"abort"}{"Op":"fence"}{"Op":`)

@@ -19,17 +19,18 @@ func Serve(lifeline io.ReadWriter, backend bootstrap.Module, joined func(pid int
 	defer fences.Wait()
 	defer cancel()
 	respond := func(r reply, err error) {
-		if r.Missing = errors.Is(err, bootstrap.ErrNotFound); err != nil {
+		r.Missing = errors.Is(err, bootstrap.ErrNotFound)
+		if err != nil {
 			r.Err = err.Error()
 		}
-		_ = json.NewEncoder(lifeline).Encode(r) // the next read ends too
+		_ = json.NewEncoder(lifeline).Encode(r) // If the write fails, so does the next read.
 	}
 	for decoder := json.NewDecoder(lifeline); ; {
 		var r request
 		if decoder.Decode(&r) != nil {
 			return
 		}
-		var err error // of a call that has no reply
+		var err error // It is set only by calls that have no reply.
 		switch {
 		case r.Op == "join" && r.Version == version:
 			joined(r.Pid)
@@ -37,7 +38,7 @@ func Serve(lifeline io.ReadWriter, backend bootstrap.Module, joined func(pid int
 			respond(reply{Identity: &id}, err)
 		case r.Op == "put":
 			err = backend.Put(ctx, r.Key, r.Value)
-		case r.Op == "fence": // in the background, so that an abort is still heard
+		case r.Op == "fence": // A fence waits in the background, so that an abort can still be read.
 			fences.Go(func() { respond(reply{}, backend.Fence(ctx)) })
 		case r.Op == "get":
 			value, err := backend.Get(ctx, r.Rank, r.Key)
@@ -51,7 +52,8 @@ func Serve(lifeline io.ReadWriter, backend bootstrap.Module, joined func(pid int
 		case r.Op == "finish":
 			err = backend.Close()
 		default:
-			respond(reply{}, fmt.Errorf("this mca command is older than the program's library (it does not know %q); upgrade it", r.Op))
+			respond(reply{}, fmt.Errorf("this mca command is older than the program's library "+
+				"(it does not know %q); upgrade it", r.Op))
 		}
 		if err != nil {
 			return

@@ -14,7 +14,7 @@ import (
 	"github.com/mca/mca/framework/bootstrap"
 )
 
-// join has rank 1 of 4 join a server that says the given bytes, whatever it is asked.
+// join joins as rank 1 of 4, through a server that sends replies whatever it is asked.
 func join(tb testing.TB, c bootstrap.Component, replies []byte) (bootstrap.Identity, error) {
 	fds, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM, 0)
 	if err != nil {
@@ -30,7 +30,8 @@ func join(tb testing.TB, c bootstrap.Component, replies []byte) (bootstrap.Ident
 		_ = syscall.Shutdown(fds[0], syscall.SHUT_WR)
 		_, _ = io.Copy(io.Discard, server)
 	}()
-	for name, value := range map[string]string{"PMI_FD": fmt.Sprint(fds[1]), "PMI_RANK": "1", "PMI_SIZE": "4", "PMI_JOBID": "7"} {
+	env := map[string]string{"PMI_FD": fmt.Sprint(fds[1]), "PMI_RANK": "1", "PMI_SIZE": "4", "PMI_JOBID": "7"}
+	for name, value := range env {
 		tb.Setenv(name, value)
 	}
 	m, err := c.Open(tb.Context(), framework.Settings{})
@@ -42,7 +43,8 @@ func join(tb testing.TB, c bootstrap.Component, replies []byte) (bootstrap.Ident
 }
 
 func fuzz(f *testing.F, c bootstrap.Component, good string) {
-	if id, err := join(f, c, []byte(good)); err != nil || !slices.Equal(id.Local, []int{0, 1}) || string(id.Secret) != "secret" {
+	id, err := join(f, c, []byte(good))
+	if err != nil || !slices.Equal(id.Local, []int{0, 1}) || string(id.Secret) != "secret" {
 		f.Fatal("the seed gives ", id.Local, err)
 	}
 	f.Add([]byte(good))
@@ -55,13 +57,16 @@ func fuzz(f *testing.F, c bootstrap.Component, good string) {
 }
 
 func FuzzPMI1(f *testing.F) {
-	fuzz(f, pmi1.Component, "cmd=response_to_init rc=0\ncmd=maxes keylen_max=64 vallen_max=1024\ncmd=my_kvsname kvsname=k\n"+
+	fuzz(f, pmi1.Component, "cmd=response_to_init rc=0\ncmd=maxes keylen_max=64 vallen_max=1024\n"+
+		"cmd=my_kvsname kvsname=k\n"+
 		"cmd=get_result rc=0 value=(vector,(0,2,2))\ncmd=barrier_out\nrc=0 value=mc2Vj\nrc=0 value=lcmV0\n")
 }
 
 func FuzzPMI2(f *testing.F) {
 	good := "cmd=response_to_init rc=0 pmi_version=2\n"
-	for _, reply := range []string{"cmd=fullinit-response;rc=0;", "found=TRUE;value=(vector,(0,2,2));", "rc=0;", "found=TRUE;value=lc2VjcmV0;"} {
+	for _, reply := range []string{
+		"cmd=fullinit-response;rc=0;", "found=TRUE;value=(vector,(0,2,2));", "rc=0;", "found=TRUE;value=lc2VjcmV0;",
+	} {
 		good += fmt.Sprintf("%-6d%s", len(reply), reply)
 	}
 	fuzz(f, pmi2.Component, good)

@@ -13,7 +13,7 @@ func TestMapping(t *testing.T) {
 		"(vector,(0,1,0))":         "[] false",
 		"":                         "[] false",
 	} {
-		if got := fmt.Sprint(neighbours(mapping, 3, 7)); got != want {
+		if got := fmt.Sprint(localRanks(mapping, 3, 7)); got != want {
 			t.Errorf("%q gives %s, want %s", mapping, got, want)
 		}
 	}

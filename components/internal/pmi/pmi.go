@@ -1,5 +1,5 @@
-// Package pmi is what the PMI-1 and PMI-2 bootstraps share. The two differ in
-// their wire format, and offer the same key-value store.
+// Package pmi holds the code that the PMI-1 and PMI-2 bootstraps share. The two protocols differ in
+// their wire format, but offer the same key-value store.
 package pmi
 
 import (
@@ -29,10 +29,10 @@ type Conn struct {
 
 func (c *Conn) Read(p []byte) (int, error) { return c.Reader.Read(p) }
 
-// Fields are those of a reply, which may have more than its specification says.
+// Fields holds the fields of a reply. A server may send more of them than the specification lists.
 type Fields map[string]string
 
-// Parse splits a reply at sep.
+// Parse splits a reply into key=value fields, which sep separates.
 func Parse(reply, sep string) Fields {
 	fields := Fields{}
 	for field := range strings.SplitSeq(strings.TrimSpace(reply), sep) {
@@ -45,7 +45,7 @@ func Parse(reply, sep string) Fields {
 // Failed reports whether the reply has a return code other than zero.
 func (f Fields) Failed() bool { return f["rc"] != "" && f["rc"] != "0" }
 
-// Line sends a line and reads one, which is how both versions begin.
+// Line sends a line of text and reads the reply. Both versions of the protocol begin this way.
 func (c *Conn) Line(format string, args ...any) (Fields, error) {
 	if _, err := fmt.Fprintf(c, format+"\n", args...); err != nil {
 		return nil, err
@@ -54,19 +54,20 @@ func (c *Conn) Line(format string, args ...any) (Fields, error) {
 	return Parse(string(reply), " "), err
 }
 
-// A Server is one version of the protocol. Keys and values are short and plain.
+// A Server makes requests of the launcher's server in one version of the protocol. The keys and values
+// that it is given are short and need no escaping.
 type Server interface {
 	// Init returns the job's name and the longest value that the server takes.
 	Init(c *Conn, rank int) (job string, maxValue int, err error)
 	Put(key, value string) error
 	Fence() error
 	Get(key string) (value string, found bool, err error)
-	// Mapping returns PMI_process_mapping, or "".
+	// Mapping returns PMI_process_mapping, or "" if the server has none.
 	Mapping() (string, error)
 	Finalize() error
 }
 
-// Open returns the module of a process that has PMI_FD.
+// Open returns a module that uses server. It declines if PMI_FD is not set.
 func Open(server Server) (bootstrap.Module, error) {
 	if os.Getenv("PMI_FD") == "" {
 		return nil, framework.Decline("no PMI_FD")
@@ -84,21 +85,23 @@ type module struct {
 
 func (m *module) connect() (size int, err error) {
 	var fd int
-	if _, err := fmt.Sscan(os.Getenv("PMI_FD")+" "+os.Getenv("PMI_RANK")+" "+os.Getenv("PMI_SIZE"), &fd, &m.rank, &size); err != nil || fd < 0 || uint(m.rank) >= uint(max(size, 0)) || size > bootstrap.MaxRanks {
+	_, err = fmt.Sscan(os.Getenv("PMI_FD")+" "+os.Getenv("PMI_RANK")+" "+os.Getenv("PMI_SIZE"), &fd, &m.rank, &size)
+	if err != nil || fd < 0 || uint(m.rank) >= uint(max(size, 0)) || size > bootstrap.MaxRanks {
 		return 0, errors.New("PMI_FD, PMI_RANK and PMI_SIZE are not as a launcher sets them")
 	}
 	f := os.NewFile(uintptr(fd), "PMI_FD")
 	defer f.Close()
 	conn, err := net.FileConn(f)
 	if err != nil {
-		return 0, fmt.Errorf("PMI_FD=%d is not the launcher's socket; a wrapper around the program must leave it open", fd)
+		return 0, fmt.Errorf("PMI_FD=%d is not the launcher's socket; "+
+			"a wrapper around the program must leave it open", fd)
 	}
 	m.conn = &Conn{conn, bufio.NewReaderSize(conn, 64<<10)}
 	return size, nil
 }
 
-// during lets ctx interrupt a call. The connection is then of no further use for replies.
-func (m *module) during(ctx context.Context, call func() error) error {
+// withContext runs call and interrupts it when ctx ends. After an interruption, no more replies can be read.
+func (m *module) withContext(ctx context.Context, call func() error) error {
 	defer context.AfterFunc(ctx, func() { _ = m.conn.SetReadDeadline(time.Now()) })()
 	err := call()
 	if err != nil && ctx.Err() != nil {
@@ -112,7 +115,7 @@ func (m *module) Join(ctx context.Context) (id bootstrap.Identity, err error) {
 		return id, err
 	}
 	var job, mapping string
-	err = m.during(ctx, func() (err error) {
+	err = m.withContext(ctx, func() (err error) {
 		if job, m.maxValue, err = m.server.Init(m.conn, m.rank); err == nil {
 			mapping, err = m.server.Mapping()
 		}
@@ -122,7 +125,7 @@ func (m *module) Join(ctx context.Context) (id bootstrap.Identity, err error) {
 		return id, errors.Join(errors.New("cannot join the job through the launcher's PMI server"), err)
 	}
 	// Without a mapping every rank has to read every other's host name.
-	local, mapped := neighbours(mapping, m.rank, id.Size)
+	local, mapped := localRanks(mapping, m.rank, id.Size)
 	host, err := os.Hostname()
 	if !mapped && err == nil {
 		err = m.Put(ctx, "host", []byte(host))
@@ -130,6 +133,7 @@ func (m *module) Join(ctx context.Context) (id bootstrap.Identity, err error) {
 	if m.rank == 0 && err == nil {
 		err = m.Put(ctx, "secret", bootstrap.NewSecret())
 	}
+	// The fence runs even after an error, because the other ranks wait in it.
 	if err = errors.Join(err, m.Fence(ctx)); err != nil {
 		return id, err
 	}
@@ -142,7 +146,8 @@ func (m *module) Join(ctx context.Context) (id bootstrap.Identity, err error) {
 		}
 	}
 	id.Secret, err = m.Get(ctx, 0, "secret")
-	name := sha256.Sum256(append([]byte(job), id.Secret...)) // a launcher's own names are long, and repeat
+	// The launcher's job name is hashed with the secret, because such names are long and get reused.
+	name := sha256.Sum256(append([]byte(job), id.Secret...))
 	id.Job, id.Rank, id.Local = hex.EncodeToString(name[:4]), m.rank, local
 	if len(local) > 1 {
 		id.Launcher = os.Getppid()
@@ -150,40 +155,41 @@ func (m *module) Join(ctx context.Context) (id bootstrap.Identity, err error) {
 	return id, err
 }
 
-// A value goes as base64, in as many entries as it takes. Each starts with
-// whether another follows, which also keeps it from being empty.
+// A value is stored as base64, split over as many entries as it needs. Each entry starts with one of
+// these markers, which says whether another entry follows and keeps the entry from being empty.
 const more, last = "m", "l"
 
-func entry(rank int, key string, part int) string {
+func partKey(rank int, key string, part int) string {
 	return strconv.Itoa(rank) + "-" + key + "-" + strconv.Itoa(part)
 }
 
 func (m *module) Put(ctx context.Context, key string, value []byte) error {
-	return m.during(ctx, func() error {
-		room := m.maxValue - 2 // less the mark, and C's terminating zero
+	return m.withContext(ctx, func() error {
+		room := m.maxValue - 2 // The marker and C's terminating zero take a byte each.
 		text, part := base64.RawURLEncoding.EncodeToString(value), 0
 		for ; len(text) > room; text, part = text[room:], part+1 {
-			if err := m.server.Put(entry(m.rank, key, part), more+text[:room]); err != nil {
+			if err := m.server.Put(partKey(m.rank, key, part), more+text[:room]); err != nil {
 				return err
 			}
 		}
-		return m.server.Put(entry(m.rank, key, part), last+text)
+		return m.server.Put(partKey(m.rank, key, part), last+text)
 	})
 }
 
-func (m *module) Fence(ctx context.Context) error { return m.during(ctx, m.server.Fence) }
+func (m *module) Fence(ctx context.Context) error { return m.withContext(ctx, m.server.Fence) }
 
 func (m *module) Get(ctx context.Context, rank int, key string) (value []byte, err error) {
-	err = m.during(ctx, func() error {
+	err = m.withContext(ctx, func() error {
 		var text strings.Builder
 		for part := 0; ; part++ {
-			piece, found, err := m.server.Get(entry(rank, key, part))
+			fragment, found, err := m.server.Get(partKey(rank, key, part))
 			if err != nil {
 				return err
-			} else if !found || piece == "" {
+			} else if !found || fragment == "" {
 				return bootstrap.ErrNotFound
 			}
-			if text.WriteString(piece[1:]); piece[:1] != more {
+			text.WriteString(fragment[1:])
+			if fragment[:1] != more {
 				value, err = base64.RawURLEncoding.DecodeString(text.String())
 				return err
 			}
@@ -192,8 +198,8 @@ func (m *module) Get(ctx context.Context, rank int, key string) (value []byte, e
 	return value, err
 }
 
-// Abort only keeps Close from finalizing. PMI's own abort would have the
-// launcher kill the rank before it has said why; the others learn from its exit.
+// Abort only keeps Close from finalizing. PMI's own abort would make the launcher kill this rank
+// before it has printed its error. The launcher ends the other ranks when this one exits.
 func (m *module) Abort(bootstrap.Failure) error {
 	m.failed.Store(true)
 	return nil

@@ -11,7 +11,7 @@ import (
 	"github.com/mca/mca/framework/launch"
 )
 
-// Component is launch local.
+// Component is the local launch component.
 var Component = launch.Component{
 	Name:        "local",
 	Description: "child processes, on this host",

@@ -23,7 +23,7 @@ var extraArguments = params.String(params.Spec{
 	Help: "More arguments for the srun that starts each node's agent, separated by spaces.",
 })
 
-// Component is launch slurm.
+// Component is the slurm launch component.
 var Component = launch.Component{
 	Name:        "slurm",
 	Description: "srun, inside an allocation",
@@ -51,7 +51,9 @@ func open(_ context.Context, s framework.Settings) (launch.Module, error) {
 	return module{nodes, strings.Fields(extraArguments.Get(s.Params))}, nil
 }
 
-var repeated = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^(\d{1,6})(?:\(x(\d{1,6})\))?$`) })
+var taskCountPattern = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^(\d{1,6})(?:\(x(\d{1,6})\))?$`)
+})
 
 // parseNodes pairs a node list with task counts such as 2(x3),1.
 func parseNodes(list, tasks string) (nodes []launch.Host, err error) {
@@ -61,8 +63,8 @@ func parseNodes(list, tasks string) (nodes []launch.Host, err error) {
 	}
 	var slots []int
 	for run := range strings.SplitSeq(tasks, ",") {
-		if m := repeated().FindStringSubmatch(run); m != nil && len(slots) <= len(names) {
-			count, _ := strconv.Atoi(m[1]) // the pattern admits only digits
+		if m := taskCountPattern().FindStringSubmatch(run); m != nil && len(slots) <= len(names) {
+			count, _ := strconv.Atoi(m[1]) // The pattern matches only digits.
 			times, _ := strconv.Atoi(cmp.Or(m[2], "1"))
 			slots = append(slots, slices.Repeat([]int{count}, min(times, len(names)+1))...)
 		}
@@ -82,7 +84,8 @@ func (m module) Command(_ context.Context, host string, argv []string) (*exec.Cm
 	if !slices.ContainsFunc(m.nodes, func(n launch.Host) bool { return n.Name == host }) {
 		return nil, framework.Decline("%s is not in the allocation", host)
 	}
-	// One task with the whole node's share, whose output is not held back until a line ends.
+	// The agent is one task that gets all of the job's resources on the node. Its output is unbuffered,
+	// because the agent's protocol is not made of lines.
 	return exec.Command("srun", slices.Concat([]string{
 		"--nodelist=" + host, "--nodes=1", "--ntasks=1", "--ntasks-per-node=1", "--whole", "--overlap",
 		"--cpu-bind=none", "--mpi=none", "--export=ALL", "--unbuffered", "--quiet", "--job-name=mca",

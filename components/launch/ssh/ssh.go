@@ -16,7 +16,7 @@ var command = params.String(params.Spec{
 	Help: "The shell command that is given a host and a command line to run there. It cannot ask for a password.",
 })
 
-// Component is launch ssh.
+// Component is the ssh launch component.
 var Component = launch.Component{
 	Name:        "ssh",
 	Description: "ssh, one connection a host",
@@ -39,8 +39,10 @@ func (m module) Command(_ context.Context, host string, argv []string) (*exec.Cm
 	for _, arg := range argv {
 		line += " '" + strings.ReplaceAll(arg, "'", `'\''`) + "'"
 	}
-	// A batch system signals every process, and the job needs ssh while it takes its last snapshot.
-	return exec.Command("/bin/sh", "-c", `trap '' HUP INT TERM USR1 USR2; exec `+m.command+` "$@"`, "sh", host, line), nil
+	// A batch system signals every process of a job. ssh must ignore those signals, because the job still
+	// needs it while it takes its last snapshot.
+	script := `trap '' HUP INT TERM USR1 USR2; exec ` + m.command + ` "$@"`
+	return exec.Command("/bin/sh", "-c", script, "sh", host, line), nil
 }
 
 func (module) Close() error { return nil }

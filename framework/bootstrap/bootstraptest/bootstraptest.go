@@ -21,13 +21,13 @@ func Run(t *testing.T, c bootstrap.Component, ranks ...[]string) {
 	testjob.Test(t, componentCases(c, ranks))
 }
 
-// Check is Run outside a test. It passes each case's outcome to report.
+// Check runs the same cases as Run outside a test. It passes each case's outcome to report.
 func Check(ctx context.Context, c bootstrap.Component, report func(name string, err error), ranks ...[]string) {
 	testjob.Check(ctx, componentCases(c, ranks), report)
 }
 
-// RunModules is Run for a component whose ranks parameters cannot tell apart.
-// open returns the module of each of the size ranks of one job.
+// RunModules is like Run, for a component whose ranks cannot be set up through parameters. It calls
+// open to get the module of each of the job's size ranks.
 func RunModules(t *testing.T, size int, open func(ctx context.Context, rank int) (bootstrap.Module, error)) {
 	t.Helper()
 	testjob.Test(t, cases(size, open))
@@ -54,6 +54,7 @@ func cases(size int, open func(ctx context.Context, rank int) (bootstrap.Module,
 			if err != nil {
 				return err
 			}
+			// The module is closed even after an error, and closing it twice must be safe.
 			return errors.Join(j.run(ctx, m, rank), m.Close(), m.Close())
 		})
 	}}}
@@ -70,7 +71,8 @@ func (j *job) run(ctx context.Context, m bootstrap.Module, rank int) error {
 		return err
 	}
 	j.ids[rank] = id
-	if id.Rank != rank || id.Size != len(j.ids) || id.Job == "" || len(id.Secret) < 16 || !slices.IsSorted(id.Local) || !slices.Contains(id.Local, rank) {
+	if id.Rank != rank || id.Size != len(j.ids) || id.Job == "" || len(id.Secret) < 16 ||
+		!slices.IsSorted(id.Local) || !slices.Contains(id.Local, rank) {
 		return fmt.Errorf("the identity is %+v", id)
 	}
 	for round, size := range []int{5, 0, 20_000} {
@@ -82,7 +84,8 @@ func (j *job) run(ctx context.Context, m bootstrap.Module, rank int) error {
 		return fmt.Errorf("a missing key gives %v, not ErrNotFound", err) //nolint:errorlint // it may be nil
 	}
 	for other, theirs := range j.ids {
-		if theirs.Job != id.Job || !bytes.Equal(theirs.Secret, id.Secret) || slices.Contains(id.Local, other) != slices.Equal(theirs.Local, id.Local) {
+		if theirs.Job != id.Job || !bytes.Equal(theirs.Secret, id.Secret) ||
+			slices.Contains(id.Local, other) != slices.Equal(theirs.Local, id.Local) {
 			return fmt.Errorf("rank %d has another job, secret or idea of the hosts", other)
 		}
 	}

@@ -26,7 +26,8 @@ func Run(t *testing.T, c launch.Component, host string, settings ...string) {
 				return err
 			}
 			m := modules.Modules[0].Module
-			return errors.Join(check(func(argv ...string) (*exec.Cmd, error) { return m.Command(ctx, host, argv) }), m.Close(), m.Close())
+			err = check(func(argv ...string) (*exec.Cmd, error) { return m.Command(ctx, host, argv) })
+			return errors.Join(err, m.Close(), m.Close()) // Closing twice must be safe.
 		}
 	}
 	testjob.Test(t, []testjob.Case{
@@ -51,7 +52,8 @@ func arguments(run command) error {
 	return nil
 }
 
-// conversation needs each message back before it sends the next, so nothing may wait for a line or a full buffer.
+// conversation waits for each message to come back before it sends the next. It therefore fails if the
+// component holds data back until a line ends or a buffer fills.
 func conversation(run command) error {
 	cmd, err := run("cat")
 	if err != nil {
@@ -62,23 +64,24 @@ func conversation(run command) error {
 	if err := errors.Join(inErr, outErr, cmd.Start()); err != nil {
 		return err
 	}
-	var heard []byte
+	var received []byte
 	for i, size := range []int{16, 1, 3000, 40_000, 1} {
 		sent := testjob.Pattern(i, size)
 		_, err = in.Write(sent)
-		// Only the first may come after what a login prints.
-		for start := len(heard); err == nil && (len(heard)-start < size || i == 0 && !bytes.HasSuffix(heard, sent)); {
+		// Output from a login may precede the first message, but no other.
+		start := len(received)
+		for err == nil && (len(received)-start < size || i == 0 && !bytes.HasSuffix(received, sent)) {
 			var chunk [4096]byte
 			var n int
 			n, err = out.Read(chunk[:])
-			heard = append(heard, chunk[:n]...)
+			received = append(received, chunk[:n]...)
 		}
-		if err != nil || !bytes.HasSuffix(heard, sent) {
+		if err != nil || !bytes.HasSuffix(received, sent) {
 			err = errors.Join(fmt.Errorf("a message of %d bytes did not come back as it was sent", size), err)
 			break
 		}
 	}
-	in.Close() // which must end the command
+	in.Close() // Closing its input must end the command.
 	_, _ = io.Copy(io.Discard, out)
 	return errors.Join(err, cmd.Wait())
 }
@@ -89,7 +92,9 @@ func failure(run command) error {
 		return err
 	}
 	out, err := cmd.Output()
-	if exit, ok := errors.AsType[*exec.ExitError](err); !ok || exit.ExitCode() != 7 || !bytes.Contains(exit.Stderr, []byte("no luck")) || bytes.Contains(out, []byte("no luck")) {
+	exit, ok := errors.AsType[*exec.ExitError](err)
+	if !ok || exit.ExitCode() != 7 ||
+		!bytes.Contains(exit.Stderr, []byte("no luck")) || bytes.Contains(out, []byte("no luck")) {
 		return errors.Join(errors.New("the status or the standard error of a failing command did not come back"), err)
 	}
 	return nil
