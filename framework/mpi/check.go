@@ -9,7 +9,6 @@ import (
 	"github.com/mca/mca/checkpoint/codec"
 	"github.com/mca/mca/framework"
 	"github.com/mca/mca/framework/coll"
-	"github.com/mca/mca/framework/internal/rte"
 	"github.com/mca/mca/params"
 )
 
@@ -53,7 +52,7 @@ func (g *group) recordResult(elem reflect.Type) {
 	// Exscan leaves rank 0's buffer alone, and a restarted rank mints other contexts.
 	if len(g.call.Recv) > 0 && (g.call.Kind != coll.Exscan || g.rank > 0) && elem != reflect.TypeFor[wish]() {
 		digest := codec.HashMemory(elem, g.call.Recv)
-		g.control.RecordOutput(rte.Output{What: "the result of " + g.describe(), Digest: digest})
+		g.rt.Config.Observer.Output("the result of "+g.describe(), digest)
 	}
 }
 

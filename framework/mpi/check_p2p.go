@@ -11,7 +11,6 @@ import (
 
 	"github.com/mca/mca/checkpoint/codec"
 	"github.com/mca/mca/framework/internal/p2p"
-	"github.com/mca/mca/framework/internal/rte"
 )
 
 // A label is a type's signature, in signatureSize bytes, and then its name.
@@ -33,10 +32,8 @@ func observeSend[T any](ctx context.Context, c *Comm, buf []T, dest, tag int) er
 	data := codec.Bytes(buf)
 	// Under the free cut, who sends what may be a matter of timing.
 	if c.rehearsed && !c.rt.Config.FreeCut {
-		c.control.RecordOutput(rte.Output{
-			What:   fmt.Sprintf("the message to rank %d with tag %d", c.world(dest), tag),
-			Digest: codec.HashMemory(reflect.TypeFor[T](), data),
-		})
+		what := fmt.Sprintf("the message to rank %d with tag %d", c.world(dest), tag)
+		c.rt.Config.Observer.Output(what, codec.HashMemory(reflect.TypeFor[T](), data))
 	}
 	if !c.checked || len(data) == 0 {
 		return nil

@@ -7,8 +7,8 @@ import (
 	"github.com/mca/mca/checkpoint"
 	"github.com/mca/mca/checkpoint/codec"
 	"github.com/mca/mca/framework/internal/checkpointer"
+	"github.com/mca/mca/framework/internal/config"
 	"github.com/mca/mca/framework/internal/p2p"
-	"github.com/mca/mca/framework/internal/rte"
 )
 
 var (
@@ -22,7 +22,7 @@ var (
 
 // FreeCut lets ranks call SafePoint unequally often, as a master and its workers
 // do, and allows SafeRecv. All ranks must pass it.
-func FreeCut() Option { return func(c *rte.Config) { c.FreeCut = true } }
+func FreeCut() Option { return func(c *config.Config) { c.FreeCut = true } }
 
 // Restarting reports whether Protect is going to restore, so that a program can
 // skip loading its input.

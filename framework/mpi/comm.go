@@ -42,7 +42,7 @@ type process struct {
 
 func newWorld(r *rte.Rank) *Comm {
 	p := &process{rt: r, engine: r.Engine, checked: checkCalls.Get(r.Settings().Params)}
-	p.rehearsed = r.Config.Rehearsal != nil
+	p.rehearsed = r.Config.Observer != nil
 	p.observed = p.checked || p.rehearsed
 	return p.newComm(r.ID.Rank, r.ID.Size, nil, 0)
 }

@@ -27,6 +27,8 @@ import (
 	"os"
 
 	"github.com/mca/mca/framework/internal/checkpointer"
+	"github.com/mca/mca/framework/internal/config"
+	"github.com/mca/mca/framework/internal/jobctl"
 	"github.com/mca/mca/framework/internal/p2p"
 	"github.com/mca/mca/framework/internal/rte"
 	"github.com/mca/mca/params"
@@ -41,12 +43,12 @@ var ErrTruncated = p2p.ErrTruncated
 type PeerError = p2p.PeerError
 
 // An Option sets up a rank.
-type Option func(*rte.Config)
+type Option func(*config.Config)
 
 // Param sets a parameter. The user's command line, environment and parameter
 // files given to mca run overrule it.
 func Param(name, value string) Option {
-	return func(c *rte.Config) {
+	return func(c *config.Config) {
 		c.Settings = append(c.Settings, params.Setting{Name: name, Value: value, Source: params.Source{Kind: params.FromProgram}})
 	}
 }
@@ -76,14 +78,14 @@ func Run(ctx context.Context, run func(ctx context.Context, world *Comm) error, 
 func start(
 	ctx context.Context, run func(ctx context.Context, world *Comm) error, opts []Option,
 ) (rte.Outcome, *checkpointer.Control) {
-	config := rte.Config{Inherit: checkpointer.Inherit}
+	setup := config.Config{StoreSettings: jobctl.StoreSettings, Inherit: checkpointer.Inherit}
 	for _, opt := range opts {
-		opt(&config)
+		opt(&setup)
 	}
 	var c *checkpointer.Control
 	var stopped bool
 	var notice string
-	outcome := rte.Run(ctx, config, func(ctx context.Context, r *rte.Rank) (err error) {
+	outcome := rte.Run(ctx, setup, func(ctx context.Context, r *rte.Rank) (err error) {
 		world := newWorld(r)
 		if world.control, err = checkpointer.Start(ctx, r, world.comms.describe); err != nil {
 			return err

@@ -12,7 +12,7 @@ import (
 	"go.uber.org/goleak"
 
 	_ "github.com/mca/mca/components"
-	"github.com/mca/mca/framework/internal/rte"
+	"github.com/mca/mca/framework/internal/config"
 	"github.com/mca/mca/framework/internal/testjob"
 	"github.com/mca/mca/framework/mpi"
 	"github.com/mca/mca/framework/mpi/mpitest"
@@ -48,7 +48,7 @@ func job(t *testing.T, n int, settings string, b body, more ...mpi.Option) {
 }
 
 func jobOn(t *testing.T, hosts []string, log io.Writer, settings string, b body, more ...mpi.Option) error {
-	return testjob.Job(t.Context(), hosts, log, func(ctx context.Context, inProcess func(*rte.Config)) error {
+	return testjob.Job(t.Context(), hosts, log, func(ctx context.Context, inProcess func(*config.Config)) error {
 		return mpi.Run(ctx, b.run, slices.Concat(options(settings), more, []mpi.Option{inProcess})...)
 	})
 }

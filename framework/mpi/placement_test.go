@@ -9,7 +9,8 @@ import (
 	"testing"
 
 	"github.com/mca/mca/checkpoint"
-	"github.com/mca/mca/framework/internal/rte"
+	"github.com/mca/mca/framework/internal/config"
+	"github.com/mca/mca/framework/internal/testjob"
 	"github.com/mca/mca/framework/mpi"
 	"github.com/mca/mca/framework/mpi/mpitest"
 )
@@ -114,7 +115,7 @@ func TestMisplacedSafePoints(t *testing.T) {
 				return nil
 			}
 			tb, dir := &logTB{TB: t}, mpi.Param("checkpoint_dir", t.TempDir())
-			stopAtFourth := func(c *rte.Config) { c.Rehearsal = &rte.Rehearsal{StopAt: 4} }
+			stopAtFourth := func(c *config.Config) { c.Observer = &testjob.Recorder{StopAt: 4} }
 			is(mpitest.Try(tb, 2, run, dir, stopAtFourth), mpi.ErrStopped)
 			check(mpitest.Try(tb, 2, run, dir, mpi.Param("checkpoint_restart", "true")))
 			if log := tb.log.String(); !strings.Contains(log, c.warning) || c.warning == "" && log != "" {

@@ -15,7 +15,7 @@ import (
 
 	"github.com/mca/mca/framework"
 	"github.com/mca/mca/framework/bootstrap"
-	"github.com/mca/mca/framework/internal/rte"
+	"github.com/mca/mca/framework/internal/config"
 	"github.com/mca/mca/framework/internal/testjob"
 	"github.com/mca/mca/framework/mpi"
 	"github.com/mca/mca/framework/oob"
@@ -122,7 +122,7 @@ func busiest(t *testing.T, n int) (most [3]int64) {
 	hub := bootstrap.NewHub(hosts)
 	err := testjob.Each(context.WithoutCancel(t.Context()), n, func(ctx context.Context, i int) error {
 		return mpi.Run(ctx, func(context.Context, *mpi.Comm) error { return nil },
-			func(c *rte.Config) { c.Bootstrap = countedBootstrap{hub.Module(i), &f.tallies[i]} },
+			func(c *config.Config) { c.Bootstrap = countedBootstrap{hub.Module(i), &f.tallies[i]} },
 			mpi.Param("oob", "simulated"), mpi.Param("oob_timeout", "1h"), mpi.Param("net_connect_timeout", "10m"), mpi.Param("btl", "self"), mpi.Param("memory", "none"))
 	})
 	if err != nil {

@@ -17,7 +17,7 @@ import (
 	"github.com/mca/mca/checkpoint/snapshot"
 	"github.com/mca/mca/components/store/dir"
 	"github.com/mca/mca/framework"
-	"github.com/mca/mca/framework/internal/rte"
+	"github.com/mca/mca/framework/internal/config"
 	"github.com/mca/mca/framework/internal/testjob"
 	"github.com/mca/mca/framework/mpi"
 	"github.com/mca/mca/params"
@@ -32,8 +32,8 @@ var (
 
 func runJob(ctx context.Context, ranks int, settings string, run func(context.Context, *mpi.Comm) error) error {
 	hosts := testjob.OneHost(ranks)
-	return testjob.Job(ctx, hosts, io.Discard, func(ctx context.Context, inProcess func(*rte.Config)) error {
-		return mpi.Run(ctx, run, inProcess, func(c *rte.Config) {
+	return testjob.Job(ctx, hosts, io.Discard, func(ctx context.Context, inProcess func(*config.Config)) error {
+		return mpi.Run(ctx, run, inProcess, func(c *config.Config) {
 			for _, setting := range strings.Fields("btl=tcp " + settings) {
 				c.Settings = append(c.Settings, must(params.ParseFlag(setting)))
 			}

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/mca/mca/framework/internal/checkpointer/protocol"
+	"github.com/mca/mca/framework/internal/config"
 )
 
 // schedule replaces a timer with one that posts the event, or with none for 0.
@@ -19,7 +20,7 @@ func (d *coordinator) schedule(timer **time.Timer, after time.Duration, event fu
 
 // startClocks is called once the program has protected its variables.
 func (d *coordinator) startClocks() {
-	limit := stopAfter.Get(d.params())
+	limit := config.StopAfter.Get(d.params())
 	if d.Dir() == "" && d.interval()+limit > 0 {
 		d.log().Warn("no snapshot will be taken: " + needDir)
 		return
@@ -65,17 +66,17 @@ func (d *coordinator) requestDue(goal protocol.Goal) {
 func (d *coordinator) insistOnStop() {
 	d.insisting = true
 	d.requestDue(protocol.Goal{Snapshot: true, Stop: true})
-	d.schedule(&d.stopping, min(5*time.Second, grace.Get(d.params())/5), d.insistOnStop)
+	d.schedule(&d.stopping, min(5*time.Second, config.Grace.Get(d.params())/5), d.insistOnStop)
 }
 
 func (d *coordinator) interval() time.Duration {
-	switch entry, _ := d.params().Lookup(interval.Name); {
+	switch entry, _ := d.params().Lookup(config.Interval.Name); {
 	case entry.Value != "auto":
-		return interval.Get(d.params())
+		return config.Interval.Get(d.params())
 	case d.cost == 0: // an early snapshot measures it
-		return min(mtbf.Get(d.params())/100, time.Minute)
+		return min(config.MTBF.Get(d.params())/100, time.Minute)
 	default:
-		return daly(d.cost, mtbf.Get(d.params()))
+		return daly(d.cost, config.MTBF.Get(d.params()))
 	}
 }
 

@@ -11,8 +11,8 @@ import (
 
 	"github.com/mca/mca/checkpoint/snapshot"
 	"github.com/mca/mca/framework/internal/checkpointer/protocol"
+	"github.com/mca/mca/framework/internal/config"
 	"github.com/mca/mca/framework/internal/jobctl"
-	"github.com/mca/mca/framework/internal/rte"
 	"github.com/mca/mca/framework/stream"
 	"github.com/mca/mca/params"
 )
@@ -124,7 +124,7 @@ func (d *coordinator) take(r report) {
 // Begin is one of protocol.Effects, as are Send, Commit, Publish and Finish.
 func (d *coordinator) Begin(attempt int) {
 	d.round = round{attempt: attempt}
-	d.protocol.SetAsync(async.Get(d.params()))
+	d.protocol.SetAsync(config.Async.Get(d.params()))
 	d.startTimeout()
 	d.log().Debug("attempt begins", "attempt", attempt)
 }
@@ -185,7 +185,7 @@ func (d *coordinator) Finish(end protocol.Order) {
 	if end.Goal.Reopen {
 		d.progress(d.serving, "closing and reopening the transports")
 		d.leaveCards(true)
-		d.watch(&d.deadline, timeout.Get(d.params()), d.explainReopening)
+		d.watch(&d.deadline, config.Timeout.Get(d.params()), d.explainReopening)
 		return
 	}
 	d.answer(d.outcome, notReopened(end), false)
@@ -209,7 +209,7 @@ func (d *coordinator) reopened(refused error) {
 		problem = "the new settings do not work, and the job goes on with the old ones: " + refused.Error()
 		d.log().Warn(problem)
 	} else {
-		d.announce(func(n *jobctl.News) { n.Changes = rte.Amend(n.Changes, d.changes) })
+		d.announce(func(n *jobctl.News) { n.Changes = config.Amend(n.Changes, d.changes) })
 	}
 	d.leaveCards(false)
 	d.answer(d.outcome, problem, true)

@@ -106,7 +106,7 @@ func (d *coordinator) request(t ticket) {
 			return
 		}
 	}
-	err := d.rt.Vet(d.ctx, t.Settings)
+	err := d.rt.CheckChanges(d.ctx, t.Settings)
 	if err == nil && t.Snapshot && d.Dir() == "" {
 		err = errors.New(needDir)
 	}

@@ -78,8 +78,8 @@ func (c *Control) leave() {
 	if r, ok := c.seat.Finish(); ok {
 		c.report(r, nil)
 	}
-	if rehearsal := c.rt.Config.Rehearsal; rehearsal != nil && c.state != nil {
-		rehearsal.SafePoints, rehearsal.Digests = c.word.Load()>>1, c.state.Digests()
+	if observer := c.rt.Config.Observer; observer != nil && c.state != nil {
+		observer.Return(c.word.Load() >> 1)
 	}
 }
 

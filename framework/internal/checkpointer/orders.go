@@ -9,6 +9,7 @@ import (
 	"github.com/mca/mca/checkpoint"
 	"github.com/mca/mca/checkpoint/snapshot"
 	"github.com/mca/mca/framework/internal/checkpointer/protocol"
+	"github.com/mca/mca/framework/internal/config"
 )
 
 const (
@@ -155,7 +156,7 @@ func (c *Control) tryCapture(d *duty) {
 	var image *snapshot.Image
 	if err == nil && o.Goal.Snapshot {
 		// Only a program that goes on meanwhile needs its state copied.
-		image, err = c.capture(async.Get(c.params()) && !o.Goal.Stop && !o.Goal.Reopen && o.Call == 0)
+		image, err = c.capture(config.Async.Get(c.params()) && !o.Goal.Stop && !o.Goal.Reopen && o.Call == 0)
 	}
 	c.report(protocol.Report{Kind: protocol.Captured, Attempt: o.Attempt, Err: text(err)}, nil)
 	if err == nil {
@@ -171,7 +172,7 @@ func (c *Control) write(d *duty) {
 	d.image, d.stopWriting, d.written = nil, cancel, written
 	go func() {
 		defer close(written)
-		err := image.Write(ctx, c.rt.Store, place, compress.Get(c.params()) == "zstd")
+		err := image.Write(ctx, c.rt.Store, place, config.Compress.Get(c.params()) == "zstd")
 		c.report(protocol.Report{Kind: protocol.Written, Attempt: place.Attempt, Err: text(err)}, &image.Share)
 	}()
 }

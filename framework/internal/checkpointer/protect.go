@@ -79,8 +79,8 @@ func (c *Control) Protect(ctx context.Context, vars []checkpoint.Var, barrier fu
 	state.Warn = func(variable, warning string) {
 		c.log().Warn("a restart does not bring a variable back as it was", "variable", variable, "reason", warning)
 	}
-	if rehearsal := c.rt.Config.Rehearsal; rehearsal != nil {
-		state.WatchHooks(rehearsal.WrittenByHooks)
+	if observer := c.rt.Config.Observer; observer != nil {
+		observer.Protect(state)
 	}
 	if c.Dir() != "" {
 		state.NoteSetUp()

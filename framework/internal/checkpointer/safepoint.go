@@ -35,7 +35,7 @@ var (
 
 // flag sends safe points down the slow path if they have anything to do there. The caller holds the lock.
 func (c *Control) flag() {
-	if c.seat.Wanted() || c.stopped || c.placement.pending() || c.rt.Config.Rehearsal != nil {
+	if c.seat.Wanted() || c.stopped || c.placement.pending() || c.rt.Config.Observer != nil {
 		c.word.Or(1)
 	} else {
 		c.word.And(^uint64(1))
@@ -76,8 +76,7 @@ func (c *Control) slowly(ctx context.Context, count uint64, path func() error) e
 	c.inside = true
 	defer func() { c.inside = false }()
 	c.checkPlacement()
-	if rehearsal := c.rt.Config.Rehearsal; rehearsal != nil && count >= rehearsal.StopAt && rehearsal.StopAt > 0 && c.state != nil {
-		rehearsal.StopAt = 0
+	if observer := c.rt.Config.Observer; observer != nil && c.state != nil && observer.SafePoint(count) {
 		if !c.rt.Config.FreeCut {
 			return c.checkpoint(ctx, true)
 		}

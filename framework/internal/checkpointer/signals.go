@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/mca/mca/framework/internal/checkpointer/protocol"
+	"github.com/mca/mca/framework/internal/config"
 	"github.com/mca/mca/framework/internal/jobctl"
 	"github.com/mca/mca/framework/internal/rte"
 	"github.com/mca/mca/framework/stream"
@@ -67,11 +68,11 @@ func (c *Control) watchSignals() error {
 		defer c.signals.mu.Unlock()
 		c.signals.stop = stop
 	})
-	snapshots, err := parseSignals(snapshotSignals, c.params())
+	snapshots, err := parseSignals(config.SnapshotSignals, c.params())
 	if err != nil {
 		return err
 	}
-	stops, err := parseSignals(stopSignals, c.params())
+	stops, err := parseSignals(config.StopSignals, c.params())
 	if c.Dir() == "" {
 		stops = nil // they end the job as they would any other
 	}
@@ -155,7 +156,7 @@ func (c *Control) stopOn(s syscall.Signal) {
 		message := "stopped by " + jobctl.SignalName(s) + " before there was anything new to save; run the job again"
 		c.rt.Halt(&rte.JobError{Status: StatusStopped, Message: message})
 	}
-	limit, expired := grace.Get(c.params()), make(chan struct{})
+	limit, expired := config.Grace.Get(c.params()), make(chan struct{})
 	defer stream.NewWatchdog(limit, func() { close(expired) }).Stop()
 	for {
 		c.signal(true)
@@ -206,7 +207,7 @@ func (d *coordinator) signalled(rank int, s signalled) {
 			d.log().Debug("a stop signal has come", "to", rank)
 			d.tellStop()
 			d.insistOnStop()
-			d.watch(&d.lastChance, grace.Get(d.params())*9/10, d.explainDelay)
+			d.watch(&d.lastChance, config.Grace.Get(d.params())*9/10, d.explainDelay)
 		}
 	case time.Since(d.burstAt) < burstTime && !d.burst[rank]:
 		d.burst[rank] = true

@@ -11,6 +11,7 @@ import (
 
 	"github.com/mca/mca/checkpoint/snapshot"
 	"github.com/mca/mca/framework"
+	"github.com/mca/mca/framework/internal/config"
 	"github.com/mca/mca/framework/internal/jobctl"
 	"github.com/mca/mca/framework/internal/oobtree"
 	"github.com/mca/mca/framework/store"
@@ -29,7 +30,7 @@ type plan struct {
 // open. It fails if the store does, since that may pass, and leaves it to begin to report what else is wrong.
 func Inherit(ctx context.Context, r *framework.Registry, s framework.Settings) ([]params.Setting, error) {
 	dir := store.Dir.Get(s.Params)
-	if dir == "" || !resume.Get(s.Params) && !restart.Get(s.Params) {
+	if dir == "" || !config.Resume.Get(s.Params) && !config.Restart.Get(s.Params) {
 		return nil, nil
 	}
 	files, modules, err := store.Open(ctx, r, s)
@@ -41,7 +42,7 @@ func Inherit(ctx context.Context, r *framework.Registry, s framework.Settings) (
 	if err != nil {
 		return nil, jobWide(fmt.Sprintf("cannot read %s: %v", dir, err))
 	}
-	number := chosenSnapshot.Get(s.Params)
+	number := config.Snapshot.Get(s.Params)
 	if !slices.Contains(d.Numbers, number) { // A job that has been started again may have pruned it.
 		number = 0
 	}
@@ -111,7 +112,7 @@ func (c *Control) begin(ctx context.Context) (err error) {
 // takeDirectory decides how the run begins, and takes the checkpoint directory for it.
 func (d *coordinator) takeDirectory(ctx context.Context) (p plan, err error) {
 	set, dir := d.params(), d.Dir()
-	resuming, restarting := resume.Get(set), restart.Get(set)
+	resuming, restarting := config.Resume.Get(set), config.Restart.Get(set)
 	if dir == "" {
 		if resuming || restarting {
 			return p, params.Errorf("there is nothing to resume from; add --param checkpoint_dir=DIR")
@@ -182,7 +183,7 @@ func (d *coordinator) decide(ctx context.Context, resuming, restarting bool) (p 
 	case !resuming && !restarting:
 		return p, params.Errorf("%s already holds snapshots; go on from them with mca restart %[1]s or mca run --resume, or choose another checkpoint_dir", dir)
 	}
-	chosen := chosenSnapshot.Get(d.params())
+	chosen := config.Snapshot.Get(d.params())
 	m, err := d.listing.Newest(ctx, chosen)
 	if err == nil {
 		err = d.distrust(m)
@@ -204,7 +205,7 @@ func (d *coordinator) decide(ctx context.Context, resuming, restarting bool) (p 
 
 // distrust refuses a snapshot that another user could have planted, unless it was asked for by number.
 func (c *Control) distrust(m *snapshot.Manifest) error {
-	if m.Number == chosenSnapshot.Get(c.params()) {
+	if m.Number == config.Snapshot.Get(c.params()) {
 		return nil
 	}
 	return m.Foreign
@@ -219,7 +220,7 @@ func (d *coordinator) succeed(ctx context.Context) (p plan, err error) {
 	if finished != nil || len(d.listing.Numbers) == 0 {
 		return plan{Finished: finished != nil}, nil
 	}
-	if chosen := chosenSnapshot.Get(d.params()); chosen > 0 {
+	if chosen := config.Snapshot.Get(d.params()); chosen > 0 {
 		if d.listing.Numbers, err = d.descendants(ctx, chosen); err != nil {
 			return p, fmt.Errorf("cannot restart from %s: %w", d.Dir(), err)
 		}

@@ -7,6 +7,7 @@ import (
 	"maps"
 
 	"github.com/mca/mca/checkpoint/snapshot"
+	"github.com/mca/mca/framework/internal/config"
 	"github.com/mca/mca/framework/internal/jobctl"
 )
 
@@ -62,10 +63,10 @@ func (d *coordinator) Publish() {
 			d.post(func() {
 				d.durable(m)
 				// The snapshot is safe, so the job does not wait long for the old ones to go.
-				d.watch(&d.deadline, timeout.Get(d.params()), func() { end(nil) })
+				d.watch(&d.deadline, config.Timeout.Get(d.params()), func() { end(nil) })
 			})
 			d.record("snapshot %d is durable: %d ranks, %d bytes", m.Number, m.Ranks, m.StoredSize())
-			if err := d.tenure.Prune(d.ctx, keep.Get(d.params()), damaged); err != nil {
+			if err := d.tenure.Prune(d.ctx, config.Keep.Get(d.params()), damaged); err != nil {
 				d.log().Warn("could not remove old snapshots", "error", err)
 			}
 		}

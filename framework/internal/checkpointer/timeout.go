@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/mca/mca/framework/internal/config"
 	"github.com/mca/mca/framework/stream"
 )
 
@@ -54,7 +55,7 @@ func (d *coordinator) watch(slot **stream.Watchdog, limit time.Duration, event f
 	*slot = w
 }
 
-func (d *coordinator) startTimeout() { d.watch(&d.deadline, timeout.Get(d.params()), d.overdue) }
+func (d *coordinator) startTimeout() { d.watch(&d.deadline, config.Timeout.Get(d.params()), d.overdue) }
 
 // patient reports whether the attempt is before its commit, and no tool's time is running for it.
 func (d *coordinator) patient() bool {
@@ -63,7 +64,7 @@ func (d *coordinator) patient() bool {
 
 // overdue decides on an attempt whose time is up.
 func (d *coordinator) overdue() {
-	limit := timeout.Get(d.params())
+	limit := config.Timeout.Get(d.params())
 	named, delay := fmt.Sprint("checkpoint_timeout=", limit), d.protocol.Delay()
 	patient := d.patient() && d.protocol.Gathering()
 	switch {

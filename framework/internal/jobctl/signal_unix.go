@@ -10,9 +10,6 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// SnapshotSignal is the one that batch systems commonly warn with.
-const SnapshotSignal = "USR1"
-
 // ParseSignal returns the signal with a name such as USR1 or SIGUSR1, or a number, if it can be caught; or 0.
 func ParseSignal(word string) syscall.Signal {
 	s := unix.SignalNum("SIG" + strings.TrimPrefix(strings.ToUpper(word), "SIG"))

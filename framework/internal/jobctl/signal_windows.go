@@ -5,9 +5,6 @@ import (
 	"syscall"
 )
 
-// SnapshotSignal is empty, since Windows has none to spare.
-const SnapshotSignal = ""
-
 var signalNames = map[syscall.Signal]string{syscall.SIGINT: "SIGINT", syscall.SIGTERM: "SIGTERM"}
 
 // ParseSignal returns the signal with a name such as TERM or SIGTERM, or 0.

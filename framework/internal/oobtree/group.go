@@ -6,12 +6,14 @@ import (
 	"maps"
 
 	"github.com/mca/mca/checkpoint/codec"
+	"github.com/mca/mca/framework/bootstrap"
 )
 
 // A Group is some ranks that act together. Its operations are collective: all
 // members make the same calls in the same order.
 type Group struct {
 	messenger  *Messenger
+	boot       bootstrap.Module // A FenceGroup has this in place of a messenger.
 	tag        string
 	self, size int
 	member     func(index int) int
@@ -23,8 +25,15 @@ type Group struct {
 func (m *Messenger) Group(tag string, self, size int, member func(index int) int) *Group {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return &Group{m, fmt.Sprint(tag, "@", m.epoch), self, size, member}
+	return &Group{messenger: m, tag: fmt.Sprint(tag, "@", m.epoch), self: self, size: size, member: member}
 }
+
+// World returns the group of all the ranks of the job that id describes.
+func (m *Messenger) World(tag string, id bootstrap.Identity) *Group {
+	return m.Group(tag, id.Rank, id.Size, sameRank)
+}
+
+func sameRank(index int) int { return index }
 
 // Rank returns this rank's index in the group.
 func (g *Group) Rank() int { return g.self }
@@ -35,6 +44,9 @@ func (g *Group) Size() int { return g.size }
 // Reduce merges the members' values over a tree, and returns the result to all
 // of them. A member sends and receives a bounded number of messages.
 func Reduce[T any](ctx context.Context, g *Group, value T, merge func(a, b T) T) (T, error) {
+	if g.boot != nil {
+		return reduceOverFences(ctx, g, value, merge)
+	}
 	below := children(g.self, g.size)
 	for _, child := range below {
 		theirs, err := receiveValue[T](ctx, g, child)

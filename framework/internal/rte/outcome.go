@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/mca/mca/framework/bootstrap"
+	"github.com/mca/mca/framework/internal/fault"
 	"github.com/mca/mca/framework/internal/oobtree"
 	"github.com/mca/mca/framework/internal/p2p"
 	"github.com/mca/mca/params"
@@ -68,8 +69,9 @@ func classify(err error) bootstrap.Failure {
 	if a, ok := errors.AsType[*abortError](err); ok {
 		f.Status = a.status
 	}
-	if _, f.JobWide = errors.AsType[*params.Error](err); f.JobWide {
-		f.Status = 2
+	f.JobWide = fault.KindOf(err) >= fault.Damage // The ranks have agreed on it.
+	if _, ok := errors.AsType[*params.Error](err); ok {
+		f.Status, f.JobWide = 2, true
 	}
 	if e, ok := errors.AsType[*JobError](err); ok {
 		f.Status, f.JobWide = e.Status, true

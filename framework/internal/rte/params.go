@@ -4,78 +4,45 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"io"
 	"maps"
-	"os"
 	"slices"
 
 	"github.com/mca/mca/framework"
-	"github.com/mca/mca/framework/internal/jobctl"
+	"github.com/mca/mca/framework/internal/config"
 	"github.com/mca/mca/framework/internal/oobtree"
 	"github.com/mca/mca/framework/launch"
-	"github.com/mca/mca/framework/store"
 	"github.com/mca/mca/params"
 )
 
-// A tuning is the rank's parameters, and the components that they bring in. A reconfiguration replaces it.
-type tuning struct {
-	given    []params.Setting
-	registry *framework.Registry
+// resolvedParams is the parameters in force, with a logger that follows them.
+type resolvedParams struct {
+	config.Resolved
 	settings framework.Settings
 }
 
 // Settings returns the parameters in force, and the rank's logger.
-func (r *Rank) Settings() framework.Settings { return r.tuning.Load().settings }
+func (r *Rank) Settings() framework.Settings { return r.params.Load().settings }
 
-func (r *Rank) registry() *framework.Registry { return r.tuning.Load().registry }
+func (r *Rank) registry() *framework.Registry { return r.params.Load().Registry }
 
-// Given returns the settings that those were resolved from.
-func (r *Rank) Given() []params.Setting { return slices.Clone(r.tuning.Load().given) }
+// Given returns the settings from which the parameters in force were resolved.
+func (r *Rank) Given() []params.Setting { return slices.Clone(r.params.Load().Given) }
 
 // Handoff returns what the launcher handed down.
 func (r *Rank) Handoff() *launch.Handoff { return &r.handoff }
 
-func (r *Rank) use(t tuning) {
-	s := framework.NewSettings(t.settings.Params, r.Config.Stderr)
-	s.Log, s.Muted, s.Fail = s.Log.With("rank", r.ID.Rank), r.ID.Rank > 0, func(err error) { r.breakDown(breakdown{err}) }
-	r.tuning.Store(&tuning{t.given, cmp.Or(t.registry, r.Config.Registry), s})
+// CheckChanges says why Reopen would refuse the changes, as far as can be told without trying.
+func (r *Rank) CheckChanges(ctx context.Context, changes []params.Setting) error {
+	return r.Config.CheckChanges(ctx, r.Given(), changes)
 }
 
-func (r *Rank) readParams(ctx context.Context) (t tuning, err error) {
-	ambient, err := params.Ambient(os.Environ())
-	if err != nil {
-		return t, err
-	}
-	if r.handoff, err = launch.Inherited(); err != nil {
-		return t, err
-	}
-	given := slices.Concat(ambient, r.Config.Settings, r.handoff.Settings)
-	for i := range given {
-		given[i].Dir = cmp.Or(given[i].Dir, r.handoff.Dir)
-	}
-	// The checkpoint directory may remember which store has its snapshots.
-	if set, err := params.Resolve([]params.Spec{store.Dir.Spec}, given); err == nil {
-		given = Amend(given, jobctl.StoreSettings(store.Dir.Get(set)))
-	}
-	if t, err = r.resolve(ctx, given); err != nil {
-		return t, err
-	}
-	inherited, err := r.Config.Inherit(ctx, t.registry, t.settings)
-	if err != nil || inherited == nil {
-		return t, err
-	}
-	return r.resolve(ctx, append(given, inherited...))
-}
-
-func (r *Rank) resolve(ctx context.Context, given []params.Setting) (tuning, error) {
-	registry, set, err := r.Config.Registry.Resolve(ctx, given, false)
-	if err == nil {
-		err = registry.Check(set)
-	}
-	if err != nil {
-		return tuning{}, err
-	}
-	return tuning{given, registry, framework.NewSettings(set, io.Discard)}, nil
+// use puts parameters in force. The zero Resolved stands for the defaults.
+func (r *Rank) use(resolved config.Resolved) {
+	resolved.Registry = cmp.Or(resolved.Registry, r.Config.Registry)
+	s := framework.NewSettings(resolved.Params, r.Config.Stderr)
+	s.Log, s.Muted = s.Log.With("rank", r.ID.Rank), r.ID.Rank > 0
+	s.Fail = func(err error) { r.breakDown(breakdown{err}) }
+	r.params.Store(&resolvedParams{resolved, s})
 }
 
 // A survey is what some ranks know of the parameters.

@@ -7,7 +7,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"slices"
 	"sync/atomic"
@@ -19,47 +18,18 @@ import (
 	"github.com/mca/mca/framework/bootstrap"
 	"github.com/mca/mca/framework/btl"
 	"github.com/mca/mca/framework/coll"
+	"github.com/mca/mca/framework/internal/config"
 	"github.com/mca/mca/framework/internal/oobtree"
 	"github.com/mca/mca/framework/internal/p2p"
 	"github.com/mca/mca/framework/launch"
 	"github.com/mca/mca/framework/memory"
 	"github.com/mca/mca/framework/oob"
 	"github.com/mca/mca/framework/store"
-	"github.com/mca/mca/params"
 )
-
-// Config is how a program, or a test, sets up a rank. The zero Config suits a real process.
-type Config struct {
-	Settings  []params.Setting    // the program's own
-	Registry  *framework.Registry // framework.Default if nil
-	Bootstrap bootstrap.Module    // stands in for the selected one
-	Stderr    io.Writer           // os.Stderr if nil
-	Exit      func(status int)    // os.Exit if nil; it does not return
-	FreeCut   bool
-	Rehearsal *Rehearsal
-	// Inherit returns the settings that a restart takes over, given the others.
-	Inherit func(context.Context, *framework.Registry, framework.Settings) ([]params.Setting, error)
-}
-
-// A Rehearsal lets a test stop a rank's program, and see how it ended.
-type Rehearsal struct {
-	StopAt     uint64 // the safe point; 0 for none
-	SafePoints uint64
-	Digests    map[string]string
-	Outputs    []Output
-	// WrittenByHooks gets the names of the variables that a hook changes.
-	WrittenByHooks map[string]bool
-}
-
-// An Output is a message that a rank sent, or a result that it got from a collective.
-type Output struct {
-	What   string
-	Digest uint64
-}
 
 // A Rank is the state of one member of a job. Nothing is global, so a process can hold many.
 type Rank struct {
-	Config    Config
+	Config    config.Config
 	ID        bootstrap.Identity
 	Engine    *p2p.Engine
 	Memory    *memory.Space
@@ -70,7 +40,7 @@ type Rank struct {
 	Lifetime context.Context
 	lose     context.CancelCauseFunc
 
-	tuning    atomic.Pointer[tuning]
+	params    atomic.Pointer[resolvedParams]
 	epoch     atomic.Int64 // restarts in this process
 	reopening atomic.Bool
 	oobFence  oobtree.Fence // It is set by each reopening.
@@ -96,15 +66,15 @@ type Rank struct {
 
 // Run brings up a rank, runs the program on it, and takes it down. A program
 // that succeeds must return only once no other rank needs this one.
-func Run(ctx context.Context, config Config, program func(context.Context, *Rank) error) (outcome Outcome) {
-	config.Registry = cmp.Or(config.Registry, framework.Default)
-	if config.Stderr == nil {
-		config.Stderr = os.Stderr
+func Run(ctx context.Context, c config.Config, program func(context.Context, *Rank) error) (outcome Outcome) {
+	c.Registry = cmp.Or(c.Registry, framework.Default)
+	if c.Stderr == nil {
+		c.Stderr = os.Stderr
 	}
-	if config.Exit == nil {
-		config.Exit = os.Exit
+	if c.Exit == nil {
+		c.Exit = os.Exit
 	}
-	r := &Rank{Config: config, watching: make(chan struct{})}
+	r := &Rank{Config: c, watching: make(chan struct{})}
 	ctx, r.end = context.WithCancelCause(ctx)
 	defer r.end(nil)
 	r.broken, r.breakDown = context.WithCancelCause(context.Background())
@@ -132,7 +102,8 @@ func (r *Rank) live(ctx context.Context, program func(context.Context, *Rank) er
 func (r *Rank) start(ctx context.Context) error {
 	// A rank with bad parameters still joins, with the default ones, so that
 	// the launcher can report the mistake once for the whole job.
-	t, mistake := r.readParams(ctx)
+	t, handoff, mistake := r.Config.Read(ctx)
+	r.handoff = handoff
 	r.use(t)
 	if err := cmp.Or(mistake, r.join(ctx)); err != nil {
 		return err
@@ -242,5 +213,5 @@ func (r *Rank) stop(ctx context.Context, failure error) Outcome {
 
 // World returns all ranks as a group on the oob.
 func (r *Rank) World(tag string) *oobtree.Group {
-	return r.Messenger.Group(tag, r.ID.Rank, r.ID.Size, func(index int) int { return index })
+	return r.Messenger.World(tag, r.ID)
 }

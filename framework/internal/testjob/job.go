@@ -10,7 +10,7 @@ import (
 	"sync"
 
 	"github.com/mca/mca/framework/bootstrap"
-	"github.com/mca/mca/framework/internal/rte"
+	"github.com/mca/mca/framework/internal/config"
 )
 
 // OneHost returns the hosts of n ranks that share one.
@@ -19,7 +19,7 @@ func OneHost(n int) []string { return slices.Repeat([]string{"here"}, max(n, 0))
 // Job runs a job in this process, with rank i pretending to be on hosts[i].
 // start runs one rank, and must apply inProcess to its Config. Job plays the
 // launcher: the first failure ends the other ranks, and is the one returned.
-func Job(ctx context.Context, hosts []string, stderr io.Writer, start func(ctx context.Context, inProcess func(*rte.Config)) error) error {
+func Job(ctx context.Context, hosts []string, stderr io.Writer, start func(ctx context.Context, inProcess func(*config.Config)) error) error {
 	if len(hosts) == 0 {
 		return errors.New("a job needs at least one rank")
 	}
@@ -31,7 +31,7 @@ func Job(ctx context.Context, hosts []string, stderr io.Writer, start func(ctx c
 	var wg sync.WaitGroup
 	for i := range hosts {
 		wg.Go(func() {
-			errs[i] = start(ctx, func(c *rte.Config) {
+			errs[i] = start(ctx, func(c *config.Config) {
 				c.Bootstrap, c.Stderr = member{hub.Module(i), j, i}, j
 				c.Exit = func(int) { runtime.Goexit() }
 			})

@@ -8,7 +8,8 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/mca/mca/framework/internal/rte"
+	"github.com/mca/mca/framework/internal/config"
+	"github.com/mca/mca/framework/internal/testjob"
 	"github.com/mca/mca/framework/mpi"
 )
 
@@ -43,7 +44,7 @@ func Restart(t testing.TB, n int, run func(ctx context.Context, world *mpi.Comm)
 }
 
 // An ending is how each rank's program ended.
-type ending []rte.Rehearsal
+type ending []*testjob.Recorder
 
 // A stop returns the safe point at which a rank stops, counting from 1, or 0 for none.
 type stop func(rank int) uint64
@@ -87,10 +88,10 @@ func variableDiffers(name string, rank int) string {
 // rehearse runs the job once.
 func (r *rehearser) rehearse(dir string, at stop, more ...mpi.Option) (ending, error) {
 	e := make(ending, r.ranks)
-	more = append(more, mpi.Param("checkpoint_dir", dir), func(c *rte.Config) {
+	more = append(more, mpi.Param("checkpoint_dir", dir), func(c *config.Config) {
 		id, _ := c.Bootstrap.Join(r.t.Context()) // In a test that only looks it up.
-		e[id.Rank] = rte.Rehearsal{StopAt: at(id.Rank), WrittenByHooks: map[string]bool{}}
-		c.Rehearsal = &e[id.Rank]
+		e[id.Rank] = &testjob.Recorder{StopAt: at(id.Rank)}
+		c.Observer = e[id.Rank]
 	})
 	err := Try(r.t, r.ranks, r.run, slices.Concat(r.opts, more)...)
 	for rank := range e {

@@ -1,4 +1,4 @@
-package rte
+package config
 
 import (
 	"slices"
