@@ -70,18 +70,18 @@ type appendedFile struct {
 	backup       *os.File // It holds the bytes between the two, if they were backed up.
 }
 
-// PlanTruncation checks that the appended files are the snapshot's, for a job of the given size.
-// dir is the checkpoint directory that m was read from, or "" if that is not known.
-func (s *State) PlanTruncation(m *Manifest, ranks int, dir string) (*Truncation, error) {
+// PlanTruncation checks that the appended files are the snapshot's.
+// dir is the checkpoint directory that the snapshot was read from, or "" if that is not known.
+func (s *State) PlanTruncation(p *Portion, dir string) (*Truncation, error) {
 	t := new(Truncation)
 	for _, d := range s.vars {
 		if d.File == nil {
 			continue
 		}
 		size, err := d.File.Seek(0, io.SeekEnd)
-		if saved, ok := savedFile(d, m, s.rank, ranks); ok && err == nil {
+		if saved, ok := p.Files[d.Name]; ok && err == nil {
 			f := &appendedFile{name: d.Name, file: d.File, length: int64(saved.Count), size: size}
-			t.files, err = append(t.files, f), f.check(saved, m, dir)
+			t.files, err = append(t.files, f), f.check(saved, p, dir)
 		}
 		if err != nil {
 			return nil, fmt.Errorf("file %q: %w", d.Name, err)
@@ -90,23 +90,7 @@ func (s *State) PlanTruncation(m *Manifest, ranks int, dir string) (*Truncation,
 	return t, nil
 }
 
-// savedFile knows a file by its path, since ranks may share one or be renumbered,
-// or by its rank and base name, in case the folder has moved. Any other file is left alone.
-func savedFile(d variable.Definition, m *Manifest, rank, ranks int) (saved Variable, found bool) {
-	for i, share := range m.Shares {
-		v, ok := share.find(d.Name)
-		if ok && v.Path == d.File.Name() && (!found || v.Count > saved.Count || v.Count == saved.Count && i == rank) {
-			saved, found = v, true
-		}
-	}
-	if found || ranks != m.Ranks {
-		return saved, found
-	}
-	saved, found = m.Shares[rank].find(d.Name)
-	return saved, found && filepath.Base(saved.Path) == filepath.Base(d.File.Name())
-}
-
-func (f *appendedFile) check(saved Variable, m *Manifest, dir string) error {
+func (f *appendedFile) check(saved Variable, p *Portion, dir string) error {
 	path, grown := f.file.Name(), f.size > f.length
 	if f.size < f.length {
 		return fmt.Errorf("%s had %d bytes at the snapshot and now has %d; "+
@@ -114,18 +98,18 @@ func (f *appendedFile) check(saved Variable, m *Manifest, dir string) error {
 	}
 	original := saved.Path
 	if !filepath.IsAbs(original) {
-		original = filepath.Join(m.Dir, original)
+		original = filepath.Join(p.Dir, original)
 	}
-	if IsCopy(dir, m.CheckpointDir) && names(original, f.file) && (grown || IsCopy(".", m.Dir)) {
+	if IsCopy(dir, p.CheckpointDir) && names(original, f.file) && (grown || IsCopy(".", p.Dir)) {
 		return fmt.Errorf("%s belongs to the job in %s, of which %s is a copy; "+
-			"copy the file too, and give the program that copy", original, m.CheckpointDir, dir)
+			"copy the file too, and give the program that copy", original, p.CheckpointDir, dir)
 	}
 	if !grown {
 		return nil
 	}
 	if now := fileDigest(f.file, f.length); saved.Digest != "" && now != "" && now != saved.Digest {
 		return fmt.Errorf("%s does not hold what it held at snapshot %d, so it may be another run's; "+
-			"put the job's own file back, or give the program a file of another name", path, m.Number)
+			"put the job's own file back, or give the program a file of another name", path, p.Number)
 	}
 	return f.file.Truncate(f.size) // This changes nothing, and fails if cutting the file would.
 }
@@ -135,6 +119,11 @@ func IsCopy(dir, original string) bool {
 	a, errA := os.Stat(dir)
 	b, errB := os.Stat(original)
 	return errA == nil && errB == nil && !os.SameFile(a, b)
+}
+
+// Cuts reports whether Apply is going to cut anything off.
+func (t *Truncation) Cuts() bool {
+	return slices.ContainsFunc(t.files, func(f *appendedFile) bool { return f.size > f.length })
 }
 
 // Backup sets aside what Apply is going to cut off, so that Undo can put it back.
@@ -223,7 +212,13 @@ func (s *State) AfterRestore() error {
 
 // Settle ends a restore in one step, on a job of the given size: it cuts appended files back and runs the hooks.
 func (s *State) Settle(m *Manifest, ranks int) error {
-	t, err := s.PlanTruncation(m, ranks, "")
+	now := make([]Share, ranks)
+	now[s.rank] = s.Describe()
+	portions, err := m.Apportion(now)
+	if err != nil {
+		return err
+	}
+	t, err := s.PlanTruncation(&portions[s.rank], "")
 	if err != nil {
 		return err
 	}

@@ -92,6 +92,9 @@ func describe(d variable.Definition) Variable {
 	if list, ok := d.Value.(variable.List); ok {
 		v.Count = list.Len()
 	}
+	if d.File != nil {
+		v.Path = d.File.Name()
+	}
 	return v
 }
 

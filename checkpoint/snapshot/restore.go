@@ -15,25 +15,23 @@ import (
 // *DamageError another snapshot may be tried; once all ranks have succeeded,
 // each calls Settle.
 func (s *State) Restore(ctx context.Context, store Store, m *Manifest, now []Share) (messageData []byte, err error) {
-	if err := m.CheckRanks(len(now)); err != nil {
+	portions, err := m.Apportion(now)
+	if err != nil {
 		return nil, err
 	}
-	if m.ByteOrder != byteOrder() {
-		return nil, fmt.Errorf("snapshot %d was taken on a %s-endian machine, and this is not one", m.Number, m.ByteOrder)
+	return s.RestorePortion(ctx, store, &portions[s.rank])
+}
+
+// RestorePortion is Restore for a rank that has been sent only its Portion of the manifest.
+func (s *State) RestorePortion(ctx context.Context, store Store, p *Portion) (messageData []byte, err error) {
+	if err := compare(p.Saved, Share{Variables: p.Variables}); err != nil {
+		return nil, fmt.Errorf("the program does not match snapshot %d: %w", p.Number, err)
 	}
-	r := restoration{State: s, fetcher: fetcher{store: store}, shares: indexShares(m.Shares), ranks: len(now)}
-	saved := m.Shares[0]
-	if m.Ranks == len(now) {
-		saved = m.Shares[s.rank]
-	}
-	r.saved = indexShare(saved)
-	if err := compare(saved, now[s.rank]); err != nil {
-		return nil, fmt.Errorf("the program does not match snapshot %d: %w", m.Number, err)
-	}
-	if err := r.restoreAll(ctx, now[s.rank].Variables); err != nil {
+	r := restoration{State: s, fetcher: fetcher{store: store}, portion: p, saved: indexShare(p.Saved)}
+	if err := r.restoreAll(ctx, p.Variables); err != nil {
 		return nil, err
 	}
-	return r.all(ctx, saved.MessageData)
+	return r.all(ctx, p.Saved.MessageData)
 }
 
 func compare(saved, now Share) error {
@@ -67,26 +65,15 @@ func newcomer(saved, now Share) string {
 	return ""
 }
 
-// deal returns a rank's even share of the elements in pieces.
-func deal(pieces []Variable, rank, ranks int) (offset, count int) {
-	total := 0
-	for _, p := range pieces {
-		total += p.Count
-	}
-	start := func(rank int) int { return rank*(total/ranks) + min(rank, total%ranks) }
-	return start(rank), start(rank+1) - start(rank)
-}
-
 // A restoration is one attempt to fill a rank's variables.
 type restoration struct {
 	*State
 	fetcher
-	shares []index // They are the snapshot's.
-	saved  index   // It is the rank's own among them, or rank 0's if the ranks have changed.
-	ranks  int
+	portion *Portion
+	saved   index // It indexes the portion's Saved.
 }
 
-func (r *restoration) sameRanks() bool { return r.ranks == len(r.shares) }
+func (r *restoration) sameRanks() bool { return r.portion.SameRanks }
 
 func (r *restoration) restoreAll(ctx context.Context, wanted []Variable) error {
 	r.digestsRead = map[string]string{}
@@ -140,18 +127,15 @@ func (r *restoration) checkSharing() {
 }
 
 func (r *restoration) restore(ctx context.Context, to *codec.Restorer, d variable.Definition, want Variable) error {
-	switch was := r.saved[d.Name]; {
+	switch was, pieces := r.saved[d.Name], r.portion.Pieces[d.Name]; {
 	case d.Kind == variable.Replicated:
-		return r.restoreWhole(ctx, to, d, r.shares[0][d.Name])
+		return r.restoreWhole(ctx, to, d, &pieces[0])
 	case d.Kind == variable.Local, d.Kind == variable.Items && r.sameRanks(),
 		d.Kind == variable.Part && was.Offset == want.Offset && was.Count == want.Count:
 		return r.restoreWhole(ctx, to, d, was)
+	default:
+		return r.restoreRange(ctx, to, d, want, pieces)
 	}
-	all := pieces(r.shares, d.Name)
-	if d.Kind == variable.Items {
-		want.Offset, want.Count = deal(all, r.rank, r.ranks)
-	}
-	return r.restoreRange(ctx, to, d, want, all)
 }
 
 func (r *restoration) restoreWhole(ctx context.Context, to *codec.Restorer, d variable.Definition, was *Variable) error {

@@ -12,14 +12,6 @@ func (v Variable) global() bool {
 	return v.Kind == variable.Replicated || v.Kind == variable.Part || v.Kind == variable.Items
 }
 
-func (s Share) find(name string) (Variable, bool) {
-	i := slices.IndexFunc(s.Variables, func(v Variable) bool { return v.Name == name })
-	if i < 0 {
-		return Variable{}, false
-	}
-	return s.Variables[i], true
-}
-
 // An index finds a share's variables by name.
 type index map[string]*Variable
 

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"time"
 
 	"github.com/mca/mca/checkpoint"
@@ -52,9 +51,8 @@ func (c *Control) agree(ctx context.Context, err error) (verdict, error) {
 
 // A census is what the ranks bring to Protect.
 type census struct {
-	Shares map[int]snapshot.Share
-	Expect map[int]uint64 // messages sent to each rank
-	Err    string
+	Share snapshot.Share
+	Sent  map[int]uint64 // messages sent to each rank
 }
 
 // Protect is mpi.Protect. barrier is one among all ranks, over the btls.
@@ -109,35 +107,35 @@ func (c *Control) Protect(ctx context.Context, vars []checkpoint.Var, barrier fu
 // survey checks the variables across the ranks, and that set-up left no message behind.
 func (c *Control) survey(ctx context.Context, vars []checkpoint.Var) (*snapshot.State, []snapshot.Share, error) {
 	self := c.rt.ID.Rank
-	mine := census{Shares: map[int]snapshot.Share{}, Expect: c.engine.Sent()}
 	state, err := snapshot.NewState(self, vars)
 	if err == nil && c.engine.Unwaited() {
 		err = fmt.Errorf("rank %d has a request pending; Wait for it first", self)
 	}
-	if err != nil {
-		mine.Err = err.Error()
-	} else {
-		mine.Shares[self] = state.Describe()
-	}
-	all, err := oobtree.Reduce(ctx, c.rt.World("protect"), mine, func(a, b census) census {
-		maps.Copy(a.Shares, b.Shares)
-		for peer, n := range b.Expect {
-			a.Expect[peer] += n
-		}
-		a.Err = cmp.Or(a.Err, b.Err)
-		return a
-	})
-	if err = cmp.Or(err, jobWide(all.Err)); err != nil {
+	if _, err := c.agree(ctx, err); err != nil {
 		return nil, nil, err
 	}
-	shares := make([]snapshot.Share, c.rt.ID.Size)
-	for rank := range shares {
-		shares[rank] = all.Shares[rank]
+	all, err := oobtree.Gather(ctx, c.rt.World("variables"), census{state.Describe(), c.engine.Sent()})
+	if err != nil {
+		return nil, nil, err
 	}
-	if c.Restarting() {
-		snapshot.InferParts(shares)
+	shares, sentTo := make([]snapshot.Share, len(all)), make([]uint64, len(all))
+	for rank, theirs := range all {
+		shares[rank] = theirs.Share
+		for peer, n := range theirs.Sent {
+			sentTo[peer] += n
+		}
 	}
-	_, err = c.agree(ctx, cmp.Or(snapshot.CheckShares(shares), c.leftover(ctx, all.Expect[self])))
+	expect, err := oobtree.Scatter(ctx, c.rt.World("sent"), sentTo)
+	if err != nil {
+		return nil, nil, err
+	}
+	if self == 0 {
+		if c.Restarting() {
+			snapshot.InferParts(shares)
+		}
+		err = snapshot.CheckShares(shares)
+	}
+	_, err = c.agree(ctx, cmp.Or(err, c.leftover(ctx, expect)))
 	return state, shares, err
 }
 

@@ -17,13 +17,13 @@ import (
 
 // restore fills the variables. If it is refused, it leaves the program's files and the directory as they were.
 func (c *Control) restore(ctx context.Context, state *snapshot.State, shares []snapshot.Share, comms []Communicator) error {
-	m, messages, damage, err := c.load(ctx, state, shares)
-	if err == nil && m == nil {
+	m, p, messages, damage, err := c.load(ctx, state, shares)
+	if err == nil && p == nil {
 		return jobWide(fmt.Sprintf("no snapshot in %s is good, and none has been deleted: %s",
 			c.Dir(), strings.Join(damage, "; ")))
 	}
 	if err == nil {
-		err = c.settle(ctx, state, m, messages, comms)
+		err = c.settle(ctx, state, p, messages, comms)
 	}
 	if _, agreed := errors.AsType[*rte.JobError](err); agreed {
 		if c.coord != nil {
@@ -35,12 +35,12 @@ func (c *Control) restore(ctx context.Context, state *snapshot.State, shares []s
 	if err != nil {
 		return err
 	}
-	if m.Ranks == c.rt.ID.Size || !c.rt.Config.FreeCut { // Otherwise no rank need have had this one's part.
+	if p.SameRanks || !c.rt.Config.FreeCut { // Otherwise no rank need have had this one's part.
 		c.mu.Lock()
-		c.placement.site = m.Shares[min(c.rt.ID.Rank, m.Ranks-1)].CallSite
+		c.placement.site = p.Saved.CallSite
 		c.mu.Unlock()
 	}
-	c.log().Info("restored", "snapshot", m.Number)
+	c.log().Info("restored", "snapshot", p.Number)
 	if c.coord == nil {
 		return nil
 	}
@@ -56,12 +56,12 @@ func (c *Control) restore(ctx context.Context, state *snapshot.State, shares []s
 // settle takes a snapshot that every rank has loaded into use. All ranks agree after each step: so no file
 // is cut until nothing but a hook can refuse, and no hook runs until every saved message has been queued.
 func (c *Control) settle(
-	ctx context.Context, state *snapshot.State, m *snapshot.Manifest, messages []byte, comms []Communicator,
+	ctx context.Context, state *snapshot.State, p *snapshot.Portion, messages []byte, comms []Communicator,
 ) error {
-	truncation, err := state.PlanTruncation(m, c.rt.ID.Size, c.Dir())
+	truncation, err := state.PlanTruncation(p, c.Dir())
 	if err == nil {
 		defer truncation.Close()
-		err = c.release(m, messages, comms)
+		err = c.release(p, messages, comms)
 	}
 	if err == nil && c.coord != nil {
 		err = c.coord.checkLease(ctx)
@@ -126,26 +126,26 @@ func (d *coordinator) keepFinished(ctx context.Context) {
 // load tries the candidates in turn, and all ranks fall back together. The manifest is nil if all are damaged.
 func (c *Control) load(
 	ctx context.Context, state *snapshot.State, shares []snapshot.Share,
-) (_ *snapshot.Manifest, messages []byte, damage []string, _ error) {
-	listing, listErr := snapshot.List(ctx, c.rt.Store)
+) (m *snapshot.Manifest, _ *snapshot.Portion, messages []byte, damage []string, _ error) {
 	for _, number := range c.plan.Candidates {
+		var portions []snapshot.Portion
+		var err error
 		if c.coord != nil {
 			c.coord.announce(func(n *jobctl.News) { n.From = number })
+			if m, err = c.readManifest(ctx, number); err == nil {
+				portions, err = m.Apportion(shares)
+			}
 		}
-		var m *snapshot.Manifest
-		err := listErr
-		if err == nil {
-			m, err = listing.Manifest(ctx, number)
-		}
-		if err == nil {
-			err = cmp.Or(c.distrust(m), listing.CheckFiles(m))
-		}
-		if err == nil {
-			messages, err = state.Restore(ctx, c.rt.Store, m, shares)
-		}
+		var p snapshot.Portion
 		v, err := c.agree(ctx, err)
+		if err == nil && v.Damage == "" {
+			if p, err = oobtree.Scatter(ctx, c.rt.World("portion"), portions); err == nil {
+				messages, err = state.RestorePortion(ctx, c.rt.Store, &p)
+				v, err = c.agree(ctx, err)
+			}
+		}
 		if err != nil || v.Damage == "" {
-			return m, messages, damage, err
+			return m, &p, messages, damage, err
 		}
 		damage = append(damage, v.Damage)
 		if c.coord != nil {
@@ -154,7 +154,15 @@ func (c *Control) load(
 			c.coord.post(func() { c.coord.damaged[number] = true })
 		}
 	}
-	return nil, nil, damage, nil
+	return nil, nil, nil, damage, nil
+}
+
+func (c *Control) readManifest(ctx context.Context, number int) (*snapshot.Manifest, error) {
+	m, err := c.coord.listing.Manifest(ctx, number)
+	if err != nil {
+		return nil, err
+	}
+	return m, cmp.Or(c.distrust(m), c.coord.listing.CheckFiles(m))
 }
 
 // members describes a communicator, with runs of world ranks written as 0-3.
@@ -180,18 +188,18 @@ func describe(comms []Communicator) (all []string) {
 }
 
 // release puts the saved messages ahead of any new ones.
-func (c *Control) release(m *snapshot.Manifest, data []byte, comms []Communicator) error {
-	if m.Ranks != c.rt.ID.Size {
+func (c *Control) release(p *snapshot.Portion, data []byte, comms []Communicator) error {
+	if !p.SameRanks {
 		return nil // so there are none
 	}
-	share := m.Shares[c.rt.ID.Rank]
+	share := p.Saved
 	if now := describe(comms); !slices.Equal(now, share.Communicators) {
-		return fmt.Errorf("rank %d made communicators of ranks %q before Protect, but for snapshot %d it had made %q", c.rt.ID.Rank, now, m.Number, share.Communicators)
+		return fmt.Errorf("rank %d made communicators of ranks %q before Protect, but for snapshot %d it had made %q", c.rt.ID.Rank, now, p.Number, share.Communicators)
 	}
 	for _, msg := range share.Messages {
 		comm := comms[msg.Communicator]
 		if msg.Source >= comm.Size {
-			return fmt.Errorf("snapshot %d has a message from a rank that does not exist", m.Number)
+			return fmt.Errorf("snapshot %d has a message from a rank that does not exist", p.Number)
 		}
 		envelope := p2p.Envelope{Context: comm.Context, Source: int32(msg.Source), Tag: int32(msg.Tag)}
 		if err := c.engine.Inject(comm.World(msg.Source), p2p.Held{Envelope: envelope, Data: data[:msg.Size]}); err != nil {

@@ -1,0 +1,116 @@
+package snapshot
+
+import (
+	"fmt"
+	"path/filepath"
+	"sort"
+
+	"github.com/mca/mca/checkpoint/internal/variable"
+)
+
+// A Portion is what one rank of a restarting job needs to know of a manifest. Its size does not depend on how many
+// ranks there are. It is the runtime's own: rank 0 reads the manifest, and sends each rank its Portion.
+type Portion struct {
+	Number             int
+	Dir, CheckpointDir string // These are the Run's.
+	SameRanks          bool   // The job has as many ranks as took the snapshot.
+	Saved              Share  // It is the rank's own share, or rank 0's if the ranks have changed.
+
+	Variables []Variable            // These are the rank's present ones, each with the range that it is to hold.
+	Pieces    map[string][]Variable // A variable that Saved does not hold whole is filled from these.
+	Files     map[string]Variable   // These are the saved records of the rank's appended files.
+}
+
+// Apportion returns each rank's Portion, given every rank's Describe.
+func (m *Manifest) Apportion(now []Share) ([]Portion, error) {
+	if err := m.CheckRanks(len(now)); err != nil {
+		return nil, err
+	}
+	if m.ByteOrder != byteOrder() {
+		return nil, fmt.Errorf("snapshot %d was taken on a %s-endian machine, and this is not one", m.Number, m.ByteOrder)
+	}
+	saved := newLookup(m.Shares)
+	portions := make([]Portion, len(now))
+	for rank, share := range now {
+		p := &portions[rank]
+		*p = Portion{Number: m.Number, Dir: m.Dir, CheckpointDir: m.CheckpointDir, Saved: m.Shares[0]}
+		p.SameRanks, p.Pieces, p.Files = m.Ranks == len(now), map[string][]Variable{}, map[string]Variable{}
+		var own index
+		if p.SameRanks {
+			p.Saved, own = m.Shares[rank], saved.shares[rank]
+		}
+		for _, v := range share.Variables {
+			switch was := own[v.Name]; {
+			case v.Kind == variable.AppendFile:
+				if file := saved.file(v, was); file != nil {
+					p.Files[v.Name] = *file
+				}
+			case v.Kind == variable.Replicated && saved.shares[0][v.Name] != nil:
+				p.Pieces[v.Name] = []Variable{*saved.shares[0][v.Name]}
+			case v.Kind == variable.Items && !p.SameRanks:
+				v.Offset, v.Count = deal(saved.pieces(v.Name), rank, len(now))
+				p.Pieces[v.Name] = overlapping(saved.pieces(v.Name), v)
+			case v.Kind == variable.Part && (was == nil || was.Offset != v.Offset || was.Count != v.Count):
+				p.Pieces[v.Name] = overlapping(saved.pieces(v.Name), v)
+			}
+			p.Variables = append(p.Variables, v)
+		}
+	}
+	return portions, nil
+}
+
+// A lookup answers the ranks' questions about a manifest without going through all its shares for each.
+type lookup struct {
+	shares  []index
+	sorted  map[string][]Variable   // It caches the result of pieces.
+	longest map[[2]string]*Variable // It has the longest record of each appended file, by name and path.
+}
+
+func newLookup(shares []Share) lookup {
+	l := lookup{indexShares(shares), map[string][]Variable{}, map[[2]string]*Variable{}}
+	for _, share := range l.shares {
+		for _, v := range share {
+			key := [2]string{v.Name, v.Path}
+			if v.Kind == variable.AppendFile && (l.longest[key] == nil || v.Count > l.longest[key].Count) {
+				l.longest[key] = v
+			}
+		}
+	}
+	return l
+}
+
+func (l lookup) pieces(name string) []Variable {
+	if _, ok := l.sorted[name]; !ok {
+		l.sorted[name] = pieces(l.shares, name)
+	}
+	return l.sorted[name]
+}
+
+// file knows an appended file by its path, since ranks may share one or be renumbered, or else by the base name
+// in the rank's own record, in case the folder has moved. It returns nil for any other file, which is left alone.
+func (l lookup) file(now Variable, own *Variable) *Variable {
+	longest := l.longest[[2]string{now.Name, now.Path}]
+	if longest != nil && (own == nil || own.Path != now.Path || own.Count < longest.Count) {
+		return longest
+	}
+	if own != nil && filepath.Base(own.Path) == filepath.Base(now.Path) {
+		return own
+	}
+	return nil
+}
+
+// deal returns a rank's even share of the elements in pieces.
+func deal(pieces []Variable, rank, ranks int) (offset, count int) {
+	total := 0
+	if len(pieces) > 0 {
+		total = pieces[len(pieces)-1].Offset + pieces[len(pieces)-1].Count
+	}
+	start := func(rank int) int { return rank*(total/ranks) + min(rank, total%ranks) }
+	return start(rank), start(rank+1) - start(rank)
+}
+
+// overlapping returns those of the sorted pieces that hold elements of want.
+func overlapping(pieces []Variable, want Variable) []Variable {
+	pieces = pieces[sort.Search(len(pieces), func(i int) bool { return pieces[i].Offset+pieces[i].Count > want.Offset }):]
+	return pieces[:sort.Search(len(pieces), func(i int) bool { return pieces[i].Offset >= want.Offset+want.Count })]
+}
