@@ -22,7 +22,8 @@ func TestLockExcludes(t *testing.T) {
 			}
 		})
 	}
-	if wg.Wait(); count != 8*20_000 {
+	wg.Wait()
+	if count != 8*20_000 {
 		t.Error("the count is", count)
 	}
 }
@@ -33,7 +34,8 @@ func TestCopyIsCopy(t *testing.T) {
 	for _, room := range []int{0, 1, longCopy - 1, longCopy, 4097, 6000} {
 		for _, size := range []int{0, longCopy - 1, longCopy, 4999} {
 			got, want := make([]byte, room+2), make([]byte, room+2)
-			if Copy(got[1:room+1], src[1:size+1]) != copy(want[1:room+1], src[1:size+1]) || !bytes.Equal(got, want) {
+			n := Copy(got[1:room+1], src[1:size+1])
+			if n != copy(want[1:room+1], src[1:size+1]) || !bytes.Equal(got, want) {
 				t.Errorf("%d bytes into %d", size, room)
 			}
 		}

@@ -3,6 +3,8 @@ package p2p
 import (
 	"math/bits"
 	"time"
+
+	"github.com/mca/mca/framework/internal/p2p/idle"
 )
 
 // A chooser picks the protocol for a peer's long messages of one size class: a direct copy, or
@@ -78,8 +80,8 @@ func (e *Engine) chooseFrames(r *request, a *arrival) (frames bool, eager int) {
 	c := &p.choosers[sizeClass(len(r.buf))]
 	frames, best := c.next()
 	if best != nil {
-		r.trial = trial{best, now()}
-	} else if frames && a.paid {
+		r.trial = trial{best, idle.Now()}
+	} else if frames && a.credited {
 		eager = c.skip()
 	}
 	return frames, eager
@@ -90,7 +92,7 @@ func (e *Engine) endTrial(r *request) {
 	if r.trial.best == nil {
 		return
 	}
-	t := now()
+	t := idle.Now()
 	cost := (t-max(r.trial.start, e.trialEnded))<<20/time.Duration(len(r.buf)) + 1
 	if best := r.trial.best; *best == 0 || cost < *best {
 		*best = cost

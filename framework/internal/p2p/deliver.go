@@ -16,6 +16,30 @@ func (e *Engine) Sink() btl.Sink { return (*sink)(e) }
 
 var errMalformed = errors.New("it sent a malformed frame; do all ranks use the same version of mca?")
 
+// A handler acts on a frame from a peer, and reports whether the frame made sense.
+type handler func(e *Engine, p *peer, h btl.Header, payload []byte) bool
+
+// handlers has one for each kind of frame.
+var handlers = [1 << 8]handler{
+	kindEager:      (*Engine).onMessage,
+	kindRTS:        (*Engine).onMessage,
+	kindEagerRTS:   (*Engine).onMessage,
+	kindSyncRTS:    (*Engine).onMessage,
+	kindCancel:     (*Engine).onCancel,
+	kindCancelled:  (*Engine).onCancelled,
+	kindCTS:        (*Engine).onCTS,
+	kindFragment:   (*Engine).onFragment,
+	kindPutRequest: (*Engine).onPutRequest,
+	kindPutDone:    (*Engine).onPutDone,
+	kindFin:        (*Engine).onFin,
+	kindCredit:     (*Engine).onCredit,
+	kindSkipRTS:    (*Engine).onSkipRTS,
+	kindLabel:      (*Engine).onLabel,
+	kindWake:       (*Engine).onWake,
+	kindWatch:      (*Engine).onWatch,
+	kindFinished:   (*Engine).onFinished,
+}
+
 func (s *sink) Deliver(rank int, h btl.Header, payload []byte) {
 	e := (*Engine)(s)
 	if e.failure != nil {
@@ -37,16 +61,16 @@ func (s *sink) Deliver(rank int, h btl.Header, payload []byte) {
 	// This is the commonest case, done as arrive and accept would do it.
 	if k, _ := split(h); k == kindEager {
 		v := envelopeOf(h)
-		if r := e.posted.earliest(v); r != nil && r.takes(len(payload)) && !v.wild() {
-			e.posted.remove(r)
-			if r.peer == nil || v.Tag != r.key.Tag {
+		if r := e.posted.Earliest(v); r != nil && r.takes(len(payload)) && !v.Wild() {
+			e.posted.Remove(&r.entry)
+			if r.peer == nil || v.Tag != r.entry.Tag {
 				e.recent, e.recentEnvelope = p, v
 			}
 			e.received(r, p, v, hw.Copy(r.buf, payload))
 			return
 		}
 	}
-	if !e.deliver(p, h, payload) {
+	if k, _ := split(h); handlers[k] == nil || !handlers[k](e, p, h, payload) {
 		s.Lost(rank, errMalformed)
 	}
 }
@@ -64,88 +88,21 @@ func (e *Engine) received(r *request, p *peer, v Envelope, size int) {
 	if r.waiter != nil {
 		e.notify(r.waiter)
 	}
-	e.repay(p, size)
-}
-
-func (t *traffic) count(size int) {
-	t.received++
-	t.receivedBytes += uint64(size)
-}
-
-// deliver acts on a frame, and reports whether it made sense.
-func (e *Engine) deliver(p *peer, h btl.Header, payload []byte) bool {
-	switch k, a := split(h); k {
-	case kindEager, kindPaidOffer, kindOffer, kindSyncOffer:
-		m := arrival{Envelope: envelopeOf(h), from: p, kind: k, paid: k == kindEager || k == kindPaidOffer}
-		if k == kindEager {
-			m.size, m.data = len(payload), payload
-		} else if m.send = h.C; !m.parseOffer(payload) {
-			return false
-		}
-		if m.wild() {
-			return false
-		}
-		p.count(m.size)
-		e.arrive(&m)
-	case kindAccept:
-		return e.stream(e.lookup(h.B, sending, p), int(a), h.C)
-	case kindPiece:
-		return e.land(e.lookup(h.B, receiving, p), int(a), payload)
-	case kindHelp:
-		return e.help(e.lookup(h.B, sending, p), int(a), h.C, payload)
-	case kindWrote:
-		return e.wrote(e.lookup(h.B, receiving, p), a != 0)
-	case kindFin:
-		r := e.lookup(h.B, sending, p)
-		if r == nil || r.state == committed {
-			return false
-		}
-		r.Err = nil // too late to take it back
-		e.complete(r, nil)
-	case kindCredit:
-		p.credit += int(a)
-	case kindWithdraw:
-		// If it is not here it was matched, and the sender will hear that instead.
-		if m := p.offers[h.C]; m != nil {
-			e.drop(m)
-			e.post(p, frame{header: header(kindWithdrawn, 0, h.C, 0)})
-		}
-	case kindWithdrawn:
-		r := e.lookup(h.B, sending, p)
-		if r == nil || r.state != recalling {
-			return false
-		}
-		e.complete(r, r.Err)
-	case kindLabel:
-		e.keepLabel(labelKey{envelopeOf(h), h.C}, string(payload))
-	case kindSkipOffers:
-		p.skipOffers = int(a)
-	case kindWake:
-		e.endMeetings()
-	case kindWatch:
-		p.watching = true
-		e.announce(p)
-	case kindFinished:
-		p.finished = true
-		e.review(e.pending())
-	default:
-		return false
-	}
-	return true
+	e.returnCredit(p, size)
 }
 
 func (s *sink) Landing(rank int, h btl.Header, size int) []byte {
 	e := (*Engine)(s)
 	k, offset := split(h)
 	p, v := e.peers[rank], envelopeOf(h)
-	if k == kindPiece {
+	if k == kindFragment {
 		return e.lookup(h.B, receiving, p).landing(int(offset), size)
 	}
-	r := e.posted.earliest(v)
-	if k != kindEager || p == nil || v.wild() || r == nil || !r.takes(size) {
+	r := e.posted.Earliest(v)
+	if k != kindEager || p == nil || v.Wild() || r == nil || !r.takes(size) {
 		return nil
 	}
-	e.posted.remove(r)
+	e.posted.Remove(&r.entry)
 	r.state, r.peer, p.landing = committed, p, r
 	return r.buf[:size]
 }

@@ -10,24 +10,24 @@ import (
 // Over a Copier a long message is copied once, from buffer to buffer, and both
 // ranks' processors can share the work:
 //
-//	receiver  asks for help with the second half of a stretch, and reads the first
+//	receiver  sends a put request for the second half of a chunk, and reads the first
 //	sender    if it is polling, claims the second half, writes it, and says so
 //	receiver  claims the second half itself if the sender has not, and reads it
-//	receiver  sends fin after the last stretch
+//	receiver  sends fin after the last chunk
 //
 // A claim is a compare-and-swap on the receiver's ticket, which both can reach.
 // So a sender that is computing delays nothing, and never writes late.
 
 const (
-	// stretch bounds how long a copy keeps the lock.
-	stretch  = 4 << 20
-	helpSize = 16 + remoteSize
+	// copyChunk bounds how long a copy keeps the lock.
+	copyChunk      = 4 << 20
+	putRequestSize = 16 + remoteSize
 )
 
-type transfers struct {
-	reading    fifo[Handle] // receives with something left to read
-	trialEnded time.Duration
-	tickets    uint64 // issued so far
+type directState struct {
+	reading    fifo[Handle]  // These receives have something left to read.
+	trialEnded time.Duration // The chooser's latest trial ended then.
+	putSeq     uint64        // It numbers the put requests, and is their ticket.
 }
 
 // expose pins a request's buffer, and describes it for the peer to copy.
@@ -42,7 +42,7 @@ func (r *request) expose() (btl.Remote, bool) {
 	return r.peer.copier.Expose(r.peer.rank, r.buf)
 }
 
-// read brings in one stretch of the oldest direct receive.
+// read brings in one chunk of the oldest direct receive.
 func (e *Engine) read() {
 	h := *e.reading.front()
 	r := h.r
@@ -50,30 +50,30 @@ func (e *Engine) read() {
 		e.reading.pop()
 		return
 	}
-	p, start, end := r.peer, r.moved, min(r.moved+stretch, len(r.buf))
+	p, start, end := r.peer, r.moved, min(r.moved+copyChunk, len(r.buf))
 	middle := start + (end-start)/2&^63
-	if !e.askForHelp(r, middle, end) {
+	if !e.requestPut(r, middle, end) {
 		middle = end
 	}
 	err := p.copier.Read(p.rank, r.remote, start, r.buf[start:middle])
 	switch {
 	case middle == end:
-	case !p.copier.Ticket(e.rank).CompareAndSwap(e.tickets, 0):
-		r.holds++ // until the sender says that it has written
+	case !p.copier.Ticket(e.rank).CompareAndSwap(e.putSeq, 0):
+		r.pendingParts++ // The sender will say when it has written.
 	case err == nil:
 		err = p.copier.Read(p.rank, r.remote, middle, r.buf[middle:end])
 	}
 	switch r.moved = end; {
-	case !h.pending(): // the btl gave up on the peer
+	case !h.pending(): // The btl gave up on the peer.
 	case err != nil:
-		e.askForPieces(r, 0)
+		e.sendCTS(r, 0)
 	case end == len(r.buf):
 		e.reading.pop()
-		e.release(r)
+		e.endPart(r)
 	}
 }
 
-func (e *Engine) askForHelp(r *request, start, end int) bool {
+func (e *Engine) requestPut(r *request, start, end int) bool {
 	p := r.peer
 	if p.queue.len > 0 || end-start <= p.longestFrame/2 {
 		return false
@@ -82,56 +82,72 @@ func (e *Engine) askForHelp(r *request, start, end int) bool {
 	if !ok {
 		return false
 	}
-	e.tickets++
-	p.copier.Ticket(e.rank).Store(e.tickets)
-	payload := binary.LittleEndian.AppendUint64(binary.LittleEndian.AppendUint64(p.help[:0], r.id), uint64(end))
-	e.post(p, frame{header: header(kindHelp, uint64(start), r.partner, e.tickets), payload: appendRemote(payload, remote)})
+	e.putSeq++
+	p.copier.Ticket(e.rank).Store(e.putSeq)
+	payload := binary.LittleEndian.AppendUint64(p.putRequest[:0], r.id)
+	payload = appendRemote(binary.LittleEndian.AppendUint64(payload, uint64(end)), remote)
+	e.sendFrame(p, frame{header: header(kindPutRequest, uint64(start), r.partner, e.putSeq), payload: payload})
 	return true
 }
 
-// help writes part of a send into its receiver's buffer, unless it is too late.
-func (e *Engine) help(r *request, start int, ticket uint64, payload []byte) bool {
-	if r == nil || r.peer.copier == nil || len(payload) != helpSize {
+// onPutRequest writes part of a send into its receiver's buffer, unless it is too late.
+func (e *Engine) onPutRequest(p *peer, h btl.Header, payload []byte) bool {
+	r := e.lookup(h.B, sending, p)
+	if r == nil || p.copier == nil || len(payload) != putRequestSize {
 		return false
 	}
-	p := r.peer
-	recv, end, remote := binary.LittleEndian.Uint64(payload), int(binary.LittleEndian.Uint64(payload[8:])), parseRemote(payload[16:])
-	if start >= end || end > len(r.buf) {
+	_, start := split(h)
+	recv, end := binary.LittleEndian.Uint64(payload), binary.LittleEndian.Uint64(payload[8:])
+	if start >= end || end > uint64(len(r.buf)) {
 		return false
 	}
-	if word := p.copier.Ticket(p.rank); word.Load() == ticket && p.copier.CanCopy(p.rank, remote) && word.CompareAndSwap(ticket, 0) {
+	word, ticket, remote := p.copier.Ticket(p.rank), h.C, parseRemote(payload[16:])
+	if word.Load() == ticket && p.copier.CanCopy(p.rank, remote) && word.CompareAndSwap(ticket, 0) {
 		failed := uint64(0)
-		if p.copier.Write(p.rank, remote, start, r.buf[start:end]) != nil {
+		if p.copier.Write(p.rank, remote, int(start), r.buf[start:end]) != nil {
 			failed = 1
 		}
-		e.post(p, frame{header: header(kindWrote, failed, recv, 0)})
+		e.sendFrame(p, frame{header: header(kindPutDone, failed, recv, 0)})
 	}
 	return true
 }
 
-// wrote takes note of the sender's help.
-func (e *Engine) wrote(r *request, failed bool) bool {
+func (e *Engine) onPutDone(p *peer, h btl.Header, _ []byte) bool {
+	r := e.lookup(h.B, receiving, p)
+	_, failed := split(h)
 	switch {
 	case r == nil:
 		return false
-	case !r.direct: // it is all coming again in pieces
-	case failed:
-		e.askForPieces(r, 0)
+	case !r.direct: // The whole message is coming again in fragments.
+	case failed != 0:
+		e.sendCTS(r, 0)
 	default:
-		e.release(r)
+		e.endPart(r)
 	}
 	return true
 }
 
-// release ends one of the things that a direct receive waits for.
-func (e *Engine) release(r *request) {
-	if r.holds--; r.holds == 0 {
+// endPart ends one of the things that a direct receive waits for.
+func (e *Engine) endPart(r *request) {
+	r.pendingParts--
+	if r.pendingParts == 0 {
 		e.finishDirect(r)
 	}
+}
+
+// onFin ends a send whose receiver has copied the message.
+func (e *Engine) onFin(p *peer, h btl.Header, _ []byte) bool {
+	r := e.lookup(h.B, sending, p)
+	if r == nil || r.state == committed {
+		return false
+	}
+	r.Err = nil // Any cancellation came too late.
+	e.complete(r, nil)
+	return true
 }
 
 func (e *Engine) finishDirect(r *request) {
 	e.endTrial(r)
 	e.complete(r, nil)
-	e.post(r.peer, frame{header: header(kindFin, 0, r.partner, 0)})
+	e.sendFrame(r.peer, frame{header: header(kindFin, 0, r.partner, 0)})
 }

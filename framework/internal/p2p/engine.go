@@ -1,22 +1,27 @@
-// Package p2p owns point-to-point messaging above the btls: matching, flow
-// control, the eager and rendezvous protocols, and waiting.
+// Package p2p owns point-to-point messaging above the btls: flow control, the
+// eager and rendezvous protocols, and waiting. Package match has its queues.
 //
 // One lock guards a rank's engine and its btl modules. Whoever calls does the
 // work: a sender writes the frame itself, and a waiter polls the modules itself.
 //
-//	send.go      a message leaves, whole or as an offer
-//	peer.go      frames queue for a btl that is busy
-//	deliver.go   frames arrive
-//	posted.go    receives wait for their messages
-//	match.go     messages meet receives
-//	transfer.go  a long message moves once it is matched, in frames
-//	direct.go    or straight from buffer to buffer
-//	chooser.go   whichever is faster
-//	meet.go      ranks that share memory wait for each other
-//	wait.go      a caller spins, yields, then parks
-//	rest.go      the engine comes to rest for a checkpoint
-//	label.go     a message's type goes ahead of it, for mpi_check
-//	attend.go    a goroutine polls and sleeps when no caller does
+//	send.go        A message leaves, eagerly or with a request to send (RTS).
+//	credit.go      Credit decides which.
+//	peer.go        Frames queue for a btl that is busy.
+//	deliver.go     Frames arrive, and go to the handler of their kind.
+//	recv.go        A receive is posted.
+//	matching.go    A message and a receive are matched, whichever came first.
+//	rendezvous.go  A long message then moves in fragments,
+//	direct.go      or straight from buffer to buffer,
+//	chooser.go     whichever is faster.
+//	request.go     A request records a call's progress.
+//	handle.go      A non-blocking call is waited for, tested or cancelled.
+//	wait.go        A caller spins, yields, and then parks.
+//	progress.go    A goroutine polls and sleeps while no caller does.
+//	finished.go    A wait for a rank whose program has returned fails.
+//	meet.go        Ranks that share memory wait for each other.
+//	quiesce.go     The engine comes to rest for a checkpoint.
+//	inspect.go     Tools ask what the rank waits for, and what it has sent.
+//	label.go       A message's type goes ahead of it, for mpi_check.
 package p2p
 
 import (
@@ -24,7 +29,6 @@ import (
 	"fmt"
 	"slices"
 	"sync"
-	"sync/atomic"
 
 	"github.com/hashicorp/go-hclog"
 
@@ -32,23 +36,22 @@ import (
 	"github.com/mca/mca/framework/bootstrap"
 	"github.com/mca/mca/framework/btl"
 	"github.com/mca/mca/framework/internal/hw"
+	"github.com/mca/mca/framework/internal/p2p/idle"
+	"github.com/mca/mca/framework/internal/p2p/match"
 	"github.com/mca/mca/params"
 )
 
 // Any is the wildcard for a source or a tag.
-const Any = -1
+const Any = match.Any
 
 // An Envelope is what messages are matched on.
-type Envelope struct {
-	Context     uint64 // the communicator; below 1<<56, and odd for its collectives
-	Source, Tag int32  // Source is a rank in that communicator
-}
+type Envelope = match.Envelope
 
 // Status describes a message that was received or probed.
 type Status struct {
 	Source, Tag int32
-	Size        int // as sent, in bytes
-	Lost        int // of those, to a buffer that was too short
+	Size        int // It counts the bytes that were sent.
+	Lost        int // It counts those that did not fit the buffer.
 }
 
 // ErrTruncated marks a message that was longer than the buffer that received it.
@@ -56,7 +59,7 @@ var ErrTruncated = errors.New("message truncated")
 
 // A PeerError says that a call failed because of another rank.
 type PeerError struct {
-	Rank int // in the world communicator
+	Rank int // It is a rank in the world communicator.
 	Err  error
 }
 
@@ -72,40 +75,40 @@ func init() { framework.Default.Declare(spinTime.Spec) }
 
 // An Engine is one rank's end of all its channels. It is safe for concurrent use.
 type Engine struct {
-	rank    int
-	log     hclog.Logger
-	sleeper *sleeper
-	kick    chan struct{} // ends the attendant's nap
-	asleep  atomic.Bool   // the attendant is in the sleeper
+	rank int
+	log  hclog.Logger
 
 	mu      hw.Lock
-	failure error // once set, every call fails with it
+	failure error // Once it is set, every call fails with it.
+
+	modules []framework.Selected[btl.Module] // It is nil while the engine is detached.
+	skipped []string                         // These say why other components declined.
+	peers   []*peer                          // They are by world rank, and are made on first use.
+	busy    []*peer                          // These have something to send.
+
 	pool
-
-	modules []framework.Selected[btl.Module] // nil while detached
-	skipped []string
-	peers   []*peer // by world rank, made on first use
-	busy    []*peer // those with something to send
-
-	matcher
-	transfers
-	waiting
-	processor
-	resting
+	matchState
+	directState
+	waitState
+	progressState
+	quiesceState
 	meetings []*request
 	labels   map[labelKey][]string
 
-	finished    bool // the program has returned
-	warnedAlone bool // that all other programs have
+	finished    bool // This rank's program has returned.
+	warnedAlone bool // The user has been told that all other programs have.
 }
 
 // New returns a rank's engine. It needs Attach before use.
 func New(id bootstrap.Identity, log hclog.Logger) (*Engine, error) {
-	s, err := newSleeper()
+	sleeper, err := idle.NewSleeper()
 	if err != nil {
 		return nil, err
 	}
-	return &Engine{processor: newProcessor(id), rank: id.Rank, log: log, sleeper: s, kick: make(chan struct{}, 1), peers: make([]*peer, id.Size)}, nil
+	index, _ := id.LocalIndex(id.Rank)
+	e := &Engine{rank: id.Rank, log: log, peers: make([]*peer, id.Size)}
+	e.processor, e.sleeper, e.kick = idle.NewProcessor(id.Job, index, len(id.Local)), sleeper, make(chan struct{}, 1)
+	return e, nil
 }
 
 // Attach puts started modules to work.
@@ -114,15 +117,15 @@ func (e *Engine) Attach(modules *framework.Selection[btl.Module], set *params.Se
 	defer e.mu.Unlock()
 	e.modules, e.skipped = modules.Modules, modules.Skipped
 	e.spinTime = spinTime.Get(set)
-	if float64(e.together) > cpuQuota() {
-		e.spinTime = min(e.spinTime, e.pollTime) // spinning would use up the others' time
-		e.log.Debug("hardly spinning", "cpu_quota", cpuQuota())
+	if quota, throttled := e.processor.Throttled(); throttled {
+		e.spinTime = min(e.spinTime, e.processor.PollTime) // Spinning would use up the others' time.
+		e.log.Debug("hardly spinning", "cpu_quota", quota)
 	}
 	if err := e.reroute(); err != nil {
 		e.modules = nil
 		return err
 	}
-	e.attendant.Go(e.attend)
+	e.progressDone.Go(e.progressLoop)
 	return nil
 }
 
@@ -130,9 +133,9 @@ func (e *Engine) Attach(modules *framework.Selection[btl.Module], set *params.Se
 func (e *Engine) Detach() {
 	e.mu.Lock()
 	e.modules, e.busy = nil, nil
-	e.summon()
+	e.kickProgress()
 	e.mu.Unlock()
-	e.attendant.Wait()
+	e.progressDone.Wait()
 }
 
 // abandoned keeps the collector from reusing buffers that a peer may still be writing.
@@ -170,7 +173,7 @@ func (e *Engine) fail(err error) {
 func (e *Engine) Close() error {
 	e.Fail(errors.New("the job has ended"))
 	e.Detach()
-	return e.sleeper.close()
+	return e.sleeper.Close()
 }
 
 // Transport returns the name of the btl that reaches a rank, or "" if none does.

@@ -2,7 +2,7 @@ package p2p
 
 // A fifo is a queue that allocates only to grow.
 type fifo[T any] struct {
-	items      []T // its length is zero or a power of two
+	items      []T // Its length is zero or a power of two.
 	first, len int
 }
 

@@ -31,12 +31,14 @@ func (v *void) Ticket(int) *atomic.Uint64              { return &v.ticket }
 // Whatever frames a peer sends, nothing is written outside a buffer, and every call comes to an end.
 // A frame here is its kind, the low bytes of its fields, the payload's length, and the payload.
 func FuzzFrames(f *testing.F) {
-	offer := []byte{byte(kindOffer), 0, 0, 1, 9, 8, 40, 0, 0, 0, 0, 0, 0, 0}
+	rts := []byte{byte(kindRTS), 0, 0, 1, 9, 8, 40, 0, 0, 0, 0, 0, 0, 0}
 	f.Add([]byte{byte(kindEager), 0, 0, 1, 0, 2, 'h', 'i', byte(kindCredit), 9, 0, 0, 0, 0})
-	f.Add(slices.Concat(offer, []byte{byte(kindPiece), 0, 0, 1, 0, 3, 1, 2, 3}, offer, offer, []byte{byte(kindWithdraw), 0, 0, 1, 9, 0}))
-	f.Add([]byte{byte(kindAccept), 64, 2, 1, 5, 0, byte(kindWithdrawn), 0, 3, 1, 0, 0, byte(kindFin), 0, 2, 1, 0, 0})
-	f.Add(slices.Concat([]byte{byte(kindOffer), 0, 0, 1, 9, 40, 64}, make([]byte, 39), []byte{byte(kindWrote), 1, 0, 1, 0, 0}))
-	f.Add(slices.Concat([]byte{byte(kindHelp), 32, 2, 1, 0, 48, 0, 0, 0, 0, 0, 0, 0, 0, 64}, make([]byte, 39)))
+	f.Add(slices.Concat(rts, []byte{byte(kindFragment), 0, 0, 1, 0, 3, 1, 2, 3}, rts, rts,
+		[]byte{byte(kindCancel), 0, 0, 1, 9, 0}))
+	f.Add([]byte{byte(kindCTS), 64, 2, 1, 5, 0, byte(kindCancelled), 0, 3, 1, 0, 0, byte(kindFin), 0, 2, 1, 0, 0})
+	f.Add(slices.Concat([]byte{byte(kindRTS), 0, 0, 1, 9, 40, 64}, make([]byte, 39),
+		[]byte{byte(kindPutDone), 1, 0, 1, 0, 0}))
+	f.Add(slices.Concat([]byte{byte(kindPutRequest), 32, 2, 1, 0, 48, 0, 0, 0, 0, 0, 0, 0, 0, 64}, make([]byte, 39)))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		e, err := New(bootstrap.Identity{Size: 2, Local: []int{0, 1}}, framework.NewSettings(nil, io.Discard).Log)
 		if err != nil {
@@ -51,19 +53,21 @@ func FuzzFrames(f *testing.F) {
 		handles[3], _ = e.Isend(t.Context(), 1, Envelope{}, memory[384:448], Synchronous)
 		handles[3].Cancel(io.EOF)
 		for len(data) >= 6 && len(data) >= 6+int(data[5]) {
-			h, payload := header(kind(data[0]&0x7f), uint64(data[1]), uint64(data[2])<<32|uint64(data[3]), uint64(data[4])), data[6:6+int(data[5])]
-			if data[0]&0x80 != 0 { // as a btl does that reads into place
+			h := header(kind(data[0]&0x7f), uint64(data[1]), uint64(data[2])<<32|uint64(data[3]), uint64(data[4]))
+			payload := data[6 : 6+int(data[5])]
+			if data[0]&0x80 != 0 { // A btl that reads into place does this.
 				if place := e.Sink().Landing(1, h, len(payload)); place != nil {
 					payload = place[:copy(place, payload)]
 				}
 			}
 			e.Sink().Deliver(1, h, payload)
-			e.drain()
+			e.progressBatch()
 			data = data[6+int(data[5]):]
 		}
 		e.Close()
 		for i, h := range handles {
-			if _, _ = h.Wait(); !bytes.Equal(memory[128*i+64:][:64], make([]byte, 64)) {
+			_, _ = h.Wait()
+			if !bytes.Equal(memory[128*i+64:][:64], make([]byte, 64)) {
 				t.Fatal("a frame reached past buffer ", i)
 			}
 		}

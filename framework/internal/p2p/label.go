@@ -3,6 +3,8 @@ package p2p
 import (
 	"context"
 	"slices"
+
+	"github.com/mca/mca/framework/btl"
 )
 
 // Under mpi_check a label that names a message's type travels ahead of it, in a
@@ -20,19 +22,21 @@ type labelKey struct {
 func (e *Engine) SendLabel(ctx context.Context, dest int, v Envelope, checksum uint64, label string) error {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	p, err := e.admit(ctx, dest)
+	p, err := e.peerSlow(ctx, dest)
 	if err == nil {
 		label = label[:min(len(label), p.limits.MaxPiece)]
-		e.post(p, frame{header: v.header(kindLabel, checksum), payload: []byte(label)})
+		e.sendFrame(p, frame{header: headerOf(v, kindLabel, checksum), payload: []byte(label)})
 	}
 	return err
 }
 
-func (e *Engine) keepLabel(key labelKey, label string) {
+func (e *Engine) onLabel(_ *peer, h btl.Header, label []byte) bool {
 	if e.labels == nil {
 		e.labels = map[labelKey][]string{}
 	}
-	e.labels[key] = append(e.labels[key], label)
+	key := labelKey{envelopeOf(h), h.C}
+	e.labels[key] = append(e.labels[key], string(label))
+	return true
 }
 
 // TakeLabel returns the label of a message that was received. Among those of equal messages it

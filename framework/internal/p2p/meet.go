@@ -5,6 +5,7 @@ import (
 	"slices"
 	"sync/atomic"
 
+	"github.com/mca/mca/framework/btl"
 	"github.com/mca/mca/framework/internal/hw"
 )
 
@@ -31,7 +32,9 @@ func (m *meeting) over() bool { return m.other.Load()>>roundShift == m.arrived }
 
 // Meet returns when all members have reached the round. It takes their words and
 // their world ranks, which may be nil if those are the same, and this rank's place among them.
-func (e *Engine) Meet(ctx context.Context, v Envelope, members []int, words []*atomic.Uint64, round uint64) (err error) {
+func (e *Engine) Meet(
+	ctx context.Context, v Envelope, members []int, words []*atomic.Uint64, round uint64,
+) (err error) {
 	self, arrived := int(v.Source), round<<roundShift
 	for _, word := range words {
 		hw.Touch(word) // The others' words can cross while the store waits for its own.
@@ -43,15 +46,15 @@ func (e *Engine) Meet(ctx context.Context, v Envelope, members []int, words []*a
 		if i == self {
 			continue
 		}
-		p := e.known(ctxErr, worldRank(members, i))
+		p := e.peerFast(ctxErr, worldRank(members, i))
 		if p == nil {
-			if p, err = e.admit(ctx, worldRank(members, i)); err != nil {
+			if p, err = e.peerSlow(ctx, worldRank(members, i)); err != nil {
 				break
 			}
 		}
 		p.sent++
 		if words[i].Load() == arrived|uint64(self+1) {
-			e.post(p, frame{header: header(kindWake, 0, 0, 0)})
+			e.sendFrame(p, frame{header: header(kindWake, 0, 0, 0)})
 		}
 	}
 	for i := 0; i < len(words) && err == nil; i++ {
@@ -78,10 +81,10 @@ func worldRank(members []int, i int) int {
 }
 
 func (e *Engine) awaitMember(ctx context.Context, p *peer, v Envelope, m meeting) error {
-	if e.mayHover() {
-		e.visit()
+	if e.maySpin() {
+		e.markPolling()
 		e.polls++
-		for range cheapStride {
+		for range cheapPolls {
 			hw.Pause()
 			if m.over() {
 				return nil
@@ -96,6 +99,11 @@ func (e *Engine) awaitMember(ctx context.Context, p *peer, v Envelope, m meeting
 	e.await(r)
 	_, err := e.finish(r)
 	return err
+}
+
+func (e *Engine) onWake(*peer, btl.Header, []byte) bool {
+	e.endMeetings()
+	return true
 }
 
 // endMeetings completes the requests whose members have arrived.

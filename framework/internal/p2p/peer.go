@@ -14,30 +14,34 @@ type peer struct {
 	route
 	traffic
 
-	credit int // bytes that may still be sent eagerly
-	owed   int // credit to give back
+	credit int // So many bytes may still be sent to it eagerly.
+	owed   int // So much credit is to be given back to it.
 
-	queue   fifo[frame]    // waiting for the btl, in order
-	streams fifo[*request] // accepted sends, cut into pieces when queue is empty
-	busy    bool           // it is in Engine.busy
+	queue       fifo[frame]    // These wait for the btl, in order.
+	fragmenting fifo[*request] // These sends have their CTS, and are cut into fragments when queue is empty.
+	busy        bool           // It is in Engine.busy.
 
-	offers     map[uint64]*message     // These are its unexpected offers, by the send's id.
-	choosers   *[bits.UintSize]chooser // They are by size class, and are made on first use.
-	skipOffers int                     // So many more messages that could be paid offers are to be eager.
-	landing    *request                // the receive that the btl is filling with an eager message
+	unmatchedRTS map[uint64]*message     // They are by the send's id.
+	choosers     *[bits.UintSize]chooser // They are by size class, and are made on first use.
+	skipRTS      int                     // So many more messages are to be eager in place of an eagerRTS.
+	landing      *request                // The btl is filling this receive with an eager message.
+	putRequest   [putRequestSize]byte    // This is the payload of the latest one.
 
-	help [helpSize]byte // the payload of the latest call for help
+	burst   int    // It counts the non-blocking sends since the last poll.
+	burstAt uint64 // This was waitState.polls then.
 
-	burst   int    // non-blocking sends since the last poll
-	burstAt uint64 // waiting.polls then
-
-	watched  bool // we asked to hear when it finishes
-	watching bool // it asked to hear when we do
+	watched  bool // This rank has asked to hear when the peer finishes.
+	watching bool // The peer has asked to hear when this rank does.
 	finished bool
 }
 
 // traffic is counted below matching, so a channel is drained when its two ends agree.
 type traffic struct{ sent, sentBytes, received, receivedBytes uint64 }
+
+func (t *traffic) count(size int) {
+	t.received++
+	t.receivedBytes += uint64(size)
+}
 
 // A route is the btl that reaches a peer, with its optional interfaces.
 type route struct {
@@ -48,13 +52,13 @@ type route struct {
 	expecter  btl.Expecter
 	copier    btl.Copier
 
-	longestFrame int // A longer message is offered.
+	longestFrame int // A longer message sends an RTS.
 }
 
 type frame struct {
 	header    btl.Header
 	payload   []byte
-	completes *request // the send that is done once the btl has taken this
+	completes *request // This send is done once the btl has taken the frame.
 }
 
 func (e *Engine) peer(rank int) (*peer, error) {
@@ -86,11 +90,12 @@ func (e *Engine) route(rank int) (route, error) {
 		}
 		return r, nil
 	}
-	return route{}, params.Errorf("no btl connects rank %d to rank %d (%s)", e.rank, rank, strings.Join(append(reasons, e.skipped...), "; "))
+	return route{}, params.Errorf("no btl connects rank %d to rank %d (%s)",
+		e.rank, rank, strings.Join(append(reasons, e.skipped...), "; "))
 }
 
-// post sends a frame now if it can, and otherwise in its turn.
-func (e *Engine) post(p *peer, f frame) {
+// sendFrame sends a frame now if it can, and otherwise in its turn.
+func (e *Engine) sendFrame(p *peer, f frame) {
 	if p.queue.len > 0 || !p.module.Send(p.rank, f.header, f.payload) {
 		e.enqueue(p, f)
 	}
@@ -104,7 +109,7 @@ func (e *Engine) enqueue(p *peer, f frame) {
 func (e *Engine) markBusy(p *peer) {
 	if !p.busy {
 		p.busy, e.busy = true, append(e.busy, p)
-		e.Wake() // a sleeper is not waiting for room yet
+		e.Wake() // A sleeping progress goroutine is not waiting for room yet.
 	}
 }
 
@@ -113,7 +118,8 @@ func (e *Engine) flush() (progress bool) {
 	still := e.busy[:0]
 	for _, p := range e.busy {
 		progress = e.flushPeer(p) || progress
-		if p.busy = p.queue.len+p.streams.len > 0; p.busy {
+		p.busy = p.queue.len+p.fragmenting.len > 0
+		if p.busy {
 			still = append(still, p)
 		}
 	}
@@ -121,19 +127,21 @@ func (e *Engine) flush() (progress bool) {
 	return progress
 }
 
-// piecesPerFlush keeps one long send from starving the rest of the engine.
-const piecesPerFlush = 4
+// fragmentsPerFlush keeps one long send from starving the rest of the engine.
+const fragmentsPerFlush = 4
 
 func (e *Engine) flushPeer(p *peer) (progress bool) {
-	for pieces := 0; e.failure == nil; progress = true {
+	for fragments := 0; e.failure == nil; progress = true {
 		if p.queue.len == 0 {
-			if pieces++; pieces > piecesPerFlush || p.streams.len == 0 {
+			fragments++
+			if fragments > fragmentsPerFlush || p.fragmenting.len == 0 {
 				break
 			}
-			p.cutPiece()
+			p.queueFragment()
 		}
 		f := p.queue.front()
-		batched := p.batcher != nil && p.queue.len > 1 && len(f.payload) <= smallMessage && p.batcher.Batch(p.rank, f.header, f.payload)
+		batched := p.batcher != nil && p.queue.len > 1 && len(f.payload) <= smallMessage &&
+			p.batcher.Batch(p.rank, f.header, f.payload)
 		if !batched && !p.module.Send(p.rank, f.header, f.payload) {
 			break
 		}

@@ -8,8 +8,8 @@ import "context"
 func (e *Engine) Recv(ctx context.Context, source int, v Envelope, buf []byte) (s Status, err error) {
 	ctxErr := ctx.Err()
 	e.mu.Lock()
-	p, likely := e.known(ctxErr, source), v
-	if v.wild() {
+	p, likely := e.peerFast(ctxErr, source), v
+	if v.Wild() {
 		p, likely = e.predict(ctxErr, v)
 	}
 	if size, ok := e.expect(p, likely, v, buf); ok {
@@ -23,47 +23,52 @@ func (e *Engine) Recv(ctx context.Context, source int, v Envelope, buf []byte) (
 
 // predict guesses that a wildcard's message will be like the last one that a wildcard took. It may return nil.
 func (e *Engine) predict(ctxErr error, v Envelope) (*peer, Envelope) {
-	if e.recent == nil || !v.matches(e.recentEnvelope) {
+	if e.recent == nil || !v.Matches(e.recentEnvelope) {
 		return nil, v
 	}
-	return e.known(ctxErr, e.recent.rank), e.recentEnvelope
+	return e.peerFast(ctxErr, e.recent.rank), e.recentEnvelope
 }
 
 // expect receives for v with no request, in the commonest case: no earlier message or
 // receive is in the way, and the very next frame is the likely message. p may be nil.
 func (e *Engine) expect(p *peer, likely, v Envelope, buf []byte) (size int, ok bool) {
-	if p == nil || p.expecter == nil || !e.mayExpect() || likely.Tag == Any ||
-		(e.posted.first != nil || e.posted.index.len > 0) && e.posted.earliest(likely) != nil ||
-		e.unexpected.len > 0 && e.unexpected.first(v) != nil {
+	if p == nil || p.expecter == nil || !e.mayPollPeer() || likely.Tag == Any ||
+		!e.posted.Empty() && e.posted.Earliest(likely) != nil ||
+		!e.unexpected.Empty() && e.unexpected.Earliest(v) != nil {
 		return 0, false
 	}
-	e.visit()
+	e.markPolling()
 	e.polls++
-	if size, ok = p.expecter.Expect(p.rank, likely.header(kindEager, 0), buf, e.tightPolls()); ok {
+	size, ok = p.expecter.Expect(p.rank, headerOf(likely, kindEager, 0), buf, e.tightPolls())
+	if ok {
 		p.count(size)
-		e.repay(p, size)
+		e.returnCredit(p, size)
 	}
 	return size, ok
 }
 
-// expectPosted is expect for the posted receives, in order, while their messages are next. It polls only until wanted is done.
+// expectPosted is expect for the posted receives, in order, while their messages are next.
+// It polls only until wanted is done.
 func (e *Engine) expectPosted(wanted *request) {
-	for range stride {
-		r := e.posted.first
-		if r == nil || r.peer == nil || r.peer.expecter == nil || r.key.Tag == Any || !r.takes(0) ||
-			e.posted.index.len > 0 && e.posted.earliestIndexed(r.key) != nil {
+	for range costlyPolls {
+		head := e.posted.Head()
+		if head == nil {
+			return
+		}
+		r := head.Owner
+		if r.peer == nil || r.peer.expecter == nil || head.Tag == Any || !r.takes(0) || e.posted.Overtaken() {
 			return
 		}
 		polls := e.tightPolls()
 		if wanted.state == done {
 			polls = 0
 		}
-		size, ok := r.peer.expecter.Expect(r.peer.rank, r.key.header(kindEager, 0), r.buf, polls)
+		size, ok := r.peer.expecter.Expect(r.peer.rank, headerOf(r.entry.Envelope, kindEager, 0), r.buf, polls)
 		if !ok {
 			return
 		}
-		e.posted.first = r.next
-		e.received(r, r.peer, r.key, size)
+		e.posted.Remove(head)
+		e.received(r, r.peer, r.entry.Envelope, size)
 		if e.failure != nil {
 			return
 		}
@@ -85,14 +90,16 @@ func (e *Engine) Probe(ctx context.Context, source int, v Envelope) (Status, err
 	return e.receive(ctx, probing, source, v, nil, nil)
 }
 
-func (e *Engine) receive(ctx context.Context, as role, source int, v Envelope, buf []byte, grow func(int) []byte) (Status, error) {
-	p, err := e.admit(ctx, source)
+func (e *Engine) receive(
+	ctx context.Context, as role, source int, v Envelope, buf []byte, grow func(int) []byte,
+) (Status, error) {
+	p, err := e.peerSlow(ctx, source)
 	if err != nil {
 		return Status{}, err
 	}
 	r := e.newRequest(ctx, as, p, v, buf)
 	r.grow = grow
-	e.seek(r)
+	e.postRecv(r)
 	return e.finish(r)
 }
 
@@ -100,26 +107,26 @@ func (e *Engine) receive(ctx context.Context, as role, source int, v Envelope, b
 func (e *Engine) Irecv(ctx context.Context, source int, v Envelope, buf []byte) (h Handle, err error) {
 	ctxErr := ctx.Err()
 	e.mu.Lock()
-	p := e.known(ctxErr, source)
+	p := e.peerFast(ctxErr, source)
 	if p == nil {
-		p, err = e.admit(ctx, source)
+		p, err = e.peerSlow(ctx, source)
 	}
 	if err == nil {
-		// This is newRequest and seek, without their calls.
-		r := e.recycle()
+		// This is newRequest and postRecv, without their calls.
+		r := e.recycleRequest()
 		if r == nil {
-			r = e.blank()
+			r = e.takeRequest()
 		}
 		r.start(ctx, receiving, p, v, buf)
 		if !r.listed {
 			e.list(r)
 		}
-		if e.unexpected.len == 0 {
-			e.posted.add(r)
+		if e.unexpected.Empty() {
+			e.posted.Add(&r.entry)
 		} else {
-			e.seek(r)
+			e.postRecv(r)
 		}
-		h = e.claim(r)
+		h = e.newHandle(r)
 	}
 	e.mu.Unlock()
 	return h, err
@@ -129,28 +136,31 @@ func (e *Engine) Irecv(ctx context.Context, source int, v Envelope, buf []byte) 
 func (e *Engine) Iprobe(ctx context.Context, source int, v Envelope) (Status, bool, error) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if _, err := e.admit(ctx, source); err != nil {
+	if _, err := e.peerSlow(ctx, source); err != nil {
 		return Status{}, false, err
 	}
-	m := e.unexpected.first(v)
+	m := e.unexpected.Earliest(v)
 	if m == nil {
-		e.glance()
-		if m = e.unexpected.first(v); m == nil {
-			return Status{}, false, nil
-		}
+		e.progressOrYield()
+		m = e.unexpected.Earliest(v)
+	}
+	if m == nil {
+		return Status{}, false, nil
 	}
 	return m.status(), true, nil
 }
 
 // Exchange sends one message and receives another at the same time. If either
-// fails, the other is taken back unless it has been matched.
-func (e *Engine) Exchange(ctx context.Context, dest int, out Envelope, send []byte, source int, in Envelope, recv []byte) (status Status, sendErr, recvErr error) {
+// fails, the other is cancelled unless it has been matched.
+func (e *Engine) Exchange(
+	ctx context.Context, dest int, out Envelope, send []byte, source int, in Envelope, recv []byte,
+) (status Status, sendErr, recvErr error) {
 	ctxErr := ctx.Err()
 	e.mu.Lock()
-	to, from := e.known(ctxErr, dest), e.known(ctxErr, source)
+	to, from := e.peerFast(ctxErr, dest), e.peerFast(ctxErr, source)
 	if to == nil || from == nil {
-		if to, sendErr = e.admit(ctx, dest); sendErr == nil {
-			from, sendErr = e.admit(ctx, source)
+		if to, sendErr = e.peerSlow(ctx, dest); sendErr == nil {
+			from, sendErr = e.peerSlow(ctx, source)
 		}
 		if sendErr != nil {
 			e.mu.Unlock()
@@ -158,18 +168,18 @@ func (e *Engine) Exchange(ctx context.Context, dest int, out Envelope, send []by
 		}
 	}
 	var s *request
-	eager := to.spend(len(send), Standard)
-	if !eager || to.queue.len > 0 || !to.module.Send(dest, out.header(kindEager, 0), send) {
+	eager := to.countAndTakeCredit(len(send), Standard)
+	if !eager || to.queue.len > 0 || !to.module.Send(dest, headerOf(out, kindEager, 0), send) {
 		s = e.startSend(ctx, to, out, send, eager, Standard)
 	} else if size, ok := e.expect(from, in, in, recv); ok {
 		e.mu.Unlock()
 		return Status{in.Source, in.Tag, size, 0}, nil, nil
 	}
 	r := e.newRequest(ctx, receiving, from, in, recv)
-	e.seek(r)
+	e.postRecv(r)
 	if s != nil {
 		if _, sendErr = e.finish(s); sendErr != nil {
-			e.withdraw(r, sendErr)
+			e.cancel(r, sendErr)
 		}
 	}
 	status, recvErr = e.finish(r)

@@ -2,13 +2,12 @@ package p2p
 
 import (
 	"context"
-	"errors"
 	"runtime"
 	"slices"
 	"sync/atomic"
 
 	"github.com/mca/mca/framework/btl"
-	"github.com/mca/mca/framework/internal/hw"
+	"github.com/mca/mca/framework/internal/p2p/match"
 )
 
 type role uint8
@@ -23,46 +22,44 @@ const (
 type state uint8
 
 const (
-	done      state = iota // or not in use
-	unmatched              // can still be taken back
-	recalling              // a send whose receiver has been asked to give it back
-	committed              // will finish or fail, whatever its context says
+	done       state = iota // A request that is not in use is done too.
+	unmatched               // It can still be cancelled.
+	cancelling              // It is a send whose receiver has been asked to drop its RTS.
+	committed               // It will finish or fail, whatever its context says.
 )
 
 // A request is one send, receive or probe. Requests are reused. The fields that a short message needs come first.
 type request struct {
-	engine  *Engine
-	id      uint64   // It is the index in pool.requests, and then how often it has been used.
-	next    *request // It follows this one in the posted queue, or among the retired.
-	retired uint64   // This was pool.started when it was waited for.
-	role    role
-	state   state
-	claimed bool // A Handle is out, and has not been waited for.
-	listed  bool // It is in pool.listed.
-	direct  bool // It is a receive that copies from the sender's memory.
-	pinned  bool
-	key     Envelope
-	ctx     context.Context // It is nil once its end has been acted on.
-	peer    *peer           // It is nil while a receive's source is open.
-	buf     []byte
+	engine   *Engine
+	id       uint64   // It is the index in pool.requests, and then how often it has been used.
+	next     *request // It follows this one among the retired.
+	retired  uint64   // This was pool.started when it was waited for.
+	role     role
+	state    state
+	unwaited bool // A Handle is out, and has not been waited for.
+	listed   bool // It is in pool.listed.
+	direct   bool // It is a receive that copies from the sender's memory.
+	pinned   bool
+	ctx      context.Context // It is nil once its end has been acted on.
+	peer     *peer           // It is nil while a receive's source is open.
+	buf      []byte
 	Outcome
+	entry match.Recv[request] // It has the envelope, and files a posted receive.
 
 	waiter  *waiter
 	grow    func(size int) []byte // It supplies buf when the size is known.
 	absorbs *message              // This receive fills it, for no caller.
-	link    link[request]         // It files the request in the index of posted receives.
-	order   uint64
 	meeting meeting
 
 	// The rest serves a long message.
-	moved       int    // bytes of buf sent or received
-	partner     uint64 // id of the request at the other end
-	synchronous bool
-	holds       int // what that still waits for: its own reading, and the sender's writing
-	trial       trial
-	remote      btl.Remote
-	offer       [offerSize]byte
-	pinner      runtime.Pinner
+	moved        int    // It counts the bytes of buf that have been sent or received.
+	partner      uint64 // It is the id of the request at the other end.
+	synchronous  bool
+	pendingParts int // A direct receive waits for its own reading, and for each put.
+	trial        trial
+	remote       btl.Remote
+	rts          [rtsSize]byte
+	pinner       runtime.Pinner
 }
 
 // An Outcome is how a request ended.
@@ -70,27 +67,6 @@ type Outcome struct {
 	Status Status
 	Err    error
 }
-
-// A Handle refers to one use of a request.
-type Handle struct {
-	r  *request
-	id uint64
-}
-
-func (r *request) handle() Handle { return Handle{r, r.id} }
-
-// pending reports whether h's use of the request is still under way.
-func (h Handle) pending() bool { return h.r.id == h.id && h.r.state != done }
-
-// Remembered is how many non-blocking calls may start before the outcome of one
-// that was waited for is forgotten.
-const Remembered = 256
-
-var (
-	forgotten   = Outcome{Err: errors.New("this request was waited for long ago, and its outcome is no longer known")}
-	errTwoWaits = errors.New("another goroutine is already waiting for this request")
-	waitedTwice = Outcome{Err: errTwoWaits}
-)
 
 type pool struct {
 	// The requests of non-blocking calls retire to this queue, since their outcome may be asked for again.
@@ -104,9 +80,9 @@ type pool struct {
 }
 
 func (e *Engine) newRequest(ctx context.Context, as role, p *peer, v Envelope, buf []byte) *request {
-	r := e.recycle()
+	r := e.recycleRequest()
 	if r == nil {
-		r = e.blank()
+		r = e.takeRequest()
 	}
 	r.start(ctx, as, p, v, buf)
 	if !r.listed {
@@ -116,7 +92,7 @@ func (e *Engine) newRequest(ctx context.Context, as role, p *peer, v Envelope, b
 }
 
 func (r *request) start(ctx context.Context, as role, p *peer, v Envelope, buf []byte) {
-	r.role, r.state, r.direct, r.ctx, r.peer, r.buf, r.key = as, unmatched, false, ctx, p, buf, v
+	r.role, r.state, r.direct, r.ctx, r.peer, r.buf, r.entry.Envelope = as, unmatched, false, ctx, p, buf, v
 }
 
 func (e *Engine) list(r *request) { r.listed, e.listed = true, append(e.listed, r) }
@@ -130,8 +106,8 @@ func (e *Engine) pending() []*request {
 	return e.listed
 }
 
-// recycle is blank for the commonest case, and otherwise returns nil. It is small enough to be inlined.
-func (e *Engine) recycle() *request {
+// recycleRequest is takeRequest for the commonest case, and otherwise returns nil. It is small enough to be inlined.
+func (e *Engine) recycleRequest() *request {
 	r := e.oldest
 	if r == nil || r.retired+Remembered > e.started {
 		return nil
@@ -141,16 +117,16 @@ func (e *Engine) recycle() *request {
 	return r
 }
 
-// blank returns a request that is done, and has succeeded.
-func (e *Engine) blank() (r *request) {
-	if r = e.recycle(); r != nil {
+// takeRequest returns a request that is done, and has succeeded.
+func (e *Engine) takeRequest() (r *request) {
+	if r := e.recycleRequest(); r != nil {
 		return r
 	}
 	if n := len(e.spare); n > 0 {
 		r, e.spare = e.spare[n-1], e.spare[:n-1]
 	} else {
 		r = &request{engine: e, id: uint64(len(e.requests)) << 32}
-		r.link.owner = r
+		r.entry.Owner = r
 		e.requests = append(e.requests, r)
 	}
 	r.renew()
@@ -188,164 +164,51 @@ func (e *Engine) complete(r *request, err error) {
 
 // finish waits for the request of a blocking call, and frees it.
 func (e *Engine) finish(r *request) (Status, error) {
-	if r.state != done && !e.hover(r) {
+	if r.state != done && !e.pollPeer(r) {
 		e.await(r)
 	}
 	e.spare = append(e.spare, r)
 	return r.Status, r.Err
 }
 
-// claim hands out the request of a non-blocking call.
-func (e *Engine) claim(r *request) Handle {
-	e.started++
-	r.claimed = true
-	hw.Publish(&e.unwaited, e.unwaited.Load()+1)
-	return r.handle()
-}
-
-// Valid reports whether h came from a call, as the zero Handle did not.
-func (h Handle) Valid() bool { return h.r != nil }
-
-// A Batch waits for one request after another, and keeps the lock in between.
-type Batch struct{ locked *Engine }
-
-// Wait returns the request's outcome when it has one. That is good until the next Wait or End.
-func (b *Batch) Wait(h Handle) *Outcome {
-	if r := h.r; b.locked == r.engine && r.id == h.id && r.state == done {
-		return r.retire()
-	}
-	return b.block(h)
-}
-
-func (b *Batch) block(h Handle) *Outcome {
-	r := h.r
-	e := r.engine
-	if b.locked != e {
-		b.End()
-		e.mu.Lock()
-		b.locked = e
-	}
-	switch {
-	case !h.pending():
-	case r.waiter != nil:
-		return &waitedTwice
-	case !e.hover(r):
-		e.await(r)
-	}
-	if r.id != h.id {
-		return &forgotten
-	}
-	return r.retire()
-}
-
-// retire notes that a request has been waited for.
-func (r *request) retire() *Outcome {
-	if e := r.engine; r.claimed {
-		if e.oldest == nil {
-			e.oldest = r
-		} else {
-			e.newest.next = r
-		}
-		e.newest, r.next, r.claimed, r.retired = r, nil, false, e.started
-		hw.Publish(&e.unwaited, e.unwaited.Load()-1)
-	}
-	return &r.Outcome
-}
-
-// End must follow the last Wait.
-func (b *Batch) End() {
-	if b.locked != nil {
-		b.locked.mu.Unlock()
-	}
-}
-
-// Wait is a Batch of one.
-func (h Handle) Wait() (Status, error) {
-	var b Batch
-	o := *b.block(h)
-	b.End()
-	return o.Status, o.Err
-}
-
-// Test makes some progress, and reports whether Wait would now return at once.
-func (h Handle) Test() bool {
-	e := h.r.engine
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	if h.pending() {
-		e.glance()
-	}
-	if h.pending() {
-		e.heed(h.r)
-	}
-	return !h.pending()
-}
-
-// WaitAny returns the index of a handle whose Wait would return at once, from
-// among the valid ones that have not been waited for, or -1 if there are none.
-func WaitAny(handles []Handle) (int, error) {
-	var e *Engine
-	for _, h := range handles {
-		if h.Valid() {
-			e = h.r.engine
-		}
-	}
-	if e == nil {
-		return -1, nil
-	}
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	for {
-		pending := make([]*request, 0, 16)
-		for i, h := range handles {
-			switch {
-			case !h.Valid() || h.r.id != h.id || !h.r.claimed:
-			case !h.pending():
-				return i, nil
-			case h.r.waiter != nil:
-				return i, errTwoWaits
-			default:
-				pending = append(pending, h.r)
-			}
-		}
-		if len(pending) == 0 {
-			return -1, nil
-		}
-		e.await(pending...)
-	}
-}
-
-// Cancel takes the request back if it has not been matched, as the end of its
-// context would. It must still be waited for.
-func (h Handle) Cancel(cause error) {
-	e := h.r.engine
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	if h.pending() {
-		e.withdraw(h.r, cause)
-	}
-}
-
-// heed takes back a request whose context has ended.
-func (e *Engine) heed(r *request) {
+// checkContext cancels a request whose context has ended.
+func (e *Engine) checkContext(r *request) {
 	if r.ctx != nil && r.ctx.Err() != nil {
-		e.withdraw(r, r.ctx.Err())
+		e.cancel(r, r.ctx.Err())
 	}
 }
 
-// withdraw ends a request with cause, unless it has been matched. Only the
+// cancel ends a request with cause, unless it has been matched. Only the
 // receiver knows whether a send has, so that takes a round trip.
-func (e *Engine) withdraw(r *request, cause error) {
+func (e *Engine) cancel(r *request, cause error) {
 	r.ctx = nil
 	switch {
 	case r.state != unmatched:
 	case r.role == sending:
-		r.state, r.Err = recalling, cause
-		e.post(r.peer, frame{header: r.key.header(kindWithdraw, r.id)})
+		r.state, r.Err = cancelling, cause
+		e.sendFrame(r.peer, frame{header: headerOf(r.entry.Envelope, kindCancel, r.id)})
 	case r.role == meetingRole:
 		e.leaveMeeting(r, cause)
 	default:
-		e.posted.remove(r)
+		e.posted.Remove(&r.entry)
 		e.complete(r, cause)
 	}
+}
+
+// onCancel drops an RTS. If that is not here it was matched, and the sender will hear that instead.
+func (e *Engine) onCancel(p *peer, h btl.Header, _ []byte) bool {
+	if m := p.unmatchedRTS[h.C]; m != nil {
+		e.drop(m)
+		e.sendFrame(p, frame{header: header(kindCancelled, 0, h.C, 0)})
+	}
+	return true
+}
+
+func (e *Engine) onCancelled(p *peer, h btl.Header, _ []byte) bool {
+	r := e.lookup(h.B, sending, p)
+	if r == nil || r.state != cancelling {
+		return false
+	}
+	e.complete(r, r.Err)
+	return true
 }

@@ -3,36 +3,28 @@ package p2p
 import (
 	"cmp"
 	"context"
-	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/mca/mca/framework/btl"
 	"github.com/mca/mca/framework/internal/hw"
+	"github.com/mca/mca/framework/internal/p2p/idle"
 )
 
+// A waiter polls the btl that it expects an answer from. After so many polls it looks at the
+// other btls, the clock and its context. A poll is cheap if it makes no system call.
 const (
-	// A waiter polls the btl that it expects an answer from, and after every
-	// stride of polls looks at the others, the clock and its context.
-	stride = 64
-	// A btl with no system call to batch polls in nanoseconds, less than that look takes.
-	cheapStride = 256
+	costlyPolls = 64
+	cheapPolls  = 256
 )
 
-type waiting struct {
-	spinTime       time.Duration
-	polls          uint64        // a count that rises with each
-	sweeps         atomic.Uint64 // It rises with each poll of all btls, and is read without the lock.
-	recent         *peer         // It sent the last message that a wildcard took.
-	recentEnvelope Envelope
+type waitState struct {
+	processor idle.Processor
+	spinTime  time.Duration
+	polls     uint64 // It rises with each poll.
 
-	spinners int    // callers that are polling
-	parked   int    // callers that are asleep
-	visits   uint64 // rises whenever a caller polls
-	woken    bool   // a parked caller is waiting for its turn to run
-	summoned bool   // the attendant must take over now
-
-	attendant    sync.WaitGroup
+	spinners     int  // It counts the callers that are polling.
+	parked       int  // It counts the callers that are asleep.
+	woken        bool // A parked caller is waiting for its turn to run.
 	spareWaiters []*waiter
 }
 
@@ -43,87 +35,37 @@ type waiter struct {
 	timer         *time.Timer
 }
 
-var origin = time.Now()
-
-func now() time.Duration { return time.Since(origin) }
-
-// progress moves what can be moved.
-func (e *Engine) progress() (moved bool) {
-	if len(e.busy) > 0 {
-		moved = e.flush()
-	}
-	if e.failure != nil {
-		return false
-	}
-	if e.reading.len > 0 {
-		e.read()
-		moved = true
-	}
-	if len(e.meetings) > 0 && e.endMeetings() {
-		return true
-	}
-	hw.Publish(&e.sweeps, e.polls)
-	for _, m := range e.modules {
-		moved = m.Module.Poll() || moved
-	}
-	return moved
-}
-
-// drain makes a bounded amount of progress.
-func (e *Engine) drain() (moved bool) {
-	e.polls++
-	e.absorbPaid()
-	for i := 0; i < stride && e.progress(); i++ {
-		moved = true
-	}
-	return moved
-}
-
-// glance is the progress that a call makes which must not wait. The caller may
-// be in a loop of its own, so when nothing moves it gives way as a waiter would.
-func (e *Engine) glance() {
-	e.visit()
-	if !e.drain() {
-		e.yield()
-	}
-}
-
-// visit tells the attendant to stay out of the way.
-func (e *Engine) visit() {
-	e.visits++
-	e.Wake()
-}
-
-// mayExpect reports whether a waiter may poll just one btl, and keep the lock
+// mayPollPeer reports whether a waiter may poll just one btl, and keep the lock
 // meanwhile. Once in a while it may not, so that the other btls are never starved.
-func (e *Engine) mayExpect() bool {
-	return (e.polls+1)%cheapStride != 0 && len(e.busy)+e.reading.len+e.spinners == 0 && e.failure == nil
+func (e *Engine) mayPollPeer() bool {
+	return (e.polls+1)%cheapPolls != 0 && len(e.busy)+e.reading.len+e.spinners == 0 && e.failure == nil
 }
 
-// mayHover reports whether it may also do so again and again.
-func (e *Engine) mayHover() bool { return e.mayExpect() && !e.contended() }
+// maySpin reports whether a waiter may poll that btl again and again, without yielding.
+func (e *Engine) maySpin() bool { return e.mayPollPeer() && !e.processor.Contended() }
 
-// tightPolls is how often it may look before it does anything else.
+// tightPolls returns how often a waiter may look for its message before it does anything else.
 func (e *Engine) tightPolls() int {
-	if e.contended() {
+	if e.processor.Contended() {
 		return 0
 	}
-	return cheapStride
+	return cheapPolls
 }
 
-// hover is the start of a wait, which nobody else need know of. It reports whether r is done.
-func (e *Engine) hover(r *request) bool {
+// pollPeer polls only the btl of r's peer, without registering a waiter. It reports whether r is done.
+func (e *Engine) pollPeer(r *request) bool {
 	p := cmp.Or(r.peer, e.recent)
-	if p == nil || p.expecter == nil || !e.mayExpect() {
+	if p == nil || p.expecter == nil || !e.mayPollPeer() {
 		return false
 	}
-	e.visit()
+	e.markPolling()
 	if r.role == receiving {
 		e.polls++
 		e.expectPosted(r)
 	}
-	for r.state != done && e.mayHover() {
-		if e.polls++; !p.module.Poll() {
+	for r.state != done && e.maySpin() {
+		e.polls++
+		if !p.module.Poll() {
 			hw.Pause()
 		}
 	}
@@ -137,13 +79,13 @@ func (e *Engine) await(requests ...*request) {
 	if n := len(e.spareWaiters); n > 0 {
 		w, e.spareWaiters = e.spareWaiters[n-1], e.spareWaiters[:n-1]
 	} else {
-		w = &waiter{signal: make(chan struct{}, 1), timer: time.NewTimer(patience)}
+		w = &waiter{signal: make(chan struct{}, 1), timer: time.NewTimer(finishCheckDelay)}
 	}
 	w.ready = false
 	for _, r := range requests {
 		r.waiter = w
 	}
-	e.visit()
+	e.markPolling()
 	e.spinners++
 	e.spin(w, requests)
 	e.spinners--
@@ -151,15 +93,15 @@ func (e *Engine) await(requests ...*request) {
 		e.announceSleep()
 	}
 	if !w.ready {
-		w.timer.Reset(patience)
+		w.timer.Reset(finishCheckDelay)
 		defer w.timer.Stop()
 	}
 	for !w.ready {
 		if e.park(w, requests) {
-			e.review(requests)
+			e.checkFinishedPeers(requests)
 		}
 		for _, r := range requests {
-			e.heed(r)
+			e.checkContext(r)
 		}
 	}
 	for _, r := range requests {
@@ -171,18 +113,20 @@ func (e *Engine) await(requests ...*request) {
 // spin polls until w is ready, or nothing has moved for spinTime.
 func (e *Engine) spin(w *waiter, requests []*request) {
 	var likely btl.Module
-	polls := stride
+	polls := costlyPolls
 	if p := requests[0].peer; p != nil && len(requests) == 1 && requests[0].role != meetingRole {
-		if likely = p.module; p.batcher == nil {
-			polls = cheapStride
+		likely = p.module
+		if p.batcher == nil {
+			polls = cheapPolls
 		}
 	}
 	for quietSince := time.Duration(0); ; {
-		crowded := e.spinners > 1 || e.contended()
+		crowded := e.spinners > 1 || e.processor.Contended()
 		moved := false
 		for left := polls; left > 0; left-- {
 			var step bool
-			if e.polls++; likely != nil && len(e.busy)+e.reading.len == 0 && e.polls&uint64(polls-1) != 0 && !crowded {
+			e.polls++
+			if likely != nil && len(e.busy)+e.reading.len == 0 && e.polls&uint64(polls-1) != 0 && !crowded {
 				step = likely.Poll()
 			} else {
 				step = e.progress()
@@ -190,8 +134,8 @@ func (e *Engine) spin(w *waiter, requests []*request) {
 			if w.ready {
 				return
 			}
-			if step { // which is never cheap
-				moved, left = true, left+1-polls/stride
+			if step { // A poll that moves something is never cheap.
+				moved, left = true, left+1-polls/costlyPolls
 			} else if crowded {
 				break
 			} else {
@@ -199,10 +143,10 @@ func (e *Engine) spin(w *waiter, requests []*request) {
 			}
 		}
 		for _, r := range requests {
-			e.heed(r)
+			e.checkContext(r)
 		}
 		// Among several spinners, one that gets nothing for itself soon parks.
-		t := now()
+		t := idle.Now()
 		busy := moved && e.spinners == 1
 		if quietSince == 0 || busy {
 			quietSince = t
@@ -210,12 +154,12 @@ func (e *Engine) spin(w *waiter, requests []*request) {
 		switch quiet := t - quietSince; {
 		case w.ready || quiet >= e.spinTime && !busy:
 			return
-		case len(e.paidOffers) > 0 && quiet >= e.pollTime:
-			e.absorbPaid()
-		case quiet >= e.pollTime || crowded && !moved || e.woken:
+		case len(e.eagerRTS) > 0 && quiet >= e.processor.PollTime:
+			e.absorbEagerRTS()
+		case quiet >= e.processor.PollTime || crowded && !moved || e.woken:
 			e.yield()
 		default:
-			e.mu.Unlock() // for a goroutine that only wants to send
+			e.mu.Unlock() // This lets in a goroutine that only wants to send.
 			e.mu.Lock()
 		}
 		if w.ready {
@@ -224,8 +168,13 @@ func (e *Engine) spin(w *waiter, requests []*request) {
 	}
 }
 
+func (e *Engine) yield() {
+	e.woken = false
+	e.processor.Yield(&e.mu)
+}
+
 // park sleeps until w is ready or a request's context ends, leaving the polling
-// to others. It returns true if it ran out of patience instead.
+// to others. It returns true if the waiter's timer fired instead.
 func (e *Engine) park(w *waiter, requests []*request) (long bool) {
 	var ended <-chan struct{}
 	for _, r := range requests {
@@ -234,12 +183,13 @@ func (e *Engine) park(w *waiter, requests []*request) (long bool) {
 		case ended == nil:
 			ended = r.ctx.Done()
 		default:
-			defer context.AfterFunc(r.ctx, w.wake)() // rare, so it may allocate
+			defer context.AfterFunc(r.ctx, w.wake)() // This is rare, so it may allocate.
 		}
 	}
 	w.parked = true
-	if e.parked++; e.spinners == 0 {
-		e.summon()
+	e.parked++
+	if e.spinners == 0 {
+		e.kickProgress()
 	}
 	e.mu.Unlock()
 	select {
@@ -265,12 +215,14 @@ func (w *waiter) wake() {
 
 // notify tells a waiter that one of its requests is done.
 func (e *Engine) notify(w *waiter) {
-	if w.ready = true; !w.parked {
+	w.ready = true
+	if !w.parked {
 		return
 	}
 	w.parked, e.woken = false, true
-	if e.parked--; e.parked == 0 {
-		e.visits++ // it is likely to poll for itself now
+	e.parked--
+	if e.parked == 0 {
+		e.callerPolls++ // The waiter is likely to poll for itself now.
 	}
 	w.wake()
 }

@@ -1,6 +1,6 @@
 //go:build !linux || portable
 
-package p2p
+package idle
 
 import "runtime"
 

@@ -1,6 +1,6 @@
 //go:build !portable
 
-package p2p
+package idle
 
 import (
 	"fmt"
@@ -17,7 +17,7 @@ var cpuQuota = sync.OnceValue(func() float64 { return quotaIn(os.DirFS("/")) })
 
 func quotaIn(root fs.FS) float64 {
 	read := func(name ...string) string {
-		data, _ := fs.ReadFile(root, path.Join(name...)) // a missing file sets no limit
+		data, _ := fs.ReadFile(root, path.Join(name...)) // A missing file sets no limit.
 		return string(data)
 	}
 	quota := math.Inf(1)
@@ -36,7 +36,8 @@ func quotaIn(root fs.FS) float64 {
 			if fields[1] == "" {
 				limit(read("sys/fs/cgroup", group, "cpu.max"))
 			} else if strings.Contains(","+fields[1]+",", ",cpu,") {
-				limit(read("sys/fs/cgroup/cpu", group, "cpu.cfs_quota_us") + " " + read("sys/fs/cgroup/cpu", group, "cpu.cfs_period_us"))
+				dir := path.Join("sys/fs/cgroup/cpu", group)
+				limit(read(dir, "cpu.cfs_quota_us") + " " + read(dir, "cpu.cfs_period_us"))
 			}
 			if group == "/" {
 				break

@@ -1,12 +1,11 @@
-package p2p
+// Package idle owns what a rank does with its processor while it waits: it yields, and then it sleeps.
+package idle
 
 import (
 	"hash/crc32"
 	"runtime"
 	"sync"
 	"time"
-
-	"github.com/mca/mca/framework/bootstrap"
 )
 
 // A processor is contended if a yield switches to another thread, which the kernel counts.
@@ -34,45 +33,57 @@ const (
 var systemCallTime = sync.OnceValue(func() time.Duration {
 	least := time.Hour
 	for range 5 {
-		start := now()
+		start := Now()
 		contextSwitches()
-		least = min(least, now()-start)
+		least = min(least, Now()-start)
 	}
 	return least
 })
 
-// A processor is what a rank knows of the one that it runs on.
-type processor struct {
-	pollTime  time.Duration // A waiter polls this long between yields, unless there is contention.
+var origin = time.Now()
+
+// Now reads a monotonic clock.
+func Now() time.Duration { return time.Since(origin) }
+
+// A Processor is what a rank knows of the one that it runs on. The caller's lock guards it.
+type Processor struct {
+	// PollTime is how long a waiter should poll between yields while there is no contention.
+	PollTime time.Duration
+
 	nextYield time.Duration
 	switches  int // It counts those seen since the contention began, and is 0 when there is none.
 	calm      int // It counts watched yields in a row that did not switch.
 	unwatched int // This many yields are to pass before the next is watched.
 
-	moved    time.Duration // The rank last went to its home processor then.
-	homeCPU  int           // It differs among the job's ranks on this host.
-	together int           // It is how many those are.
+	moved      time.Duration // The rank last went to its home processor then.
+	homeCPU    int           // It differs among the job's ranks on this host.
+	localRanks int
 }
 
-func newProcessor(id bootstrap.Identity) processor {
-	index, _ := id.LocalIndex(id.Rank)
-	return processor{
-		pollTime: callsPerYield * systemCallTime(), moved: -settleTime,
-		homeCPU: int(crc32.ChecksumIEEE([]byte(id.Job))>>8) + index, together: len(id.Local),
+// NewProcessor returns the state of the rank with this index among a job's ranks on this host.
+func NewProcessor(job string, index, localRanks int) Processor {
+	return Processor{
+		PollTime: callsPerYield * systemCallTime(), moved: -settleTime,
+		homeCPU: int(crc32.ChecksumIEEE([]byte(job))>>8) + index, localRanks: localRanks,
 	}
 }
 
-func (p *processor) contended() bool { return p.switches > 0 }
+// Contended reports whether another thread seems to want the processor.
+func (p *Processor) Contended() bool { return p.switches > 0 }
 
-// yield lets other goroutines run, and then other processes if any may want to.
-func (e *Engine) yield() {
-	unwatched := e.unwatched > 0
-	watched := !unwatched && (e.contended() || now() >= e.nextYield)
+// Throttled reports whether the host's ranks cannot all spin within their cgroup's quota, and returns that.
+func (p *Processor) Throttled() (quota float64, throttled bool) {
+	return cpuQuota(), float64(p.localRanks) > cpuQuota()
+}
+
+// Yield lets other goroutines run, and then other processes if any may want to. It frees the lock meanwhile.
+func (p *Processor) Yield(lock sync.Locker) {
+	unwatched := p.unwatched > 0
+	watched := !unwatched && (p.Contended() || Now() >= p.nextYield)
 	if unwatched {
-		e.unwatched--
+		p.unwatched--
 	}
-	e.woken = false
-	e.mu.Unlock()
+	lock.Unlock()
 	runtime.Gosched()
 	switched := false
 	if unwatched {
@@ -80,9 +91,9 @@ func (e *Engine) yield() {
 	} else if watched {
 		switched = yieldSwitches()
 	}
-	e.mu.Lock()
+	lock.Lock()
 	if watched {
-		e.observe(switched, now())
+		p.observe(switched, Now())
 	}
 }
 
@@ -95,8 +106,8 @@ func yieldSwitches() bool {
 }
 
 // observe takes note of a watched yield that ended at time t.
-func (p *processor) observe(switched bool, t time.Duration) {
-	p.nextYield = t + p.pollTime
+func (p *Processor) observe(switched bool, t time.Duration) {
+	p.nextYield = t + p.PollTime
 	if !switched {
 		p.calm++
 		if p.calm >= calmYields {
@@ -106,7 +117,7 @@ func (p *processor) observe(switched bool, t time.Duration) {
 	}
 	p.calm, p.unwatched = 0, 1<<min(p.switches, maxDoublings)
 	p.switches++
-	if p.switches >= restlessSwitches && p.together > 1 && t >= p.moved+settleTime {
+	if p.switches >= restlessSwitches && p.localRanks > 1 && t >= p.moved+settleTime {
 		p.moved = t
 		moveToProcessor(p.homeCPU)
 	}

@@ -3,13 +3,15 @@ package p2p
 import (
 	"errors"
 	"time"
+
+	"github.com/mca/mca/framework/btl"
 )
 
 // Waiting for a rank whose program has returned would never end. Telling every
 // rank of every finish would cost a message a pair, so a rank asks only about
 // those that it has been waiting on for a while.
 
-const patience = time.Second
+const finishCheckDelay = time.Second
 
 var errFinished = errors.New("its program returned while this rank was still waiting for it")
 
@@ -20,19 +22,32 @@ func (e *Engine) Finish() {
 	e.finished = true
 	for _, p := range e.peers {
 		if p != nil {
-			e.announce(p)
+			e.announceFinished(p)
 		}
 	}
 }
 
-func (e *Engine) announce(p *peer) {
+func (e *Engine) announceFinished(p *peer) {
 	if e.finished && p.watching && e.failure == nil {
-		e.post(p, frame{header: header(kindFinished, 0, 0, 0)})
+		e.sendFrame(p, frame{header: header(kindFinished, 0, 0, 0)})
 	}
 }
 
-// review ends the waits that nobody is left to end. It runs once for a wait that has lasted, and for all when a peer finishes.
-func (e *Engine) review(requests []*request) {
+func (e *Engine) onWatch(p *peer, _ btl.Header, _ []byte) bool {
+	p.watching = true
+	e.announceFinished(p)
+	return true
+}
+
+func (e *Engine) onFinished(p *peer, _ btl.Header, _ []byte) bool {
+	p.finished = true
+	e.checkFinishedPeers(e.pending())
+	return true
+}
+
+// checkFinishedPeers ends the waits that nobody is left to end.
+// It runs once for a wait that has lasted, and for all when a peer finishes.
+func (e *Engine) checkFinishedPeers(requests []*request) {
 	e.endMeetings()
 	for _, r := range requests {
 		if r.state != unmatched || r.ctx == nil || r.waiter == nil {
@@ -43,11 +58,11 @@ func (e *Engine) review(requests []*request) {
 		}
 		switch {
 		case r.peer != nil && e.hasFinished(r.peer):
-			e.withdraw(r, &PeerError{r.peer.rank, errFinished})
+			e.cancel(r, &PeerError{r.peer.rank, errFinished})
 		case r.peer == nil && !e.warnedAlone && e.othersHaveFinished():
-			// Not an error, since another goroutine of this rank may yet send.
+			// This is no error, since another goroutine of this rank may yet send.
 			e.warnedAlone = true
-			e.log.Warn("waiting for a message from any source, but all other ranks have finished", "tag", r.key.Tag)
+			e.log.Warn("waiting for a message from any source, but all other ranks have finished", "tag", r.entry.Tag)
 		}
 	}
 }
@@ -55,7 +70,7 @@ func (e *Engine) review(requests []*request) {
 func (e *Engine) hasFinished(p *peer) bool {
 	if !p.watched && p.rank != e.rank {
 		p.watched = true
-		e.post(p, frame{header: header(kindWatch, 0, 0, 0)})
+		e.sendFrame(p, frame{header: header(kindWatch, 0, 0, 0)})
 	}
 	return p.finished
 }

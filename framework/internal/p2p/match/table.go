@@ -1,10 +1,10 @@
-package p2p
+package match
 
 // A table finds the earliest entry with a given envelope in constant time. It
 // is a chained hash table whose links live in the entries, so that adding and
-// removing one allocates nothing; a Go map costs as much as a whole message.
+// removing one allocates nothing. A Go map would cost as much as a whole message.
 type table[T any] struct {
-	buckets []chain[T] // a power of two of them
+	buckets []chain[T] // There is a power of two of them.
 	len     int
 }
 
@@ -18,7 +18,7 @@ type link[T any] struct {
 }
 
 func (t *table[T]) chain(key Envelope) *chain[T] {
-	h := (key.Context*0x9e3779b97f4a7c15 ^ key.pair() ^ key.pair()>>17) * 0xd6e8feb86659fd93
+	h := (key.Context*0x9e3779b97f4a7c15 ^ key.SourceAndTag() ^ key.SourceAndTag()>>17) * 0xd6e8feb86659fd93
 	return &t.buckets[int(h>>33)&(len(t.buckets)-1)]
 }
 
@@ -31,7 +31,8 @@ func (t *table[T]) add(l *link[T]) {
 }
 
 func (c *chain[T]) append(l *link[T]) {
-	if l.chain, l.prev, l.next = c, c.last, nil; c.last == nil {
+	l.chain, l.prev, l.next = c, c.last, nil
+	if c.last == nil {
 		c.first = l
 	} else {
 		c.last.next = l
@@ -77,17 +78,4 @@ func (t *table[T]) first(key Envelope) *T {
 		}
 	}
 	return nil
-}
-
-// all returns the owners of the links with the key, in order.
-func (t *table[T]) all(key Envelope) (owners []*T) {
-	if t.len == 0 {
-		return nil
-	}
-	for l := t.chain(key).first; l != nil; l = l.next {
-		if l.key == key {
-			owners = append(owners, l.owner)
-		}
-	}
-	return owners
 }

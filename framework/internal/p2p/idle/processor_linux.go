@@ -1,6 +1,6 @@
 //go:build !portable
 
-package p2p
+package idle
 
 import (
 	"runtime"
@@ -21,7 +21,8 @@ func moveToProcessor(index int) {
 	}
 	for cpu, skip := 0, index%allowed.Count(); home.Count() == 0; cpu++ {
 		if allowed.IsSet(cpu) {
-			if skip--; skip < 0 {
+			skip--
+			if skip < 0 {
 				home.Set(cpu)
 			}
 		}

@@ -2,18 +2,17 @@ package p2p
 
 import (
 	"errors"
-	"fmt"
 	"slices"
 )
 
-// What a checkpoint needs of the engine: to keep senders from being stuck, to
-// come to rest with every message either received or held here, and to take
+// A checkpoint needs the engine to keep senders from being stuck, to come
+// to rest with every message either received or held here, and to take
 // those messages out and put them back.
 
-type resting struct {
+type quiesceState struct {
 	absorbing bool
-	filling   int           // held messages that are still coming in
-	gate      chan struct{} // while paused; closed to go on
+	filling   int           // It counts the absorbed messages that are still coming in.
+	gate      chan struct{} // It exists during a pause, and is closed to go on.
 }
 
 // Absorb makes the engine take in long messages that no receive has asked for,
@@ -21,49 +20,38 @@ type resting struct {
 func (e *Engine) Absorb(on bool) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if e.absorbing = on; on && e.failure == nil {
-		for _, m := range e.held() {
+	e.absorbing = on
+	if on && e.failure == nil {
+		for _, m := range e.unexpected.All() {
 			e.absorb(m)
 		}
 	}
 }
 
-// held returns the unexpected messages, in order of arrival on each communicator.
-func (e *Engine) held() (all []*message) {
-	for _, c := range e.unexpected.buckets {
-		for l := c.first; l != nil; l = l.next {
-			if l == &l.owner.links[shapes-1] {
-				all = append(all, l.owner)
-			}
-		}
-	}
-	return all
-}
-
-// absorb receives an offered message into a buffer of the message's own.
+// absorb receives the message of an RTS into a buffer of the message's own.
 func (e *Engine) absorb(m *message) {
-	if m.kind != kindOffer && m.kind != kindPaidOffer {
+	if m.kind != kindRTS && m.kind != kindEagerRTS {
 		return
 	}
-	offer := m.arrival
-	delete(m.from.offers, m.send)
-	m.kind, m.data, m.filling = kindKept, make([]byte, m.size), true
-	r := e.newRequest(nil, receiving, m.from, m.Envelope, m.data) //nolint:staticcheck // it is never taken back
+	rts := m.arrival
+	delete(m.from.unmatchedRTS, m.send)
+	m.kind, m.data, m.filling = kindAbsorbed, make([]byte, m.size), true
+	r := e.newRequest(nil, receiving, m.from, m.Envelope, m.data) //nolint:staticcheck // It is never cancelled.
 	r.state, r.absorbs = committed, m
 	e.filling++
-	e.fetch(r, &offer)
+	e.startRendezvous(r, &rts)
 }
 
-// absorbPaid takes in the paid offers that no receive has asked for, since their senders were promised not to wait
-// for one. It is put off until the rank has nothing better to do, because a receive usually comes first.
-func (e *Engine) absorbPaid() {
-	for _, m := range e.paidOffers {
+// absorbEagerRTS takes in the unexpected messages of that kind, since their senders are promised
+// not to wait for a receive. It is put off until the rank is idle, because a receive usually comes first.
+func (e *Engine) absorbEagerRTS() {
+	for _, m := range e.eagerRTS {
 		m.listed = false
-		if m.kind == kindPaidOffer && e.failure == nil {
+		if m.kind == kindEagerRTS && e.failure == nil {
 			e.absorb(m)
 		}
 	}
-	e.paidOffers = e.paidOffers[:0]
+	e.eagerRTS = e.eagerRTS[:0]
 }
 
 // absorbed ends what absorb began. A receive may have matched the message meanwhile.
@@ -71,8 +59,9 @@ func (e *Engine) absorbed(r *request) {
 	m := r.absorbs
 	r.absorbs, m.filling = nil, false
 	e.spare = append(e.spare, r)
-	if e.filling--; m.claimant != nil && e.failure == nil {
-		e.accept(m.claimant, &m.arrival)
+	e.filling--
+	if m.matchedBy != nil && e.failure == nil {
+		e.accept(m.matchedBy, &m.arrival)
 	}
 }
 
@@ -122,7 +111,7 @@ func (e *Engine) sent() map[int]uint64 {
 func (e *Engine) Drained(messages uint64) (bool, error) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	e.drain()
+	e.progressBatch()
 	for _, p := range e.peers {
 		if p != nil {
 			messages -= p.received
@@ -141,7 +130,7 @@ func (e *Engine) Balance() (balance, waiting int) {
 			balance += int(p.sent) - int(p.received)
 		}
 	}
-	for _, m := range e.held() {
+	for _, m := range e.unexpected.All() {
 		balance++
 		if m.Context&1 == 0 {
 			waiting++
@@ -161,7 +150,7 @@ type Held struct {
 func (e *Engine) Held() (all []Held) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	for _, m := range e.held() {
+	for _, m := range e.unexpected.All() {
 		all = append(all, Held{m.Envelope, m.data})
 	}
 	return all
@@ -173,7 +162,7 @@ func (e *Engine) Inject(source int, h Held) error {
 	defer e.mu.Unlock()
 	p, err := e.peer(source)
 	if err == nil {
-		e.keep(&arrival{Envelope: h.Envelope, from: p, kind: kindKept, size: len(h.Data)}).data = h.Data
+		e.addUnexpected(&arrival{Envelope: h.Envelope, from: p, kind: kindAbsorbed, size: len(h.Data)}).data = h.Data
 	}
 	return err
 }
@@ -190,8 +179,8 @@ func (e *Engine) reroute() (err error) {
 			return err
 		}
 	}
-	for _, m := range e.held() {
-		m.kind, m.paid = kindKept, false
+	for _, m := range e.unexpected.All() {
+		m.kind, m.credited = kindAbsorbed, false
 	}
 	return nil
 }
@@ -206,62 +195,4 @@ func (e *Engine) CheckRoutes() error {
 		}
 	}
 	return nil
-}
-
-// A Wait is a call that is blocked until another rank's program acts.
-type Wait struct {
-	Peer     int    // or Any
-	Received uint64 // messages from it so far
-	Absorbed bool   // a send that would end if the peer only parked
-	What     string
-}
-
-// Waits returns what the program is blocked on.
-func (e *Engine) Waits() (waits []Wait) {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	for _, r := range e.pending() {
-		if r.state != unmatched || r.waiter == nil {
-			continue
-		}
-		w, who, tag := Wait{Peer: Any}, "any rank", fmt.Sprint("with tag ", r.key.Tag)
-		if r.peer != nil {
-			w.Peer, w.Received, who = r.peer.rank, r.peer.received, fmt.Sprint("rank ", r.peer.rank)
-		}
-		if r.key.Tag == Any {
-			tag = "with any tag"
-		}
-		switch {
-		case r.key.Context&1 != 0:
-			w.What = "in a collective for " + who
-		case r.role == sending:
-			w.What = fmt.Sprintf("to send a message %s to %s", tag, who)
-		default:
-			w.What = fmt.Sprintf("for a message %s from %s", tag, who)
-		}
-		w.Absorbed = r.role == sending && !r.synchronous
-		waits = append(waits, w)
-	}
-	return waits
-}
-
-// Traffic is a rank's messages so far.
-type Traffic struct {
-	Messages                 uint64 // sent and received
-	BytesSent, BytesReceived uint64
-	Transports               []string // that have carried any
-}
-
-// Traffic returns the traffic so far.
-func (e *Engine) Traffic() (t Traffic) {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	for _, p := range e.peers {
-		if p != nil && p.sent+p.received > 0 {
-			t = Traffic{t.Messages + p.sent + p.received, t.BytesSent + p.sentBytes, t.BytesReceived + p.receivedBytes, append(t.Transports, p.transport)}
-		}
-	}
-	slices.Sort(t.Transports)
-	t.Transports = slices.Compact(t.Transports)
-	return t
 }

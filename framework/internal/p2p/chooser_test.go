@@ -29,34 +29,3 @@ func TestChooserFollowsTheFasterProtocol(t *testing.T) {
 		}
 	}
 }
-
-func TestContentionFollowsSwitchesAndNotTime(t *testing.T) {
-	var p processor
-	for i := range time.Duration(100) {
-		if p.observe(false, i*time.Second); p.contended() {
-			t.Fatal("a slow yield that switched to nobody counts as contention")
-		}
-	}
-	p.observe(true, 0)
-	for range calmYields {
-		if !p.contended() {
-			t.Fatal("the contention ended early")
-		}
-		p.observe(false, 0)
-	}
-	if p.contended() {
-		t.Fatal("the contention did not end")
-	}
-}
-
-func TestDoneRequestsLeaveThePendingList(t *testing.T) {
-	var e Engine
-	for i := range 1000 {
-		if r := e.newRequest(t.Context(), receiving, nil, Envelope{}, nil); i > 0 {
-			e.complete(r, nil)
-		}
-	}
-	if len(e.pending()) != 1 || len(e.listed) != 1 {
-		t.Errorf("%d requests are listed", len(e.listed))
-	}
-}

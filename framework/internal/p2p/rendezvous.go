@@ -1,0 +1,150 @@
+package p2p
+
+import (
+	"encoding/binary"
+
+	"github.com/mca/mca/framework/btl"
+	"github.com/mca/mca/framework/internal/hw"
+)
+
+// A long message waits at its sender until it is matched, and then lands
+// directly in the receiver's buffer. Here it comes in frames, which any btl can
+// do: a request to send (RTS), a clear to send (CTS), and fragments.
+// direct.go has the way that needs a Copier.
+
+const (
+	remoteSize = 8 * len(btl.Remote{})
+	rtsSize    = 8 + remoteSize
+	// maxMessage is more than any process can hold, and less than makes Go panic.
+	maxMessage = 1 << 46
+
+	// fragmentsPerMessage is enough for the copies in and out to overlap almost fully.
+	fragmentsPerMessage = 8
+)
+
+func appendRemote(b []byte, remote btl.Remote) []byte {
+	for _, word := range remote {
+		b = binary.LittleEndian.AppendUint64(b, word)
+	}
+	return b
+}
+
+func parseRemote(b []byte) (remote btl.Remote) {
+	for i := range remote {
+		remote[i] = binary.LittleEndian.Uint64(b[8*i:])
+	}
+	return remote
+}
+
+// rtsPayload returns the payload of a send's RTS.
+func (r *request) rtsPayload() []byte {
+	b := binary.LittleEndian.AppendUint64(r.rts[:0], uint64(len(r.buf)))
+	if remote, ok := r.expose(); ok {
+		return appendRemote(b, remote)
+	}
+	return b
+}
+
+func (a *arrival) parseRTS(payload []byte) bool {
+	a.readable = len(payload) == rtsSize
+	if a.readable {
+		a.remote = parseRemote(payload[8:])
+	} else if len(payload) != 8 {
+		return false
+	}
+	a.size = int(binary.LittleEndian.Uint64(payload))
+	return a.size >= 0 && a.size <= maxMessage
+}
+
+// startRendezvous starts to bring in the message whose RTS r has matched.
+func (e *Engine) startRendezvous(r *request, a *arrival) {
+	p := a.from
+	r.partner, r.remote, r.moved = a.send, a.remote, 0
+	r.trial = trial{}
+	if len(r.buf) == 0 {
+		e.finishDirect(r)
+	} else if !a.readable || p.copier == nil || !p.copier.CanCopy(p.rank, a.remote) {
+		e.sendCTS(r, unreadable(a))
+	} else if frames, eager := e.chooseFrames(r, a); frames {
+		e.sendCTS(r, eager)
+	} else {
+		r.direct, r.pendingParts = true, 1
+		e.reading.push(r.handle())
+		e.Wake()
+	}
+}
+
+// unreadable returns for how many messages the sender of one that cannot be copied directly should skip the RTS.
+func unreadable(a *arrival) int {
+	if a.credited {
+		return maxRun
+	}
+	return 0
+}
+
+// sendCTS asks for a message in fragments. It also lets the sender skip so many eagerRTS frames.
+func (e *Engine) sendCTS(r *request, eager int) {
+	r.direct, r.moved = false, 0
+	if eager > 0 {
+		e.sendFrame(r.peer, frame{header: header(kindSkipRTS, uint64(eager), 0, 0)})
+	}
+	e.sendFrame(r.peer, frame{header: header(kindCTS, uint64(len(r.buf)), r.partner, r.id)})
+}
+
+func (*Engine) onSkipRTS(p *peer, h btl.Header, _ []byte) bool {
+	_, count := split(h)
+	p.skipRTS = int(count)
+	return true
+}
+
+// onCTS starts sending as many bytes of a message as its receiver wants.
+func (e *Engine) onCTS(p *peer, h btl.Header, _ []byte) bool {
+	r := e.lookup(h.B, sending, p)
+	_, size := split(h)
+	if r == nil || r.state == committed || size == 0 || size > uint64(len(r.buf)) {
+		return false
+	}
+	r.state, r.Err, r.buf, r.partner, r.moved = committed, nil, r.buf[:size], h.C, 0
+	r.peer.fragmenting.push(r)
+	e.markBusy(r.peer)
+	return true
+}
+
+// queueFragment queues the next fragment of the sends that the peer has cleared.
+func (p *peer) queueFragment() {
+	r := *p.fragmenting.front()
+	size := min(max(len(r.buf)/fragmentsPerMessage&^63, p.limits.MinPiece), p.limits.MaxPiece, len(r.buf)-r.moved)
+	f := frame{header: header(kindFragment, uint64(r.moved), r.partner, 0), payload: r.buf[r.moved:][:size]}
+	r.moved += size
+	if r.moved == len(r.buf) {
+		f.completes = p.fragmenting.pop()
+	}
+	p.queue.push(f)
+}
+
+// landing returns where a receive wants its next fragment, or nil if it wants no such fragment.
+func (r *request) landing(offset, size int) []byte {
+	if r == nil || r.state != committed || r.direct || size == 0 || offset != r.moved || size > len(r.buf)-offset {
+		return nil
+	}
+	return r.buf[offset:][:size]
+}
+
+// onFragment puts a fragment in place, unless the btl has.
+func (e *Engine) onFragment(p *peer, h btl.Header, fragment []byte) bool {
+	r := e.lookup(h.B, receiving, p)
+	_, offset := split(h)
+	place := r.landing(int(offset), len(fragment))
+	if place == nil {
+		return false
+	}
+	if &fragment[0] != &place[0] {
+		hw.Copy(place, fragment)
+	}
+	r.moved += len(fragment)
+	if r.moved == len(r.buf) {
+		e.endTrial(r)
+		e.complete(r, nil)
+	}
+	return true
+}
