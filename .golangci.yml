@@ -24,6 +24,17 @@ linters:
         framework:
           files: ["${config-path}/framework/**", "!$test"]
           deny: [*plugins, *components, *cmd]
+        p2p:
+          files: ["${config-path}/framework/internal/p2p/*.go", "!$test"]
+          list-mode: lax
+          allow: [github.com/mca/mca/framework/internal/p2p/, github.com/mca/mca/framework/internal/hw$]
+          deny: &below-mpi
+            - {pkg: github.com/mca/mca/framework/internal, desc: docs/architecture.md has the layers}
+            - {pkg: github.com/mca/mca/framework/mpi, desc: imports run down}
+            - {pkg: github.com/mca/mca/framework/job, desc: imports run down}
+        p2p-leaves:
+          files: ["${config-path}/framework/internal/{hw,vector,model,p2p/match,p2p/idle}/*.go", "!$test"]
+          deny: *below-mpi
         plugins:
           files: ["${config-path}/plugins/**", "!$test"]
           deny: [*components, *cmd]
