@@ -2,11 +2,11 @@
 //
 //	import _ "github.com/mca/mca/components"
 //
-// Each lives in components/<framework>/<name>, and can be imported alone instead.
+// Each component lives in components/<framework>/<name>, and can also be imported on its own.
 package components
 
 import (
-	// Each registers itself.
+	// Each component registers itself when it is imported.
 	_ "github.com/mca/mca/components/bootstrap/env"
 	_ "github.com/mca/mca/components/bootstrap/single"
 	_ "github.com/mca/mca/components/btl/self"

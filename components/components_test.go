@@ -90,7 +90,8 @@ func TestEveryTunedAlgorithm(t *testing.T) {
 
 func TestOpenMPIsNames(t *testing.T) {
 	for _, c := range [][4]string{
-		{"btl_tcp_if_include", "eth0", "net_if_include", "eth0"}, {"oob_tcp_if_include", "eth0", "net_if_include", "eth0"},
+		{"btl_tcp_if_include", "eth0", "net_if_include", "eth0"},
+		{"oob_tcp_if_include", "eth0", "net_if_include", "eth0"},
 		{"btl_tcp_if_exclude", "lo", "net_if_exclude", "lo"}, {"oob_tcp_if_exclude", "lo", "net_if_exclude", "lo"},
 		{"btl.tcp.priority", "7", "btl_tcp_priority", "7"}, {"btl-tcp-priority", "7", "btl_tcp_priority", "7"},
 		{"BTL", "self,sm,tcp", "btl", "self,shm,tcp"}, {"btl", "vader,tcp", "btl", "shm,tcp"},

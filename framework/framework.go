@@ -18,30 +18,30 @@ import (
 // A Module is an opened component. It belongs to one rank. Close ends all its
 // background work and is safe to call twice; a restart opens a new module.
 //
-// A module that implements checkpoint.Listener hears of checkpoint states.
+// A module that implements checkpoint.Listener is told of each checkpoint state.
 type Module interface {
 	Close() error
 }
 
-// Settings is what a component gets to open a module with.
+// Settings holds what a component needs to open a module.
 type Settings struct {
 	Params *params.Set
 	Log    hclog.Logger
 	// Muted is set on all ranks but one, so that a warning which every rank
 	// would give is given once.
 	Muted bool
-	// Fail ends the rank because the module has broken in the background. It is nil outside a rank.
+	// Fail ends the rank. A module calls it when its background work has failed. It is nil outside a rank.
 	Fail func(error)
 }
 
 // A Component is one implementation of a framework's interface.
 type Component[T Module] struct {
-	Name        string // lower-case letters and digits
+	Name        string // It consists of lower-case letters and digits.
 	Description string
-	Priority    int           // the highest wins; <framework>_<name>_priority changes it
-	Params      []params.Spec // named <framework>_<name>_...
+	Priority    int           // The highest wins. The parameter <framework>_<name>_priority overrides it.
+	Params      []params.Spec // Their names start with <framework>_<name>_.
 
-	// Plugin is the file of a component that the loader found. Such a component is used only if it is named.
+	// Plugin is the path of the executable, if the component is a plugin. A plugin is used only if the selection names it.
 	Plugin string
 
 	// Open returns a module, or an error from [Decline] if the component does
@@ -53,11 +53,11 @@ type Component[T Module] struct {
 // A Rule says how many components a framework uses at a time.
 type Rule int
 
-// The selection rules.
+// These are the selection rules.
 const (
-	PickOne   Rule = iota // the best that opens
-	PickMany              // all that open; the framework picks the best for each peer or call
-	PickNamed             // those that the parameter names, which may be none
+	PickOne   Rule = iota // The component of highest priority that opens is used.
+	PickMany              // All that open are used, and the framework picks one for each peer or call.
+	PickNamed             // Only those that the parameter names are used, which may be none.
 )
 
 // A Framework declares a kind of component. The parameter of the same name
@@ -66,12 +66,12 @@ type Framework[T Module] struct {
 	Name        string
 	Description string
 	Rule        Rule
-	Always      []string          // components that no selection leaves out
-	Synonyms    map[string]string // other names for components
-	Params      []params.Spec     // parameters of the framework itself
-	Uniform     bool              // all ranks must select alike
-	PluginKind  string            // the FRAMEWORK in mca-FRAMEWORK-NAME, if its components can be plugins
-	Place       bool              // the selection describes where the job runs
+	Always      []string          // No selection can leave these components out.
+	Synonyms    map[string]string // It maps other names to components' own.
+	Params      []params.Spec     // These are the parameters of the framework itself.
+	Uniform     bool              // All ranks must make the same selection.
+	PluginKind  string            // It is the KIND in mca-KIND-NAME, if the components can be plugins.
+	Place       bool              // The selection describes where the job runs; see params.Spec.
 }
 
 // Declined is the error of a component that does not apply. Unlike a failure
@@ -86,11 +86,14 @@ func Decline(format string, args ...any) error {
 }
 
 func (f *Framework[T]) selection() params.Param[params.Filter] {
-	help := "Which " + f.Name + " components may be used: a,b for only those, ^a,b for all but those. Empty allows all but plugins."
+	help := "Which " + f.Name + " components may be used: a,b for only those, ^a,b for all but those. " +
+		"Empty allows all but plugins."
 	if f.Rule == PickNamed {
 		help = "Which " + f.Name + " to use. Empty uses none."
 	}
-	return params.Selection(params.Spec{Name: f.Name, Synonyms: f.Synonyms, Uniform: f.Uniform, Place: f.Place, Help: help})
+	return params.Selection(params.Spec{
+		Name: f.Name, Synonyms: f.Synonyms, Uniform: f.Uniform, Place: f.Place, Help: help,
+	})
 }
 
 func (f *Framework[T]) priority(c Component[T]) params.Param[int] {

@@ -11,7 +11,7 @@ import (
 	"github.com/mca/mca/params"
 )
 
-// A framework of the test's own, as a third party would declare it.
+// A greeter is the module of a framework that the test declares as a third party would.
 type greeter interface {
 	framework.Module
 	Greet() string
@@ -34,11 +34,13 @@ func selectGreeters(t *testing.T, rule framework.Rule, flags ...string) (greetin
 			}}
 	}
 	var r framework.Registry
-	if err := f.RegisterIn(&r, component("plain", 10, nil), component("loud", 20, nil),
-		component("shy", 30, framework.Decline("too shy")), component("broken", 0, errors.New("out of order"))); err != nil {
+	err = f.RegisterIn(&r, component("plain", 10, nil), component("loud", 20, nil),
+		component("shy", 30, framework.Decline("too shy")), component("broken", 0, errors.New("out of order")))
+	if err != nil {
 		t.Fatal(err)
 	}
-	if f.RegisterIn(&r, component("plain", 1, nil)) == nil || (&framework.Framework[greeter]{Name: "greet"}).RegisterIn(&r) == nil {
+	if f.RegisterIn(&r, component("plain", 1, nil)) == nil ||
+		(&framework.Framework[greeter]{Name: "greet"}).RegisterIn(&r) == nil {
 		t.Error("a name was registered twice")
 	}
 	var settings []params.Setting
@@ -73,7 +75,10 @@ func TestSelection(t *testing.T) {
 		{rule: framework.PickMany, flags: "greet=plain,loud", want: []string{"loud hello", "plain hello"}},
 		{rule: framework.PickMany, want: []string{"loud hello", "plain hello"}, log: "out of order"},
 		{rule: framework.PickOne, flags: "greet=shy,plain", want: []string{"plain hello"}, log: "too shy"},
-		{rule: framework.PickOne, flags: "greet_verbose=debug log_format=json", want: []string{"loud hello"}, log: `"@module":"mca.greet"`},
+		{
+			rule: framework.PickOne, flags: "greet_verbose=debug log_format=json",
+			want: []string{"loud hello"}, log: `"@module":"mca.greet"`,
+		},
 		{rule: framework.PickOne, flags: "greet=shy", fails: "shy: too shy; loud: left out by --param greet=shy"},
 		{rule: framework.PickMany, flags: "greet=plain,broken", fails: "greet broken: out of order"},
 		{rule: framework.PickOne, flags: "greet_broken_priority=99", fails: "out of order"},
@@ -88,7 +93,8 @@ func TestSelection(t *testing.T) {
 }
 
 func TestForgottenImport(t *testing.T) {
-	_, err := (&framework.Framework[greeter]{Name: "greet"}).Select(t.Context(), new(framework.Registry), framework.NewSettings(nil, nil))
+	f := &framework.Framework[greeter]{Name: "greet"}
+	_, err := f.Select(t.Context(), new(framework.Registry), framework.NewSettings(nil, nil))
 	if err == nil || !strings.Contains(err.Error(), `import _ "github.com/mca/mca/components"`) {
 		t.Error(err)
 	}

@@ -6,7 +6,7 @@ import "context"
 type Info struct {
 	Name        string          `json:"name"`
 	Description string          `json:"description"`
-	Components  []ComponentInfo `json:"components"` // best first
+	Components  []ComponentInfo `json:"components"` // The highest priority comes first.
 }
 
 // ComponentInfo describes a component for display.
@@ -15,9 +15,9 @@ type ComponentInfo struct {
 	Description string `json:"description"`
 	Priority    int    `json:"priority"`
 	Plugin      bool   `json:"plugin"`
-	Path        string `json:"path,omitempty"` // of a plugin
+	Path        string `json:"path,omitempty"` // Only a plugin has a path.
 	Available   bool   `json:"available"`
-	Reason      string `json:"reason,omitempty"` // why it is not available
+	Reason      string `json:"reason,omitempty"` // It says why the component is not available.
 }
 
 // Describe lists r's frameworks by name. It opens and closes each allowed
@@ -30,11 +30,12 @@ func (r *Registry) Describe(ctx context.Context, s Settings) []Info {
 	return infos
 }
 
-func (s shelf[T]) describe(ctx context.Context, settings Settings) Info {
+func (s componentSet[T]) describe(ctx context.Context, settings Settings) Info {
 	info := Info{Name: s.Name, Description: s.Description}
-	for _, c := range s.ranked(settings.Params) {
+	for _, c := range s.byPriority(settings.Params) {
 		reason := s.excluded(c, settings.Params)
-		if reason == "" || c.Plugin != "" { // what is wrong with a plugin matters more than that it is not named
+		// A plugin is opened even if it is not selected, because a fault in it is the more useful reason.
+		if reason == "" || c.Plugin != "" {
 			m, err := c.Open(ctx, Settings{Params: settings.Params, Log: settings.Logger(s.Name).Named(c.Name)})
 			if err == nil {
 				err = m.Close()

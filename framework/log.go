@@ -27,13 +27,13 @@ func Verbosity(name string) params.Param[string] {
 	return params.Enum(params.Spec{
 		Name: name + "_verbose", Default: "inherit", Level: params.Developer,
 		Choices: append([]string{"inherit"}, levels...),
-		// Open MPI's users write numbers.
+		// Open MPI's verbosity parameters are numbers, so the common ones are accepted.
 		Synonyms: map[string]string{"warning": "warn", "0": "inherit", "1": "debug", "10": "debug", "100": "trace"},
 		Help:     "Log level of " + name + " alone; inherit follows log_level.",
 	})
 }
 
-// NewSettings returns settings whose logger writes to w as set says.
+// NewSettings returns settings whose logger writes to w, at the level and in the format that set gives.
 func NewSettings(set *params.Set, w io.Writer) Settings {
 	return Settings{Params: set, Log: hclog.New(&hclog.LoggerOptions{
 		Name:              "mca",

@@ -15,25 +15,25 @@ import (
 // A Registry knows frameworks, their components and all their parameters.
 // Registering opens nothing. The zero Registry is empty and ready to use.
 type Registry struct {
-	mu       sync.Mutex
-	catalogs map[string]catalog
-	specs    []params.Spec
-	finders  []Finder
-	reserved []string
+	mu         sync.Mutex
+	frameworks map[string]anyComponentSet
+	specs      []params.Spec
+	finders    []Finder
+	reserved   []string
 }
 
 // Default is the registry that programs and the mca command use.
 var Default = new(Registry)
 
-// A catalog is a shelf with its module type hidden.
-type catalog interface {
+// An anyComponentSet is a componentSet of any module type, so that one map can hold them all.
+type anyComponentSet interface {
 	specs() [][]params.Spec
 	check(set *params.Set) error
 	describe(ctx context.Context, s Settings) Info
 }
 
-// A shelf holds one framework's components. It is replaced, never changed.
-type shelf[T Module] struct {
+// A componentSet holds one framework's components. It is never changed in place, so copies can share it.
+type componentSet[T Module] struct {
 	*Framework[T]
 	components []Component[T]
 }
@@ -54,9 +54,10 @@ func (f *Framework[T]) Register(c Component[T]) {
 func (f *Framework[T]) RegisterIn(r *Registry, components ...Component[T]) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	s := shelf[T]{Framework: f}
-	if existing, ok := r.catalogs[f.Name]; ok {
-		if s, ok = existing.(shelf[T]); !ok || s.Framework != f {
+	s := componentSet[T]{Framework: f}
+	if existing, ok := r.frameworks[f.Name]; ok {
+		s, ok = existing.(componentSet[T])
+		if !ok || s.Framework != f {
 			return fmt.Errorf("another framework is already called %s", f.Name)
 		}
 	}
@@ -71,20 +72,20 @@ func (f *Framework[T]) RegisterIn(r *Registry, components ...Component[T]) error
 		}
 		s.components = append(slices.Clip(s.components), c)
 	}
-	if r.catalogs == nil {
-		r.catalogs = map[string]catalog{}
+	if r.frameworks == nil {
+		r.frameworks = map[string]anyComponentSet{}
 	}
-	r.catalogs[f.Name] = s
+	r.frameworks[f.Name] = s
 	return nil
 }
 
-func (f *Framework[T]) shelfIn(r *Registry) shelf[T] {
+func (f *Framework[T]) componentsIn(r *Registry) componentSet[T] {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if s, ok := r.catalogs[f.Name].(shelf[T]); ok {
+	if s, ok := r.frameworks[f.Name].(componentSet[T]); ok {
 		return s
 	}
-	return shelf[T]{Framework: f}
+	return componentSet[T]{Framework: f}
 }
 
 // Declare adds parameters that belong to no framework, such as a program's own.
@@ -105,7 +106,7 @@ func (r *Registry) Specs() []params.Spec {
 	return slices.Concat(append(groups, r.specs)...)
 }
 
-// Check reports a selection in set that names a component which r lacks.
+// Check returns an error if a selection in set names a component that r does not have.
 func (r *Registry) Check(set *params.Set) error {
 	for _, c := range r.sorted() {
 		if err := c.check(set); err != nil {
@@ -115,17 +116,17 @@ func (r *Registry) Check(set *params.Set) error {
 	return nil
 }
 
-func (r *Registry) sorted() []catalog {
+func (r *Registry) sorted() []anyComponentSet {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	var catalogs []catalog
-	for _, name := range slices.Sorted(maps.Keys(r.catalogs)) {
-		catalogs = append(catalogs, r.catalogs[name])
+	var frameworks []anyComponentSet
+	for _, name := range slices.Sorted(maps.Keys(r.frameworks)) {
+		frameworks = append(frameworks, r.frameworks[name])
 	}
-	return catalogs
+	return frameworks
 }
 
-func (s shelf[T]) names() []string {
+func (s componentSet[T]) names() []string {
 	var names []string
 	for _, c := range s.components {
 		names = append(names, c.Name)
@@ -134,8 +135,9 @@ func (s shelf[T]) names() []string {
 	return names
 }
 
-// specs returns them in groups, to be joined once: a Spec is large, and every rank lists them all as it starts.
-func (s shelf[T]) specs() [][]params.Spec {
+// specs returns the parameters of the framework and its components. They come in groups that the
+// caller joins once, because a Spec is large and every rank lists them all as it starts.
+func (s componentSet[T]) specs() [][]params.Spec {
 	groups := [][]params.Spec{{s.selection().Spec, Verbosity(s.Name).Spec}, s.Params}
 	for _, c := range s.components {
 		groups = append(groups, []params.Spec{s.priority(c).Spec}, c.Params)
@@ -143,8 +145,8 @@ func (s shelf[T]) specs() [][]params.Spec {
 	return groups
 }
 
-// ranked returns the components, best first.
-func (s shelf[T]) ranked(set *params.Set) []Component[T] {
+// byPriority returns the components, with the highest priority first.
+func (s componentSet[T]) byPriority(set *params.Set) []Component[T] {
 	return slices.SortedFunc(slices.Values(s.components), func(a, b Component[T]) int {
 		return cmp.Or(cmp.Compare(s.priority(b).Get(set), s.priority(a).Get(set)), cmp.Compare(a.Name, b.Name))
 	})

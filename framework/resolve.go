@@ -10,8 +10,8 @@ import (
 	"github.com/mca/mca/params"
 )
 
-// A Finder adds to r the components that are not linked in, such as plugins. It
-// need only learn the parameters of those that s selects, unless all is set.
+// A Finder adds to r the components that are not linked in, such as plugins. Unless all is set, it
+// need only learn the parameters of the components that s selects.
 type Finder func(ctx context.Context, r *Registry, s Settings, all bool) error
 
 // AddFinder makes Resolve consult f.
@@ -21,8 +21,8 @@ func (r *Registry) AddFinder(f Finder) {
 	r.finders = append(r.finders, f)
 }
 
-// Reserve says that parameter names with this prefix belong to a component that
-// is installed and not in use, so that they are not unknown.
+// Reserve says that parameter names with this prefix belong to a component that is installed but not
+// in use, so that they are not reported as unknown.
 func (r *Registry) Reserve(prefix string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -36,11 +36,11 @@ func (r *Registry) Reserved(name string) bool {
 	return slices.ContainsFunc(r.reserved, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
 }
 
-// Resolve returns a copy of r with what its finders add for these settings, and
-// the settings resolved against that. all is for listing every component.
+// Resolve copies r, lets the finders add their components to the copy, and resolves the settings
+// against it. Set all to learn the parameters of every component, as a listing needs to.
 func (r *Registry) Resolve(ctx context.Context, settings []params.Setting, all bool) (*Registry, *params.Set, error) {
 	r.mu.Lock()
-	full := &Registry{catalogs: maps.Clone(r.catalogs), specs: slices.Clone(r.specs)}
+	full := &Registry{frameworks: maps.Clone(r.frameworks), specs: slices.Clone(r.specs)}
 	finders := r.finders
 	r.mu.Unlock()
 	set, err := params.Resolve(full.Specs(), settings)
@@ -57,5 +57,5 @@ func (r *Registry) Resolve(ctx context.Context, settings []params.Setting, all b
 
 // Has reports whether r has a component of the framework with this name.
 func (f *Framework[T]) Has(r *Registry, name string) bool {
-	return slices.Contains(f.shelfIn(r).names(), name)
+	return slices.Contains(f.componentsIn(r).names(), name)
 }

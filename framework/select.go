@@ -21,24 +21,25 @@ type Selected[T Module] struct {
 
 // A Selection is the open modules of one framework on one rank.
 type Selection[T Module] struct {
-	Modules []Selected[T] // best first
-	Skipped []string      // "name: reason" for each component that is not among them
+	Modules []Selected[T] // The highest priority comes first.
+	Skipped []string      // It has "name: reason" for each component that is not in Modules.
 
 	framework *Framework[T]
-	named     []string // the components that the user asked for
+	named     []string // These are the components that the user asked for by name.
 	log       hclog.Logger
 	muted     bool
 }
 
-// Select opens the components in r that the parameters allow, best first: one
-// of them or all, as the framework's rule says. Except under PickNamed at least
-// one opens, or Select fails with each component's reason.
+// Select opens the components in r that the parameters allow, in order of priority. The framework's
+// rule says whether it stops at the first that opens. If none opens, Select fails with each
+// component's reason, unless the rule is PickNamed.
 func (f *Framework[T]) Select(ctx context.Context, r *Registry, s Settings) (*Selection[T], error) {
-	shelf := f.shelfIn(r)
-	if len(shelf.components) == 0 && f.Rule != PickNamed {
-		return nil, params.Errorf(`no %s component is linked into this program; add import _ "github.com/mca/mca/components"`, f.Name)
+	registered := f.componentsIn(r)
+	if len(registered.components) == 0 && f.Rule != PickNamed {
+		return nil, params.Errorf(`no %s component is linked into this program; `+
+			`add import _ "github.com/mca/mca/components"`, f.Name)
 	}
-	if err := shelf.check(s.Params); err != nil {
+	if err := registered.check(s.Params); err != nil {
 		return nil, err
 	}
 	sel := &Selection[T]{framework: f, log: s.Logger(f.Name), muted: s.Muted}
@@ -46,8 +47,8 @@ func (f *Framework[T]) Select(ctx context.Context, r *Registry, s Settings) (*Se
 		sel.named = filter.Names
 	}
 	var warnings [][2]string
-	for _, c := range shelf.ranked(s.Params) {
-		if reason := shelf.excluded(c, s.Params); reason != "" {
+	for _, c := range registered.byPriority(s.Params) {
+		if reason := registered.excluded(c, s.Params); reason != "" {
 			sel.Skipped = append(sel.Skipped, c.Name+": "+reason)
 			continue
 		}
@@ -77,13 +78,13 @@ func (f *Framework[T]) Select(ctx context.Context, r *Registry, s Settings) (*Se
 	return sel, nil
 }
 
-// skip records why a component is out, and judges how much that matters.
+// skip records why a component is not used, and says whether that calls for a warning or is fatal.
 func (s *Selection[T]) skip(name string, cause error) (warn bool, fatal error) {
 	_, declined := errors.AsType[*Declined](cause)
-	_, misuse := errors.AsType[*params.Error](cause)
+	_, badParam := errors.AsType[*params.Error](cause)
 	named := slices.Contains(s.named, name)
-	// Under PickOne, falling past a failure would run the job in a way nobody meant.
-	if !declined && (named || misuse || s.framework.Rule == PickOne) {
+	// Under PickOne, using the next component after a failure would run the job in a way that nobody meant.
+	if !declined && (named || badParam || s.framework.Rule == PickOne) {
 		return false, fmt.Errorf("%s %s: %w", s.framework.Name, name, cause)
 	}
 	s.log.Debug("skipped", "component", name, "reason", cause)
@@ -91,8 +92,8 @@ func (s *Selection[T]) skip(name string, cause error) (warn bool, fatal error) {
 	return (named || !declined) && !s.muted, nil
 }
 
-// Drop closes a module that turned out to be of no use after it was opened.
-// As in Select, that is an error if it was asked for by name and did not decline.
+// Drop closes a module that turned out to be unusable after it was opened. As in Select, that is an
+// error if the user asked for it by name and it did not decline.
 func (s *Selection[T]) Drop(name string, cause error) error {
 	i := slices.IndexFunc(s.Modules, func(m Selected[T]) bool { return m.Name == name })
 	if i < 0 {
@@ -107,7 +108,7 @@ func (s *Selection[T]) Drop(name string, cause error) error {
 	return errors.Join(fatal, module.Close())
 }
 
-// Enter tells the modules that listen of a checkpoint state.
+// Enter passes a checkpoint state to each module that is a checkpoint.Listener.
 func (s *Selection[T]) Enter(ctx context.Context, state checkpoint.State) error {
 	var errs []error
 	for _, m := range s.Modules {
@@ -130,20 +131,21 @@ func (s *Selection[T]) Close() error {
 	return errors.Join(errs...)
 }
 
-// excluded says why the selection parameter leaves c out, if it does.
-func (s shelf[T]) excluded(c Component[T], set *params.Set) string {
+// excluded says why the selection parameter leaves c out, or returns "" if it does not.
+func (s componentSet[T]) excluded(c Component[T], set *params.Set) string {
 	filter := s.selection().Get(set)
 	if (c.Plugin != "" || s.Rule == PickNamed) && (filter.Exclude || !slices.Contains(filter.Names, c.Name)) {
 		return "used only if it is named in " + s.Name
 	}
-	if len(filter.Names) == 0 || slices.Contains(s.Always, c.Name) || slices.Contains(filter.Names, c.Name) != filter.Exclude {
+	if len(filter.Names) == 0 || slices.Contains(s.Always, c.Name) ||
+		slices.Contains(filter.Names, c.Name) != filter.Exclude {
 		return ""
 	}
 	entry, _ := set.Lookup(s.Name)
 	return "left out by " + entry.Setting.String()
 }
 
-func (s shelf[T]) check(set *params.Set) error {
+func (s componentSet[T]) check(set *params.Set) error {
 	names := s.names()
 	for _, name := range s.selection().Get(set).Names {
 		if slices.Contains(names, name) {
@@ -156,7 +158,8 @@ func (s shelf[T]) check(set *params.Set) error {
 			hint = fmt.Sprintf("if it is a plugin, put mca-%s-%s in a folder on plugin_path; ", s.PluginKind, name)
 		}
 		entry, _ := set.Lookup(s.Name)
-		return params.Errorf("unknown %s component %q in %s (%savailable: %s)", s.Name, name, entry.Setting, hint, strings.Join(names, ", "))
+		return params.Errorf("unknown %s component %q in %s (%savailable: %s)",
+			s.Name, name, entry.Setting, hint, strings.Join(names, ", "))
 	}
 	return nil
 }

@@ -17,7 +17,7 @@ import (
 	"github.com/mca/mca/framework/shmem"
 )
 
-// Framework opens every allowed component. Each peer gets the best that reaches it.
+// Framework opens every allowed component. Each peer uses the one of highest priority that reaches it.
 var Framework = &framework.Framework[Module]{
 	Name:        "btl",
 	Description: "moves the program's bytes",
@@ -47,17 +47,15 @@ type Module interface {
 	Reach(peer int) error
 	// Limits is constant once Start has returned, and equal on all ranks.
 	Limits() Limits
-	// Send reports whether it has taken the whole frame and is done with the
-	// payload. If not, it is offered the same frame again, before any other
-	// for that peer.
+	// Send reports whether it has taken the whole frame and no longer needs the payload. If it has not, it
+	// is given the same frame again before any other frame for that peer.
 	Send(peer int, h Header, payload []byte) bool
 	// Poll hands some of what has arrived to the Sink, and reports whether it
 	// made any progress.
 	Poll() bool
-	// Arm is called before the rank sleeps. It returns a descriptor that turns
-	// readable when a frame arrives or a refused Send can go on, or -1 if the
-	// module calls Host.Wake instead. It looks once more after arranging that,
-	// and returns false if there is work already.
+	// Arm is called before the rank sleeps. It returns a descriptor that becomes readable when a frame
+	// arrives or a refused Send can go on, or -1 if the module calls Host.Wake instead. After arranging
+	// that, it checks for work once more, and returns false for idle if it finds some.
 	Arm() (fd int, idle bool)
 	Close() error
 }
@@ -67,13 +65,14 @@ type Limits struct {
 	// Eager is the largest message that is sent without waiting for its
 	// receiver. It is at least 1 KiB.
 	Eager int
-	// A longer message is cut into pieces within these bounds, so that sending
-	// and receiving overlap. No payload exceeds MaxPiece, which is at least Eager.
+	// A longer message is cut into fragments whose size lies within these bounds, so that sending and
+	// receiving overlap. No payload exceeds MaxPiece, which is at least Eager.
 	MinPiece, MaxPiece int
-	// CopyAbove lets a Copier take the messages that are longer, even within Eager. Such a
-	// message waits for its receiver's runtime, but not for a receive. 0 stands for Eager.
+	// CopyAbove is the size above which a Copier may copy a message directly, even one within Eager. The
+	// sender of such a message waits for the receiver's runtime, but not for a matching receive. A value
+	// of 0 means Eager.
 	CopyAbove int
-	// Compare has a Copier's messages timed against frames now and then, and the faster way used.
+	// Compare makes the runtime time direct copies against frames now and then, and use whichever is faster.
 	Compare bool
 }
 
@@ -81,7 +80,7 @@ type Limits struct {
 type Host struct {
 	bootstrap.Identity
 	Sink Sink
-	// Neighbours are the ranks of Identity.Local, for use during Start.
+	// Neighbours is the group of the ranks in Identity.Local. It may be used only during Start.
 	Neighbours shmem.Group
 	// Lookup fetches the address that Start returned on peer. It blocks, so
 	// call it from a goroutine of the module's own.
@@ -96,29 +95,28 @@ type Host struct {
 type Sink interface {
 	// Deliver takes a frame. The payload is valid only during the call.
 	Deliver(peer int, h Header, payload []byte)
-	// Landing returns the place where the payload of the next frame from peer
-	// belongs, or nil. A module that is given a place must read the payload
-	// into it, and then pass it to Deliver.
+	// Landing returns the receive buffer for the payload of the next frame from peer, or nil. A module
+	// that gets a buffer must read the payload into it, and then pass that buffer to Deliver.
 	Landing(peer int, h Header, size int) []byte
 	// Lost reports that frames to or from peer can no longer be carried.
 	Lost(peer int, err error)
 }
 
-// A Batcher is a Module for which a Send is costly enough to share.
+// A Batcher is a Module whose Send is costly enough that small frames should be sent together.
 type Batcher interface {
-	// Batch is Send for a small frame that another will follow at once. It may
-	// hold the frame until then. If it returns false it has taken nothing.
+	// Batch is like Send, for a small frame that another will follow at once. It may hold the frame until
+	// then. If it returns false, it has taken nothing.
 	Batch(peer int, h Header, payload []byte) bool
 }
 
-// An Expecter is a Module so fast that delivering a frame costs as much as carrying it.
+// An Expecter is a Module so fast that passing a frame through the Sink would cost as much as carrying it.
 type Expecter interface {
-	// Expect polls up to the given number of times. If the next frame is from peer,
-	// has exactly the header h and fits, it may put the payload in buf instead of delivering it.
+	// Expect polls up to the given number of times. If the next frame is from peer, has exactly the header
+	// h and fits in buf, Expect may copy the payload there instead of delivering it.
 	Expect(peer int, h Header, buf []byte, polls int) (size int, ok bool)
 }
 
-// A Counter is a Module that keeps figures for its user.
+// A Counter is a Module that keeps statistics for the user to read.
 type Counter interface {
 	Counters() map[string]uint64
 }
@@ -126,15 +124,15 @@ type Counter interface {
 // A Copier is a Module that can reach into a peer's memory, so that a long
 // message is copied once and needs no help from its sender.
 type Copier interface {
-	// Expose describes a pinned buffer for peer to copy from or to, if it might.
+	// Expose describes a pinned buffer so that peer can copy from or to it. It returns false if peer should not try.
 	Expose(peer int, buf []byte) (Remote, bool)
 	// CanCopy reports whether Read and Write should work on a buffer that peer exposed.
 	CanCopy(peer int, r Remote) bool
-	// Read and Write copy from and to the exposed buffer, starting at offset.
-	// After an error the message comes in frames.
+	// Read and Write copy from and to the exposed buffer, starting at offset. After an error, the message
+	// is sent in frames instead.
 	Read(peer int, from Remote, offset int, dst []byte) error
 	Write(peer int, to Remote, offset int, src []byte) error
-	// Ticket returns a word that belongs to rank, and that its peers can change too.
+	// Ticket returns a word of shared memory that belongs to rank, and that its peers can also change.
 	Ticket(rank int) *atomic.Uint64
 }
 

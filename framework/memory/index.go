@@ -2,8 +2,8 @@ package memory
 
 import "slices"
 
-// granule is the stretch of addresses that one bucket of an index covers. It bounds
-// both the mappings in a bucket and the buckets that a mapping is in.
+// granule is the size of the address range that one bucket of an index covers. It limits both how many
+// mappings a bucket holds and how many buckets a mapping is in.
 const granule = 256 << 10
 
 // An index finds mappings by address, in a time that does not depend on their number.
@@ -24,7 +24,7 @@ func (x index) remove(m *mapping) {
 	}
 }
 
-// overlapping calls visit once for each mapping that has any of the addresses.
+// overlapping calls visit once for each mapping that overlaps the address range.
 func (x index) overlapping(addr, size uintptr, visit func(*mapping)) {
 	for g := addr / granule; g*granule < addr+size; g++ {
 		for _, m := range x[g] {
@@ -35,7 +35,7 @@ func (x index) overlapping(addr, size uintptr, visit func(*mapping)) {
 	}
 }
 
-// containing returns the mapping that is whole and has all of the addresses, or nil.
+// containing returns the mapping that contains the whole address range and is not retired, or nil.
 func (x index) containing(addr, size uintptr) *mapping {
 	for _, m := range x[addr/granule] {
 		if m.Addr <= addr && addr+size <= m.Addr+m.Size && !m.retired {

@@ -11,7 +11,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// descriptorBudget leaves most descriptors to the program. Mappings beyond it are not shared.
+// descriptorBudget returns how many descriptors a Space may hold, which leaves most of them to the
+// program. Mappings beyond the budget are not shared with peers.
 var descriptorBudget = sync.OnceValue(func() int {
 	var limit unix.Rlimit
 	if unix.Getrlimit(unix.RLIMIT_NOFILE, &limit) != nil {
@@ -29,7 +30,8 @@ func mapMemory(size int, share bool) ([]byte, File, error) {
 	size = (size + page - 1) / page * page
 	file, flags := File{FD: -1}, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS
 	if share {
-		if file = newFile(size); file.FD >= 0 {
+		file = newFile(size)
+		if file.FD >= 0 {
 			flags = unix.MAP_SHARED
 		}
 	}

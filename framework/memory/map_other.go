@@ -7,7 +7,7 @@ import (
 	"os"
 )
 
-// No peer can map this memory, so it may as well be the heap's, which never moves.
+// On these systems no peer can map a rank's memory, so it comes from the Go heap, which never moves it.
 
 func descriptorBudget() int { return 0 }
 

@@ -1,8 +1,8 @@
-// Package memory declares the framework that reports memory being mapped and
-// released, so that what is known about an address can be forgotten in time.
+// Package memory declares the framework that reports memory being mapped and released, so that a cache
+// can drop an address before it is reused.
 //
-// A rank's [Space] makes the mappings and tells its subscribers. The selected
-// component decides how much they get to hear.
+// A rank's [Space] makes the mappings and notifies its subscribers. The selected component decides
+// which changes can be detected.
 package memory
 
 import "github.com/mca/mca/framework"
@@ -17,7 +17,7 @@ var Framework = &framework.Framework[Module]{
 // Component is a memory component.
 type Component = framework.Component[Module]
 
-// A Module says what it can see. One that sees Everything is also a Watcher.
+// A Module says which changes it can see. A module that sees Everything must also be a Watcher.
 type Module interface {
 	Sees() Sight
 	Close() error
@@ -26,14 +26,14 @@ type Module interface {
 // Sight is how much a module can see.
 type Sight int
 
-// The degrees of Sight.
+// These are the degrees of Sight.
 const (
-	Nothing    Sight = iota // so nothing may be cached
-	Calls                   // what is done through the Space
-	Everything              // also what anybody else does to the Space's mappings, just after the fact
+	Nothing    Sight = iota // It sees no changes, so nothing may be cached.
+	Calls                   // It sees the calls that are made through the Space.
+	Everything              // It also sees other code change the Space's mappings, just after the change.
 )
 
-// Sees makes a Sight the whole module of a component that needs nothing else.
+// Sees returns s. With Close, it lets a Sight serve as the module of a component that has no state.
 func (s Sight) Sees() Sight { return s }
 
 // Close does nothing.
@@ -43,36 +43,35 @@ func (Sight) Close() error { return nil }
 type Watcher interface {
 	Watch(mem []byte) error
 	Unwatch(mem []byte) error
-	// Wait blocks until Drain may have something. It fails once the module is closed.
+	// Wait blocks until Drain may have changes to report. It fails once the module is closed.
 	Wait() error
-	// Drain reports the changes so far, and does not block. The thread that made
-	// a change stays in the kernel until then.
+	// Drain reports the changes so far, and does not block. The thread that made a change is blocked in
+	// the kernel until Drain has read it.
 	Drain(report func(Change))
 }
 
 // A Change says that a range of addresses no longer holds what it did.
 type Change struct {
 	Addr, Size uintptr
-	Unmapped   bool // or only its contents were thrown away
+	Unmapped   bool // If it is false, the range is still mapped but its contents were discarded.
 }
 
 // A Region is memory that was mapped or is being released.
 type Region struct {
 	Addr, Size    uintptr
-	FromAllocator bool // mpi.Alloc made it, rather than Space.Map
+	FromAllocator bool // It is set if mpi.Alloc made the region, rather than Space.Map.
 }
 
-// A Subscriber hears of a mapping once it exists, and of a release before it
-// happens, or just after if somebody else did it. It is called with the Space
-// locked, so it must be quick and must not map or release the Space's memory.
+// A Subscriber is told of a mapping once it exists. It is told of a release before it happens, or just
+// after if the release bypassed the Space. It is called with the Space locked, so it must be quick and
+// must not map or release the Space's memory.
 type Subscriber interface {
 	Mapped(Region)
 	Released(Region)
 }
 
-// Subscribers is the framework of subscribers that a user attaches to any
-// program, by naming them in memory_subscribers. A component's parameters are
-// called memory_<name>_...
+// Subscribers is the framework of subscribers that a user can attach to any program by naming them in
+// memory_subscribers. The names of a component's parameters start with memory_<name>_.
 var Subscribers = &framework.Framework[SubscriberModule]{
 	Name:        "memory_subscribers",
 	Description: "hear what the memory component sees",
@@ -80,7 +79,7 @@ var Subscribers = &framework.Framework[SubscriberModule]{
 	PluginKind:  "memory",
 }
 
-// A SubscriberModule is a Subscriber with a life of its own.
+// A SubscriberModule is a Subscriber that a component opens, and that must be closed.
 type SubscriberModule interface {
 	Subscriber
 	Close() error

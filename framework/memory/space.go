@@ -10,35 +10,35 @@ import (
 	"unsafe"
 )
 
-// address is stable, since a Space's memory is never on a stack.
+// address returns the address of b. It is stable, because a Space's memory is never on a stack.
 func address(b []byte) uintptr { return uintptr(unsafe.Pointer(unsafe.SliceData(b))) }
 
 // A Space is one rank's mapped memory. It is safe for concurrent use.
 type Space struct {
 	sight    Sight
-	watcher  Watcher      // nil unless sight is Everything
-	report   func(Change) // changed, bound once so that a look-up allocates nothing
+	watcher  Watcher      // It is nil unless sight is Everything.
+	report   func(Change) // It is the method changed, bound once so that a look-up allocates nothing.
 	watching sync.WaitGroup
 
 	mu          sync.Mutex
-	owned       map[uintptr]*mapping // that have not been given back, whole or not
-	index       index                // It has the same ones.
+	owned       map[uintptr]*mapping // It holds the mappings that are not yet released, including retired ones.
+	index       index                // It holds the same mappings as owned.
 	subscribers map[int]Subscriber
-	serial      int // of mappings and subscribers
+	serial      int // It is the last number given to a mapping or a subscriber.
 	descriptors int
 }
 
 type mapping struct {
 	Region
 	mem     []byte
-	file    File     // its FD is -1 if peers cannot map it, or no longer may
-	holes   []Change // what somebody else has unmapped
-	retired bool     // It is no longer whole, and the subscribers have been told.
+	file    File     // Its FD is -1 if peers cannot map it, or may no longer do so.
+	holes   []Change // These ranges were unmapped without going through the Space.
+	retired bool     // It has been changed or released, and the subscribers have been told.
 }
 
-// A File is how another process of this host can map a Space's memory.
+// A File tells another process on this host how to map a Space's memory.
 type File struct {
-	Serial int // never reused by the Space
+	Serial int // The Space never reuses it.
 	FD     int
 	Inode  uint64
 	Region Region
@@ -59,18 +59,19 @@ func NewSpace(module Module) *Space {
 	return s
 }
 
-// lock also takes in the pending changes. They are read under the lock because
-// reading lets their thread go on, and reuse the address.
+// lock locks the Space and applies the pending changes. They must be read under the lock, because
+// reading a change unblocks the thread that made it, which may then reuse the address.
 func (s *Space) lock() {
-	if s.mu.Lock(); s.watcher != nil {
+	s.mu.Lock()
+	if s.watcher != nil {
 		s.watcher.Drain(s.report)
 	}
 }
 
-// Sees returns what the subscribers hear of.
+// Sees returns which changes the subscribers are told of.
 func (s *Space) Sees() Sight { return s.sight }
 
-// Subscribe tells sub of the mappings that exist, and then of what happens until cancel.
+// Subscribe tells sub of the mappings that exist, and then of every change until cancel is called.
 func (s *Space) Subscribe(sub Subscriber) (cancel func()) {
 	s.lock()
 	defer s.mu.Unlock()
@@ -97,7 +98,7 @@ func (s *Space) Map(size int) ([]byte, error) { return s.make(size, false) }
 // Unmap releases what Map returned.
 func (s *Space) Unmap(mem []byte) error { return s.release(mem, false) }
 
-// Alloc is Map for an allocator, whose regions are marked as such.
+// Alloc is like Map, but marks the region as FromAllocator.
 func (s *Space) Alloc(size int) ([]byte, error) { return s.make(size, true) }
 
 // Free releases what Alloc returned.
@@ -114,14 +115,16 @@ func (s *Space) make(size int, allocator bool) ([]byte, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot map %d bytes: %w", size, err)
 	}
-	s.lock() // whatever had this address before is forgotten first
+	s.lock() // This applies any pending release of the same address first.
 	defer s.mu.Unlock()
 	s.serial++
 	m := &mapping{Region: Region{address(mem), uintptr(len(mem)), allocator}, mem: mem, file: file}
-	if m.file.Serial, m.file.Region = s.serial, m.Region; file.FD >= 0 {
+	m.file.Serial, m.file.Region = s.serial, m.Region
+	if file.FD >= 0 {
 		s.descriptors++
 	}
-	// A component that sees only calls learns here of a release behind its back.
+	// If a known mapping had this address, it was released without going through the Space. A component
+	// that sees only calls has no other way to learn that.
 	s.changed(Change{m.Addr, m.Size, true})
 	if s.watcher != nil && s.watcher.Watch(mem) != nil {
 		s.unshare(m)
@@ -137,7 +140,7 @@ func (s *Space) make(size int, allocator bool) ([]byte, error) {
 	return mem[:size:size], nil
 }
 
-// Extent returns all of the mapping that starts where mem does, or nil.
+// Extent returns the whole mapping that starts at the same address as mem, or nil.
 func (s *Space) Extent(mem []byte) []byte {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -152,20 +155,21 @@ func (s *Space) release(mem []byte, allocator bool) (err error) {
 	defer s.mu.Unlock()
 	m := s.owned[address(mem)]
 	if m == nil || m.FromAllocator != allocator {
-		return errors.New("the buffer was released already (a double free), or is not the start of one that the matching call returned")
+		return errors.New("the buffer was released already (a double free), " +
+			"or is not the start of one that the matching call returned")
 	}
 	delete(s.owned, m.Addr)
 	s.index.remove(m)
 	s.retire(m)
-	// Only what is still ours: others may have mapped something in the holes.
+	// Only the parts between the holes are unmapped, because other code may have mapped something in the holes.
 	slices.SortFunc(m.holes, func(a, b Change) int { return cmp.Compare(a.Addr, b.Addr) })
 	next := m.Addr
 	for _, hole := range append(m.holes, Change{Addr: m.Addr + m.Size}) {
 		if hole.Addr > next {
 			part := m.mem[next-m.Addr : hole.Addr-m.Addr]
-			// Unmapping what is watched would wait for a Drain, which waits for the lock.
+			// Unmapping a watched range would block until a Drain, which needs the lock that is held here.
 			if s.watcher != nil {
-				_ = s.watcher.Unwatch(part) // fails if it never was
+				_ = s.watcher.Unwatch(part) // This fails harmlessly if the range was never watched.
 			}
 			err = errors.Join(err, unmapMemory(part))
 		}
@@ -174,7 +178,7 @@ func (s *Space) release(mem []byte, allocator bool) (err error) {
 	return err
 }
 
-// retire tells the subscribers, once, that a mapping is no longer what it was.
+// retire tells the subscribers, once, that a mapping has been changed or released.
 func (s *Space) retire(m *mapping) {
 	if !m.retired {
 		m.retired = true
@@ -202,8 +206,8 @@ func (s *Space) changed(c Change) {
 	})
 }
 
-// Locate returns the file behind buf, and buf's offset in it, if a peer may map
-// it. That holds until the subscribers hear of its release.
+// Locate returns the file behind buf and buf's offset in it, if a peer may map the file. The answer is
+// valid until the subscribers are told of the mapping's release.
 func (s *Space) Locate(buf []byte) (f File, offset int, ok bool) {
 	addr := address(buf)
 	s.mu.Lock()
@@ -218,8 +222,8 @@ func (s *Space) Locate(buf []byte) (f File, offset int, ok bool) {
 	return m.file, int(addr - m.Addr), m.file.FD >= 0
 }
 
-// Close ends the Space's own work. Memory that was not released stays mapped,
-// since the program may still hold it.
+// Close ends the Space's background work. Memory that was not released stays mapped, because the
+// program may still use it.
 func (s *Space) Close() {
 	s.watching.Wait()
 	s.mu.Lock()

@@ -2,6 +2,6 @@ package shmem
 
 import "github.com/mca/mca/framework/internal/hw"
 
-// Copy is copy for memory that another core has used, where it can be three
-// times as fast. The slices must not overlap.
+// Copy is like the built-in copy, but can be three times as fast on memory that another core has used.
+// The slices must not overlap.
 func Copy(dst, src []byte) int { return hw.Copy(dst, src) }

@@ -18,12 +18,12 @@ import (
 // A segment has no name, so its descriptor is passed over a Unix socket. That
 // also works between pid and user namespaces, where /proc/<pid>/fd does not.
 
-// A handle is what it takes to borrow a descriptor. Anyone on the host can
-// reach the socket, but only the job is told the token.
+// A handle is what another process needs to fetch the descriptor. Any process on the host can reach
+// the socket, but only the job's ranks know the token.
 type handle struct{ Socket, Token string }
 
-// lend gives a copy of f's descriptor to each caller of borrow, until stop.
-func lend(f *os.File) (h handle, stop func(), err error) {
+// serveDescriptor gives a copy of f's descriptor to each caller of fetchDescriptor, until stop is called.
+func serveDescriptor(f *os.File) (h handle, stop func(), err error) {
 	h = handle{Socket: "@mca-segment-" + rand.Text(), Token: rand.Text()}
 	l, err := net.ListenUnix("unix", &net.UnixAddr{Name: h.Socket})
 	if err != nil {
@@ -36,15 +36,16 @@ func lend(f *os.File) (h handle, stop func(), err error) {
 		for ctx.Err() == nil {
 			conn, err := l.AcceptUnix()
 			if err != nil {
-				time.Sleep(time.Millisecond) // closed, or out of descriptors for now
+				time.Sleep(time.Millisecond) // The listener is closed, or descriptors have run out for now.
 				continue
 			}
 			wg.Go(func() {
 				defer conn.Close()
 				defer context.AfterFunc(ctx, func() { conn.Close() })()
 				token := make([]byte, len(h.Token))
-				if _, err := io.ReadFull(conn, token); err == nil && subtle.ConstantTimeCompare(token, []byte(h.Token)) == 1 {
-					_, _, _ = conn.WriteMsgUnix([]byte{0}, rights, nil) // the borrower reports a failure
+				_, err := io.ReadFull(conn, token)
+				if err == nil && subtle.ConstantTimeCompare(token, []byte(h.Token)) == 1 {
+					_, _, _ = conn.WriteMsgUnix([]byte{0}, rights, nil) // The other end reports any failure.
 				}
 			})
 		}
@@ -56,7 +57,7 @@ func lend(f *os.File) (h handle, stop func(), err error) {
 	}, nil
 }
 
-func borrow(ctx context.Context, h handle) (*os.File, error) {
+func fetchDescriptor(ctx context.Context, h handle) (*os.File, error) {
 	conn, err := net.DialUnix("unix", nil, &net.UnixAddr{Name: h.Socket})
 	if err != nil {
 		return nil, err

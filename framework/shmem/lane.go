@@ -7,20 +7,21 @@ import (
 	"github.com/mca/mca/framework/internal/hw"
 )
 
-// A lane is a queue of slots beside a ring, with one writer. That writer needs no locked
-// instruction, so it goes on to its next message while the last one's cache line is
-// still on its way. What is too long for a slot, or finds the lane full, takes the ring.
+// A lane is a single-writer queue of slots beside a ring, like Open MPI's fast box. The
+// writer needs no locked instruction, so it can start its next message while the last one's cache line
+// is still in transit. A message that is too long for a slot, or that finds the lane full, goes
+// through the ring.
 //
-// Order. A message in a lane is labelled with how many its writer has put in the ring.
-// The reader takes it only when it has taken that many, and before it takes one from
-// the ring it looks at that writer's lane. So each writer's messages stay in order.
+// Each writer's messages stay in order. A message in a lane is labelled with the number of messages
+// that its writer has put in the ring, and the reader takes it only after it has taken that many.
+// Before the reader takes a message from the ring, it checks that writer's lane for an earlier one.
 //
-// Sleep. The reader never sleeps on a message unless its writer will wake it:
+// The reader never sleeps while a message is waiting, unless that message's writer will wake it:
 //
 //	writer: stamp the slot; if state is not unfenced, swap it, and wake the reader if it was sleeping
 //	reader: swap in sleeping; if it was unfenced, fence the host; look at the lane
 //
-// TestLaneOrderModel and TestLaneSleepModel try every interleaving of each.
+// TestLaneOrderModel and TestLaneSleepModel try every interleaving of these two protocols.
 type lane struct {
 	*laneControl
 	queue
@@ -36,9 +37,9 @@ type laneControl struct {
 
 // These are the states of a lane.
 const (
-	fenced = iota
-	unfenced
-	sleeping
+	fenced   = iota // The writer fences after each message.
+	unfenced        // The writer does not fence, so the reader must fence the host before it sleeps.
+	sleeping        // The reader sleeps, and the writer must wake it.
 )
 
 const (
@@ -46,14 +47,14 @@ const (
 	laneSlots = 256
 	laneSize  = int(unsafe.Sizeof(laneControl{})) + laneSlots*slotSize
 
-	// laneAfter is how many short messages show that a writer is busy.
+	// laneAfter is how many short messages a writer sends through the ring before it takes a lane.
 	laneAfter = 128
-	// A writer drops its fence after this many messages for each writer on the host, with no
-	// sleep between them. That pays for the fence which the next sleep makes all of them execute.
+	// A writer stops fencing once it has sent this many messages per writer on the host without the reader
+	// sleeping. By then the saving outweighs the fence that the reader's next sleep forces on all writers.
 	unfenceAfter = 256
 )
 
-// laneCount leaves out one of the writers, which is the reader itself.
+// laneCount returns how many lanes a ring has. One of the writers is the reader itself, which needs none.
 func laneCount(writers int) int { return min(max(writers-1, 0), maxLanes) }
 
 func laneAt(mem []byte) (l lane, rest []byte) {
@@ -64,7 +65,7 @@ func laneAt(mem []byte) (l lane, rest []byte) {
 
 // A Writer is one writer's end of a Ring, and is faster than Ring.Push. It is not for concurrent use.
 type Writer struct {
-	lane            // It is zero until the writer has one.
+	lane            // It is zero until the writer takes a lane.
 	tail, knownHead cursor
 	inRing          int // It counts the messages that took the ring.
 	streak          int // It counts towards laneAfter, and then towards unfenceAfter.
@@ -73,17 +74,17 @@ type Writer struct {
 	id   int
 }
 
-// Writer returns the end of a writer, which must have only one, and must not also call Ring.Push.
+// Writer returns a writer's end of the ring. Each writer may have only one, and must not also call Ring.Push.
 func (r *Ring) Writer(writer int) *Writer { return &Writer{ring: r, id: writer} }
 
-// Push is Ring.Push for this writer.
+// Push is like Ring.Push, but uses this writer's lane when it can.
 func (w *Writer) Push(h Header, payload []byte) (pushed, wake bool) {
 	tail := w.tail
 	if len(payload) > inlineSize || !w.hasRoom() && !w.findRoom() {
 		return w.pushToRing(h, payload)
 	}
 	s := w.slot(tail)
-	if len(payload) == 8 { // This commonest of sizes is spared a call.
+	if len(payload) == 8 { // The most common size is copied without a call.
 		*(*[8]byte)(s.inline[:]) = [8]byte(payload)
 	} else if len(payload) > 0 {
 		copy(s.inline[:], payload)
@@ -104,7 +105,7 @@ func (w *Writer) findRoom() bool {
 	return w.hasRoom()
 }
 
-// fence reports whether the reader sleeps.
+// fence swaps the lane's state, which acts as a memory fence, and reports whether the reader was asleep.
 func (w *Writer) fence() (wake bool) {
 	state := uint64(fenced)
 	w.streak++
@@ -120,7 +121,8 @@ func (w *Writer) fence() (wake bool) {
 }
 
 func (w *Writer) pushToRing(h Header, payload []byte) (pushed, wake bool) {
-	if pushed, wake = w.ring.Push(w.id, h, payload); !pushed {
+	pushed, wake = w.ring.Push(w.id, h, payload)
+	if !pushed {
 		return false, false
 	}
 	w.inRing++
@@ -133,7 +135,8 @@ func (w *Writer) pushToRing(h Header, payload []byte) (pushed, wake bool) {
 	return true, wake
 }
 
-// takeLane takes the next lane, if one is left. The reader learns whose it is before its first message.
+// takeLane takes the next free lane, if there is one. It records the writer's ID there before any
+// message is sent, so that the reader knows whose lane it is.
 func (w *Writer) takeLane() {
 	for n := w.ring.taken.Load(); int(n) < len(w.ring.lanes); n = w.ring.taken.Load() {
 		if w.ring.taken.CompareAndSwap(n, n+1) {

@@ -11,7 +11,7 @@ import (
 	"github.com/mca/mca/framework/internal/model"
 )
 
-// A writer sends by the lane, the ring and the lane, and the reader looks a few times.
+// A writer sends through the lane, then the ring, then the lane again, while the reader polls a few times.
 func TestLaneOrderModel(t *testing.T) {
 	const lane, ring = 0, 3 // These are the first slots. A lane's stamp is its label plus one.
 	ordered := func(lookAgain bool) bool {
@@ -70,7 +70,8 @@ func TestLaneSleepModel(t *testing.T) {
 	}
 	for _, start := range []int{fenced, unfenced} {
 		if !safe(start, true) || safe(start, false) {
-			t.Errorf("from state %d, safe with the fence: %v; without: %v", start, safe(start, true), safe(start, false))
+			t.Errorf("from state %d, safe with the fence: %v; without: %v",
+				start, safe(start, true), safe(start, false))
 		}
 	}
 }

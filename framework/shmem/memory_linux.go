@@ -11,12 +11,13 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// createMemory returns a nameless file with size bytes reserved, which others can borrow until withdraw.
-func createMemory(backing Backing, dir string, size int) (f *os.File, h handle, withdraw func(), err error) {
+// createMemory returns a nameless file with size bytes reserved. Other processes can fetch its
+// descriptor through h until cleanup is called.
+func createMemory(backing Backing, dir string, size int) (f *os.File, h handle, cleanup func(), err error) {
 	if f, err = reserve(backing, dir, size); err != nil {
 		return nil, h, nil, err
 	}
-	h, stop, err := lend(f)
+	h, stop, err := serveDescriptor(f)
 	if err != nil {
 		return nil, h, nil, errors.Join(err, f.Close())
 	}
@@ -40,6 +41,7 @@ func reserve(backing Backing, dir string, size int) (*os.File, error) {
 		return nil, fmt.Errorf("cannot create a segment in %s: %w", where, err)
 	}
 	f := os.NewFile(uintptr(fd), "mca-segment")
+	// Starting from EINTR makes the loop run once if the segment fits, and not at all if it does not.
 	for err = cmp.Or[error](fits(f, size), unix.EINTR); errors.Is(err, unix.EINTR); {
 		err = unix.Fallocate(fd, 0, 0, int64(size))
 	}

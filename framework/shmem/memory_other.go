@@ -10,13 +10,13 @@ import (
 	"os"
 )
 
-// Here a segment is a file that only its owner can open, and that loses its
-// name once the members have.
+// On these systems a segment is a file that only its owner can open. Its name is removed once all
+// members have opened it.
 
 type handle struct{ Path string }
 
-// createMemory returns a file with size bytes reserved, and what removes it.
-func createMemory(backing Backing, dir string, size int) (f *os.File, h handle, withdraw func(), err error) {
+// createMemory returns a file with size bytes reserved, and a function that removes it.
+func createMemory(backing Backing, dir string, size int) (f *os.File, h handle, cleanup func(), err error) {
 	if backing == Memfd {
 		return nil, h, nil, errors.New("only Linux has memfd")
 	}
@@ -24,7 +24,7 @@ func createMemory(backing Backing, dir string, size int) (f *os.File, h handle, 
 	if f, err = os.CreateTemp(dir, "mca-segment-"); err != nil {
 		return nil, h, nil, fmt.Errorf("cannot create a segment in %s: %w", dir, err)
 	}
-	withdraw = func() {
+	cleanup = func() {
 		f.Close()
 		os.Remove(f.Name())
 	}
@@ -33,10 +33,12 @@ func createMemory(backing Backing, dir string, size int) (f *os.File, h handle, 
 		_, err = f.Write(zeros[:min(left, len(zeros))])
 	}
 	if err != nil {
-		withdraw()
+		cleanup()
 		return nil, h, nil, fmt.Errorf("cannot reserve %d KiB in %s: %w", size>>10, dir, err)
 	}
-	return f, handle{f.Name()}, withdraw, nil
+	return f, handle{f.Name()}, cleanup, nil
 }
 
-func borrow(_ context.Context, h handle) (*os.File, error) { return os.OpenFile(h.Path, os.O_RDWR, 0) }
+func fetchDescriptor(_ context.Context, h handle) (*os.File, error) {
+	return os.OpenFile(h.Path, os.O_RDWR, 0)
+}

@@ -9,20 +9,21 @@ import (
 
 // A queue is the memory of a ring or of a lane: slots, and a data area that only a ring has.
 //
-// A message takes one slot, which is one cache line. A short payload rides in
-// the slot, so that the message crosses between cores in a single transfer. A
-// longer one goes in the data area, in the same order as the slots.
+// A message takes one slot, which is one cache line. A short payload is stored in the slot, so that
+// the message crosses between cores in a single transfer. A longer one goes in the data area, in the
+// same order as the slots.
 //
 //	writer: reserve (move the tail), fill in, stamp the slot
 //	reader: see the stamp, use the message, release in batches (move the head)
 //
-// A long payload is stamped after its first step, and the slot then counts the
-// bytes that are there, so that the reader can copy out while the writer copies in.
+// A long payload is copied step bytes at a time, and its slot is stamped after the first step. The
+// slot then counts the bytes written so far, so that the reader can copy out while the writer copies
+// in.
 //
 // The unsafe casts in this package lay pointer-free structs over memory that the
 // caller keeps mapped, and that is aligned as Plan.Reserve aligns it.
 type queue struct {
-	slots []slot // There is a power of two of them, and of data bytes.
+	slots []slot // The lengths of slots and data are powers of two.
 	data  []byte
 }
 
@@ -45,7 +46,8 @@ type slot struct {
 	inline [inlineSize]byte
 }
 
-// filled is the use of the inline bytes when the payload is elsewhere.
+// filled returns the count of payload bytes written so far. It overlays the inline bytes, which a long
+// payload does not use.
 func (s *slot) filled() *atomic.Uint64 { return (*atomic.Uint64)(unsafe.Pointer(&s.inline)) }
 
 func labelOf(stamp uint64) int { return int(stamp >> 24 & fieldMask) }
@@ -58,7 +60,8 @@ type cursor uint64
 func (c cursor) slots() uint32 { return uint32(c >> 32) }
 func (c cursor) bytes() uint32 { return uint32(c) }
 
-// mark tells a slot's stamp from zeroed memory, and from the one that it had on the previous time around.
+// mark returns the top bits of the stamp for the slot at c. They distinguish a new stamp from zeroed
+// memory, and from the stamp that the slot had on the previous pass round the queue.
 func (c cursor) mark() uint64 { return uint64(c>>32)&0x7fff | 0x8000 }
 
 // queueAt returns the queue at the start of mem, and the rest of mem.
@@ -67,8 +70,9 @@ func queueAt(mem []byte, slots, capacity int) (queue, []byte) {
 	return queue{unsafe.Slice((*slot)(unsafe.Pointer(&mem[0])), slots), data[:capacity:capacity]}, data[capacity:]
 }
 
-// slot visits the slots in the order of the triangular numbers. If they lay in a row, the reader's
-// processor would fetch the next few too, and so take them from the writer just before it fills them.
+// slot returns the slot at c. Successive cursors visit the slots in the order of the triangular
+// numbers. If they were adjacent, the reader's processor would prefetch the next few, and so take
+// their cache lines from the writer just before it fills them.
 func (q *queue) slot(c cursor) *slot {
 	i := int(c.slots()) & (len(q.slots) - 1)
 	return &q.slots[i*(i+1)>>1&(len(q.slots)-1)]
@@ -92,7 +96,7 @@ func (q *queue) fits(next, head cursor) bool {
 	return next.slots()-head.slots() <= uint32(len(q.slots)) && next.bytes()-head.bytes() <= uint32(len(q.data))
 }
 
-// write fills in and stamps the slot at c, whose payload place has put at offset.
+// write fills in and stamps the slot at c. A long payload goes at offset, which comes from place.
 func (q *queue) write(c cursor, offset uint32, label int, h Header, payload []byte) {
 	s, stamp := q.slot(c), c.mark()<<48|uint64(label)<<24|uint64(len(payload))
 	if len(payload) <= inlineSize {

@@ -14,7 +14,7 @@ type Reader struct {
 	shared  source
 	lanes   []source
 	writers []writerState
-	turn    int // The search for a message starts here: at a lane, or else at the ring.
+	turn    int // The next search starts at this lane, or at the ring if there is no such lane.
 
 	// Ready chooses the message, which stays chosen until Release.
 	chosen *source
@@ -23,8 +23,8 @@ type Reader struct {
 }
 
 type writerState struct {
-	fromRing uint64  // It counts the messages taken from the ring, as a label does.
-	lane     *source // It is nil until a message has come that way.
+	fromRing uint64  // It counts the messages taken from the ring, and wraps as a label does.
+	lane     *source // It is nil until a message has come through the writer's lane.
 }
 
 // A source is the reader's place in the ring or in one lane.
@@ -45,8 +45,9 @@ func newSource(q queue, head *atomic.Uint64, l *laneControl) source {
 
 func (s *source) stamped() bool { return s.slot.stamp.Load()>>48 == s.next.mark() }
 
-// advance moves on to the next message, and reports whether it is time to give space back. That is
-// done an eighth of a queue at a time, which is too little to block any payload.
+// advance moves on to the next message, and reports whether it is time to give space back to the
+// writers. Space is given back an eighth of a queue at a time, which never holds back enough to block
+// a payload.
 func (s *source) advance(next cursor) bool {
 	s.next, s.slot = next, s.queue.slot(next)
 	return (next^s.released)&s.batch != 0
@@ -89,7 +90,7 @@ func (r *Reader) Ready() bool {
 	return false
 }
 
-// chooseInLane picks a lane's stamped message, unless an earlier one of its writer is in the ring.
+// chooseInLane picks a lane's stamped message, unless its writer has an earlier message in the ring.
 func (r *Reader) chooseInLane(s *source) bool {
 	stamp, writer := s.slot.stamp.Load(), int(s.lane.writer.Load())
 	w := &r.writers[writer]
@@ -126,17 +127,19 @@ func (r *Reader) Peek() (writer int, h Header, payload []byte, filled int) {
 	return r.writer, s.slot.header, s.data[offset:][:size], int(s.slot.filled().Load())
 }
 
-// Expect polls for a while. If the next message is whole, is from writer, has
-// header h and fits, it moves the payload to buf and releases the message.
+// Expect polls up to the given number of times. If the next message is complete, is from writer, has
+// header h and fits in buf, Expect copies the payload there and releases the message.
 func (r *Reader) Expect(writer int, h Header, buf []byte, polls int) (size int, ok bool) {
-	if uint(writer) >= uint(len(r.writers)) || r.writers[writer].lane == nil || r.chosen != nil || len(buf) > inlineSize {
+	if uint(writer) >= uint(len(r.writers)) || r.writers[writer].lane == nil || r.chosen != nil ||
+		len(buf) > inlineSize {
 		return r.expectAnywhere(writer, h, buf, polls)
 	}
 	s := r.writers[writer].lane
 	slot, due := s.slot, s.next.mark()<<24|r.writers[writer].fromRing
 	stamp := slot.stamp.Load()
 	if stamp>>24 != due {
-		if stamp = r.pollLane(slot, due, polls); stamp>>24 != due {
+		stamp = r.pollLane(slot, due, polls)
+		if stamp>>24 != due {
 			return r.expectAnywhere(writer, h, buf, 0)
 		}
 	}
@@ -155,7 +158,8 @@ func (r *Reader) Expect(writer int, h Header, buf []byte, polls int) (size int, 
 	return size, true
 }
 
-// pollLane returns the slot's stamp once it is the one that is due, or 0 if any other message has come.
+// pollLane returns the slot's stamp once its top bits equal due. It returns 0 if another message comes
+// first or the polls run out.
 func (r *Reader) pollLane(s *slot, due uint64, polls int) uint64 {
 	for ; polls > 0; polls-- {
 		hw.Pause()
@@ -186,7 +190,7 @@ func (r *Reader) expectAnywhere(writer int, h Header, buf []byte, polls int) (si
 	return len(payload), true
 }
 
-// Release ends the use of a message that Peek has seen whole.
+// Release frees the current message, which Peek must have returned complete.
 func (r *Reader) Release() {
 	s := r.chosen
 	r.chosen = nil
@@ -199,6 +203,7 @@ func (r *Reader) Release() {
 	}
 }
 
+// publish gives the space that has been read back to the writers, and wakes those that wait for room.
 func (r *Reader) publish(s *source) {
 	s.released = s.next
 	if s.lane != nil { // Nobody waits for room in a lane.

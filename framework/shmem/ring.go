@@ -14,17 +14,17 @@ import (
 
 const ringSlots = 1024
 
-// asleep is a spare bit of the tail, which the reader sets. So the one locked
-// instruction that reserves a slot also tells its writer whether to wake the reader.
+// asleep is a spare bit of the tail, which the reader sets before it sleeps. The one locked
+// instruction that reserves a slot thus also tells the writer whether to wake the reader.
 const asleep = 1
 
-// control keeps apart the words that different cores write.
+// control holds a ring's shared counters. Words that different cores write are on different cache lines.
 type control struct {
 	tail      atomic.Uint64
-	knownHead atomic.Uint64 // This copy of head spares the writers the reader's line.
+	knownHead atomic.Uint64 // Writers use this copy of head to avoid the reader's cache line.
 	_         [Alignment - 16]byte
 	head      atomic.Uint64
-	wanted    atomic.Uint32 // Some writer sleeps until there is room.
+	wanted    atomic.Uint32 // It is set when some writer sleeps until there is room.
 	_         [Alignment - 12]byte
 	taken     atomic.Uint32 // It counts the lanes that have a writer.
 	canFence  atomic.Bool   // The reader can call hw.FenceHost.
@@ -33,7 +33,7 @@ type control struct {
 
 // A Ring is a process's view of a ring, through which it may write.
 type Ring struct {
-	// Alone promises that no other view writes. A message then need not wait for its reservation.
+	// Alone promises that no other view writes to the ring. A message can then be written before its slot is reserved.
 	Alone bool
 
 	*control
@@ -63,8 +63,8 @@ func RingAt(mem []byte, capacity, writers int) *Ring {
 	return r
 }
 
-// Push adds a message, or reports that there is no room for it. If the reader
-// is asleep it tells one writer so, and that writer must wake it.
+// Push adds a message, or reports that there is no room for it. If the reader is asleep, Push returns
+// wake to exactly one writer, which must wake it.
 func (r *Ring) Push(writer int, h Header, payload []byte) (pushed, wake bool) {
 	for {
 		word := r.tail.Load()
@@ -85,7 +85,7 @@ func (r *Ring) Push(writer int, h Header, payload []byte) (pushed, wake bool) {
 			word = r.tail.Swap(uint64(next))
 		}
 		if len(payload) > inlineSize {
-			// The next payload is likely to be as long. Its lines can cross between the cores before it is due.
+			// The next payload is likely to be as long, so its cache lines are fetched ahead of time.
 			offset, _ = r.place(next, len(payload))
 			hw.ClaimAll(r.data[offset:][:min(len(payload), step)])
 		}

@@ -14,7 +14,7 @@ import (
 	"unsafe"
 )
 
-// Alignment is that of every region: two cache lines, as processors fetch them in pairs.
+// Alignment is the alignment of every region. It is two cache lines, because processors fetch them in pairs.
 const Alignment = 128
 
 func alignUp(n int) int { return (n + Alignment - 1) &^ (Alignment - 1) }
@@ -30,12 +30,12 @@ type Group interface {
 // Backing says what holds a segment's memory.
 type Backing string
 
-// The kinds of Backing. None has a name in any file system for longer than it
-// takes to create it, so nothing is left behind however a job ends.
+// These are the kinds of Backing. None has a name in any file system for longer than it takes to
+// create it, so nothing is left behind however a job ends.
 const (
-	Auto  Backing = "auto"  // Memfd, or File where the kernel refuses that
-	Memfd Backing = "memfd" // anonymous memory, not limited by the size of /dev/shm
-	File  Backing = "file"  // a file in Plan.Dir
+	Auto  Backing = "auto"  // Auto is Memfd, or File if the kernel refuses that.
+	Memfd Backing = "memfd" // Memfd is anonymous memory, which the size of /dev/shm does not limit.
+	File  Backing = "file"  // File is a file in Plan.Dir.
 )
 
 // A Region is a part of a segment that one user reserved.
@@ -44,46 +44,45 @@ type Region struct{ offset, size int }
 // A Plan is a segment that does not exist yet. The zero Plan uses Auto.
 type Plan struct {
 	Backing Backing
-	Dir     string // for File; if empty, /dev/shm on Linux and os.TempDir elsewhere
+	Dir     string // It is the folder for File. Empty means /dev/shm on Linux and os.TempDir elsewhere.
 	size    int
 }
 
 // Reserve sets aside size zeroed bytes.
 func (p *Plan) Reserve(size int) Region {
-	r := Region{offset: Alignment + p.size, size: size} // the preamble comes first
+	r := Region{offset: Alignment + p.size, size: size} // The preamble comes first.
 	p.size += alignUp(size)
 	return r
 }
 
-// The preamble is the first cache line, where the members meet.
+// A preamble starts each segment. The members record in it that they have attached.
 type preamble struct {
 	arrived   atomic.Int32
-	displaced atomic.Bool // some member mapped the segment at another address
+	displaced atomic.Bool // It is set if some member mapped the segment at a different address.
 }
 
 // A Segment is one member's mapping of shared memory.
 type Segment struct {
 	mem     []byte
-	mapped  bool     // false for a lone member, which uses the heap
-	reasons [][]byte // by rank: why that member is not attached, or empty
+	mapped  bool     // It is false in a group of one, which uses the heap.
+	reasons [][]byte // It says for each rank why it is not attached, and is empty if it is.
 }
 
-// An offer is how the first member tells the others of the segment.
-type offer struct {
+// A segmentInfo is what the first member sends the others so that they can attach.
+type segmentInfo struct {
 	Err     string
 	Size    int
 	Address uintptr
 	Handle  handle
 }
 
-// ErrUnavailable wraps the errors of Commit that leave the group intact: all
-// members have come through it, and this one has no segment.
+// ErrUnavailable marks the errors of Commit after which the group can still be used. All members have
+// finished the call, but this one has no segment.
 var ErrUnavailable = errors.New("no shared memory")
 
-// Commit creates the segment. All members call it: the first creates the memory
-// and reserves all of it, so that a full disk is an error now and not a SIGBUS
-// later, and the others attach. A member that cannot gets ErrUnavailable, and
-// the rest learn of that through Attached.
+// Commit creates the segment, and all members must call it. The first creates the memory and reserves
+// all of it, so that a full disk is an error now and not a SIGBUS later. The others attach to it. A
+// member that cannot attach gets ErrUnavailable, and the rest learn of that through Attached.
 func (p *Plan) Commit(ctx context.Context, g Group) (*Segment, error) {
 	size := Alignment + p.size
 	if g.Size() == 1 {
@@ -94,11 +93,11 @@ func (p *Plan) Commit(ctx context.Context, g Group) (*Segment, error) {
 	s := &Segment{}
 	var mine []byte
 	if g.Rank() == 0 {
-		o, withdraw := s.create(p, size)
-		defer withdraw()
-		mine, _ = json.Marshal(o) // plain data always encodes
+		o, cleanup := s.create(p, size)
+		defer cleanup()
+		mine, _ = json.Marshal(o) // Plain data always encodes.
 	}
-	err := s.meet(ctx, g, mine, size)
+	err := s.attachAll(ctx, g, mine, size)
 	if err == nil {
 		err = s.Attached(g.Rank())
 	}
@@ -108,27 +107,27 @@ func (p *Plan) Commit(ctx context.Context, g Group) (*Segment, error) {
 	return s, nil
 }
 
-func (s *Segment) create(p *Plan, size int) (o offer, withdraw func()) {
-	f, h, withdraw, err := createMemory(p.Backing, p.Dir, size)
+func (s *Segment) create(p *Plan, size int) (o segmentInfo, cleanup func()) {
+	f, h, cleanup, err := createMemory(p.Backing, p.Dir, size)
 	if err != nil {
-		return offer{Err: err.Error()}, func() {}
+		return segmentInfo{Err: err.Error()}, func() {}
 	}
 	if err := s.mapFile(f, size, 0); err != nil {
-		return offer{Err: err.Error()}, withdraw
+		return segmentInfo{Err: err.Error()}, cleanup
 	}
-	return offer{Size: size, Address: address(s.mem), Handle: h}, withdraw
+	return segmentInfo{Size: size, Address: address(s.mem), Handle: h}, cleanup
 }
 
-// meet is the barrier. The members count themselves in the segment, which
-// proves that it is the same memory, but they wait through the group, since
-// one that failed to attach has no other way to say so.
-func (s *Segment) meet(ctx context.Context, g Group, mine []byte, size int) error {
-	offers, err := g.Allgather(ctx, mine)
+// attachAll attaches this member and waits for all the others. The members count themselves in the
+// segment, which proves that they share the same memory. They wait through the group instead, because
+// a member that failed to attach has no other way to say so.
+func (s *Segment) attachAll(ctx context.Context, g Group, mine []byte, size int) error {
+	infos, err := g.Allgather(ctx, mine)
 	if err != nil {
 		return err
 	}
 	var reason []byte
-	if err := s.attach(ctx, offers[0], size); err != nil {
+	if err := s.attach(ctx, infos[0], size); err != nil {
 		reason = []byte(err.Error())
 	}
 	if s.reasons, err = g.Allgather(ctx, reason); err != nil || reason != nil {
@@ -147,7 +146,7 @@ func (s *Segment) meet(ctx context.Context, g Group, mine []byte, size int) erro
 }
 
 func (s *Segment) attach(ctx context.Context, encoded []byte, size int) error {
-	var o offer
+	var o segmentInfo
 	switch err := json.Unmarshal(encoded, &o); {
 	case err != nil:
 		return err
@@ -157,7 +156,7 @@ func (s *Segment) attach(ctx context.Context, encoded []byte, size int) error {
 		return fmt.Errorf("this rank reserved %d bytes and the first reserved %d", size, o.Size)
 	}
 	if s.mem == nil {
-		f, err := borrow(ctx, o.Handle)
+		f, err := fetchDescriptor(ctx, o.Handle)
 		if err != nil {
 			return fmt.Errorf("cannot get the segment from the host's first rank: %w", err)
 		}
@@ -173,7 +172,7 @@ func (s *Segment) attach(ctx context.Context, encoded []byte, size int) error {
 	return nil
 }
 
-// The segment is aligned, and at least a preamble long.
+// preamble returns the segment's preamble. The cast is safe because the segment is aligned and long enough.
 func (s *Segment) preamble() *preamble { return (*preamble)(unsafe.Pointer(&s.mem[0])) }
 
 func address(b []byte) uintptr { return uintptr(unsafe.Pointer(unsafe.SliceData(b))) }
@@ -202,7 +201,7 @@ func (s *Segment) Close() error {
 	return unmap(mem)
 }
 
-// CommitAll is Commit for users that need every member: if one cannot attach, all get ErrUnavailable.
+// CommitAll is like Commit, but if one member cannot attach, all of them get ErrUnavailable.
 func (p *Plan) CommitAll(ctx context.Context, g Group) (*Segment, error) {
 	s, err := p.Commit(ctx, g)
 	if err != nil {

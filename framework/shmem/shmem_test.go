@@ -18,7 +18,9 @@ import (
 func group(t *testing.T, n int, run func(ctx context.Context, g shmem.Group) error) {
 	t.Helper()
 	before, mesh := testjob.Resources(), testjob.NewMesh(n)
-	err := testjob.Each(t.Context(), n, func(ctx context.Context, rank int) error { return run(ctx, mesh.Member(rank)) })
+	err := testjob.Each(t.Context(), n, func(ctx context.Context, rank int) error {
+		return run(ctx, mesh.Member(rank))
+	})
 	if err := errors.Join(err, testjob.Leaked(before)); err != nil {
 		t.Fatal(err)
 	}
@@ -41,10 +43,12 @@ func TestSegment(t *testing.T) {
 					mem[g.Rank()] = 7
 					_, err = g.Allgather(ctx, nil)
 					names, _ := os.ReadDir(dir)
-					// Ranks in one process cannot have one address.
+					// Ranks in one process cannot map the segment at the same address.
 					if !bytes.Equal(mem, bytes.Repeat([]byte{7}, n)) || !bytes.Equal(s.Bytes(first), make([]byte, 3)) ||
-						uintptr(unsafe.Pointer(&mem[0]))%shmem.Alignment != 0 || s.SameAddress() != (n == 1) || len(names) > 0 {
-						return fmt.Errorf("%s: holds %v at %p, same address %v, files %v", backing, mem, mem, s.SameAddress(), names)
+						uintptr(unsafe.Pointer(&mem[0]))%shmem.Alignment != 0 ||
+						s.SameAddress() != (n == 1) || len(names) > 0 {
+						return fmt.Errorf("%s: holds %v at %p, same address %v, files %v",
+							backing, mem, mem, s.SameAddress(), names)
 					}
 					return err
 				})
@@ -57,7 +61,8 @@ func TestSegmentThatDoesNotFit(t *testing.T) {
 	group(t, 3, func(ctx context.Context, g shmem.Group) error {
 		plan := shmem.Plan{Backing: shmem.File}
 		plan.Reserve(1 << 46)
-		if _, err := plan.Commit(ctx, g); !errors.Is(err, shmem.ErrUnavailable) || !strings.Contains(err.Error(), "KiB are free") {
+		_, err := plan.Commit(ctx, g)
+		if !errors.Is(err, shmem.ErrUnavailable) || !strings.Contains(err.Error(), "KiB are free") {
 			return fmt.Errorf("got %w", err)
 		}
 		return nil
@@ -71,7 +76,8 @@ func TestOneMemberCannotAttach(t *testing.T) {
 		s, err := plan.Commit(ctx, g)
 		if g.Rank() < 2 && err == nil {
 			defer s.Close()
-			if err = s.Attached(2); s.Attached(1-g.Rank()) != nil {
+			err = s.Attached(2)
+			if s.Attached(1-g.Rank()) != nil {
 				return errors.New("the others do not share the segment")
 			}
 		}
@@ -118,7 +124,8 @@ func TestRingWithManyWriters(t *testing.T) {
 	var next [writers]int
 	for range writers * each {
 		for !reader.Ready() {
-			if runtime.Gosched(); reader.Sleep() {
+			runtime.Gosched()
+			if reader.Sleep() {
 				<-alarm
 			}
 		}

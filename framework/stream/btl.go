@@ -18,12 +18,13 @@ var DefaultLimits = btl.Limits{Eager: 64 << 10, MinPiece: 2 << 20, MaxPiece: 2 <
 // fewWires is how many sockets are cheaper to read in turn than to ask the poller about.
 const fewWires = 2
 
-// A socket that the poller watches takes longer to deliver each packet. So a few
-// wires go unwatched from this many polls after an Arm until the next.
+// watchedPolls is how many polls after an Arm the poller keeps watching a small set of wires. They
+// then go unwatched until the next Arm, because a watched socket takes longer to deliver each packet.
 const watchedPolls = 1024
 
-// BTL makes a btl of a transport, which it closes in the end. It connects to a
-// peer on first use. If the transport is a checkpoint.Listener, so is the btl.
+// BTL makes a btl from a transport, and closes the transport when the btl is closed. The btl connects
+// to a peer on first use. If the transport is a checkpoint.Listener, the btl passes the states on to
+// it.
 func BTL(t Transport, s framework.Settings, limits btl.Limits) btl.Module {
 	return &module{transport: t, settings: s, limits: limits, wires: map[int]*wire{}}
 }
@@ -36,8 +37,9 @@ func TransportOf(m btl.Module) Transport {
 	return nil
 }
 
-// Goroutines make the links. After that, whoever calls Send and Poll uses the
-// sockets directly: a hand-off to the Go scheduler would cost more than the message.
+// A module is a btl over a Transport. Goroutines make the links. After that, the caller of Send and
+// Poll uses the sockets directly, because a hand-off to the Go scheduler would cost more than the
+// message.
 type module struct {
 	transport Transport
 	settings  framework.Settings
@@ -46,13 +48,13 @@ type module struct {
 	host     btl.Host
 	endpoint *Endpoint
 	poller   *poller
-	wires    map[int]*wire // by peer; nil while connecting and once lost
+	wires    map[int]*wire // The key is the peer. The value is nil while connecting and after a loss.
 	live     []*wire
-	polls    int // since the wires were last all watched
+	polls    int // It counts the polls since all wires were last watched.
 
-	pending atomic.Bool // arrived is not empty
-	mu      sync.Mutex
-	arrived []Link
+	pending  atomic.Bool // It is set while newLinks is not empty.
+	mu       sync.Mutex
+	newLinks []Link
 }
 
 func (m *module) Start(ctx context.Context, host btl.Host) (address []byte, err error) {
@@ -63,7 +65,7 @@ func (m *module) Start(ctx context.Context, host btl.Host) (address []byte, err 
 	config := Config{Settings: m.settings, Identity: host.Identity, Purpose: "btl"}
 	m.endpoint, err = Listen(ctx, m.transport, config, func(l Link) {
 		m.mu.Lock()
-		m.arrived = append(m.arrived, l)
+		m.newLinks = append(m.newLinks, l)
 		m.pending.Store(true)
 		m.mu.Unlock()
 		host.Wake()
@@ -97,9 +99,10 @@ func (m *module) Send(peer int, h btl.Header, payload []byte) bool {
 	}
 	sent, err := w.send(h, payload)
 	if err != nil {
-		m.lose(w, err)
+		m.markLost(w, err)
 	} else if w.blocked == sent {
-		if w.blocked = !sent; m.polls < watchedPolls {
+		w.blocked = !sent
+		if m.polls < watchedPolls {
 			m.watch(w)
 		}
 	}
@@ -114,10 +117,11 @@ func (m *module) Batch(peer int, h btl.Header, payload []byte) bool {
 func (m *module) Poll() bool {
 	progress := m.pending.Load()
 	if progress {
-		m.adopt()
+		m.attachNewLinks()
 	}
 	if len(m.live) <= fewWires {
-		if m.polls++; m.polls == watchedPolls {
+		m.polls++
+		if m.polls == watchedPolls {
 			m.ignoreAll()
 		}
 		for _, w := range m.live {
@@ -137,23 +141,23 @@ func (m *module) receive(w *wire) bool {
 	}
 	progress, err := w.receive(m.host.Sink)
 	if err != nil {
-		m.lose(w, err)
+		m.markLost(w, err)
 	}
 	return progress || err != nil
 }
 
-func (m *module) takeArrived() []Link {
+func (m *module) takeNewLinks() []Link {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	links := m.arrived
-	m.arrived = nil
+	links := m.newLinks
+	m.newLinks = nil
 	m.pending.Store(false)
 	return links
 }
 
-func (m *module) adopt() {
+func (m *module) attachNewLinks() {
 	m.watchAll()
-	for _, l := range m.takeArrived() {
+	for _, l := range m.takeNewLinks() {
 		var s *socket
 		err := l.Err
 		if err == nil {
@@ -175,7 +179,7 @@ func (m *module) watch(w *wire) {
 		return
 	}
 	if err := m.poller.watch(w.socket, w.peer, w.blocked); err != nil {
-		m.lose(w, err)
+		m.markLost(w, err)
 	}
 }
 
@@ -192,11 +196,11 @@ func (m *module) ignoreAll() {
 	for _, w := range m.live {
 		m.poller.ignore(w.socket)
 	}
-	m.host.Wake() // whoever sleeps on the poller must arm it again
+	m.host.Wake() // A goroutine that sleeps on the poller must arm it again.
 }
 
-// lose leaves the wire among the live ones, since Poll may be ranging over them.
-func (m *module) lose(w *wire, err error) {
+// markLost closes a wire and reports its peer lost. The wire stays in live, because Poll may be ranging over that.
+func (m *module) markLost(w *wire, err error) {
 	if !w.lost {
 		w.lost, m.wires[w.peer] = true, nil
 		m.poller.remove(w.socket)
@@ -221,7 +225,7 @@ func (m *module) Close() error {
 	if m.endpoint != nil {
 		m.endpoint.Close()
 	}
-	for _, l := range m.takeArrived() {
+	for _, l := range m.takeNewLinks() {
 		if l.Conn != nil {
 			l.Conn.Close()
 		}

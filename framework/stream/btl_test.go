@@ -11,21 +11,22 @@ import (
 	"github.com/mca/mca/framework/stream"
 )
 
-// dribbling dials connections that are no plain sockets, and that cut the stream at odd places.
-type dribbling struct{ stream.Transport }
+// shortReads dials connections that are not plain sockets, and whose reads cut the stream at odd places.
+type shortReads struct{ stream.Transport }
 
-type dribblingConn struct{ net.Conn }
+type shortReadConn struct{ net.Conn }
 
-func (d dribbling) Dial(ctx context.Context, address string) (net.Conn, error) {
+func (d shortReads) Dial(ctx context.Context, address string) (net.Conn, error) {
 	conn, err := d.Transport.Dial(ctx, address)
-	return dribblingConn{conn}, err
+	return shortReadConn{conn}, err
 }
 
-func (c dribblingConn) Read(b []byte) (int, error) { return c.Conn.Read(b[:min(len(b), 10_007)]) }
+func (c shortReadConn) Read(b []byte) (int, error) { return c.Conn.Read(b[:min(len(b), 10_007)]) }
 
 func TestRelayedTransport(t *testing.T) {
-	btltest.Run(t, btl.Component{Name: "dribble", Open: func(_ context.Context, s framework.Settings) (btl.Module, error) {
+	open := func(_ context.Context, s framework.Settings) (btl.Module, error) {
 		tcp, err := stream.TCP(s.Params)
-		return stream.BTL(dribbling{tcp}, s, stream.DefaultLimits), err
-	}})
+		return stream.BTL(shortReads{tcp}, s, stream.DefaultLimits), err
+	}
+	btltest.Run(t, btl.Component{Name: "dribble", Open: open})
 }

@@ -12,22 +12,23 @@ import (
 	"time"
 )
 
-// headStart is how long an address has to itself before the next is tried beside it.
+// headStart is how long one address is tried alone before the next is tried as well.
 const headStart = 100 * time.Millisecond
 
 var errCrossed = errors.New("it is dialling this rank too, but its dial never arrived")
 
-// Dial connects to peer and shakes hands. It tries the addresses side by side,
-// and trusts only the handshake to tell which of them leads to peer.
+// Dial connects to peer and completes the handshake. It tries the addresses in parallel, and relies on
+// the handshake alone to tell which of them leads to peer.
 func Dial(ctx context.Context, t Transport, c Config, peer int, addresses []string) (net.Conn, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	timeout := connectTimeout.Get(c.Params)
-	ctx = patience(ctx, timeout)
+	ctx = withConnectTimeout(ctx, timeout)
 	for pause := time.Millisecond; ; pause = min(2*pause, time.Second) {
 		conn, err := c.dialOnce(ctx, t, peer, addresses)
-		// A listener that is swamped hangs up on handshakes, so that is worth another try.
-		dropped := errors.Is(err, io.EOF) || errors.Is(err, syscall.ECONNRESET) || errors.Is(err, syscall.EPIPE) || errors.Is(err, syscall.EAGAIN)
+		// An overloaded listener drops handshakes, so a dropped connection is worth another try.
+		dropped := errors.Is(err, io.EOF) || errors.Is(err, syscall.ECONNRESET) ||
+			errors.Is(err, syscall.EPIPE) || errors.Is(err, syscall.EAGAIN)
 		if !dropped {
 			return conn, err
 		}
@@ -59,7 +60,7 @@ func (c *Config) dialOnce(ctx context.Context, t Transport, peer int, addresses 
 	return winner.conn, nil
 }
 
-// A candidate is a connection whose listener has proved itself.
+// A candidate is a connection whose listener has proved that it is the peer.
 type candidate struct {
 	conn  net.Conn
 	proof []byte
@@ -116,7 +117,7 @@ func (c *Config) try(ctx context.Context, t Transport, peer int, address string)
 		return candidate{}, context.Cause(ctx)
 	}
 	if op, ok := errors.AsType[*net.OpError](err); ok {
-		err = op.Err // the address is named already
+		err = op.Err // The caller adds the address.
 	}
 	return candidate{}, err
 }
@@ -134,15 +135,16 @@ func (d dialErrors) Error() string {
 	return "cannot connect (tried " + strings.Join(tried, "; ") + ")"
 }
 
-// Patience returns a context that ends with ctx, or when a peer has had twice its time to dial. The caller must end ctx.
+// Patience returns a context that ends with ctx, or after twice net_connect_timeout, which gives a
+// peer time to dial. The caller must end ctx to free the timer.
 func (c Config) Patience(ctx context.Context) context.Context {
-	return patience(ctx, 2*connectTimeout.Get(c.Params))
+	return withConnectTimeout(ctx, 2*connectTimeout.Get(c.Params))
 }
 
-// patience returns a context that ends with ctx, or after this process has been
-// running for d. Unlike a deadline, it lets a job that was suspended carry on.
-// The caller must end ctx.
-func patience(ctx context.Context, d time.Duration) context.Context {
+// withConnectTimeout returns a context that ends with ctx, or after this process has been running for
+// d. Unlike a deadline, it lets a job that was suspended carry on. The caller must end ctx to free the
+// timer.
+func withConnectTimeout(ctx context.Context, d time.Duration) context.Context {
 	ctx, _ = WithWatchdog(ctx, d, fmt.Errorf("no answer within net_connect_timeout=%v", d))
 	return ctx
 }

@@ -13,47 +13,46 @@ import (
 	"github.com/mca/mca/framework/bootstrap"
 )
 
-// maxHandshakes bounds the connections that have not proved themselves. Beyond
-// it the oldest is dropped, so silent strangers cannot keep a rank out.
+// maxHandshakes limits the connections that have not finished the handshake. Beyond it the oldest is
+// dropped, so that idle connections from outside the job cannot keep a rank out.
 const maxHandshakes = 128
 
 // Config says who one end of a link is.
 type Config struct {
 	framework.Settings
-	// Identity's Rank is the name of this end. A tool's is negative.
+	// Identity's Rank names this end. It is negative for a tool.
 	bootstrap.Identity
 	// Purpose tells apart the layers of one job, such as "oob" and "btl".
 	Purpose string
 }
 
-// A Link is the outcome of connecting to a peer: Conn or Err.
+// A Link is the outcome of connecting to a peer. Either Conn or Err is set.
 type Link struct {
 	Peer int
 	Conn net.Conn
 	Err  error
 }
 
-// An Endpoint makes at most one link to each rank, whichever side dials. When
-// both dial at once, the dial of the lower rank survives. Neither side gets a
-// link before that is settled, so no data is ever sent on the loser.
+// An Endpoint makes at most one link to each rank, whichever side dials. When both dial at once, the
+// dials have crossed, and the lower rank's survives. Neither side gets a link before that is settled,
+// so no data is ever sent on the connection that is dropped.
 type Endpoint struct {
 	config    Config
 	transport Transport
 	listeners []net.Listener
 	deliver   func(Link)
 
-	ctx    context.Context // ends at Close
+	ctx    context.Context // It ends at Close.
 	cancel context.CancelFunc
 	wg     sync.WaitGroup
 
 	mu         sync.Mutex
-	dials      map[int]context.CancelFunc // under way
+	dials      map[int]context.CancelFunc // These are the dials under way, by peer.
 	linked     map[int]bool
-	handshakes []net.Conn // oldest first
+	handshakes []net.Conn // The oldest comes first.
 }
 
-// Listen starts an endpoint. It calls deliver with each new link, which the
-// callee then owns, from goroutines of its own.
+// Listen starts an endpoint. The endpoint's goroutines call deliver with each new link, which deliver then owns.
 func Listen(ctx context.Context, t Transport, c Config, deliver func(Link)) (*Endpoint, error) {
 	listeners, err := t.Listen(ctx, c.Identity)
 	if err != nil {
@@ -91,8 +90,8 @@ func (e *Endpoint) Reach(peer int) error {
 	return nil
 }
 
-// Connect makes sure that a link to peer, or the reason for none, is delivered.
-// It returns at once, and calls lookup for the peer's addresses only if it has to dial.
+// Connect makes sure that a link to peer is delivered, or an error that says why there is none. It
+// returns at once, and calls lookup for the peer's addresses only if it has to dial.
 func (e *Endpoint) Connect(peer int, lookup func(context.Context) ([]string, error)) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
@@ -106,7 +105,7 @@ func (e *Endpoint) Connect(peer int, lookup func(context.Context) ([]string, err
 		conn, err := e.dial(ctx, peer, lookup)
 		e.mu.Lock()
 		delete(e.dials, peer)
-		wanted := ctx.Err() == nil // or the peer's dial won, or the endpoint closed
+		wanted := ctx.Err() == nil // Otherwise the peer's dial has won, or the endpoint is closed.
 		e.linked[peer] = e.linked[peer] || err == nil
 		e.mu.Unlock()
 		if wanted {
@@ -117,7 +116,9 @@ func (e *Endpoint) Connect(peer int, lookup func(context.Context) ([]string, err
 	})
 }
 
-func (e *Endpoint) dial(ctx context.Context, peer int, lookup func(context.Context) ([]string, error)) (net.Conn, error) {
+func (e *Endpoint) dial(
+	ctx context.Context, peer int, lookup func(context.Context) ([]string, error),
+) (net.Conn, error) {
 	addresses, err := lookup(ctx)
 	if err != nil {
 		return nil, fmt.Errorf("cannot learn its address: %w", err)
@@ -125,7 +126,7 @@ func (e *Endpoint) dial(ctx context.Context, peer int, lookup func(context.Conte
 	conn, err := Dial(ctx, e.transport, e.config, peer, addresses)
 	if errors.Is(err, errCrossed) {
 		e.config.Log.Debug("dials crossed; waiting for the peer's", "peer", peer)
-		<-patience(ctx, connectTimeout.Get(e.config.Params)).Done()
+		<-withConnectTimeout(ctx, connectTimeout.Get(e.config.Params)).Done()
 	}
 	return conn, err
 }
@@ -135,15 +136,16 @@ func (e *Endpoint) accept(l net.Listener) {
 		conn, err := l.Accept()
 		if err == nil {
 			failures = 0
-			e.admit(conn)
+			e.startHandshake(conn)
 			continue
 		}
 		if errors.Is(err, net.ErrClosed) || e.ctx.Err() != nil {
 			return
 		}
-		// Most likely out of descriptors: take one back from a stranger.
+		// Descriptors have most likely run out, so some unfinished handshakes are dropped to free theirs.
 		if failures == 50 {
-			e.config.Log.Warn("cannot accept connections; if it is out of descriptors, raise the limit with ulimit -n", "error", err)
+			e.config.Log.Warn("cannot accept connections; if it is out of descriptors, "+
+				"raise the limit with ulimit -n", "error", err)
 		}
 		e.trimHandshakes(maxHandshakes / 8)
 		time.Sleep(10 * time.Millisecond)
@@ -158,7 +160,7 @@ func (e *Endpoint) trimHandshakes(keep int) {
 	}
 }
 
-func (e *Endpoint) admit(conn net.Conn) {
+func (e *Endpoint) startHandshake(conn net.Conn) {
 	e.trimHandshakes(maxHandshakes - 1)
 	e.mu.Lock()
 	e.handshakes = append(e.handshakes, conn)
@@ -166,15 +168,16 @@ func (e *Endpoint) admit(conn net.Conn) {
 	e.wg.Go(func() {
 		ctx, cancel := context.WithCancel(e.ctx)
 		defer cancel()
-		stop := context.AfterFunc(patience(ctx, connectTimeout.Get(e.config.Params)), func() { conn.Close() })
+		ctx = withConnectTimeout(ctx, connectTimeout.Get(e.config.Params))
+		stop := context.AfterFunc(ctx, func() { conn.Close() })
 		peer, err := e.config.answer(conn)
 		if open := stop(); !e.endHandshake(conn) || !open || err != nil {
 			e.config.Log.Debug("refused a connection", "from", conn.RemoteAddr(), "error", err)
 			conn.Close()
 			return
 		}
-		v := e.judge(peer)
-		_, _ = conn.Write([]byte{byte(v)}) // a broken link shows on first use
+		v := e.decideCrossedDial(peer)
+		_, _ = conn.Write([]byte{byte(v)}) // A broken link shows on first use.
 		if v != accepted {
 			conn.Close()
 			return
@@ -183,7 +186,7 @@ func (e *Endpoint) admit(conn net.Conn) {
 	})
 }
 
-// endHandshake reports whether conn was still among the handshakes.
+// endHandshake removes conn from the handshakes. It returns false if conn had been dropped already.
 func (e *Endpoint) endHandshake(conn net.Conn) bool {
 	e.mu.Lock()
 	defer e.mu.Unlock()
@@ -194,10 +197,11 @@ func (e *Endpoint) endHandshake(conn net.Conn) bool {
 	return i >= 0
 }
 
-// judge applies the rule for crossed dials to one that peer has committed to.
-func (e *Endpoint) judge(peer int) verdict {
+// decideCrossedDial says whether to accept a dial that peer has committed to. If this rank is dialling
+// peer too, the lower rank's dial wins.
+func (e *Endpoint) decideCrossedDial(peer int) verdict {
 	if peer < 0 {
-		return accepted // tools are never dialled
+		return accepted // Tools are never dialled, so their dials cannot cross.
 	}
 	e.mu.Lock()
 	defer e.mu.Unlock()

@@ -20,7 +20,8 @@ import (
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-// gated is TCP whose dials wait for the test, and that tells it of their ends.
+// gated is a TCP transport whose dials wait until open is closed. It tells the test when a dial
+// connects and when it is closed.
 type gated struct {
 	Transport
 	open   chan struct{}
@@ -74,13 +75,17 @@ func pair(t *testing.T, settings ...params.Setting) (ends [2]end) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		e := end{gated: gated{tcp, make(chan struct{}), make(chan net.Conn, 99), make(chan struct{}, 99)}, links: make(chan Link, 9)}
+		e := end{
+			gated: gated{tcp, make(chan struct{}), make(chan net.Conn, 99), make(chan struct{}, 99)},
+			links: make(chan Link, 9),
+		}
 		config := Config{framework.NewSettings(set, t.Output()), hub.Identity(rank), "test"}
 		if e.Endpoint, err = Listen(t.Context(), e.gated, config, func(l Link) { e.links <- l }); err != nil {
 			t.Fatal(err)
 		}
 		t.Cleanup(func() {
-			if e.Close(); len(e.links) > 0 {
+			e.Close()
+			if len(e.links) > 0 {
 				t.Errorf("rank %d got a second link: %+v", rank, <-e.links)
 			}
 		})
@@ -115,7 +120,7 @@ func TestCrossedDialRefusedByLowerRank(t *testing.T) {
 	low.connect(high)
 	high.connect(low)
 	close(high.open)
-	<-high.closed // its dial arrived first, and was refused
+	<-high.closed // The higher rank's dial arrived first, and was refused.
 	close(low.open)
 	wantLink(t, low, high)
 }
@@ -135,7 +140,7 @@ func TestHigherRankDialsAlone(t *testing.T) {
 	close(ends[1].open)
 	ends[1].connect(ends[0])
 	wantLink(t, ends[1], ends[0])
-	ends[0].connect(ends[1]) // linked already, so this must not dial
+	ends[0].connect(ends[1]) // The ranks are linked already, so this must not dial.
 }
 
 func TestStrangersAreKeptOut(t *testing.T) {
@@ -147,7 +152,7 @@ func TestStrangersAreKeptOut(t *testing.T) {
 			t.Fatal(err)
 		}
 		defer conn.Close()
-		if i%8 == 0 { // the rest stay silent
+		if i%8 == 0 { // The other connections stay silent.
 			_, _ = conn.Write(bytes.Repeat([]byte{byte(i)}, i))
 		}
 	}
@@ -160,7 +165,8 @@ func TestStrangersAreKeptOut(t *testing.T) {
 	} {
 		config := dialler.config
 		change(&config)
-		if _, err := Dial(t.Context(), dialler.Transport, config, 0, listener.Addresses()); !errors.Is(err, errStranger) {
+		_, err := Dial(t.Context(), dialler.Transport, config, 0, listener.Addresses())
+		if !errors.Is(err, errNotMember) {
 			t.Errorf("a dial with the wrong %s gives %v", name, err)
 		}
 	}
@@ -213,7 +219,9 @@ func TestOneHostListensOnLoopbackInRange(t *testing.T) {
 
 func TestInterfaceFilter(t *testing.T) {
 	var all []interfaceAddress
-	for _, a := range [][2]string{{"lo", "127.0.0.1"}, {"eth0", "192.0.2.5"}, {"ib0", "198.51.100.5"}, {"ib1", "2001:db8::5"}} {
+	for _, a := range [][2]string{
+		{"lo", "127.0.0.1"}, {"eth0", "192.0.2.5"}, {"ib0", "198.51.100.5"}, {"ib1", "2001:db8::5"},
+	} {
 		all = append(all, interfaceAddress{a[0], netip.MustParseAddr(a[1]), net.FlagRunning})
 	}
 	unlikely := []interfaceAddress{
@@ -221,7 +229,8 @@ func TestInterfaceFilter(t *testing.T) {
 		{"docker0", netip.MustParseAddr("203.0.113.2"), net.FlagRunning},
 		{"tun0", netip.MustParseAddr("203.0.113.1"), net.FlagRunning | net.FlagPointToPoint},
 	}
-	if got := fmt.Sprint(filterAddresses(append(unlikely, all[:2]...), nil, nil)); got != "[192.0.2.5 203.0.113.1 203.0.113.2 203.0.113.3 127.0.0.1] <nil>" {
+	got := fmt.Sprint(filterAddresses(append(unlikely, all[:2]...), nil, nil))
+	if got != "[192.0.2.5 203.0.113.1 203.0.113.2 203.0.113.3 127.0.0.1] <nil>" {
 		t.Error("the order is", got)
 	}
 	for _, c := range [][3]string{
@@ -232,7 +241,8 @@ func TestInterfaceFilter(t *testing.T) {
 		{"eth9", "", "leaves no interface"},
 		{"192.0.2.0/99", "", "is not an interface name"},
 	} {
-		if got := fmt.Sprint(filterAddresses(all, strings.Fields(c[0]), strings.Fields(c[1]))); !strings.Contains(got, c[2]) {
+		got := fmt.Sprint(filterAddresses(all, strings.Fields(c[0]), strings.Fields(c[1])))
+		if !strings.Contains(got, c[2]) {
 			t.Errorf("include %q, exclude %q: %s", c[0], c[1], got)
 		}
 	}

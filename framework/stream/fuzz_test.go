@@ -23,7 +23,7 @@ func (e *echo) Deliver(_ int, h btl.Header, payload []byte) {
 	e.out = append(appendPrefix(e.out, h, len(payload)), payload...)
 }
 
-// However a stream is cut, its frames come out as they went in, and memory follows what has arrived.
+// However a stream is cut up, its frames come out as they went in, and the buffer grows only with what has arrived.
 func FuzzWire(f *testing.F) {
 	frame := append(appendPrefix(nil, btl.Header{A: 1, B: 2, C: 3}, 5), "hello"...)
 	f.Add(slices.Repeat(frame, 3), uint8(6))
@@ -31,8 +31,9 @@ func FuzzWire(f *testing.F) {
 	f.Add(bytes.Repeat([]byte{0xff}, 40), uint8(200))
 	f.Fuzz(func(t *testing.T, data []byte, step uint8) {
 		w, sink := newWire(nil, 1), &echo{}
-		for piece := range slices.Chunk(data, int(step)+1) {
-			if w.in = append(w.in, piece...); w.deliver(sink) != nil {
+		for chunk := range slices.Chunk(data, int(step)+1) {
+			w.in = append(w.in, chunk...)
+			if w.deliver(sink) != nil {
 				return
 			}
 		}
@@ -42,7 +43,7 @@ func FuzzWire(f *testing.F) {
 	})
 }
 
-// A script is a peer that says what it is told to.
+// A script is a connection that reads prepared bytes and discards what is written to it.
 type script struct {
 	net.Conn
 	says io.Reader
@@ -51,7 +52,7 @@ type script struct {
 func (s script) Read(b []byte) (int, error) { return s.says.Read(b) }
 func (script) Write(b []byte) (int, error)  { return len(b), nil }
 
-// Nothing that is said without the secret gets through, on either side.
+// Without the secret, no input passes the handshake on either side.
 func FuzzHandshake(f *testing.F) {
 	f.Add([]byte("GET / HTTP/1.1\r\n\r\n"))
 	f.Add(append([]byte("mca\x01\x01"), make([]byte, 100)...))

@@ -17,10 +17,9 @@ import (
 //	dialler   its proof
 //	listener  a verdict
 //
-// A proof is an HMAC under the job's secret of all that came before, of who
-// gives it and of what the link is for, so it is good for nothing else. A
-// dialler may try many addresses at once, since it commits to one only by
-// sending its proof.
+// A proof is an HMAC under the job's secret. It covers the greeting, the nonces, the role of its
+// sender and the purpose of the link, so it cannot be reused elsewhere. A dialler may try many
+// addresses at once, because it commits to one only by sending its proof.
 
 var magic = [4]byte{'m', 'c', 'a', 1}
 
@@ -40,15 +39,15 @@ type verdict byte
 
 const (
 	accepted verdict = 'y'
-	crossed  verdict = 'x' // the listener's own dial is the one that survives
+	crossed  verdict = 'x' // The dials have crossed, and the listener's own dial survives.
 )
 
-var errStranger = errors.New("the other end is not the expected member of this job")
+var errNotMember = errors.New("the other end is not the expected member of this job")
 
 func (c *Config) proof(role string, g greeting, nonce [16]byte) []byte {
 	mac := hmac.New(sha256.New, c.Secret)
 	mac.Write([]byte(role + "\x00" + c.Purpose + "\x00" + c.Job + "\x00"))
-	_ = binary.Write(mac, binary.LittleEndian, g) // a hash takes every write
+	_ = binary.Write(mac, binary.LittleEndian, g) // Writing to a hash never fails.
 	mac.Write(nonce[:])
 	return mac.Sum(nil)
 }
@@ -65,11 +64,12 @@ func (c *Config) greet(conn net.Conn, peer int) (proof []byte, err error) {
 		return nil, err
 	}
 	if !hmac.Equal(ch.Proof[:], c.proof("listener", g, ch.Nonce)) {
-		return nil, errStranger
+		return nil, errNotMember
 	}
 	return c.proof("dialler", g, ch.Nonce), nil
 }
 
+// commit sends the dialler's proof and reads the listener's verdict.
 func commit(conn net.Conn, proof []byte) (verdict, error) {
 	if _, err := conn.Write(proof); err != nil {
 		return 0, err
@@ -79,19 +79,19 @@ func commit(conn net.Conn, proof []byte) (verdict, error) {
 	return verdict(v[0]), err
 }
 
-// answer is the listener's side, up to the verdict. It returns who dialled.
+// answer runs the listener's side of the handshake, up to the verdict. It returns the rank that dialled.
 func (c *Config) answer(conn net.Conn) (peer int, err error) {
 	var g greeting
 	if err := binary.Read(conn, binary.LittleEndian, &g); err != nil {
 		return 0, err
 	}
 	if g.Magic != magic {
-		return 0, errStranger
+		return 0, errNotMember
 	}
 	var ch challenge
 	if g.To != int64(c.Rank) || g.Epoch != int64(c.Epoch) || g.From == g.To || g.From >= int64(c.Size) {
 		// An empty proof tells a dialler with the wrong address not to retry it.
-		return 0, errors.Join(errStranger, binary.Write(conn, binary.LittleEndian, ch))
+		return 0, errors.Join(errNotMember, binary.Write(conn, binary.LittleEndian, ch))
 	}
 	rand.Read(ch.Nonce[:])
 	copy(ch.Proof[:], c.proof("listener", g, ch.Nonce))
@@ -103,7 +103,7 @@ func (c *Config) answer(conn net.Conn) (peer int, err error) {
 		return 0, err
 	}
 	if !hmac.Equal(proof, c.proof("dialler", g, ch.Nonce)) {
-		return 0, errStranger
+		return 0, errNotMember
 	}
 	return int(g.From), nil
 }

@@ -32,8 +32,8 @@ type interfaceAddress struct {
 // hostOnly are the prefixes of the interfaces that container and VM managers make on every host.
 var hostOnly = []string{"docker", "podman", "virbr", "lxcbr", "lxdbr", "cni", "br-", "veth", "vboxnet", "vmnet"}
 
-// doubt is higher the less likely it is that another host reaches the address.
-func (a interfaceAddress) doubt() int {
+// unlikeliness is higher the less likely it is that another host reaches the address.
+func (a interfaceAddress) unlikeliness() int {
 	switch {
 	case a.addr.IsLoopback():
 		return 4
@@ -42,7 +42,7 @@ func (a interfaceAddress) doubt() int {
 	case a.addr.IsLinkLocalUnicast(),
 		slices.ContainsFunc(hostOnly, func(prefix string) bool { return strings.HasPrefix(a.name, prefix) }):
 		return 2
-	case a.flags&net.FlagPointToPoint != 0: // a VPN
+	case a.flags&net.FlagPointToPoint != 0: // This is usually a VPN.
 		return 1
 	}
 	return 0
@@ -59,11 +59,12 @@ func hostAddresses() ([]interfaceAddress, error) {
 	for _, ifc := range interfaces {
 		addrs, err := ifc.Addrs()
 		if err != nil || ifc.Flags&net.FlagUp == 0 {
-			continue // it may have just gone away
+			continue // The interface is down, or has just gone away.
 		}
 		for _, a := range addrs {
-			// A link-local address means nothing without the dialler's own zone.
-			if p, err := netip.ParsePrefix(a.String()); err == nil && (p.Addr().Is4() || !p.Addr().IsLinkLocalUnicast()) {
+			// An IPv6 link-local address is useless without a zone, which only the dialler could supply.
+			p, err := netip.ParsePrefix(a.String())
+			if err == nil && (p.Addr().Is4() || !p.Addr().IsLinkLocalUnicast()) {
 				found = append(found, interfaceAddress{ifc.Name, p.Addr(), ifc.Flags})
 			}
 		}
@@ -83,18 +84,22 @@ func allowedAddresses(set *params.Set) ([]netip.Addr, error) {
 func filterAddresses(all []interfaceAddress, include, exclude []string) ([]netip.Addr, error) {
 	for _, pattern := range slices.Concat(include, exclude) {
 		_, badGlob := path.Match(pattern, "")
-		if _, badPrefix := netip.ParsePrefix(pattern); badGlob != nil || badPrefix != nil && strings.Contains(pattern, "/") {
-			return nil, params.Errorf("%q in net_if_include or net_if_exclude is not an interface name, a glob or a CIDR", pattern)
+		_, badPrefix := netip.ParsePrefix(pattern)
+		if badGlob != nil || badPrefix != nil && strings.Contains(pattern, "/") {
+			return nil, params.Errorf("%q in net_if_include or net_if_exclude "+
+				"is not an interface name, a glob or a CIDR", pattern)
 		}
 	}
 	var allowed []netip.Addr
-	for _, a := range slices.SortedStableFunc(slices.Values(all), func(a, b interfaceAddress) int { return a.doubt() - b.doubt() }) {
+	likeliestFirst := func(a, b interfaceAddress) int { return a.unlikeliness() - b.unlikeliness() }
+	for _, a := range slices.SortedStableFunc(slices.Values(all), likeliestFirst) {
 		if (len(include) == 0 || slices.ContainsFunc(include, a.matches)) && !slices.ContainsFunc(exclude, a.matches) {
 			allowed = append(allowed, a.addr)
 		}
 	}
 	if len(include) > 0 && len(allowed) == 0 {
-		return nil, params.Errorf("net_if_include=%s leaves no interface to use; this host has %v", strings.Join(include, ","), all)
+		return nil, params.Errorf("net_if_include=%s leaves no interface to use; this host has %v",
+			strings.Join(include, ","), all)
 	}
 	return allowed, nil
 }
@@ -103,6 +108,6 @@ func (a interfaceAddress) matches(pattern string) bool {
 	if prefix, err := netip.ParsePrefix(pattern); err == nil {
 		return prefix.Contains(a.addr)
 	}
-	named, _ := path.Match(pattern, a.name) // checked by filterAddresses
+	named, _ := path.Match(pattern, a.name) // The pattern was validated in filterAddresses.
 	return named || pattern == a.addr.String()
 }

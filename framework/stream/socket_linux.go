@@ -22,7 +22,7 @@ import (
 type socket struct {
 	fd      int
 	watched bool
-	stop    func() // ends the relay, if there is one
+	stop    func() // It ends the relay, if there is one.
 	parts   [2]unix.Iovec
 	header  unix.Msghdr
 }
@@ -45,16 +45,17 @@ func detach(conn net.Conn) (*socket, error) {
 	if err = errors.Join(err, dupErr); err == nil && withinHost(conn) {
 		// Nothing is congested within a host, but the system's default, such as BBR, may pace packets all the same.
 		// Reno does not, and every kernel has it.
-		_ = unix.SetsockoptString(s.fd, unix.IPPROTO_TCP, unix.TCP_CONGESTION, "reno") // the default works too
+		// If this fails, the default still works.
+		_ = unix.SetsockoptString(s.fd, unix.IPPROTO_TCP, unix.TCP_CONGESTION, "reno")
 	}
 	return s, err
 }
 
 // withinHost reports whether conn is a TCP connection whose packets never leave this host.
 func withinHost(conn net.Conn) bool {
-	near, _ := conn.LocalAddr().(*net.TCPAddr)
-	far, _ := conn.RemoteAddr().(*net.TCPAddr)
-	return near != nil && far != nil && (far.IP.IsLoopback() || far.IP.Equal(near.IP))
+	local, _ := conn.LocalAddr().(*net.TCPAddr)
+	remote, _ := conn.RemoteAddr().(*net.TCPAddr)
+	return local != nil && remote != nil && (remote.IP.IsLoopback() || remote.IP.Equal(local.IP))
 }
 
 func relay(conn net.Conn) (*socket, error) {
@@ -69,7 +70,7 @@ func relay(conn net.Conn) (*socket, error) {
 	}
 	var wg sync.WaitGroup
 	pump := func(dst io.Writer, src io.Reader) {
-		_, _ = io.Copy(dst, src) // the btl sees any failure as the end of the connection
+		_, _ = io.Copy(dst, src) // The btl sees any failure as the end of the connection.
 		hangUp()
 	}
 	wg.Go(func() { pump(conn, inner) })
@@ -86,23 +87,25 @@ func (s *socket) transfer(call uintptr, a, b []byte) (int, syscall.Errno) {
 	s.parts[1].SetLen(len(b))
 	s.header.Iov = &s.parts[0]
 	s.header.SetIovlen(len(s.parts))
-	n, _, errno := unix.RawSyscall(call, uintptr(s.fd), uintptr(unsafe.Pointer(&s.header)), unix.MSG_DONTWAIT|unix.MSG_NOSIGNAL)
+	n, _, errno := unix.RawSyscall(call, uintptr(s.fd), uintptr(unsafe.Pointer(&s.header)),
+		unix.MSG_DONTWAIT|unix.MSG_NOSIGNAL)
 	s.parts = [2]unix.Iovec{}
 	return int(n), errno
 }
 
-// plain is transfer for one buffer, which costs the kernel less.
-func (s *socket) plain(call uintptr, b []byte) (int, syscall.Errno) {
-	n, _, errno := unix.RawSyscall6(call, uintptr(s.fd), uintptr(unsafe.Pointer(unsafe.SliceData(b))), uintptr(len(b)), unix.MSG_DONTWAIT|unix.MSG_NOSIGNAL, 0, 0)
+// transferOne is like transfer for a single buffer, which costs the kernel less.
+func (s *socket) transferOne(call uintptr, b []byte) (int, syscall.Errno) {
+	n, _, errno := unix.RawSyscall6(call, uintptr(s.fd), uintptr(unsafe.Pointer(unsafe.SliceData(b))), uintptr(len(b)),
+		unix.MSG_DONTWAIT|unix.MSG_NOSIGNAL, 0, 0)
 	return int(n), errno
 }
 
 // write sends as much of a and then b as the kernel takes now.
 func (s *socket) write(a, b []byte) (int, error) {
 	if len(b) == 0 {
-		return outcome(s.plain(unix.SYS_SENDTO, a))
+		return ioResult(s.transferOne(unix.SYS_SENDTO, a))
 	}
-	return outcome(s.transfer(unix.SYS_SENDMSG, a, b))
+	return ioResult(s.transfer(unix.SYS_SENDMSG, a, b))
 }
 
 // read fills a and then b with what has arrived.
@@ -112,15 +115,15 @@ func (s *socket) read(a, b []byte) (int, error) {
 	if len(a) > 0 {
 		n, errno = s.transfer(unix.SYS_RECVMSG, a, b)
 	} else {
-		n, errno = s.plain(unix.SYS_RECVFROM, b)
+		n, errno = s.transferOne(unix.SYS_RECVFROM, b)
 	}
 	if n == 0 && errno == 0 {
 		return 0, errClosed
 	}
-	return outcome(n, errno)
+	return ioResult(n, errno)
 }
 
-func outcome(n int, errno syscall.Errno) (int, error) {
+func ioResult(n int, errno syscall.Errno) (int, error) {
 	switch errno {
 	case 0:
 		return n, nil
@@ -147,7 +150,7 @@ func newPoller(func()) (*poller, error) {
 
 func (*poller) add(conn net.Conn, _ int) (*socket, error) { return detach(conn) }
 
-// watch has the poller report what s can read, and perhaps room to write.
+// watch makes the poller report when s is readable and, if writes is set, when it is writable.
 func (p *poller) watch(s *socket, peer int, writes bool) error {
 	op, event := unix.EPOLL_CTL_ADD, unix.EpollEvent{Events: unix.EPOLLIN, Fd: int32(peer)}
 	if s.watched {
@@ -162,14 +165,15 @@ func (p *poller) watch(s *socket, peer int, writes bool) error {
 
 func (p *poller) ignore(s *socket) {
 	if s.watched {
-		_ = unix.EpollCtl(p.fd, unix.EPOLL_CTL_DEL, s.fd, nil) // fails only if watch did
+		_ = unix.EpollCtl(p.fd, unix.EPOLL_CTL_DEL, s.fd, nil) // This fails only if watch did.
 		s.watched = false
 	}
 }
 
 // readable yields the peers whose sockets have something to read.
 func (p *poller) readable(yield func(peer int) bool) {
-	n, _, errno := unix.RawSyscall6(unix.SYS_EPOLL_PWAIT, uintptr(p.fd), uintptr(unsafe.Pointer(&p.events[0])), uintptr(len(p.events)), 0, 0, 0)
+	n, _, errno := unix.RawSyscall6(unix.SYS_EPOLL_PWAIT, uintptr(p.fd),
+		uintptr(unsafe.Pointer(&p.events[0])), uintptr(len(p.events)), 0, 0, 0)
 	if errno != 0 {
 		return
 	}
@@ -184,7 +188,8 @@ func (p *poller) arm() (fd int, idle bool) { return p.fd, true }
 
 // remove closes the socket.
 func (p *poller) remove(s *socket) {
-	p.ignore(s) // closing would not, while a child between fork and exec holds a copy
+	// Closing the descriptor would not unregister it while a child between fork and exec holds a copy.
+	p.ignore(s)
 	unix.Close(s.fd)
 	s.stop()
 }

@@ -12,23 +12,23 @@ import (
 // ends is a connection that has nothing but addresses.
 type ends struct {
 	net.Conn
-	near, far net.Addr
+	local, remote net.Addr
 }
 
-func (e ends) LocalAddr() net.Addr  { return e.near }
-func (e ends) RemoteAddr() net.Addr { return e.far }
+func (e ends) LocalAddr() net.Addr  { return e.local }
+func (e ends) RemoteAddr() net.Addr { return e.remote }
 
 func TestWithinHost(t *testing.T) {
 	at := func(ip string) net.Addr { return &net.TCPAddr{IP: net.ParseIP(ip)} }
 	for e, want := range map[ends]bool{
-		{near: at("127.0.0.1"), far: at("127.0.1.1")}: true,
-		{near: at("::1"), far: at("::1")}:             true,
-		{near: at("192.0.2.1"), far: at("192.0.2.1")}: true,
-		{near: at("192.0.2.1"), far: at("192.0.2.2")}: false,
-		{near: &net.UnixAddr{}, far: &net.UnixAddr{}}: false,
+		{local: at("127.0.0.1"), remote: at("127.0.1.1")}: true,
+		{local: at("::1"), remote: at("::1")}:             true,
+		{local: at("192.0.2.1"), remote: at("192.0.2.1")}: true,
+		{local: at("192.0.2.1"), remote: at("192.0.2.2")}: false,
+		{local: &net.UnixAddr{}, remote: &net.UnixAddr{}}: false,
 	} {
 		if withinHost(e) != want {
-			t.Errorf("from %v to %v: want %v", e.near, e.far, want)
+			t.Errorf("from %v to %v: want %v", e.local, e.remote, want)
 		}
 	}
 }

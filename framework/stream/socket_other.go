@@ -10,8 +10,8 @@ import (
 	"sync/atomic"
 )
 
-// Without epoll, two goroutines stand in for the kernel: they block on a
-// connection, and trade its bytes with the btl through buffers that never do.
+// Without epoll, two goroutines for each connection do the blocking reads and writes. They exchange
+// the bytes with the btl through buffers, so that the btl itself never blocks.
 
 const socketBuffer = 256 << 10
 
@@ -48,14 +48,15 @@ func (s *socket) read(a, b []byte) (int, error) {
 	}
 	n := copy(a, s.in)
 	n += copy(b, s.in[n:])
-	if s.in = s.in[n:]; len(s.in) > 0 || s.readErr != nil {
-		s.poller.news.Store(true)
+	s.in = s.in[n:]
+	if len(s.in) > 0 || s.readErr != nil {
+		s.poller.activity.Store(true)
 	}
 	s.changed.Broadcast()
 	return n, nil
 }
 
-// await returns with the lock held, and false if the socket is closed.
+// await waits until ready holds, or returns false if the socket is closed. It returns with the lock held.
 func (s *socket) await(ready func() bool) bool {
 	for s.mu.Lock(); !ready() && !s.closed; {
 		s.changed.Wait()
@@ -74,7 +75,7 @@ func (s *socket) receive() {
 		s.mu.Lock()
 		s.in, s.readErr = buf[:n], err
 		s.mu.Unlock()
-		s.poller.announce()
+		s.poller.notify()
 	}
 }
 
@@ -83,7 +84,7 @@ func (s *socket) send() {
 	for buf := []byte(nil); s.await(func() bool { return len(s.out) > 0 && s.writeErr == nil }); {
 		buf, s.out = s.out, buf[:0]
 		s.mu.Unlock()
-		s.poller.announce()
+		s.poller.notify()
 		_, err := s.conn.Write(buf)
 		s.mu.Lock()
 		s.writeErr = err
@@ -93,15 +94,15 @@ func (s *socket) send() {
 
 // A poller is a set of sockets, which wake the rank themselves.
 type poller struct {
-	wake  func()
-	news  atomic.Bool // since the rank last meant to sleep
-	peers []int
+	wake     func()
+	activity atomic.Bool // It is set if anything has happened since the last call to arm.
+	peers    []int
 }
 
 func newPoller(wake func()) (*poller, error) { return &poller{wake: wake}, nil }
 
-func (p *poller) announce() {
-	p.news.Store(true)
+func (p *poller) notify() {
+	p.activity.Store(true)
 	p.wake()
 }
 
@@ -125,7 +126,7 @@ func (p *poller) readable(yield func(peer int) bool) {
 	}
 }
 
-func (p *poller) arm() (fd int, idle bool) { return -1, !p.news.Swap(false) }
+func (p *poller) arm() (fd int, idle bool) { return -1, !p.activity.Swap(false) }
 
 // remove closes the socket.
 func (*poller) remove(s *socket) {

@@ -28,7 +28,7 @@ type Transport interface {
 	Close() error
 }
 
-// Socket returns conn's socket if conn is nothing more than that, or nil.
+// Socket returns conn's socket if conn is a plain TCP or Unix connection, and otherwise nil.
 func Socket(conn net.Conn) syscall.Conn {
 	switch c := conn.(type) {
 	case *net.TCPConn:

@@ -21,8 +21,8 @@ var portRange = params.String(params.Spec{
 })
 
 type tcp struct {
-	addresses   func() ([]netip.Addr, error) // that the interface parameters allow
-	first, last int                          // ports
+	addresses   func() ([]netip.Addr, error) // It returns the addresses that the interface parameters allow.
+	first, last int                          // These bound the range of ports.
 }
 
 // TCP returns the transport of the tcp components, set up by the net_* parameters.
@@ -35,7 +35,8 @@ func TCP(set *params.Set) (Transport, error) {
 		}
 	}
 	if ports := portRange.Get(set); ports != "" {
-		if t.first, t.last = parsePorts(ports); t.first == 0 {
+		t.first, t.last = parsePorts(ports)
+		if t.first == 0 {
 			entry, _ := set.Lookup(portRange.Name)
 			return nil, params.Errorf("bad value in %s: want FIRST-LAST, between 1 and 65535", entry.Setting)
 		}
@@ -43,7 +44,7 @@ func TCP(set *params.Set) (Transport, error) {
 	return t, nil
 }
 
-// parsePorts returns zeros unless text is a port or a range of them.
+// parsePorts parses a port or a range of ports. It returns zeros if text is neither.
 func parsePorts(text string) (first, last int) {
 	low, high, isRange := strings.Cut(strings.ReplaceAll(text, ":", "-"), "-")
 	if !isRange {

@@ -14,8 +14,8 @@ const (
 	batchLimit = 32 << 10
 	// joinLimit is the longest payload that is cheaper to copy behind its prefix than to write from where it is.
 	joinLimit = 1 << 10
-	// readAhead is how much is read before the next header is known. What it
-	// catches of a long payload has to be copied into place.
+	// readAhead is how many bytes are read before the next header is known. Any part of a long payload
+	// among them has to be copied to its receive buffer.
 	readAhead = 8 << 10
 )
 
@@ -26,16 +26,16 @@ var errClosed = errors.New("it closed the connection")
 type wire struct {
 	socket  *socket
 	peer    int
-	blocked bool // there was no room to write
+	blocked bool // The last write found no room.
 	lost    bool
 
-	out     []byte // batched frames, then the prefix of the frame being sent
-	staged  bool   // that prefix is in out
-	written int    // of out and the payload together
+	out     []byte // It holds the batched frames, and then the prefix of the frame being sent.
+	staged  bool   // It is set once that prefix is in out.
+	written int    // It counts the bytes written, from out and the payload together.
 
-	in      []byte // read and not yet delivered
+	in      []byte // It holds bytes that have been read but not yet delivered.
 	header  btl.Header
-	landing []byte // where the payload of header is going, if straight to its receiver
+	landing []byte // It is the receive buffer for header's payload, if that is read directly into one.
 	landed  int
 }
 
@@ -55,7 +55,9 @@ func parsePrefix(b []byte) (h btl.Header, size int, err error) {
 		err = errors.New("a frame is shorter than its header")
 	}
 	b = b[lengthSize:]
-	h = btl.Header{A: binary.LittleEndian.Uint64(b), B: binary.LittleEndian.Uint64(b[8:]), C: binary.LittleEndian.Uint64(b[16:])}
+	h = btl.Header{
+		A: binary.LittleEndian.Uint64(b), B: binary.LittleEndian.Uint64(b[8:]), C: binary.LittleEndian.Uint64(b[16:]),
+	}
 	return h, size - headerSize, err
 }
 
@@ -78,7 +80,8 @@ func (w *wire) send(h btl.Header, payload []byte) (bool, error) {
 	}
 	fromOut := min(w.written, len(w.out))
 	n, err := w.socket.write(w.out[fromOut:], payload[w.written-fromOut:])
-	if w.written += n; w.written < len(w.out)+len(payload) {
+	w.written += n
+	if w.written < len(w.out)+len(payload) {
 		return false, err
 	}
 	w.out, w.staged, w.written = w.out[:0], false, 0
@@ -89,7 +92,7 @@ func (w *wire) receive(sink btl.Sink) (progress bool, err error) {
 	rest := w.landing[w.landed:]
 	room := w.in[len(w.in):cap(w.in)]
 	if w.landing != nil {
-		room = room[:prefixSize] // another long payload is likely to follow
+		room = room[:prefixSize] // Another long payload is likely to follow, so only its prefix is read ahead.
 	}
 	n, err := w.socket.read(rest, room)
 	if n == 0 {
@@ -118,10 +121,12 @@ func (w *wire) deliver(sink btl.Sink) error {
 		}
 		body := data[prefixSize:]
 		if len(body) < size {
-			if w.landing = sink.Landing(w.peer, h, size); w.landing != nil {
+			w.landing = sink.Landing(w.peer, h, size)
+			if w.landing != nil {
 				w.header, w.landed, data = h, copy(w.landing, body), nil
 			} else {
-				need = min(prefixSize+size, 2*len(data)) // grow with what arrives, not with what is claimed
+				// The buffer grows with the bytes that arrive, not with the size that the frame claims.
+				need = min(prefixSize+size, 2*len(data))
 			}
 			break
 		}

@@ -1,5 +1,4 @@
-// Package self is the btl from a rank to itself. It is the smallest whole btl,
-// and a good one to read first.
+// Package self is the btl from a rank to itself. It is the smallest complete btl, and a good one to read first.
 package self
 
 import (
@@ -10,7 +9,7 @@ import (
 	"github.com/mca/mca/framework/btl"
 )
 
-// Component is btl self.
+// Component is the self btl component.
 var Component = btl.Component{
 	Name:        "self",
 	Description: "from a rank to itself",
@@ -20,10 +19,10 @@ var Component = btl.Component{
 
 func init() { btl.Framework.Register(Component) }
 
-// capacity is how much waits for a poll before Send refuses more.
+// capacity is how many bytes may wait for a Poll before Send refuses more.
 const capacity = 128 << 10
 
-// A batch is frames with their payloads end to end.
+// A batch holds frames, with their payloads stored end to end in bytes.
 type batch struct {
 	frames []frame
 	bytes  []byte

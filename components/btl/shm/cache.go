@@ -11,14 +11,13 @@ import (
 	"github.com/mca/mca/framework/shmem"
 )
 
-// The registration cache has two sides. A rank that exposes a buffer of its
-// memory.Space is its lender; a peer maps the buffer's file once, and from then
-// on copies without the kernel. A file is known by a serial number that is never
-// reused, so a stale entry can waste memory but never be hit. When the buffer is
-// released, the lender tells the peers to unmap it.
+// The registration cache has two sides. A rank exports a buffer of its memory.Space. A peer maps the
+// buffer's file once, and from then on copies without a system call. Each file has a serial number
+// that is never reused, so a stale entry can waste memory but can never be hit. When the buffer is
+// released, the exporter sends an invalidation, which tells the peers to unmap it.
 
-// A loan is the part of a btl.Remote after the address.
-type loan struct {
+// A remoteKey tells a peer how to map an exported buffer. In a btl.Remote it follows the address.
+type remoteKey struct {
 	serial, fd int
 	inode      uint64
 	offset     int
@@ -26,74 +25,77 @@ type loan struct {
 
 const fdBits = 24
 
-func (l loan) remote(address uint64) btl.Remote {
+func (l remoteKey) remote(address uint64) btl.Remote {
 	return btl.Remote{address, uint64(l.serial)<<fdBits | uint64(l.fd), l.inode, uint64(l.offset)}
 }
 
-func loanOf(r btl.Remote) loan {
-	return loan{int(r[1] >> fdBits), int(r[1] & (1<<fdBits - 1)), r[2], int(r[3])}
+func remoteKeyOf(r btl.Remote) remoteKey {
+	return remoteKey{int(r[1] >> fdBits), int(r[1] & (1<<fdBits - 1)), r[2], int(r[3])}
 }
 
-// A lender is a memory.Subscriber, so it is called from any goroutine.
-type lender struct {
+// An exporter records which peers may have mapped each of this rank's buffers. It is a
+// memory.Subscriber, so it is called from any goroutine.
+type exporter struct {
 	wake    func()
-	pending atomic.Bool // recalls is not empty
+	pending atomic.Bool // It is set while invalidations is not empty.
 
-	mu      sync.Mutex
-	lent    map[uintptr]*lending // by the mapping's address
-	recalls []cacheKey           // each with the peer to tell
+	mu            sync.Mutex
+	exported      map[uintptr]*export // The key is the mapping's address.
+	invalidations []cacheKey          // Each names the peer to tell and the file to unmap.
 }
 
-type lending struct {
+// An export is one buffer and the peers to which it has been exposed.
+type export struct {
 	serial int
 	peers  []int
 }
 
-func (l *lender) lend(f memory.File, peer int) {
+func (l *exporter) record(f memory.File, peer int) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	entry := l.lent[f.Region.Addr]
+	entry := l.exported[f.Region.Addr]
 	if entry == nil || entry.serial != f.Serial {
-		entry = &lending{serial: f.Serial}
-		l.lent[f.Region.Addr] = entry
+		entry = &export{serial: f.Serial}
+		l.exported[f.Region.Addr] = entry
 	}
 	if !slices.Contains(entry.peers, peer) {
 		entry.peers = append(entry.peers, peer)
 	}
 }
 
-func (*lender) Mapped(memory.Region) {}
+func (*exporter) Mapped(memory.Region) {}
 
-func (l *lender) Released(r memory.Region) {
+func (l *exporter) Released(r memory.Region) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if entry := l.lent[r.Addr]; entry != nil {
+	if entry := l.exported[r.Addr]; entry != nil {
 		for _, peer := range entry.peers {
-			l.recalls = append(l.recalls, cacheKey{peer, entry.serial})
+			l.invalidations = append(l.invalidations, cacheKey{peer, entry.serial})
 		}
-		delete(l.lent, r.Addr)
+		delete(l.exported, r.Addr)
 		l.pending.Store(true)
 		l.wake()
 	}
 }
 
-// recallBit, in the writer of a ring's message, marks one that is shm's own.
-const recallBit = 1 << 23
+// invalidateBit is set in the writer field of a ring message to mark an invalidation, which is not a frame.
+const invalidateBit = 1 << 23
 
-// recall tells peers of releases, as far as their rings have room.
-func (m *module) recall() {
-	l := m.lender
+// sendInvalidations tells peers of released buffers. Invalidations that do not fit in a ring stay queued.
+func (m *module) sendInvalidations() {
+	l := m.exporter
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.recalls = slices.DeleteFunc(l.recalls, func(k cacheKey) bool {
+	l.invalidations = slices.DeleteFunc(l.invalidations, func(k cacheKey) bool {
 		n := m.neighbour(k.peer)
-		pushed, wake := n.ring.Push((m.host.Rank-m.lowest)|recallBit, shmem.Header{A: uint64(k.serial)}, nil)
+		pushed, wake := n.ring.Push((m.host.Rank-m.lowestRank)|invalidateBit,
+			shmem.Header{A: uint64(k.serial)}, nil)
 		if !pushed || wake {
 			m.afterPush(n, pushed, 0)
 		}
 		return pushed
 	})
-	l.pending.Store(len(l.recalls) > 0)
+	l.pending.Store(len(l.invalidations) > 0)
 }
 
 type cacheKey struct{ peer, serial int }
@@ -102,24 +104,25 @@ type cacheKey struct{ peer, serial int }
 type cache struct {
 	limit   int
 	entries map[cacheKey]cached
-	recent  list.List // of cacheKeys, the most recently used first
+	recent  list.List // It holds cacheKeys, with the most recently used first.
 
 	hits, misses, evictions uint64
 }
 
 type cached struct {
-	mem []byte // nil if the file could not be mapped
+	mem []byte // It is nil if the file could not be mapped.
 	use *list.Element
 }
 
-// get returns the whole of a lent file, or nil.
-func (c *cache) get(peer, pid int, l loan) []byte {
+// get returns the mapping of a peer's whole file, and maps it if necessary. It returns nil if it cannot.
+func (c *cache) get(peer, pid int, l remoteKey) []byte {
 	key := cacheKey{peer, l.serial}
 	if l.serial == 0 || c.limit == 0 {
 		return nil
 	}
 	if entry, ok := c.entries[key]; ok {
-		if c.recent.MoveToFront(entry.use); entry.mem != nil {
+		c.recent.MoveToFront(entry.use)
+		if entry.mem != nil {
 			c.hits++
 		}
 		return entry.mem
@@ -129,16 +132,16 @@ func (c *cache) get(peer, pid int, l loan) []byte {
 		oldest, _ := c.recent.Back().Value.(cacheKey)
 		c.evict(oldest)
 	}
-	c.entries[key] = cached{mapLent(pid, l), c.recent.PushFront(key)}
+	c.entries[key] = cached{mapPeerFile(pid, l), c.recent.PushFront(key)}
 	return c.entries[key].mem
 }
 
-// peek is get for a file that get has just been asked for.
-func (c *cache) peek(peer int, l loan) []byte { return c.entries[cacheKey{peer, l.serial}].mem }
+// peek returns the mapping that get has just made or found, without counting a use.
+func (c *cache) peek(peer int, l remoteKey) []byte { return c.entries[cacheKey{peer, l.serial}].mem }
 
 func (c *cache) evict(key cacheKey) {
 	if entry, ok := c.entries[key]; ok {
-		unmapLent(entry.mem)
+		unmapPeerFile(entry.mem)
 		c.recent.Remove(entry.use)
 		delete(c.entries, key)
 		c.evictions++
@@ -152,5 +155,7 @@ func (c *cache) close() {
 }
 
 func (m *module) Counters() map[string]uint64 {
-	return map[string]uint64{"cache_hits": m.cache.hits, "cache_misses": m.cache.misses, "cache_evictions": m.cache.evictions}
+	return map[string]uint64{
+		"cache_hits": m.cache.hits, "cache_misses": m.cache.misses, "cache_evictions": m.cache.evictions,
+	}
 }

@@ -8,20 +8,20 @@ import (
 	"sync"
 )
 
-// A bell is how a rank that sleeps is woken: a UDP port on loopback. A datagram
-// carries nothing, so a stranger who rings only causes a poll.
-type bell struct {
+// A doorbell wakes a sleeping rank. It is a UDP port on loopback. A datagram carries no data, so one
+// from outside the job causes only a needless poll.
+type doorbell struct {
 	conn      *net.UDPConn
 	listening sync.WaitGroup
 }
 
-type bellName [2]byte
+type doorbellName [2]byte
 
 var loopback = net.IPv4(127, 0, 0, 1)
 
-// newBell makes a bell and writes its name.
-func newBell(name *bellName, wake func()) (b *bell, err error) {
-	b = new(bell)
+// newDoorbell makes a doorbell and stores its address in name.
+func newDoorbell(name *doorbellName, wake func()) (b *doorbell, err error) {
+	b = new(doorbell)
 	if b.conn, err = net.ListenUDP("udp4", &net.UDPAddr{IP: loopback}); err != nil {
 		return nil, err
 	}
@@ -35,15 +35,15 @@ func newBell(name *bellName, wake func()) (b *bell, err error) {
 	return b, nil
 }
 
-// ring wakes a peer. If that fails the peer is gone.
-func (b *bell) ring(name *bellName) {
+// ring wakes a peer. If that fails, the peer is gone.
+func (b *doorbell) ring(name *doorbellName) {
 	_, _ = b.conn.WriteToUDP([]byte{0}, &net.UDPAddr{IP: loopback, Port: int(binary.LittleEndian.Uint16(name[:]))})
 }
 
-// silence takes in the rings so far, and returns the descriptor that shows the next.
-func (*bell) silence() int { return -1 }
+// clear returns no descriptor, because the listening goroutine reads the datagrams and wakes the rank.
+func (*doorbell) clear() int { return -1 }
 
-func (b *bell) close() error {
+func (b *doorbell) close() error {
 	defer b.listening.Wait()
 	return b.conn.Close()
 }

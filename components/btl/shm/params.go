@@ -18,21 +18,25 @@ var (
 	})
 	eagerLimit = params.Size(params.Spec{
 		Name: "btl_shm_eager_limit", Default: "64k", Min: "1k", Max: "1M", Level: params.Tuner, Uniform: true,
-		Help: "The largest message that shm sends without waiting for its receiver. At most a quarter of the ring is used.",
+		Help: "The largest message that shm sends without waiting for its receiver. " +
+			"At most a quarter of the ring is used.",
 	})
 	copyMode = params.Enum(params.Spec{
-		Name: "btl_shm_copy", Default: modeAuto, Choices: []string{modeAuto, modeRing, modeCMA, modeProcMem}, Level: params.Tuner, Uniform: true,
+		Name: "btl_shm_copy", Default: modeAuto, Choices: []string{modeAuto, modeRing, modeCMA, modeProcMem},
+		Level: params.Tuner, Uniform: true,
 		Help: "How long messages move: through the ring, by process_vm_readv and writev (cma) or by /proc/<pid>/mem. " +
 			"auto uses cma above btl_shm_ring_limit where the kernel allows it, and otherwise the ring.",
 	})
 	ringLimit = params.Size(params.Spec{
 		Name: "btl_shm_ring_limit", Default: "0", Level: params.Tuner, Uniform: true,
-		Help: "Under btl_shm_copy=auto, the longest message that goes through the ring, eagerly or not, if cma could take it. " +
+		Help: "Under btl_shm_copy=auto, the longest message that goes through the ring, " +
+			"eagerly or not, if cma could take it. " +
 			"With 0, those that outgrow the processor's first-level cache go whichever way is measured to be faster.",
 	})
 	cacheSize = params.Int(params.Spec{
 		Name: "btl_shm_cache_size", Default: "128", Min: "0", Max: "16384", Level: params.Tuner,
-		Help: "How many of its peers' mpi.Alloc buffers a rank keeps mapped, under btl_shm_copy=auto. The least recently used goes first.",
+		Help: "How many of its peers' mpi.Alloc buffers a rank keeps mapped, under btl_shm_copy=auto. " +
+			"The least recently used goes first.",
 	})
 	allowPtrace = params.Bool(params.Spec{
 		Name: "btl_shm_ptracer", Default: "true", Level: params.Tuner,

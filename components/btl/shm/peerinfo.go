@@ -8,33 +8,37 @@ import (
 	"unsafe"
 )
 
-// A card is what a rank writes about itself in the segment, before any frame is sent.
-type card struct {
-	bell bellName
-	// A peer that reads secret at tokenAt in process pid knows that it can read
-	// this rank, and not some other process that has the number in its namespace.
+// A peerInfo is what a rank writes about itself in the segment, before any frame is sent.
+type peerInfo struct {
+	doorbell doorbellName
+	// A peer reads the address tokenAt in process pid and compares it with secret. A match shows that it
+	// can read this rank's memory, and that pid is not some other process in the peer's pid namespace.
 	pid     int64
 	tokenAt uint64
 	secret  [16]byte
 
-	ticket atomic.Uint64 // see btl.Copier
+	putSeq atomic.Uint64 // It is the word that btl.Copier's Ticket returns.
 }
 
-const cardSize = int(unsafe.Sizeof(card{}))
+const peerInfoSize = int(unsafe.Sizeof(peerInfo{}))
 
-// cardAt lays a card, which has no pointers, over an aligned region of cardSize bytes.
-func cardAt(region []byte) *card { return (*card)(unsafe.Pointer(&region[:cardSize][0])) }
+// peerInfoAt overlays a peerInfo on an aligned region of peerInfoSize bytes. That is safe because the
+// struct has no pointers.
+func peerInfoAt(region []byte) *peerInfo {
+	return (*peerInfo)(unsafe.Pointer(&region[:peerInfoSize][0]))
+}
 
-// addressOf is good for as long as the buffer is pinned.
+// addressOf returns the address of buf, which is valid for as long as buf is pinned.
 func addressOf(buf []byte) uint64 { return uint64(uintptr(unsafe.Pointer(&buf[0]))) }
 
+// A token is a pinned secret, which peers read to test their access to this rank's memory.
 type token struct {
 	secret [16]byte
 	pinner runtime.Pinner
 }
 
-// openToPeers lets the host's other ranks read this one's memory.
-func (m *module) openToPeers(c *card) {
+// allowPeerAccess lets the host's other ranks read this one's memory.
+func (m *module) allowPeerAccess(c *peerInfo) {
 	if m.mode == modeRing {
 		return
 	}
@@ -43,6 +47,6 @@ func (m *module) openToPeers(c *card) {
 	rand.Read(m.token.secret[:])
 	c.pid, c.tokenAt, c.secret = int64(os.Getpid()), addressOf(m.token.secret[:]), m.token.secret
 	if allowPtrace.Get(m.settings.Params) && m.host.Launcher > 0 {
-		admitTracer(m.host.Launcher)
+		allowTracer(m.host.Launcher)
 	}
 }

@@ -13,16 +13,18 @@ import (
 
 const defaultDir = "/dev/shm"
 
-// copyProcess makes a raw call, since telling the Go scheduler of a copy that
-// is bounded in length would have it hand the processor to another thread.
-func copyProcess(way direction, pid int, address uint64, local []byte) (int, error) {
+// copyProcess copies to or from another process. It makes a raw system call, because the copy is
+// bounded in length, and an ordinary call could make the Go scheduler hand the processor to another
+// thread.
+func copyProcess(dir direction, pid int, address uint64, local []byte) (int, error) {
 	call, name := uintptr(unix.SYS_PROCESS_VM_READV), "process_vm_readv"
-	if way == toPeer {
+	if dir == toPeer {
 		call, name = unix.SYS_PROCESS_VM_WRITEV, "process_vm_writev"
 	}
 	here, there := unix.Iovec{Base: &local[0]}, unix.RemoteIovec{Base: uintptr(address), Len: len(local)}
 	here.SetLen(len(local))
-	n, _, errno := unix.RawSyscall6(call, uintptr(pid), uintptr(unsafe.Pointer(&here)), 1, uintptr(unsafe.Pointer(&there)), 1, 0)
+	n, _, errno := unix.RawSyscall6(call, uintptr(pid),
+		uintptr(unsafe.Pointer(&here)), 1, uintptr(unsafe.Pointer(&there)), 1, 0)
 	switch {
 	case errno != 0:
 		return 0, os.NewSyscallError(name, errno)
@@ -32,19 +34,19 @@ func copyProcess(way direction, pid int, address uint64, local []byte) (int, err
 	return int(n), nil
 }
 
-// admitTracer lets pid and its descendants reach this process's memory under
+// allowTracer lets pid and its descendants reach this process's memory under
 // Yama. Where there is no Yama the call fails, and nothing is needed.
-func admitTracer(pid int) { _ = unix.Prctl(unix.PR_SET_PTRACER, uintptr(pid), 0, 0, 0) }
+func allowTracer(pid int) { _ = unix.Prctl(unix.PR_SET_PTRACER, uintptr(pid), 0, 0, 0) }
 
-// mapLent maps a peer's file, or returns nil. The inode shows that the pid and
-// the descriptor still mean what they did, before anything is opened.
-func mapLent(pid int, l loan) []byte {
+// mapPeerFile maps a peer's file, or returns nil. It checks the inode both before and after opening
+// the file, because the pid or the descriptor may have been reused.
+func mapPeerFile(pid int, l remoteKey) []byte {
 	path := fmt.Sprintf("/proc/%d/fd/%d", pid, l.fd)
 	var stat unix.Stat_t
-	right := func(err error) bool {
+	isExpectedFile := func(err error) bool {
 		return err == nil && stat.Ino == l.inode && stat.Mode&unix.S_IFMT == unix.S_IFREG && stat.Nlink == 0
 	}
-	if !right(unix.Stat(path, &stat)) {
+	if !isExpectedFile(unix.Stat(path, &stat)) {
 		return nil
 	}
 	fd, err := unix.Open(path, unix.O_RDWR|unix.O_CLOEXEC, 0)
@@ -52,15 +54,16 @@ func mapLent(pid int, l loan) []byte {
 		return nil
 	}
 	defer unix.Close(fd)
-	if !right(unix.Fstat(fd, &stat)) {
+	if !isExpectedFile(unix.Fstat(fd, &stat)) {
 		return nil
 	}
-	mem, _ := unix.Mmap(fd, 0, int(stat.Size), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED) // nil if it fails
+	// A failure leaves mem nil.
+	mem, _ := unix.Mmap(fd, 0, int(stat.Size), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
 	return mem
 }
 
-func unmapLent(mem []byte) {
+func unmapPeerFile(mem []byte) {
 	if mem != nil {
-		_ = unix.Munmap(mem) // it is whole, and ours
+		_ = unix.Munmap(mem) // This cannot fail, because mem is a whole mapping that mapPeerFile made.
 	}
 }

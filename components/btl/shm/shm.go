@@ -1,7 +1,7 @@
 // Package shm is the btl through shared memory, between the ranks of one host.
 //
-// The host's ranks share one segment. In it each has a ring that all the others
-// write to, and a card that says how to wake it and how to read its memory.
+// The host's ranks share one segment. In it, each rank has a ring that all the others write to, and a
+// peerInfo that says how to wake it and how to read its memory.
 package shm
 
 import (
@@ -15,12 +15,15 @@ import (
 	"github.com/mca/mca/params"
 )
 
-// Component is btl shm.
+// Component is the shm btl component.
 var Component = btl.Component{
 	Name:        "shm",
 	Description: "shared memory, within a host",
 	Priority:    50,
-	Params:      []params.Spec{backing.Spec, directory.Spec, ringSize.Spec, eagerLimit.Spec, ringLimit.Spec, copyMode.Spec, cacheSize.Spec, allowPtrace.Spec},
+	Params: []params.Spec{
+		backing.Spec, directory.Spec, ringSize.Spec, eagerLimit.Spec, ringLimit.Spec,
+		copyMode.Spec, cacheSize.Spec, allowPtrace.Spec,
+	},
 	Open: func(_ context.Context, s framework.Settings) (btl.Module, error) {
 		return &module{settings: s, mode: copyMode.Get(s.Params)}, nil
 	},
@@ -35,52 +38,52 @@ type module struct {
 	limits   btl.Limits
 
 	segment     *shmem.Segment
-	unattached  error        // why there is no segment
-	neighbours  []*neighbour // by rank, less the host's lowest; nil for ranks elsewhere
-	lowest      int
+	attachErr   error        // It says why there is no segment.
+	neighbours  []*neighbour // It is indexed by rank minus lowestRank, and has nil for ranks on other hosts.
+	lowestRank  int
 	inbox       *shmem.Reader
-	landing     []byte // where the payload at the head of the inbox is going
-	landed      int
-	bell        *bell
-	refused     []*neighbour // whose rings were full
+	landing     []byte // It is the receive buffer for the payload at the head of the inbox.
+	landed      int    // It counts the bytes copied to landing so far.
+	doorbell    *doorbell
+	refused     []*neighbour // These neighbours' rings were full.
 	token       *token
 	cache       *cache
-	lender      *lender
+	exporter    *exporter
 	unsubscribe func()
 }
 
 // A neighbour is a rank on this host.
 type neighbour struct {
-	ring    *shmem.Ring
-	writer  *shmem.Writer
-	card    *card
-	refused int  // size of the payload that did not fit, or -1
-	listed  bool // it is in module.refused
-	memory  process
+	ring     *shmem.Ring
+	writer   *shmem.Writer
+	peerInfo *peerInfo
+	refused  int  // It is the size of the payload that did not fit, or -1.
+	listed   bool // It is set while the neighbour is in module.refused.
+	memory   process
 }
 
 func (m *module) Start(ctx context.Context, host btl.Host) (address []byte, err error) {
 	set := m.settings.Params
 	capacity := ringCapacity(set, len(host.Local))
-	m.host, m.lowest = host, host.Local[0]
+	m.host, m.lowestRank = host, host.Local[0]
 	m.cache = &cache{limit: cacheSize.Get(set), entries: map[cacheKey]cached{}}
-	m.lender = &lender{wake: host.Wake, lent: map[uintptr]*lending{}}
-	m.unsubscribe = host.Memory.Subscribe(m.lender)
+	m.exporter = &exporter{wake: host.Wake, exported: map[uintptr]*export{}}
+	m.unsubscribe = host.Memory.Subscribe(m.exporter)
 	m.limits = limitsOf(set, capacity)
 
-	span := host.Local[len(host.Local)-1] - m.lowest + 1
+	span := host.Local[len(host.Local)-1] - m.lowestRank + 1
 	plan := shmem.Plan{Backing: shmem.Backing(backing.Get(set)), Dir: directory.Get(set)}
-	var rings, cards []shmem.Region
+	var rings, infos []shmem.Region
 	for range host.Local {
-		cards = append(cards, plan.Reserve(cardSize))
+		infos = append(infos, plan.Reserve(peerInfoSize))
 	}
 	for range host.Local {
 		rings = append(rings, plan.Reserve(shmem.RingSize(capacity, span)))
 	}
 	m.segment, err = plan.Commit(ctx, host.Neighbours)
-	if errors.Is(err, shmem.ErrUnavailable) && host.Rank != m.lowest {
-		// The others may do without this rank. If nobody has a segment, the first says so.
-		m.unattached = err
+	if errors.Is(err, shmem.ErrUnavailable) && host.Rank != m.lowestRank {
+		// The other ranks may manage without this one. If no rank has a segment, the lowest reports it.
+		m.attachErr = err
 		return nil, nil
 	}
 	if err != nil {
@@ -88,23 +91,23 @@ func (m *module) Start(ctx context.Context, host btl.Host) (address []byte, err 
 	}
 	m.neighbours = make([]*neighbour, span)
 	for i, rank := range host.Local {
-		m.neighbours[rank-m.lowest] = &neighbour{
-			ring: shmem.RingAt(m.segment.Bytes(rings[i]), capacity, span),
-			card: cardAt(m.segment.Bytes(cards[i])), refused: -1,
+		m.neighbours[rank-m.lowestRank] = &neighbour{
+			ring:     shmem.RingAt(m.segment.Bytes(rings[i]), capacity, span),
+			peerInfo: peerInfoAt(m.segment.Bytes(infos[i])), refused: -1,
 		}
 		n := m.neighbour(rank)
-		n.ring.Alone, n.writer = len(host.Local) == 2, n.ring.Writer(host.Rank-m.lowest)
+		n.ring.Alone, n.writer = len(host.Local) == 2, n.ring.Writer(host.Rank-m.lowestRank)
 	}
 	self := m.neighbour(host.Rank)
-	if m.bell, err = newBell(&self.card.bell, host.Wake); err != nil {
+	if m.doorbell, err = newDoorbell(&self.peerInfo.doorbell, host.Wake); err != nil {
 		return nil, err
 	}
-	m.inbox = self.ring.Reader(func(writer int) { m.bell.ring(&m.neighbours[writer].card.bell) })
-	m.openToPeers(self.card)
+	m.inbox = self.ring.Reader(func(writer int) { m.doorbell.ring(&m.neighbours[writer].peerInfo.doorbell) })
+	m.allowPeerAccess(self.peerInfo)
 	return nil, nil
 }
 
-func (m *module) neighbour(rank int) *neighbour { return m.neighbours[rank-m.lowest] }
+func (m *module) neighbour(rank int) *neighbour { return m.neighbours[rank-m.lowestRank] }
 
 func (m *module) Reach(peer int) error {
 	index, local := m.host.LocalIndex(peer)
@@ -114,7 +117,7 @@ func (m *module) Reach(peer int) error {
 	case peer == m.host.Rank:
 		return errors.New("it does not reach the rank itself")
 	case m.segment == nil:
-		return m.unattached
+		return m.attachErr
 	}
 	return m.segment.Attached(index)
 }
@@ -122,21 +125,23 @@ func (m *module) Reach(peer int) error {
 func (m *module) Limits() btl.Limits { return m.limits }
 
 func (m *module) Send(peer int, h btl.Header, payload []byte) bool {
-	if m.lender.pending.Load() {
-		m.recall()
+	if m.exporter.pending.Load() {
+		m.sendInvalidations()
 	}
 	n := m.neighbour(peer)
 	pushed, wake := n.writer.Push(shmem.Header(h), payload)
-	if n.refused = -1; !pushed || wake {
+	n.refused = -1
+	if !pushed || wake {
 		m.afterPush(n, pushed, len(payload))
 	}
 	return pushed
 }
 
-// afterPush wakes the reader of a frame that was pushed, or notes one that was not.
+// afterPush wakes the reader if a frame was pushed. Otherwise it records the refusal, so that Arm can
+// ask to be woken when the ring has room.
 func (m *module) afterPush(n *neighbour, pushed bool, size int) {
 	if pushed {
-		m.bell.ring(&n.card.bell)
+		m.doorbell.ring(&n.peerInfo.doorbell)
 		return
 	}
 	if !n.listed {
@@ -149,33 +154,33 @@ func (m *module) afterPush(n *neighbour, pushed bool, size int) {
 // cache miss before it could act on the first.
 func (m *module) Poll() bool {
 	if m.inbox == nil || !m.inbox.Ready() {
-		if m.lender.pending.Load() {
-			m.recall()
+		if m.exporter.pending.Load() {
+			m.sendInvalidations()
 		}
 		return false
 	}
 	writer, h, payload, filled := m.inbox.Peek()
 	if filled < len(payload) || m.landing != nil {
-		if moved := m.land(m.lowest+writer, btl.Header(h), payload, filled); filled < len(payload) {
+		if moved := m.copyPartial(m.lowestRank+writer, btl.Header(h), payload, filled); filled < len(payload) {
 			return moved
 		}
 		payload, m.landing, m.landed = m.landing, nil, 0
 	}
-	if writer&recallBit == 0 {
-		m.host.Sink.Deliver(m.lowest+writer, btl.Header(h), payload)
+	if writer&invalidateBit == 0 {
+		m.host.Sink.Deliver(m.lowestRank+writer, btl.Header(h), payload)
 	} else {
-		m.cache.evict(cacheKey{m.lowest + writer&^recallBit, int(h.A)})
+		m.cache.evict(cacheKey{m.lowestRank + writer&^invalidateBit, int(h.A)})
 	}
 	m.inbox.Release()
 	return true
 }
 
 func (m *module) Expect(peer int, h btl.Header, buf []byte, polls int) (size int, ok bool) {
-	return m.inbox.Expect(peer-m.lowest, shmem.Header(h), buf, polls)
+	return m.inbox.Expect(peer-m.lowestRank, shmem.Header(h), buf, polls)
 }
 
-// land copies out what there is of a payload that is still being written, if it has a place to go.
-func (m *module) land(peer int, h btl.Header, payload []byte, filled int) (moved bool) {
+// copyPartial copies the part of a payload that has been written so far, if the sink has a buffer for it.
+func (m *module) copyPartial(peer int, h btl.Header, payload []byte, filled int) (moved bool) {
 	if m.landing == nil {
 		m.landing = m.host.Sink.Landing(peer, h, len(payload))
 	}
@@ -190,14 +195,15 @@ func (m *module) Arm() (fd int, idle bool) {
 	if m.inbox == nil {
 		return -1, true
 	}
-	fd = m.bell.silence()
-	m.recall()
+	fd = m.doorbell.clear()
+	m.sendInvalidations()
 	idle = m.inbox.Sleep()
 	still := m.refused[:0]
 	for _, n := range m.refused {
-		if n.listed = n.refused >= 0; n.listed {
+		n.listed = n.refused >= 0
+		if n.listed {
 			still = append(still, n)
-			idle = n.ring.AwaitRoom(m.host.Rank-m.lowest, n.refused) && idle
+			idle = n.ring.AwaitRoom(m.host.Rank-m.lowestRank, n.refused) && idle
 		}
 	}
 	m.refused = still
@@ -218,8 +224,8 @@ func (m *module) Close() error {
 	if m.token != nil {
 		m.token.pinner.Unpin()
 	}
-	if m.bell != nil {
-		errs = append(errs, m.bell.close())
+	if m.doorbell != nil {
+		errs = append(errs, m.doorbell.close())
 	}
 	if m.segment != nil {
 		errs = append(errs, m.segment.Close())

@@ -11,31 +11,33 @@ import (
 )
 
 const (
-	// By default a host's rings take ringBudget together, unless that would leave each less than leastRing.
-	ringBudget = 16 << 20
-	leastRing  = 256 << 10
+	// By default a host's rings take at most ringBudget together, but each gets at least minRingSize.
+	ringBudget  = 16 << 20
+	minRingSize = 256 << 10
 )
 
-// cacheBytes returns the size of a level of data cache, or usual if the system does not say.
-// All ranks read the same processor's, so they agree.
-func cacheBytes(index, usual int) int {
-	kibibytes := usual >> 10
+// cacheBytes returns the size of the cache with the given sysfs index, or fallback if the system does
+// not say. All ranks ask about the same processor, so they agree.
+func cacheBytes(index, fallback int) int {
+	kibibytes := fallback >> 10
 	text, _ := os.ReadFile(fmt.Sprintf("/sys/devices/system/cpu/cpu0/cache/index%d/size", index))
 	_, _ = fmt.Sscanf(string(text), "%dK", &kibibytes)
 	return kibibytes << 10
 }
 
-// ringCapacity is by default that of the second-level cache. A line has then left the reader's
-// cache by the time that it is written again, which can double the speed of a copy.
+// ringCapacity returns the size of each ring's data area, which by default is that of the second-level
+// cache. A cache line has then left the reader's cache before it is written again, which can double
+// the speed of a copy.
 func ringCapacity(set *params.Set, ranks int) int {
 	size := ringSize.Get(set)
 	if size == 0 {
-		size = max(min(cacheBytes(2, 1<<20), ringBudget>>bits.Len(uint(ranks-1))), leastRing)
+		size = max(min(cacheBytes(2, 1<<20), ringBudget>>bits.Len(uint(ranks-1))), minRingSize)
 	}
 	return 1 << bits.Len(uint(max(size, 16<<10)-1))
 }
 
-// limitsOf leaves it to measurement whether a message that outgrows the first-level cache is copied once or twice.
+// limitsOf returns the btl's limits. By default, measurement decides whether a message larger than the
+// first-level cache is copied directly or through the ring.
 func limitsOf(set *params.Set, capacity int) btl.Limits {
 	l := btl.Limits{Eager: min(eagerLimit.Get(set), capacity/4), MinPiece: capacity / 4, MaxPiece: capacity / 4}
 	if copyMode.Get(set) == modeAuto {

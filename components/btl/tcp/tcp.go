@@ -15,7 +15,7 @@ var eagerLimit = params.Size(params.Spec{
 	Help: "The largest message that tcp sends without waiting for its receiver.",
 })
 
-// Component is btl tcp.
+// Component is the tcp btl component.
 var Component = btl.Component{
 	Name:        "tcp",
 	Description: "TCP, to any host",

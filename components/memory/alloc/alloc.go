@@ -1,5 +1,5 @@
-// Package alloc is the memory component that sees only calls. It works anywhere,
-// but mca's mappings must then be released through mca.
+// Package alloc is the memory component that sees only the calls made through mca. It works on any
+// system, but memory that mca mapped must then also be released through mca.
 package alloc
 
 import (
@@ -9,7 +9,7 @@ import (
 	"github.com/mca/mca/framework/memory"
 )
 
-// Component is memory alloc.
+// Component is the alloc memory component.
 var Component = memory.Component{
 	Name:        "alloc",
 	Description: "sees mpi.Alloc, mpi.Free and the memory package's own calls",

@@ -8,7 +8,7 @@ import (
 	"github.com/mca/mca/framework/memory"
 )
 
-// Component is memory none.
+// Component is the none memory component.
 var Component = memory.Component{
 	Name:        "none",
 	Description: "sees nothing, so no mapping is cached",

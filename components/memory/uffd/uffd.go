@@ -4,7 +4,7 @@ package uffd
 
 import "github.com/mca/mca/framework/memory"
 
-// Component is memory uffd.
+// Component is the uffd memory component.
 var Component = memory.Component{
 	Name:        "uffd",
 	Description: "also sees anybody's munmap, mremap, madvise or overlay of mca's mappings",

@@ -17,7 +17,7 @@ import (
 	"github.com/mca/mca/framework/memory"
 )
 
-// From linux/userfaultfd.h.
+// These constants come from linux/userfaultfd.h.
 const (
 	userModeOnly = 1
 	apiVersion   = 0xaa
@@ -29,9 +29,9 @@ const (
 	featureRemap   = 1 << 2
 	featureRemove  = 1 << 3
 	featureUnmap   = 1 << 6
-	featureWPAsync = 1 << 15 // lets any kind of mapping be registered
+	featureWPAsync = 1 << 15 // It allows any kind of mapping to be registered.
 
-	// Nothing is ever write-protected, so this mode brings the events and no faults.
+	// No page is ever write-protected, so registering in this mode produces events but no faults.
 	modeWriteProtect = 1 << 1
 
 	eventRemap  = 0x14
@@ -44,7 +44,7 @@ type module struct {
 	conn syscall.RawConn
 
 	mu sync.RWMutex
-	fd int // for Drain, which is on the path of a message; -1 once closed
+	fd int // Drain uses it directly, for speed on the message path. It is -1 after Close.
 }
 
 func open(context.Context, framework.Settings) (memory.Module, error) {
@@ -52,7 +52,7 @@ func open(context.Context, framework.Settings) (memory.Module, error) {
 	if errno != 0 {
 		return nil, framework.Decline("the kernel refuses userfaultfd: %v", errno)
 	}
-	// The features come first: until then the descriptor cannot be polled.
+	// The features are set before os.NewFile, because until then the descriptor cannot be polled.
 	if err := ioctl(fd, ioctlAPI, apiVersion, featureRemap|featureRemove|featureUnmap|featureWPAsync); err != nil {
 		unix.Close(int(fd))
 		return nil, framework.Decline("the kernel's userfaultfd is too old (Linux 6.7 is needed): %v", err)
@@ -63,7 +63,7 @@ func open(context.Context, framework.Settings) (memory.Module, error) {
 	return m, err
 }
 
-// ioctl passes words, of which every argument here is at most four.
+// ioctl makes a request whose argument is a struct of at most four 64-bit words.
 func ioctl(fd, request uintptr, words ...uint64) error {
 	var arg [4]uint64
 	copy(arg[:], words)
@@ -96,14 +96,15 @@ func (m *module) Drain(report func(memory.Change)) {
 	defer m.mu.RUnlock()
 	for m.fd >= 0 {
 		var event [32]byte
-		if n, _, _ := unix.RawSyscall(unix.SYS_READ, uintptr(m.fd), uintptr(unsafe.Pointer(&event)), uintptr(len(event))); int(n) != len(event) {
+		n, _, _ := unix.RawSyscall(unix.SYS_READ, uintptr(m.fd), uintptr(unsafe.Pointer(&event)), uintptr(len(event)))
+		if int(n) != len(event) {
 			return
 		}
 		word := func(i int) uintptr { return uintptr(binary.NativeEndian.Uint64(event[8*i:])) }
 		switch event[0] {
 		case eventUnmap, eventRemove:
 			report(memory.Change{Addr: word(1), Size: word(2) - word(1), Unmapped: event[0] == eventUnmap})
-		case eventRemap: // an unmap event follows if the old range went away
+		case eventRemap: // An unmap event follows if the old range went away.
 			report(memory.Change{Addr: word(1), Size: word(3)})
 		}
 	}

@@ -9,7 +9,7 @@ import (
 	"github.com/mca/mca/framework/stream"
 )
 
-// Component is oob tcp.
+// Component is the tcp oob component.
 var Component = oob.Component{
 	Name:        "tcp",
 	Description: "TCP, to any host",

@@ -12,7 +12,7 @@ import (
 	"github.com/mca/mca/framework/oob"
 )
 
-// Component is oob unix.
+// Component is the unix oob component.
 var Component = oob.Component{
 	Name:        "unix",
 	Description: "Unix sockets, within a host",
@@ -29,8 +29,8 @@ func init() { oob.Framework.Register(Component) }
 
 type transport struct{}
 
-// Listen uses an abstract name, which needs no folder, is never too long, and
-// vanishes with its process. The handshake keeps strangers out.
+// Listen uses an abstract name, which needs no folder, is never too long, and vanishes with its
+// process. Any process can connect to it, but the handshake refuses those outside the job.
 func (transport) Listen(ctx context.Context, _ bootstrap.Identity) ([]net.Listener, error) {
 	l, err := new(net.ListenConfig).Listen(ctx, "unix", "@mca-oob-"+rand.Text())
 	if err != nil {

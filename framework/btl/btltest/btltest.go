@@ -23,7 +23,7 @@ func Run(t *testing.T, c btl.Component, params ...string) {
 	testjob.Test(t, suite{c, params}.cases())
 }
 
-// Check is Run outside a test. It passes each case's outcome to report.
+// Check runs the same cases as Run outside a test. It passes each case's outcome to report.
 func Check(ctx context.Context, c btl.Component, report func(name string, err error), params ...string) {
 	testjob.Check(ctx, suite{c, params}.cases(), report)
 }
@@ -34,7 +34,7 @@ type suite struct {
 }
 
 func (s suite) cases() []testjob.Case {
-	// With no spinning, every wait tests Arm.
+	// Without spinning, every wait goes to sleep and so exercises Arm.
 	sleepy := suite{s.component, append([]string{"mpi_spin=0"}, s.params...)}
 	return []testjob.Case{
 		{Name: "Sizes", Check: s.job(2, sizes)},
@@ -54,18 +54,22 @@ func (s suite) cases() []testjob.Case {
 type rank struct {
 	*p2p.Engine
 	self   int
-	peers  []int // that the module reaches
+	peers  []int // These are the ranks that the module reaches.
 	limits btl.Limits
 }
 
 func (s suite) job(n int, run func(context.Context, *rank) error) func(context.Context) error {
 	return func(ctx context.Context) error {
 		hub, mesh := bootstrap.NewHub(testjob.OneHost(n)), testjob.NewMesh(n)
-		return testjob.Each(ctx, n, func(ctx context.Context, i int) error { return s.rank(ctx, hub, mesh.Member(i), run) })
+		return testjob.Each(ctx, n, func(ctx context.Context, i int) error {
+			return s.rank(ctx, hub, mesh.Member(i), run)
+		})
 	}
 }
 
-func (s suite) rank(ctx context.Context, hub *bootstrap.Hub, group *testjob.Member, run func(context.Context, *rank) error) (err error) {
+func (s suite) rank(
+	ctx context.Context, hub *bootstrap.Hub, group *testjob.Member, run func(context.Context, *rank) error,
+) (err error) {
 	id, boot := hub.Identity(group.Rank()), hub.Module(group.Rank())
 	modules, settings, err := testjob.Open(ctx, btl.Framework, s.component, s.params)
 	if err != nil {
@@ -86,6 +90,7 @@ func (s suite) rank(ctx context.Context, hub *bootstrap.Hub, group *testjob.Memb
 	if err != nil {
 		return err
 	}
+	// The fence runs even after an error, because the other ranks wait in it.
 	if err := errors.Join(boot.Put(ctx, "address", address), boot.Fence(ctx)); err != nil {
 		return err
 	}
@@ -107,8 +112,8 @@ func (s suite) rank(ctx context.Context, hub *bootstrap.Hub, group *testjob.Memb
 	return boot.Fence(ctx)
 }
 
-// swap sends messages of the given sizes to all peers at once, and checks theirs.
-func (r *rank) swap(ctx context.Context, sizes ...int) error {
+// exchange sends messages of the given sizes to all peers at once, and checks the messages that they send.
+func (r *rank) exchange(ctx context.Context, sizes ...int) error {
 	data := testjob.Pattern(0, slices.Max(sizes)+len(sizes)+8)
 	var sends []p2p.Handle
 	for i, size := range sizes {
@@ -125,7 +130,8 @@ func (r *rank) swap(ctx context.Context, sizes ...int) error {
 		for _, peer := range r.peers {
 			s, err := r.Recv(ctx, peer, p2p.Envelope{Source: int32(peer)}, got)
 			if err != nil || !bytes.Equal(got[:s.Size], data[peer+i:][:size]) {
-				return errors.Join(fmt.Errorf("message %d from rank %d, of %d bytes, is wrong or out of order", i, peer, size), err)
+				wrong := fmt.Errorf("message %d from rank %d, of %d bytes, is wrong or out of order", i, peer, size)
+				return errors.Join(wrong, err)
 			}
 		}
 	}
@@ -139,10 +145,12 @@ func (r *rank) swap(ctx context.Context, sizes ...int) error {
 
 func sizes(ctx context.Context, r *rank) error {
 	var all []int
-	for _, edge := range []int{1, 32, 64, 1 << 10, 8 << 10, r.limits.Eager, 2 * r.limits.Eager, r.limits.MinPiece, r.limits.MaxPiece, 4 << 20} {
-		all = append(all, edge-1, edge, edge+1)
+	for _, boundary := range []int{
+		1, 32, 64, 1 << 10, 8 << 10, r.limits.Eager, 2 * r.limits.Eager, r.limits.MinPiece, r.limits.MaxPiece, 4 << 20,
+	} {
+		all = append(all, boundary-1, boundary, boundary+1)
 	}
-	return r.swap(ctx, append(all, 9<<20+7)...)
+	return r.exchange(ctx, append(all, 9<<20+7)...)
 }
 
 // flood fills whatever buffers the btl has, from several ranks at once.
@@ -151,12 +159,12 @@ func flood(ctx context.Context, r *rank) error {
 	for i := range all {
 		all[i] = []int{0, 8, 33, 700, i % r.limits.Eager}[i%5]
 	}
-	return r.swap(ctx, all...)
+	return r.exchange(ctx, all...)
 }
 
 func pingPong(ctx context.Context, r *rank) (err error) {
 	for i := 0; i < 200 && err == nil; i++ {
-		err = r.swap(ctx, i)
+		err = r.exchange(ctx, i)
 	}
 	return err
 }

@@ -9,9 +9,9 @@ import (
 	"golang.org/x/sys/cpu"
 )
 
-// Which of two NaNs survives an instruction depends on the order of its
-// operands. So a kernel makes every NaN result one of these, as package mpi does.
-var nan64, nan32 = math.NaN(), float32(math.NaN()) //nolint:unused // by the assembly
+// When both operands are NaN, their order decides which one an instruction returns. A kernel therefore
+// replaces every NaN result with one of these, as package mpi does.
+var nan64, nan32 = math.NaN(), float32(math.NaN()) //nolint:unused // The assembly reads them.
 
 func init() {
 	if !cpu.X86.HasAVX2 && !cpu.ARM64.HasASIMD {

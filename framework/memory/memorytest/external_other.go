@@ -2,5 +2,5 @@
 
 package memorytest
 
-// Only Linux tells of changes behind a Space's back.
-var meddlers map[string]func(mem []byte) error
+// externalChanges is empty, because only Linux reports changes that bypass a Space.
+var externalChanges map[string]func(mem []byte) error

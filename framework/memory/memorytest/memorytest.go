@@ -36,10 +36,9 @@ func Run(t *testing.T, c memory.Component, params ...string) {
 		}
 	}
 	cases := []testjob.Case{{Name: "Calls", Check: with(memory.Nothing, calls)}}
-	for name, meddle := range meddlers {
-		cases = append(cases, testjob.Case{Name: name, Check: with(memory.Everything, func(s *memory.Space, r *recorder) error {
-			return behindItsBack(s, r, meddle)
-		})})
+	for name, change := range externalChanges {
+		check := func(s *memory.Space, r *recorder) error { return checkExternalChange(s, r, change) }
+		cases = append(cases, testjob.Case{Name: name, Check: with(memory.Everything, check)})
 	}
 	testjob.Test(t, cases)
 }
@@ -83,8 +82,9 @@ func calls(s *memory.Space, r *recorder) error {
 		return err
 	}
 	a, b := regionOf(mapped, false), regionOf(allocated, true)
-	// Where nothing can meddle with a mapping, no peer can share it either.
-	if _, offset, ok := s.Locate(allocated[100:200]); ok != (s.Sees() != memory.Nothing && meddlers != nil) || ok && offset != 100 {
+	// The systems that report no external changes are also those on which peers cannot share a mapping.
+	_, offset, ok := s.Locate(allocated[100:200])
+	if ok != (s.Sees() != memory.Nothing && externalChanges != nil) || ok && offset != 100 {
 		return fmt.Errorf("a look-up gives offset %d, %v", offset, ok)
 	}
 	if s.Unmap(allocated) == nil || s.Free(allocated[1:]) == nil {
@@ -102,10 +102,10 @@ func calls(s *memory.Space, r *recorder) error {
 	return r.expect(event{false, a}, event{false, b}, event{true, a}, event{true, b})
 }
 
-func behindItsBack(s *memory.Space, r *recorder, meddle func(mem []byte) error) error {
+func checkExternalChange(s *memory.Space, r *recorder, change func(mem []byte) error) error {
 	mem, err := s.Map(size)
 	if err == nil {
-		err = meddle(mem)
+		err = change(mem)
 	}
 	if err != nil {
 		return err

@@ -10,15 +10,17 @@ import (
 	"github.com/mca/mca/framework/memory"
 )
 
-// RunSubscriber checks that a subscriber takes a rank's events and states
-// without failing or hanging. What it makes of them is for its own tests.
+// RunSubscriber checks that a subscriber takes a rank's memory events and checkpoint states without
+// failing or hanging. It does not check what the subscriber does with them.
 func RunSubscriber(t *testing.T, c memory.SubscriberComponent, params ...string) {
 	t.Helper()
 	testjob.Test(t, subscriberCases(c, params))
 }
 
-// CheckSubscriber is RunSubscriber outside a test. It passes each case's outcome to report.
-func CheckSubscriber(ctx context.Context, c memory.SubscriberComponent, report func(name string, err error), params ...string) {
+// CheckSubscriber runs the same cases as RunSubscriber outside a test. It passes each case's outcome to report.
+func CheckSubscriber(
+	ctx context.Context, c memory.SubscriberComponent, report func(name string, err error), params ...string,
+) {
 	testjob.Check(ctx, subscriberCases(c, params), report)
 }
 
@@ -32,7 +34,8 @@ func subscriberCases(c memory.SubscriberComponent, params []string) []testjob.Ca
 		defer space.Close()
 		defer space.Subscribe(module)()
 		for _, state := range []checkpoint.State{
-			checkpoint.Restart, checkpoint.Checkpoint, checkpoint.Continue, checkpoint.Checkpoint, checkpoint.RestartPre, checkpoint.Restart,
+			checkpoint.Restart, checkpoint.Checkpoint, checkpoint.Continue,
+			checkpoint.Checkpoint, checkpoint.RestartPre, checkpoint.Restart,
 		} {
 			err = errors.Join(err, modules.Enter(ctx, state), testjob.Each(ctx, 4, func(context.Context, int) error {
 				mem, err := space.Alloc(size)

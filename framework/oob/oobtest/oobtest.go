@@ -21,7 +21,7 @@ func Run(t *testing.T, c oob.Component, params ...string) {
 	testjob.Test(t, suite{c, params}.cases())
 }
 
-// Check is Run outside a test. It passes each case's outcome to report.
+// Check runs the same cases as Run outside a test. It passes each case's outcome to report.
 func Check(ctx context.Context, c oob.Component, report func(name string, err error), params ...string) {
 	testjob.Check(ctx, suite{c, params}.cases(), report)
 }
@@ -93,7 +93,7 @@ func (r *rank) expect(ctx context.Context, origin int, want []byte) error {
 	return err
 }
 
-// routing has every rank send to every rank, most of which are no neighbours.
+// routing has every rank send to every rank. Most pairs are not neighbours in the tree.
 func routing(ctx context.Context, r *rank) error {
 	const each = 5
 	for i := range each * r.id.Size {
@@ -149,15 +149,15 @@ func lostPeer(ctx context.Context, r *rank) error {
 	return nil
 }
 
-// tool attaches to rank 1, and must hear back from the ranks beyond it.
+// tool attaches a tool to rank 1, and checks that every rank answers it.
 func tool(ctx context.Context, r *rank) error {
 	if r.id.Rank != 1 {
 		return nil
 	}
-	outsider := oobtree.New(func(*oobtree.LostError) {})
+	toolEnd := oobtree.New(func(*oobtree.LostError) {})
 	var opened []*framework.Selection[oob.Module]
 	defer func() {
-		outsider.Close()
+		toolEnd.Close()
 		for _, modules := range opened {
 			modules.Close()
 		}
@@ -168,7 +168,7 @@ func tool(ctx context.Context, r *rank) error {
 			return err
 		}
 		opened = append(opened, modules)
-		return outsider.Attach(ctx, settings, id, modules.Modules[0].Module, r.Addresses()[0].Dial)
+		return toolEnd.Attach(ctx, settings, id, modules.Modules[0].Module, r.Addresses()[0].Dial)
 	}
 	wrong := r.id
 	wrong.Secret = bootstrap.NewSecret()
@@ -177,7 +177,7 @@ func tool(ctx context.Context, r *rank) error {
 	}
 	err := attach(r.id)
 	for rank := 0; rank < r.id.Size && err == nil; rank++ {
-		_, err = outsider.Ping(ctx, rank)
+		_, err = toolEnd.Ping(ctx, rank)
 	}
 	return err
 }
