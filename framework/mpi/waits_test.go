@@ -1,6 +1,7 @@
 package mpi_test
 
 import (
+	"bytes"
 	"context"
 	"io"
 	"slices"
@@ -42,7 +43,8 @@ func TestMeetingNamesARankThatReturned(t *testing.T) {
 }
 
 func TestMeetingEndsWithItsContext(t *testing.T) {
-	job(t, 2, "", func(ctx context.Context, w *mpi.Comm) {
+	job(t, 2, "checkpoint_dir="+t.TempDir(), func(ctx context.Context, w *mpi.Comm) {
+		must(mpi.Protect(ctx, w))
 		c := must(w.Dup(ctx))
 		for range 600 {
 			check(mpi.Barrier(ctx, c))
@@ -53,6 +55,45 @@ func TestMeetingEndsWithItsContext(t *testing.T) {
 			is(mpi.Barrier(brief, c), context.DeadlineExceeded)
 		}
 		check(mpi.Barrier(ctx, w))
+		check(c.Close())
+		check(mpi.Checkpoint(ctx, w))
+	})
+}
+
+func TestMeetingNeverJoinsDifferentCalls(t *testing.T) {
+	job(t, 2, "", func(ctx context.Context, w *mpi.Comm) {
+		c, buf := must(w.Dup(ctx)), []int{1}
+		for range 600 {
+			check(mpi.Barrier(ctx, c))
+		}
+		if w.Rank() == 0 {
+			fails(mpi.Allreduce(ctx, c, buf, nil, mpi.Sum), "wrong buffer length")
+		}
+		fails(mpi.Allreduce(ctx, c, buf, buf, mpi.Sum), "another collective call")
+	})
+}
+
+// A Test may see the first message half written, and start to copy it out. The second receive must leave it alone.
+func TestHalfCopiedMessageStaysWithItsReceive(t *testing.T) {
+	job(t, 2, "", func(ctx context.Context, w *mpi.Comm) {
+		ones, twos := slices.Repeat([]byte{1}, 32<<10), slices.Repeat([]byte{2}, 32<<10)
+		for i := range 1000 {
+			if w.Rank() == 0 {
+				check(mpi.Barrier(ctx, w))
+				check(mpi.Send(ctx, w, ones, 1, 0))
+				check(mpi.Send(ctx, w, twos, 1, 0))
+				continue
+			}
+			a, b := make([]byte, len(ones)), make([]byte, len(twos))
+			first, second := mpi.Irecv(ctx, w, a, 0, 0), mpi.Irecv(ctx, w, b, 0, 0)
+			check(mpi.Barrier(ctx, w))
+			for range i % 8 {
+				_, _, err := first.Test()
+				check(err)
+			}
+			check(mpi.WaitAll(first, second))
+			equal(bytes.Equal(a, ones) && bytes.Equal(b, twos), true)
+		}
 	})
 }
 
@@ -74,13 +115,14 @@ func TestEagerSendsNeedNoReceiveOnAnyProtocol(t *testing.T) {
 
 func TestClosedCommunicatorsGiveCreditBack(t *testing.T) {
 	job(t, 2, "", func(ctx context.Context, w *mpi.Comm) {
-		for round := range 12 {
+		for round := range 20 {
 			c := must(w.Dup(ctx))
 			if round%2 == 0 && w.Rank() == 1 { // The messages come after the close, or before it.
 				check(c.Close())
 			}
-			for i := 0; i < 900 && w.Rank() == 0; i++ {
-				check(mpi.Send(ctx, c, make([]byte, 1024), 1, 0))
+			size := []int{1 << 10, 60 << 10}[round/2%2]
+			for i := 0; i < 900<<10/size && w.Rank() == 0; i++ {
+				check(mpi.Send(ctx, c, make([]byte, size), 1, 0))
 			}
 			check(mpi.Barrier(ctx, w))
 			if round%2 == 1 || w.Rank() == 0 {

@@ -138,3 +138,17 @@ func TestRingWithLanesKeepsOrderAndWakes(t *testing.T) {
 		t.Errorf("%d lanes were taken", taken)
 	}
 }
+
+// Its reader may have begun to copy it out with Peek, when it was half written.
+func TestRingLeavesALongPayloadToPeek(t *testing.T) {
+	const capacity = 64 << 10
+	mem := make([]byte, RingSize(capacity, 1)+Alignment)
+	ring := RingAt(mem[-address(mem)%Alignment:], capacity, 1)
+	reader := ring.Reader(nil)
+	for _, size := range []int{step, step + 1} {
+		ring.Push(0, Header{}, make([]byte, size))
+		if _, ok := reader.Expect(0, Header{}, make([]byte, size), 0); ok != (size == step) {
+			t.Errorf("Expect takes %d bytes: %v", size, ok)
+		}
+	}
+}

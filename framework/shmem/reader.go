@@ -181,8 +181,9 @@ func (r *Reader) expectAnywhere(writer int, h Header, buf []byte, polls int) (si
 		}
 		hw.Pause()
 	}
-	from, header, payload, filled := r.Peek()
-	if from != writer || header != h || filled < len(payload) || len(payload) > len(buf) {
+	from, header, payload, _ := r.Peek()
+	// Somebody may have begun to copy out a payload of more than one step, so it is left to them.
+	if from != writer || header != h || len(payload) > min(len(buf), step) {
 		return 0, false
 	}
 	hw.Copy(buf, payload)

@@ -15,7 +15,7 @@ import (
 type chooser struct {
 	frames bool             // Frames were the faster.
 	left   int              // This many messages are left in the cycle.
-	best   [2]time.Duration // These are the least times for a mebibyte, of the one in use and of the other.
+	best   [2]time.Duration // These are the least times for a mebibyte, directly and in frames.
 }
 
 const (
@@ -42,14 +42,22 @@ func (c *chooser) next() (frames bool, best *time.Duration) {
 	case c.left >= 2*trials:
 		return c.frames, nil
 	case c.left >= trials:
-		return c.frames, &c.best[0]
+		return c.frames, c.bestOf(c.frames)
 	default:
-		return !c.frames, &c.best[1]
+		return !c.frames, c.bestOf(!c.frames)
 	}
 }
 
+func (c *chooser) bestOf(frames bool) *time.Duration {
+	if frames {
+		return &c.best[1]
+	}
+	return &c.best[0]
+}
+
+// compare starts a new cycle. A trial that is still under way counts towards the next comparison.
 func (c *chooser) compare() {
-	winner, loser := c.best[0], c.best[1]
+	winner, loser := *c.bestOf(c.frames), *c.bestOf(!c.frames)
 	c.best, c.left = [2]time.Duration{}, minRun/8+2*trials
 	if winner == 0 || loser == 0 { // Nothing has been timed yet.
 		return

@@ -34,7 +34,7 @@ func (p *peer) takeCredit(size int) bool {
 // returnCredit gives back the credit of an eager message that has been received.
 func (e *Engine) returnCredit(p *peer, size int) {
 	p.owed += size + overhead
-	if p.owed >= creditBatch {
+	if p.owed >= creditBatch && e.modules != nil { // Credit starts afresh with new modules.
 		e.sendCredit(p)
 	}
 }

@@ -18,7 +18,7 @@ func (e *Engine) Waits() (waits []Wait) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	for _, r := range e.pending() {
-		if r.state != unmatched || r.waiter == nil {
+		if r.state != unmatched || r.waiter == nil || r.role == meetingRole && !r.meeting.asleep() {
 			continue
 		}
 		w, who, tag := Wait{Peer: Any}, "any rank", fmt.Sprint("with tag ", r.entry.Tag)
@@ -44,7 +44,7 @@ func (e *Engine) Waits() (waits []Wait) {
 
 // Traffic is a rank's messages so far.
 type Traffic struct {
-	Messages                 uint64 // It counts those sent and those received.
+	Messages                 uint64 // It counts those sent, those received, and meetings.
 	BytesSent, BytesReceived uint64
 	Transports               []string // These have carried some.
 }
@@ -53,6 +53,7 @@ type Traffic struct {
 func (e *Engine) Traffic() (t Traffic) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
+	t.Messages = e.meetingsBegun
 	for _, p := range e.peers {
 		if p != nil && p.sent+p.received > 0 {
 			t.Messages += p.sent + p.received

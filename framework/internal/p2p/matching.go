@@ -47,6 +47,7 @@ type message struct {
 	arrival
 	entry     match.Message[message]
 	listed    bool     // It is in matchState.eagerRTS.
+	arrivedAt uint64   // This was waitState.polls then.
 	filling   bool     // It is being absorbed.
 	matchedBy *request // This receive matched it meanwhile.
 }
@@ -147,7 +148,7 @@ func (e *Engine) addUnexpected(a *arrival) *message {
 		m = &message{arrival: arrival{data: make([]byte, 0, 1<<class)}}
 	}
 	m.Envelope, m.from, m.kind, m.size, m.credited = a.Envelope, a.from, a.kind, a.size, a.credited
-	m.send, m.readable, m.remote = a.send, a.readable, a.remote
+	m.send, m.readable, m.remote, m.arrivedAt = a.send, a.readable, a.remote, e.polls
 	m.data = m.data[:len(a.data)]
 	hw.Copy(m.data, a.data)
 	e.unexpected.Add(&m.entry, m.Envelope, m)

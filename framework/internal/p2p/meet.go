@@ -2,6 +2,7 @@ package p2p
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"sync/atomic"
 
@@ -17,60 +18,67 @@ import (
 //	before sleeping: store the member in its own word; look at that member's word once more
 //
 // All of these are atomic operations, so one side sees the other. TestMeetModel tries every order.
-// A meeting counts as a message each way between every pair, so checkpoints treat it as they treat those.
+// A wake frame counts as a message, so checkpoints can tell a sleeper that is stuck from one that is about to wake.
 
-const roundShift = 24
+// A word is tag<<32 | round<<24 | 1 + the member that its rank sleeps on. A word
+// only ever lags by two rounds, so the low bits of the round are enough.
+const (
+	tagShift, roundShift = 32, 24
+	roundMask            = 0xff << roundShift
+)
 
 // A meeting is what a request waits for in place of a message.
 type meeting struct {
 	own, other *atomic.Uint64
-	arrived    uint64 // The member's word has this round once it has arrived.
 	sleeping   uint64 // This is the own word during a sleep.
 }
 
-func (m *meeting) over() bool { return m.other.Load()>>roundShift == m.arrived }
+func (m *meeting) over() bool   { return (m.other.Load()^m.sleeping)&roundMask == 0 }
+func (m *meeting) asleep() bool { return m.own.Load() == m.sleeping }
 
-// Meet returns when all members have reached the round. It takes their words and
-// their world ranks, which may be nil if those are the same, and this rank's place among them.
-func (e *Engine) Meet(
-	ctx context.Context, v Envelope, members []int, words []*atomic.Uint64, round uint64,
-) (err error) {
-	self, arrived := int(v.Source), round<<roundShift
+// Meet returns when all members have reached the round. v is the envelope that this rank's messages
+// in the call would have. The members' world ranks may be nil if they are the same as their indexes.
+func (e *Engine) Meet(ctx context.Context, v Envelope, members []int, words []*atomic.Uint64, round uint64) error {
 	for _, word := range words {
 		hw.Touch(word) // The others' words can cross while the store waits for its own.
 	}
-	words[self].Store(arrived)
 	ctxErr := ctx.Err()
 	e.mu.Lock()
+	var err error
 	for i := 0; i < len(words) && err == nil; i++ {
-		if i == self {
-			continue
-		}
-		p := e.peerFast(ctxErr, worldRank(members, i))
-		if p == nil {
-			if p, err = e.peerSlow(ctx, worldRank(members, i)); err != nil {
-				break
-			}
-		}
-		p.sent++
-		if words[i].Load() == arrived|uint64(self+1) {
-			e.sendFrame(p, frame{header: header(kindWake, 0, 0, 0)})
+		if i != int(v.Source) && e.peerFast(ctxErr, worldRank(members, i)) == nil {
+			_, err = e.peerSlow(ctx, worldRank(members, i))
 		}
 	}
-	for i := 0; i < len(words) && err == nil; i++ {
-		if i == self {
-			continue
-		}
-		p, m := e.peers[worldRank(members, i)], meeting{words[self], words[i], arrived >> roundShift, arrived | uint64(i+1)}
-		if !m.over() {
-			err = e.awaitMember(ctx, p, v, m)
-		}
-		if err == nil {
-			p.count(0)
-		}
+	if err == nil {
+		err = e.meet(ctx, v, members, words, uint64(v.Tag)<<tagShift|round<<roundShift&roundMask)
 	}
 	e.mu.Unlock()
 	return err
+}
+
+func (e *Engine) meet(ctx context.Context, v Envelope, members []int, words []*atomic.Uint64, arrived uint64) error {
+	self := int(v.Source)
+	e.meetingsBegun++
+	words[self].Store(arrived)
+	for i, word := range words {
+		if uint32(word.Load()) == uint32(arrived)|uint32(self+1) {
+			p := e.peers[worldRank(members, i)]
+			p.sent++
+			e.sendFrame(p, frame{header: header(kindWake, 0, 0, 0)})
+		}
+	}
+	for i, word := range words {
+		if m := (meeting{words[self], word, arrived | uint64(i+1)}); !m.over() {
+			if err := e.awaitMember(ctx, e.peers[worldRank(members, i)], v, m); err != nil {
+				return err
+			}
+		}
+		if word.Load()>>tagShift != arrived>>tagShift {
+			return fmt.Errorf("ranks disagree: rank %d is in another collective call (mpi_check=true says more)", i)
+		}
+	}
+	return nil
 }
 
 func worldRank(members []int, i int) int {
@@ -101,7 +109,8 @@ func (e *Engine) awaitMember(ctx context.Context, p *peer, v Envelope, m meeting
 	return err
 }
 
-func (e *Engine) onWake(*peer, btl.Header, []byte) bool {
+func (e *Engine) onWake(p *peer, _ btl.Header, _ []byte) bool {
+	p.count(0)
 	e.endMeetings()
 	return true
 }

@@ -35,6 +35,9 @@ func (e *Engine) progress() (moved bool) {
 		e.read()
 		moved = true
 	}
+	if len(e.eagerRTS) > 0 { // A rank that is never idle must not hold up their senders either.
+		e.absorbEagerRTS(4 * cheapPolls)
+	}
 	if len(e.meetings) > 0 && e.endMeetings() {
 		return true
 	}
@@ -48,7 +51,7 @@ func (e *Engine) progress() (moved bool) {
 // progressBatch makes a bounded amount of progress.
 func (e *Engine) progressBatch() (moved bool) {
 	e.polls++
-	e.absorbEagerRTS()
+	e.absorbEagerRTS(0)
 	for i := 0; i < costlyPolls && e.progress(); i++ {
 		moved = true
 	}

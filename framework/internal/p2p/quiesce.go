@@ -42,16 +42,16 @@ func (e *Engine) absorb(m *message) {
 	e.startRendezvous(r, &rts)
 }
 
-// absorbEagerRTS takes in the unexpected messages of that kind, since their senders are promised
-// not to wait for a receive. It is put off until the rank is idle, because a receive usually comes first.
-func (e *Engine) absorbEagerRTS() {
-	for _, m := range e.eagerRTS {
-		m.listed = false
-		if m.kind == kindEagerRTS && e.failure == nil {
+// absorbEagerRTS takes in the unexpected messages of that kind that have waited for so many polls,
+// since their senders are promised not to wait for a receive. One usually comes first.
+func (e *Engine) absorbEagerRTS(polls uint64) {
+	e.eagerRTS = slices.DeleteFunc(e.eagerRTS, func(m *message) bool {
+		m.listed = m.kind == kindEagerRTS && e.polls-m.arrivedAt < polls
+		if !m.listed && m.kind == kindEagerRTS && e.failure == nil {
 			e.absorb(m)
 		}
-	}
-	e.eagerRTS = e.eagerRTS[:0]
+		return !m.listed
+	})
 }
 
 // absorbed ends what absorb began. A receive may have matched the message meanwhile.
@@ -60,8 +60,12 @@ func (e *Engine) absorbed(r *request) {
 	r.absorbs, m.filling = nil, false
 	e.spare = append(e.spare, r)
 	e.filling--
-	if m.matchedBy != nil && e.failure == nil {
+	switch {
+	case e.failure != nil:
+	case m.matchedBy != nil:
 		e.accept(m.matchedBy, &m.arrival)
+	case e.closed[m.Context&^1]:
+		e.drop(m)
 	}
 }
 

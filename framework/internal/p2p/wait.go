@@ -155,7 +155,7 @@ func (e *Engine) spin(w *waiter, requests []*request) {
 		case w.ready || quiet >= e.spinTime && !busy:
 			return
 		case len(e.eagerRTS) > 0 && quiet >= e.processor.PollTime:
-			e.absorbEagerRTS()
+			e.absorbEagerRTS(0)
 		case quiet >= e.processor.PollTime || crowded && !moved || e.woken:
 			e.yield()
 		default:
