@@ -92,9 +92,8 @@ type Engine struct {
 	waitState
 	progressState
 	quiesceState
-	meetings      []*request // These wait for a member to come to a meeting.
-	meetingsBegun uint64
-	labels        map[labelKey][]string
+	meetingState
+	labels map[labelKey][]string
 
 	finished    bool // This rank's program has returned.
 	warnedAlone bool // The user has been told that all other programs have.

@@ -27,6 +27,12 @@ const (
 	roundMask            = 0xff << roundShift
 )
 
+type meetingState struct {
+	meetings      []*request // These wait for a member to come to a meeting.
+	meetingsBegun uint64
+	wakeBalance   int // It counts the wake frames sent, less those received.
+}
+
 // A meeting is what a request waits for in place of a message.
 type meeting struct {
 	own, other *atomic.Uint64
@@ -65,6 +71,7 @@ func (e *Engine) meet(ctx context.Context, v Envelope, members []int, words []*a
 		if uint32(word.Load()) == uint32(arrived)|uint32(self+1) {
 			p := e.peers[worldRank(members, i)]
 			p.sent++
+			e.wakeBalance++
 			e.sendFrame(p, frame{header: header(kindWake, 0, 0, 0)})
 		}
 	}
@@ -111,6 +118,7 @@ func (e *Engine) awaitMember(ctx context.Context, p *peer, v Envelope, m meeting
 
 func (e *Engine) onWake(p *peer, _ btl.Header, _ []byte) bool {
 	p.count(0)
+	e.wakeBalance--
 	e.endMeetings()
 	return true
 }

@@ -129,6 +129,7 @@ func (e *Engine) Drained(messages uint64) (bool, error) {
 func (e *Engine) Balance() (balance, waiting int) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
+	balance = -e.wakeBalance
 	for _, p := range e.peers {
 		if p != nil {
 			balance += int(p.sent) - int(p.received)
