@@ -35,6 +35,14 @@ linters:
         p2p-leaves:
           files: ["${config-path}/framework/internal/{hw,vector,model,p2p/match,p2p/idle}/*.go", "!$test"]
           deny: *below-mpi
+        comm:
+          files: ["${config-path}/framework/internal/comm/*.go", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/mca/mca/framework/internal/rte$
+            - github.com/mca/mca/framework/internal/p2p$
+            - github.com/mca/mca/framework/internal/hw$
+          deny: *below-mpi
         plugins:
           files: ["${config-path}/plugins/**", "!$test"]
           deny: [*components, *cmd]

@@ -1,7 +1,5 @@
 package coll
 
-import "slices"
-
 // Kind names a collective.
 type Kind uint8
 
@@ -39,24 +37,6 @@ type Call struct {
 	Blocks, SendBlocks Blocks
 	Op                 Op
 	Elem               int // bytes in an element; a reduction may be cut only between them
-	// SendSlices may stand in for the Send of a Scatter or an Alltoall with Offsets, with a slice
-	// for each rank. Only a [SliceSender] sees it.
-	SendSlices [][]byte
-}
-
-// SendBlock returns what goes to a rank. blocks is what divides Send.
-func (c *Call) SendBlock(blocks Blocks, rank int) []byte {
-	if c.SendSlices != nil {
-		return c.SendSlices[rank]
-	}
-	return blocks.Of(c.Send, rank)
-}
-
-// Pack copies the SendSlices, if there are any, into Send.
-func (c *Call) Pack() {
-	if c.SendSlices != nil {
-		c.Send, c.SendSlices = slices.Concat(c.SendSlices...), nil
-	}
 }
 
 // An Op combines equally long runs of elements. It is associative, but need not commute.

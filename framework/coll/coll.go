@@ -41,11 +41,12 @@ type Binding interface {
 	Close() error
 }
 
-// A SliceSender is a Binding that understands Call.SendSlices, which spares
-// Scatterv and Alltoallv a copy of all that they send.
+// A SliceSender is a Binding that can send blocks which lie apart. If all of a communicator's bindings are
+// SliceSenders, Scatterv and Alltoallv need not copy what they send into one buffer.
 type SliceSender interface {
-	Binding
-	SendsSlices()
+	// RunSlices is Run for a Scatter or an Alltoall with Offsets, in which send[r] is the block for rank r. The
+	// call's Send is nil, as it was in Fit. In a Scatter only the root calls it, and the other ranks call Run.
+	RunSlices(ctx context.Context, call *Call, send [][]byte) error
 }
 
 // Fit is how well a component suits a call. The call goes to the best fit, and

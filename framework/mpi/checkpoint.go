@@ -3,6 +3,7 @@ package mpi
 import (
 	"context"
 	"errors"
+	"reflect"
 
 	"github.com/mca/mca/checkpoint"
 	"github.com/mca/mca/checkpoint/codec"
@@ -35,16 +36,16 @@ func Restarting(world *Comm) bool { return world.control.Restarting() }
 // safe point. So the variables and a repeatable set-up must determine the rest
 // of the run, and set-up must receive all its own messages.
 func Protect(ctx context.Context, world *Comm, vars ...checkpoint.Var) (restored bool, err error) {
-	if err := world.isWorld(); err != nil {
+	if err := world.checkWorld(); err != nil {
 		return false, wrap("Protect", err)
 	}
 	restored, err = world.control.Protect(ctx, vars, func() error { return Barrier(ctx, world) })
-	world.comms.seal()
+	world.core.Seal()
 	return restored, wrap("Protect", err)
 }
 
-func (c *Comm) isWorld() error {
-	if c == nil || c.context != 0 {
+func (c *Comm) checkWorld() error {
+	if c == nil || !c.core.IsWorld() {
 		return errNotWorld
 	}
 	return nil
@@ -68,7 +69,7 @@ func SafePoint(ctx context.Context, world *Comm) error {
 
 // Checkpoint is a safe point that takes a snapshot, and returns when that is durable. It is collective.
 func Checkpoint(ctx context.Context, world *Comm) error {
-	if err := world.isWorld(); err != nil {
+	if err := world.checkWorld(); err != nil {
 		return wrap("Checkpoint", err)
 	}
 	return wrap("Checkpoint", world.control.Checkpoint(ctx))
@@ -77,12 +78,22 @@ func Checkpoint(ctx context.Context, world *Comm) error {
 // SafeRecv is a Recv that is a safe point for as long as it has matched nothing,
 // so that an idle worker does not hold up a snapshot. It needs FreeCut.
 func SafeRecv[T any](ctx context.Context, c *Comm, buf []T, source, tag int) (Status, error) {
-	peer, v, err := from[T](c, source, tag)
-	if err != nil || peer == NoRank {
-		return nobody, wrap("SafeRecv", err)
+	if err := checkTyped[T](c); err != nil {
+		return noMessage, wrap("SafeRecv", err)
 	}
-	bytes := codec.Bytes(buf)
-	s, err := c.control.SafeRecv(ctx, func() (p2p.Handle, error) { return c.engine.Irecv(ctx, peer, v, bytes) })
-	s, err = checkReceived(c, buf, s, err)
-	return status("SafeRecv", s, err, codec.SizeOf[T]())
+	peer, v, err := c.core.CheckRecv(source, tag)
+	if err != nil || peer == NoRank {
+		return noMessage, wrap("SafeRecv", err)
+	}
+	engine, bytes := c.core.Runtime().Engine, codec.Bytes(buf)
+	s, err := c.control.SafeRecv(ctx, func() (p2p.Handle, error) { return engine.Irecv(ctx, peer, v, bytes) })
+	return typedStatus("SafeRecv", s, c.core.CheckType(bytes, reflect.TypeFor[T](), s, err), codec.SizeOf[T]())
+}
+
+// describe tells the checkpointer of the rank's communicators.
+func (c *Comm) describe() (all []checkpointer.Communicator) {
+	for _, state := range c.core.States() {
+		all = append(all, checkpointer.Communicator(state))
+	}
+	return all
 }

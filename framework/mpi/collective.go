@@ -1,107 +1,141 @@
 package mpi
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"reflect"
 	"slices"
-	"unsafe"
 
 	"github.com/mca/mca/checkpoint/codec"
 	"github.com/mca/mca/framework/coll"
+	"github.com/mca/mca/framework/internal/comm"
 )
+
+// Each collective calls begin, puts its buffers into the Call as bytes, and calls finish. It does so even with
+// invalid arguments, which keeps the ranks in step. The communicator is locked in between, so nothing there may panic.
+
+// begin starts a collective on elements of type T.
+func begin[T any](c *Comm, kind coll.Kind, root int) (*comm.Call, error) {
+	if c == nil {
+		return nil, wrap(kind.String(), errNil)
+	}
+	call, err := c.core.Begin(kind, root, reflect.TypeFor[T](), codec.SizeOf[T]())
+	if err != nil {
+		return nil, wrap(kind.String(), err)
+	}
+	if !knownFlat[T]() {
+		call.Invalid = cmp.Or(checkFlat(reflect.TypeFor[T]()), call.Invalid)
+	}
+	return call, nil
+}
+
+// finish runs and ends a collective. invalid is what the caller found wrong with the arguments, if anything.
+func (c *Comm) finish(ctx context.Context, call *comm.Call, invalid error) error {
+	defer c.core.End() // The program's operator may panic.
+	if err := c.core.Run(ctx, invalid); err != nil {
+		return wrap(call.Kind.String(), err)
+	}
+	return nil
+}
 
 // Barrier returns once all ranks have called it.
 func Barrier(ctx context.Context, c *Comm) error {
-	return collective[byte](ctx, c, coll.Barrier, 0, func(*coll.Call) error { return nil })
+	call, err := begin[byte](c, coll.Barrier, 0)
+	if err != nil {
+		return err
+	}
+	return c.finish(ctx, call, nil)
 }
 
 // Bcast copies root's buf into every other rank's, which must be as long.
 func Bcast[T any](ctx context.Context, c *Comm, buf []T, root int) error {
-	return collective[T](ctx, c, coll.Bcast, root, func(call *coll.Call) error {
-		call.Recv = codec.Bytes(buf)
-		return nil
-	})
+	call, err := begin[T](c, coll.Bcast, root)
+	if err != nil {
+		return err
+	}
+	call.Recv = codec.Bytes(buf)
+	return c.finish(ctx, call, nil)
 }
 
 // Gather puts each rank's send into root's recv, in the order of the ranks.
 // Other ranks' recv is ignored. Root's send may be its own block of recv.
 func Gather[T any](ctx context.Context, c *Comm, send, recv []T, root int) error {
-	return collective[T](ctx, c, coll.Gather, root, func(call *coll.Call) error {
-		if c.rank != root {
-			call.Send, call.Blocks.Size = codec.Bytes(send), len(codec.Bytes(send))
-			return nil
-		}
-		return prepareGather(c, call, send, recv)
-	})
+	return gather(ctx, c, coll.Gather, send, recv, root)
 }
 
 // Allgather is Gather to every rank.
 func Allgather[T any](ctx context.Context, c *Comm, send, recv []T) error {
-	return collective[T](ctx, c, coll.Allgather, 0, func(call *coll.Call) error { return prepareGather(c, call, send, recv) })
+	return gather(ctx, c, coll.Allgather, send, recv, 0)
 }
 
-func prepareGather[T any](c *Comm, call *coll.Call, send, recv []T) error {
-	if err := c.oneBlockEach("recv", len(recv), "send", len(send)); err != nil {
+func gather[T any](ctx context.Context, c *Comm, kind coll.Kind, send, recv []T, root int) error {
+	call, err := begin[T](c, kind, root)
+	if err != nil {
 		return err
 	}
-	call.Send, call.Recv, call.Blocks.Size = codec.Bytes(send), codec.Bytes(recv), len(codec.Bytes(send))
-	if !same(call.Send, call.Blocks.Of(call.Recv, c.rank)) {
-		separate(call)
+	call.Send = codec.Bytes(send)
+	call.Blocks.Size = len(call.Send)
+	if kind == coll.Allgather || c.Rank() == root {
+		call.Recv = codec.Bytes(recv)
+		err = c.checkBlocks("recv", len(recv), "send", len(send))
+		if err == nil && !sameStart(call.Send, call.Blocks.Of(call.Recv, c.Rank())) {
+			unalias(call)
+		}
 	}
-	return nil
+	return c.finish(ctx, call, err)
 }
 
 // Scatter gives each rank its block of root's send, in the order of the ranks.
 // Other ranks' send is ignored. Root's recv may be its own block of send.
 func Scatter[T any](ctx context.Context, c *Comm, send, recv []T, root int) error {
-	return collective[T](ctx, c, coll.Scatter, root, func(call *coll.Call) error {
-		call.Recv, call.Blocks.Size = codec.Bytes(recv), len(codec.Bytes(recv))
-		if c.rank != root {
-			return nil
+	call, err := begin[T](c, coll.Scatter, root)
+	if err != nil {
+		return err
+	}
+	call.Recv = codec.Bytes(recv)
+	call.Blocks.Size = len(call.Recv)
+	if c.Rank() == root {
+		call.Send = codec.Bytes(send)
+		err = c.checkBlocks("send", len(send), "recv", len(recv))
+		if err == nil && !sameStart(call.Recv, call.Blocks.Of(call.Send, root)) {
+			unalias(call)
 		}
-		if err := c.oneBlockEach("send", len(send), "recv", len(recv)); err != nil {
-			return err
-		}
-		if call.Send = codec.Bytes(send); !same(call.Recv, call.Blocks.Of(call.Send, root)) {
-			separate(call)
-		}
-		return nil
-	})
+	}
+	return c.finish(ctx, call, err)
 }
 
 // Alltoall sends block i of send to rank i, and puts what rank i sends into
 // block i of recv. send may be recv.
 func Alltoall[T any](ctx context.Context, c *Comm, send, recv []T) error {
-	return collective[T](ctx, c, coll.Alltoall, 0, func(call *coll.Call) error {
-		if len(send) != len(recv) || len(send)%c.size != 0 {
-			return fmt.Errorf("wrong buffer length: send has %d elements and recv %d, but both need the same multiple of the %d ranks", len(send), len(recv), c.size)
-		}
-		call.Send, call.Recv = codec.Bytes(send), codec.Bytes(recv)
-		call.Blocks.Size = len(call.Send) / c.size
-		call.SendBlocks = call.Blocks
-		separate(call)
-		return nil
-	})
+	call, err := begin[T](c, coll.Alltoall, 0)
+	if err != nil {
+		return err
+	}
+	if len(send) != len(recv) || len(send)%c.Size() != 0 {
+		err = fmt.Errorf("wrong buffer length: send has %d elements and recv %d, "+
+			"but both need the same multiple of the %d ranks", len(send), len(recv), c.Size())
+	}
+	call.Send, call.Recv = codec.Bytes(send), codec.Bytes(recv)
+	call.Blocks.Size = len(call.Send) / c.Size()
+	call.SendBlocks.Size = call.Blocks.Size
+	unalias(call)
+	return c.finish(ctx, call, err)
 }
 
-func (c *Comm) oneBlockEach(long string, length int, short string, block int) error {
-	if length != block*c.size {
-		return fmt.Errorf("wrong buffer length: %s has %d elements, but needs %d (%d ranks times the %d of %s)", long, length, block*c.size, c.size, block, short)
+// checkBlocks returns an error unless the buffer named long has one block for each rank, as long as the buffer
+// named short.
+func (c *Comm) checkBlocks(long string, length int, short string, block int) error {
+	if length != block*c.Size() {
+		return fmt.Errorf("wrong buffer length: %s has %d elements, but needs %d (%d ranks times the %d of %s)",
+			long, length, block*c.Size(), c.Size(), block, short)
 	}
 	return nil
 }
 
-// separate copies the send buffer if receiving would overwrite it.
-func separate(call *coll.Call) {
+// unalias copies the send buffer if receiving would overwrite it.
+func unalias(call *comm.Call) {
 	if overlap(call.Send, call.Recv) {
 		call.Send = slices.Clone(call.Send)
 	}
-}
-
-func same(a, b []byte) bool { return unsafe.SliceData(a) == unsafe.SliceData(b) }
-
-// overlap only compares addresses, of buffers that are on the heap and so stay put.
-func overlap(a, b []byte) bool {
-	start := func(s []byte) uintptr { return uintptr(unsafe.Pointer(unsafe.SliceData(s))) }
-	return len(a) > 0 && len(b) > 0 && start(a) < start(b)+uintptr(len(b)) && start(b) < start(a)+uintptr(len(a))
 }

@@ -37,20 +37,20 @@ func NewGrid(c *Comm, dims []int, periodic []bool) (*Grid, error) {
 	if len(periodic) != len(dims) {
 		return nil, fmt.Errorf("mpi.NewGrid: there are %d dimensions, but periodic has %d", len(dims), len(periodic))
 	}
-	rest, open := c.size, 0
+	rest, unset := c.Size(), 0
 	for _, extent := range dims {
 		switch {
 		case extent == 0:
-			open++
+			unset++
 		case extent > 0 && rest%extent == 0:
 			rest /= extent
 		default:
 			rest = 0
 		}
 	}
-	chosen, ok := factor(rest, open, rest)
+	chosen, ok := factor(rest, unset, rest)
 	if !ok {
-		return nil, fmt.Errorf("mpi.NewGrid: %d ranks do not fill a grid of %v", c.size, dims)
+		return nil, fmt.Errorf("mpi.NewGrid: %d ranks do not fill a grid of %v", c.Size(), dims)
 	}
 	g := &Grid{c, slices.Clone(dims), slices.Clone(periodic)}
 	for i, extent := range dims {
@@ -61,7 +61,7 @@ func NewGrid(c *Comm, dims []int, periodic []bool) (*Grid, error) {
 	return g, nil
 }
 
-// factor writes n as count descending factors of at most limit, the first as small as can be.
+// factor splits n into count descending factors of at most limit, and makes the first as small as it can.
 func factor(n, count, limit int) ([]int, bool) {
 	if count == 0 {
 		return nil, n == 1
@@ -104,7 +104,7 @@ func (g *Grid) Rank(coords ...int) int {
 // Shift returns the ranks that this one receives from and sends to, when all
 // send distance steps along a dimension.
 func (g *Grid) Shift(dim, distance int) (source, dest int) {
-	behind, ahead := g.Coords(g.comm.rank), g.Coords(g.comm.rank)
+	behind, ahead := g.Coords(g.comm.Rank()), g.Coords(g.comm.Rank())
 	behind[dim] -= distance
 	ahead[dim] += distance
 	return g.Rank(behind...), g.Rank(ahead...)
@@ -113,7 +113,7 @@ func (g *Grid) Shift(dim, distance int) (source, dest int) {
 // Line returns a communicator of the ranks that differ from this one only along
 // a dimension, such as its row or its column. It is collective.
 func (g *Grid) Line(ctx context.Context, dim int) (*Comm, error) {
-	start := g.Coords(g.comm.rank)
+	start := g.Coords(g.comm.Rank())
 	start[dim] = 0
-	return g.comm.Split(ctx, g.Rank(start...), g.comm.rank)
+	return g.comm.Split(ctx, g.Rank(start...), g.comm.Rank())
 }

@@ -5,16 +5,16 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"reflect"
 
 	"github.com/mca/mca/checkpoint/codec"
-	"github.com/mca/mca/framework/coll"
 	"github.com/mca/mca/framework/memory"
 	"github.com/mca/mca/framework/shmem"
 )
 
-// byteCount checks that n elements of T can be mapped.
+// byteCount returns the size of n elements of T, or an error if they cannot be mapped.
 func byteCount[T any](n int) (int, error) {
-	if err := flat[T](); err != nil {
+	if err := checkFlat(reflect.TypeFor[T]()); err != nil {
 		return 0, err
 	}
 	if n < 0 || n > math.MaxInt/2/max(codec.SizeOf[T](), 1) {
@@ -37,7 +37,7 @@ func Alloc[T any](c *Comm, n int) ([]T, error) {
 	if size == 0 {
 		return make([]T, n), nil
 	}
-	mem, err := c.rt.Memory.Alloc(size)
+	mem, err := Memory(c).Alloc(size)
 	return codec.Elements[T](mem), wrap("Alloc", err)
 }
 
@@ -51,19 +51,19 @@ func Free[T any](c *Comm, buf []T) error {
 	if len(mem) == 0 {
 		return nil
 	}
-	whole := c.rt.Memory.Extent(mem)
-	if c.engine.Using(func(buf []byte) bool { return overlap(buf, whole) }) {
+	whole := Memory(c).Extent(mem)
+	if c.core.Runtime().Engine.Using(func(buf []byte) bool { return overlap(buf, whole) }) {
 		return errors.New("mpi.Free: a transfer to or from the buffer is pending; Wait for it first")
 	}
-	return wrap("Free", c.rt.Memory.Free(mem))
+	return wrap("Free", Memory(c).Free(mem))
 }
 
 // Memory returns the rank's memory hooks, through which a program can map memory and subscribe.
-func Memory(c *Comm) *memory.Space { return c.rt.Memory }
+func Memory(c *Comm) *memory.Space { return c.core.Runtime().Memory }
 
 // Counters returns what the rank's btls have counted since they were opened,
 // such as btl_shm_cache_hits, btl_shm_cache_misses and btl_shm_cache_evictions.
-func Counters(c *Comm) map[string]uint64 { return c.engine.Counters() }
+func Counters(c *Comm) map[string]uint64 { return c.core.Runtime().Engine.Counters() }
 
 // A SharedArray is memory that the ranks of one host have in common. Order their
 // access to it with Barrier, messages or sync/atomic.
@@ -86,30 +86,21 @@ func NewSharedArray[T any](ctx context.Context, c *Comm, n int) (*SharedArray[T]
 	case err != nil:
 		return nil, err
 	case least[0] != -least[1]:
-		return nil, fmt.Errorf("mpi.NewSharedArray: ranks disagree on the length, which runs from %d to %d", least[0], -least[1])
-	case !c.group.OneHost():
+		return nil, fmt.Errorf("mpi.NewSharedArray: ranks disagree on the length, which runs from %d to %d",
+			least[0], -least[1])
+	case !c.core.OneHost():
 		return nil, errors.New("mpi.NewSharedArray: the ranks are on several hosts; use SplitHost first")
 	}
-	if c.checked {
+	if c.core.Checking() {
 		// An empty broadcast has the ranks compare their types.
 		if err := Bcast(ctx, c, []T{}, 0); err != nil {
 			return nil, wrap("NewSharedArray", err)
 		}
 	}
-	g, err := enter(c, coll.Allgather)
-	if err != nil {
-		return nil, err
-	}
-	defer g.leave()
-	g.count++
-	g.retag(sharePhase)
 	var plan shmem.Plan
 	region := plan.Reserve(size)
-	segment, err := plan.CommitAll(ctx, g)
+	segment, err := c.core.Share(ctx, &plan)
 	if err != nil {
-		if !errors.Is(err, shmem.ErrUnavailable) {
-			g.breakWith(err)
-		}
 		return nil, wrap("NewSharedArray", err)
 	}
 	return &SharedArray[T]{codec.Elements[T](segment.Bytes(region)), segment.SameAddress(), segment}, nil

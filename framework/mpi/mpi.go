@@ -87,7 +87,7 @@ func start(
 	var notice string
 	outcome := rte.Run(ctx, setup, func(ctx context.Context, r *rte.Rank) (err error) {
 		world := newWorld(r)
-		if world.control, err = checkpointer.Start(ctx, r, world.comms.describe); err != nil {
+		if world.control, err = checkpointer.Start(ctx, r, world.describe); err != nil {
 			return err
 		}
 		c = world.control
@@ -121,5 +121,5 @@ func Abort(c *Comm, status int, reason string) {
 	if status < 0 || status > 255 {
 		status = 1
 	}
-	c.rt.Abort(status, reason)
+	c.core.Runtime().Abort(status, reason)
 }

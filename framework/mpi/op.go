@@ -18,17 +18,18 @@ type Number interface {
 	Integer | ~float32 | ~float64
 }
 
-// vectored does the first elements with vector instructions, if it can, and returns how many.
-func vectored[T any](op vector.Op, dst, a, b []T) int {
+// applyVector combines the first elements with vector instructions, if it can, and returns how many it did.
+func applyVector[T any](op vector.Op, dst, a, b []T) int {
 	if len(dst)*codec.SizeOf[T]() < vector.Block {
 		return 0
 	}
-	return vector.Apply(op, reflect.TypeFor[T]().Kind(), codec.Bytes(dst), codec.Bytes(a), codec.Bytes(b)) / codec.SizeOf[T]()
+	done := vector.Apply(op, reflect.TypeFor[T]().Kind(), codec.Bytes(dst), codec.Bytes(a), codec.Bytes(b))
+	return done / codec.SizeOf[T]()
 }
 
-// oneNaN makes the first element, which is a NaN, the one that vectored gives.
+// canonicalizeNaN replaces the first element, which is a NaN, with the NaN that applyVector gives.
 // Otherwise its bits would depend on where an algorithm cuts the data.
-func oneNaN[T any](s []T) {
+func canonicalizeNaN[T any](s []T) {
 	switch reflect.TypeFor[T]().Kind() {
 	case reflect.Float32:
 		codec.Elements[float32](codec.Bytes(s))[0] = float32(math.NaN())
@@ -40,36 +41,40 @@ func oneNaN[T any](s []T) {
 
 // Sum is the Op of addition.
 func Sum[T Number | ~complex64 | ~complex128](dst, a, b []T) {
-	for i := vectored(vector.Sum, dst, a, b); i < len(dst); i++ {
-		if dst[i] = a[i] + b[i]; dst[i] != dst[i] {
-			oneNaN(dst[i:])
+	for i := applyVector(vector.Sum, dst, a, b); i < len(dst); i++ {
+		dst[i] = a[i] + b[i]
+		if dst[i] != dst[i] {
+			canonicalizeNaN(dst[i:])
 		}
 	}
 }
 
 // Prod is the Op of multiplication.
 func Prod[T Number | ~complex64 | ~complex128](dst, a, b []T) {
-	for i := vectored(vector.Prod, dst, a, b); i < len(dst); i++ {
-		if dst[i] = a[i] * b[i]; dst[i] != dst[i] {
-			oneNaN(dst[i:])
+	for i := applyVector(vector.Prod, dst, a, b); i < len(dst); i++ {
+		dst[i] = a[i] * b[i]
+		if dst[i] != dst[i] {
+			canonicalizeNaN(dst[i:])
 		}
 	}
 }
 
 // Min is the Op of Go's min: NaN wins, and -0 is less than 0.
 func Min[T Number](dst, a, b []T) {
-	for i := vectored(vector.Min, dst, a, b); i < len(dst); i++ {
-		if dst[i] = min(a[i], b[i]); dst[i] != dst[i] {
-			oneNaN(dst[i:])
+	for i := applyVector(vector.Min, dst, a, b); i < len(dst); i++ {
+		dst[i] = min(a[i], b[i])
+		if dst[i] != dst[i] {
+			canonicalizeNaN(dst[i:])
 		}
 	}
 }
 
 // Max is the Op of Go's max: NaN wins, and 0 is greater than -0.
 func Max[T Number](dst, a, b []T) {
-	for i := vectored(vector.Max, dst, a, b); i < len(dst); i++ {
-		if dst[i] = max(a[i], b[i]); dst[i] != dst[i] {
-			oneNaN(dst[i:])
+	for i := applyVector(vector.Max, dst, a, b); i < len(dst); i++ {
+		dst[i] = max(a[i], b[i])
+		if dst[i] != dst[i] {
+			canonicalizeNaN(dst[i:])
 		}
 	}
 }
@@ -77,7 +82,7 @@ func Max[T Number](dst, a, b []T) {
 // And is the Op of & on integers, and of && on booleans.
 func And[T Integer | ~bool](dst, a, b []T) {
 	d, x, y := codec.Bytes(dst), codec.Bytes(a), codec.Bytes(b)
-	for i := vectored(vector.And, d, x, y); i < len(d); i++ {
+	for i := applyVector(vector.And, d, x, y); i < len(d); i++ {
 		d[i] = x[i] & y[i]
 	}
 }
@@ -85,7 +90,7 @@ func And[T Integer | ~bool](dst, a, b []T) {
 // Or is the Op of | on integers, and of || on booleans.
 func Or[T Integer | ~bool](dst, a, b []T) {
 	d, x, y := codec.Bytes(dst), codec.Bytes(a), codec.Bytes(b)
-	for i := vectored(vector.Or, d, x, y); i < len(d); i++ {
+	for i := applyVector(vector.Or, d, x, y); i < len(d); i++ {
 		d[i] = x[i] | y[i]
 	}
 }
@@ -93,7 +98,7 @@ func Or[T Integer | ~bool](dst, a, b []T) {
 // Xor is the Op of ^ on integers, and of != on booleans.
 func Xor[T Integer | ~bool](dst, a, b []T) {
 	d, x, y := codec.Bytes(dst), codec.Bytes(a), codec.Bytes(b)
-	for i := vectored(vector.Xor, d, x, y); i < len(d); i++ {
+	for i := applyVector(vector.Xor, d, x, y); i < len(d); i++ {
 		d[i] = x[i] ^ y[i]
 	}
 }
@@ -118,6 +123,7 @@ func MaxLoc[T Number](dst, a, b []Loc[T]) {
 	}
 }
 
+// pick returns the operand that wins, given which does by value alone.
 func pick[T Number](a, b Loc[T], aWins, bWins bool) Loc[T] {
 	if aNaN, bNaN := a.Value != a.Value, b.Value != b.Value; aNaN != bNaN {
 		aWins, bWins = aNaN, bNaN

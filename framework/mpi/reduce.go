@@ -4,10 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"reflect"
 
 	"github.com/mca/mca/checkpoint/codec"
 	"github.com/mca/mca/framework/coll"
+	"github.com/mca/mca/framework/internal/comm"
 )
 
 // An Op sets dst[i] = a[i] op b[i], where dst may be a or b. It must be
@@ -29,7 +29,9 @@ func (op reducer[T]) Apply(dst, a, b []byte) {
 
 var errNoOp = errors.New("the operator is nil")
 
-func prepareReduction[T any](call *coll.Call, send, recv []T, op Op[T], wanted bool) error {
+// prepareReduction fills in a call, or says what is wrong with its arguments. wanted says whether this rank
+// gets a result.
+func prepareReduction[T any](call *comm.Call, send, recv []T, op Op[T], wanted bool) error {
 	switch {
 	case op == nil:
 		return errNoOp
@@ -38,8 +40,9 @@ func prepareReduction[T any](call *coll.Call, send, recv []T, op Op[T], wanted b
 	case wanted:
 		call.Recv = codec.Bytes(recv)
 	}
-	if call.Send, call.Op = codec.Bytes(send), reducer[T](op); !same(call.Send, call.Recv) {
-		separate(call)
+	call.Send, call.Op = codec.Bytes(send), reducer[T](op)
+	if !sameStart(call.Send, call.Recv) {
+		unalias(call)
 	}
 	return nil
 }
@@ -47,64 +50,64 @@ func prepareReduction[T any](call *coll.Call, send, recv []T, op Op[T], wanted b
 // Reduce combines all ranks' send, element by element, into root's recv. Other
 // ranks' recv is ignored. send may be recv.
 func Reduce[T any](ctx context.Context, c *Comm, send, recv []T, op Op[T], root int) error {
-	return collective[T](ctx, c, coll.Reduce, root, func(call *coll.Call) error {
-		return prepareReduction(call, send, recv, op, c.rank == root)
-	})
+	return reduce(ctx, c, coll.Reduce, send, recv, op, root)
 }
 
-func reduceAll[T any](ctx context.Context, c *Comm, kind coll.Kind, send, recv []T, op Op[T]) error {
-	return collective[T](ctx, c, kind, 0, func(call *coll.Call) error { return prepareReduction(call, send, recv, op, true) })
+func reduce[T any](ctx context.Context, c *Comm, kind coll.Kind, send, recv []T, op Op[T], root int) error {
+	call, err := begin[T](c, kind, root)
+	if err != nil {
+		return err
+	}
+	return c.finish(ctx, call, prepareReduction(call, send, recv, op, kind != coll.Reduce || c.Rank() == root))
 }
 
 // Allreduce is Reduce to every rank. send may be recv.
 func Allreduce[T any](ctx context.Context, c *Comm, send, recv []T, op Op[T]) error {
-	return reduceAll(ctx, c, coll.Allreduce, send, recv, op)
+	return reduce(ctx, c, coll.Allreduce, send, recv, op, 0)
 }
 
 // AllreduceValue is Allreduce of one element.
 func AllreduceValue[T any](ctx context.Context, c *Comm, v T, op Op[T]) (T, error) {
-	g, err := enter(c, coll.Allreduce)
+	call, err := begin[T](c, coll.Allreduce, 0)
 	if err != nil {
 		return v, err
 	}
-	defer g.leave()
+	defer c.core.End() // The result is read from c.operand while the communicator is still locked.
 	var buf []T
-	mistake := flat[T]()
-	if room := codec.Bytes(g.value[:]); mistake == nil && codec.SizeOf[T]() <= len(room) {
+	if room := codec.Bytes(c.operand[:]); call.Invalid == nil && codec.SizeOf[T]() <= len(room) {
 		buf = codec.Elements[T](room)[:1]
 	} else {
 		buf = make([]T, 1)
 	}
-	buf[0], g.call.Elem = v, max(codec.SizeOf[T](), 1)
-	if mistake == nil {
-		mistake = prepareReduction(&g.call, buf, buf, op, true)
-	}
-	if err := g.run(ctx, reflect.TypeFor[T](), mistake); err != nil {
-		return v, err
+	buf[0] = v
+	if err := c.core.Run(ctx, prepareReduction(call, buf, buf, op, true)); err != nil {
+		return v, wrap("Allreduce", err)
 	}
 	return buf[0], nil
 }
 
 // Scan gives each rank the reduction of the ranks up to and including itself. send may be recv.
 func Scan[T any](ctx context.Context, c *Comm, send, recv []T, op Op[T]) error {
-	return reduceAll(ctx, c, coll.Scan, send, recv, op)
+	return reduce(ctx, c, coll.Scan, send, recv, op, 0)
 }
 
 // Exscan gives each rank the reduction of the ranks before it, and leaves rank
 // 0's recv alone. send may be recv.
 func Exscan[T any](ctx context.Context, c *Comm, send, recv []T, op Op[T]) error {
-	return reduceAll(ctx, c, coll.Exscan, send, recv, op)
+	return reduce(ctx, c, coll.Exscan, send, recv, op, 0)
 }
 
-// ReduceScatter reduces send, which has one block a rank, and gives each rank its block in recv.
+// ReduceScatter reduces send, which has one block for each rank, and gives each rank its block in recv.
 func ReduceScatter[T any](ctx context.Context, c *Comm, send, recv []T, op Op[T]) error {
-	return collective[T](ctx, c, coll.ReduceScatter, 0, func(call *coll.Call) error {
-		if op == nil {
-			return errNoOp
-		}
-		call.Send, call.Recv, call.Op = codec.Bytes(send), codec.Bytes(recv), reducer[T](op)
-		call.Blocks.Size = len(call.Recv)
-		separate(call)
-		return c.oneBlockEach("send", len(send), "recv", len(recv))
-	})
+	call, err := begin[T](c, coll.ReduceScatter, 0)
+	if err != nil {
+		return err
+	}
+	if op == nil {
+		return c.finish(ctx, call, errNoOp)
+	}
+	call.Send, call.Recv, call.Op = codec.Bytes(send), codec.Bytes(recv), reducer[T](op)
+	call.Blocks.Size = len(call.Recv)
+	unalias(call)
+	return c.finish(ctx, call, c.checkBlocks("send", len(send), "recv", len(recv)))
 }

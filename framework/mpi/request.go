@@ -3,6 +3,7 @@ package mpi
 import (
 	"cmp"
 	"context"
+	"reflect"
 	"sync"
 
 	"github.com/mca/mca/checkpoint/codec"
@@ -13,22 +14,25 @@ import (
 // Every request must be waited for, and its buffer left alone until then.
 // The zero Request is complete.
 type Request struct {
-	// With no more than these four words, it travels in registers.
-	handle  p2p.Handle
-	verdict *func() error // It is set for a call that never started, and for a receive under mpi_check.
-	elem    int           // bytes in an element of a receive; -1 for a send
+	// With no more than these four words, a Request is passed in registers.
+	handle p2p.Handle
+	// check gives the error of a call that never started, or the result of mpi_check on a receive.
+	check    *func() error
+	elemSize int // It is the size of a receive's elements, or isSend.
 }
 
-func newRequest(h p2p.Handle, err error, elem int) Request {
+const isSend = -1
+
+func newRequest(h p2p.Handle, err error, elemSize int) Request {
 	if err != nil {
-		return Request{verdict: refusal(err), elem: elem}
+		return Request{check: failWith(err), elemSize: elemSize}
 	}
-	return Request{handle: h, elem: elem}
+	return Request{handle: h, elemSize: elemSize}
 }
 
-func refusal(err error) *func() error { return new(func() error { return err }) }
+func failWith(err error) *func() error { return new(func() error { return err }) }
 
-// Isend starts a Send. Any error is Wait's to return.
+// Isend starts a Send. Wait returns any error.
 func Isend[T any](ctx context.Context, c *Comm, buf []T, dest, tag int) Request {
 	return isend(ctx, c, buf, dest, tag, p2p.Standard)
 }
@@ -39,45 +43,46 @@ func Issend[T any](ctx context.Context, c *Comm, buf []T, dest, tag int) Request
 }
 
 func isend[T any](ctx context.Context, c *Comm, buf []T, dest, tag int, mode p2p.Mode) Request {
-	if !number[T]() || !c.plain(dest, tag) {
-		if peer, _, err := prepareSend(ctx, c, buf, dest, tag); err != nil || peer == NoRank {
-			return newRequest(p2p.Handle{}, err, -1)
-		}
+	if !knownFlat[T]() || !c.fast(dest, tag) {
+		return isendSlow(ctx, c, buf, dest, tag, mode)
 	}
-	h, err := c.engine.Isend(ctx, c.world(dest), c.envelope(c.rank, tag), codec.Bytes(buf), mode)
-	return newRequest(h, err, -1)
+	engine, peer, v := c.route(dest, c.core.Rank(), tag)
+	h, err := engine.Isend(ctx, peer, v, codec.Bytes(buf), mode)
+	return newRequest(h, err, isSend)
 }
 
-// Irecv starts a Recv. Any error is Wait's to return.
-func Irecv[T any](ctx context.Context, c *Comm, buf []T, source, tag int) Request {
-	if !number[T]() || !c.plain(source, tag) {
-		return irecvSlowly(ctx, c, buf, source, tag)
+func isendSlow[T any](ctx context.Context, c *Comm, buf []T, dest, tag int, mode p2p.Mode) Request {
+	if err := checkTyped[T](c); err != nil {
+		return newRequest(p2p.Handle{}, err, isSend)
 	}
-	h, err := c.engine.Irecv(ctx, c.world(source), c.envelope(source, tag), codec.Bytes(buf))
+	h, err := c.core.Isend(ctx, codec.Bytes(buf), reflect.TypeFor[T](), dest, tag, mode)
+	return newRequest(h, err, isSend)
+}
+
+// Irecv starts a Recv. Wait returns any error.
+func Irecv[T any](ctx context.Context, c *Comm, buf []T, source, tag int) Request {
+	if !knownFlat[T]() || !c.fast(source, tag) {
+		return irecvSlow(ctx, c, buf, source, tag)
+	}
+	engine, peer, v := c.route(source, source, tag)
+	h, err := engine.Irecv(ctx, peer, v, codec.Bytes(buf))
 	return newRequest(h, err, codec.SizeOf[T]())
 }
 
-// irecvSlowly is Irecv for arguments that are not plain.
-func irecvSlowly[T any](ctx context.Context, c *Comm, buf []T, source, tag int) Request {
-	peer, v, err := from[T](c, source, tag)
-	if err != nil || peer == NoRank {
+func irecvSlow[T any](ctx context.Context, c *Comm, buf []T, source, tag int) Request {
+	if err := checkTyped[T](c); err != nil {
 		return newRequest(p2p.Handle{}, err, codec.SizeOf[T]())
 	}
-	h, err := c.engine.Irecv(ctx, peer, v, codec.Bytes(buf))
+	h, err := c.core.Irecv(ctx, codec.Bytes(buf), source, tag)
 	r := newRequest(h, err, codec.SizeOf[T]())
-	if err == nil && c.checked {
-		r.verdict = checkWhenReceived(c, buf, h)
+	if r.handle.Valid() && c.core.Checking() {
+		// The check uses up the message's label, so it runs once however often the request is waited for.
+		r.check = new(sync.OnceValue(func() error {
+			s, err := h.Wait()
+			return c.core.CheckType(codec.Bytes(buf), reflect.TypeFor[T](), s, err)
+		}))
 	}
 	return r
-}
-
-// checkWhenReceived returns the verdict of mpi_check, to be asked for once h has been waited for.
-func checkWhenReceived[T any](c *Comm, buf []T, h p2p.Handle) *func() error {
-	return new(sync.OnceValue(func() error {
-		s, err := h.Wait()
-		_, err = checkReceived(c, buf, s, err)
-		return err
-	}))
 }
 
 // Wait returns the transfer's outcome when it has one. A send's Status is zero.
@@ -92,16 +97,16 @@ func (r Request) Wait() (Status, error) {
 }
 
 func (r Request) outcome(s p2p.Status, err error) (Status, error) {
-	if r.verdict != nil && err == nil {
-		err = (*r.verdict)()
+	if r.check != nil && err == nil {
+		err = (*r.check)()
 	}
 	switch {
-	case r.elem < 0:
+	case r.elemSize == isSend:
 		return Status{}, wrap("Isend", err)
 	case !r.handle.Valid():
-		return nobody, wrap("Irecv", err)
+		return noMessage, wrap("Irecv", err)
 	}
-	return status("Irecv", s, err, r.elem)
+	return typedStatus("Irecv", s, err, r.elemSize)
 }
 
 // Test is Wait if the transfer has an outcome, and reports whether it has.
@@ -113,21 +118,21 @@ func (r Request) Test() (s Status, done bool, err error) {
 	return s, true, err
 }
 
-// nothing is the outcome of a request that never started.
-var nothing p2p.Outcome
+// notStarted is the outcome of a request that never started.
+var notStarted p2p.Outcome
 
-// WaitAll waits for every request, and returns the first one's error, if any fail.
+// WaitAll waits for every request, and returns the error of the first that failed.
 func WaitAll(rs ...Request) error {
 	var first error
 	var batch p2p.Batch
 	for _, r := range rs {
-		o := &nothing
+		o := &notStarted
 		if r.handle.Valid() {
 			o = batch.Wait(r.handle)
 		}
-		if o.Err != nil || r.verdict != nil || r.elem > 1 && o.Status.Size%r.elem != 0 {
+		if o.Err != nil || r.check != nil || r.elemSize > 1 && o.Status.Size%r.elemSize != 0 {
 			s, err := o.Status, o.Err
-			batch.End() // A verdict needs the engine.
+			batch.End() // A check needs the engine's lock, which the batch holds.
 			batch = p2p.Batch{}
 			_, err = r.outcome(s, err)
 			first = cmp.Or(first, err)
@@ -144,13 +149,15 @@ func WaitAny(rs []Request) (int, Status, error) {
 	handles := make([]p2p.Handle, 0, 16)
 	index, err := -1, error(nil)
 	for i, r := range rs {
-		if handles = append(handles, r.handle); !r.handle.Valid() && r != (Request{}) {
+		handles = append(handles, r.handle)
+		if !r.handle.Valid() && r != (Request{}) {
 			index = i
 			break
 		}
 	}
 	if index < 0 {
-		if index, err = p2p.WaitAny(handles); index < 0 || err != nil {
+		index, err = p2p.WaitAny(handles)
+		if index < 0 || err != nil {
 			return index, Status{}, wrap("WaitAny", err)
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/mca/mca/checkpoint/codec"
+	"github.com/mca/mca/framework/internal/comm"
 	"github.com/mca/mca/framework/internal/p2p"
 )
 
@@ -21,19 +22,16 @@ func SendValue[T any](ctx context.Context, c *Comm, v T, dest, tag int) error {
 	if err != nil {
 		return wrap("SendValue", err)
 	}
-	return send(ctx, "SendValue", c, codec.Elements[encoded](data), dest, tag, p2p.Standard)
+	return send(ctx, "SendValue", c, codec.Elements[comm.Encoded](data), dest, tag, p2p.Standard)
 }
-
-// An encoded is a byte of an encoded value, which mpi_check tells from the program's own bytes.
-type encoded byte
 
 // RecvValue receives what SendValue sent. The Status's Count is 1. T may be another
 // type than was sent, but a struct must have a field in common with the one sent.
 func RecvValue[T any](ctx context.Context, c *Comm, source, tag int) (v T, s Status, err error) {
-	if _, err := formOf[T](); err != nil {
-		return v, nobody, wrap("RecvValue", err)
+	if _, err := travelsRaw[T](); err != nil {
+		return v, noMessage, wrap("RecvValue", err)
 	}
-	data, s, err := recvSlice[encoded](ctx, "RecvValue", c, source, tag)
+	data, s, err := recvSlice[comm.Encoded](ctx, "RecvValue", c, source, tag)
 	if err != nil || source == NoRank {
 		return v, s, err
 	}
@@ -48,19 +46,19 @@ func BcastValue[T any](ctx context.Context, c *Comm, v T, root int) (T, error) {
 		return v, wrap("BcastValue", err)
 	}
 	var data []byte
-	var mistake error
-	if c.rank == root {
-		data, mistake = encodeValue(c, v) // the others learn of a mistake by getting nothing
+	var encodeErr error
+	if c.Rank() == root {
+		data, encodeErr = encodeValue(c, v) // If this fails, the other ranks get no data and fail too.
 	}
 	size := []int{len(data)}
 	if err := Bcast(ctx, c, size, root); err != nil {
 		return v, err
 	}
-	if c.rank != root {
+	if c.Rank() != root {
 		data = make([]byte, size[0])
 	}
-	if err := Bcast(ctx, c, data, root); err != nil || c.rank == root {
-		return v, cmp.Or(wrap("BcastValue", mistake), err)
+	if err := Bcast(ctx, c, data, root); err != nil || c.Rank() == root {
+		return v, cmp.Or(wrap("BcastValue", encodeErr), err)
 	}
 	v, err := decodeValue[T](c, data, root)
 	return v, wrap("BcastValue", err)
@@ -69,16 +67,16 @@ func BcastValue[T any](ctx context.Context, c *Comm, v T, root int) (T, error) {
 // GatherValue returns every rank's v to root, by rank, and nil to the others.
 // It takes the types that SendValue does.
 func GatherValue[T any](ctx context.Context, c *Comm, v T, root int) ([]T, error) {
-	data, mistake := encodeValue(c, v)
+	data, encodeErr := encodeValue(c, v)
 	all, err := Gatherv(ctx, c, data, root)
-	return decodeValues[T](c, "GatherValue", all, cmp.Or(mistake, err))
+	return decodeValues[T](c, "GatherValue", all, cmp.Or(encodeErr, err))
 }
 
 // AllgatherValue is GatherValue to every rank.
 func AllgatherValue[T any](ctx context.Context, c *Comm, v T) ([]T, error) {
-	data, mistake := encodeValue(c, v)
+	data, encodeErr := encodeValue(c, v)
 	all, err := Allgatherv(ctx, c, data)
-	return decodeValues[T](c, "AllgatherValue", all, cmp.Or(mistake, err))
+	return decodeValues[T](c, "AllgatherValue", all, cmp.Or(encodeErr, err))
 }
 
 func decodeValues[T any](c *Comm, call string, all [][]byte, err error) ([]T, error) {
@@ -100,9 +98,11 @@ type rawValue struct {
 	Memory []byte
 }
 
-var checkedTypes sync.Map // reflect.Type -> bool: whether it goes raw
+// checkedTypes maps each reflect.Type that can be sent to whether it travels as a rawValue.
+var checkedTypes sync.Map
 
-func formOf[T any]() (raw bool, err error) {
+// travelsRaw reports whether T travels as a rawValue, or returns an error if it cannot be sent.
+func travelsRaw[T any]() (raw bool, err error) {
 	t := reflect.TypeFor[T]()
 	if raw, ok := checkedTypes.Load(t); ok {
 		return raw == true, nil
@@ -115,7 +115,7 @@ func formOf[T any]() (raw bool, err error) {
 }
 
 func encodeValue[T any](c *Comm, v T) ([]byte, error) {
-	raw, err := formOf[T]()
+	raw, err := travelsRaw[T]()
 	if err = cmp.Or(c.usable(), err); err != nil {
 		return nil, err
 	}
@@ -132,7 +132,7 @@ func encodeValue[T any](c *Comm, v T) ([]byte, error) {
 }
 
 func decodeValue[T any](c *Comm, data []byte, source int) (v T, err error) {
-	raw, err := formOf[T]()
+	raw, err := travelsRaw[T]()
 	var warning string
 	switch {
 	case err != nil:
@@ -168,6 +168,6 @@ func decodeRaw[T any](data []byte) (v T, err error) {
 
 func warnOfChange[T any](c *Comm, warning string) {
 	if warning != "" {
-		c.warnOnce("a value does not arrive as it was sent", "type", reflect.TypeFor[T]().String(), "reason", warning)
+		c.core.WarnOnce("a value does not arrive as it was sent", "type", reflect.TypeFor[T]().String(), "reason", warning)
 	}
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/mca/mca/checkpoint/codec"
 	"github.com/mca/mca/framework/coll"
+	"github.com/mca/mca/framework/internal/comm"
 )
 
 // The collectives here take blocks of any lengths, and exchange the lengths
@@ -26,17 +27,20 @@ func gatherv[T any](ctx context.Context, c *Comm, kind coll.Kind, send []T, root
 	if err := c.usable(); err != nil {
 		return nil, wrap(kind.String()+"v", err)
 	}
-	counts := make([]int, c.size)
+	counts := make([]int, c.Size())
 	if err := Allgather(ctx, c, []int{len(send)}, counts); err != nil {
 		return nil, err
 	}
-	err = collective[T](ctx, c, kind, root, func(call *coll.Call) error {
-		if call.Send, call.Blocks = codec.Bytes(send), offsets[T](counts); kind == coll.Allgather || c.rank == root {
-			call.Recv, blocks = carve[T](counts)
-		}
-		return nil
-	})
-	return blocks, err
+	var recv []byte
+	if kind == coll.Allgather || c.Rank() == root {
+		recv, blocks = makeBlocks[T](counts)
+	}
+	call, err := begin[T](c, kind, root)
+	if err != nil {
+		return nil, err
+	}
+	call.Send, call.Recv, call.Blocks = codec.Bytes(send), recv, offsets[T](counts)
+	return blocks, c.finish(ctx, call, nil)
 }
 
 // Scatterv returns root's send[i] to rank i. Other ranks' send is ignored.
@@ -45,23 +49,24 @@ func Scatterv[T any](ctx context.Context, c *Comm, send [][]T, root int) (recv [
 		return nil, wrap("Scatterv", err)
 	}
 	// The number of blocks goes along, so that a wrong one fails on every rank.
-	counts := make([]int, c.size+1)
-	if c.rank == root {
+	counts := make([]int, c.Size()+1)
+	if c.Rank() == root {
 		copy(counts, lengths(send))
-		counts[c.size] = len(send)
+		counts[c.Size()] = len(send)
 	}
 	if err := Bcast(ctx, c, counts, root); err != nil {
 		return nil, err
 	}
-	err = collective[T](ctx, c, coll.Scatter, root, func(call *coll.Call) error {
-		if c.rank == root {
-			setSendSlices(call, send)
-		}
-		recv = make([]T, counts[c.rank])
-		call.Recv, call.Blocks = codec.Bytes(recv), offsets[T](counts[:c.size])
-		return c.oneSliceEach(counts[c.size])
-	})
-	return recv, err
+	recv = make([]T, counts[c.Rank()])
+	call, err := begin[T](c, coll.Scatter, root)
+	if err != nil {
+		return nil, err
+	}
+	if c.Rank() == root {
+		setSendSlices(call, send)
+	}
+	call.Recv, call.Blocks = codec.Bytes(recv), offsets[T](counts[:c.Size()])
+	return recv, c.finish(ctx, call, c.checkSlices(counts[c.Size()]))
 }
 
 // Alltoallv sends send[i] to rank i, and returns what each rank sent, by rank.
@@ -69,31 +74,33 @@ func Alltoallv[T any](ctx context.Context, c *Comm, send [][]T) (blocks [][]T, e
 	if err := c.usable(); err != nil {
 		return nil, wrap("Alltoallv", err)
 	}
-	sendCounts, counts := make([]int, c.size), make([]int, c.size)
-	mistake := c.oneSliceEach(len(send))
-	if copy(sendCounts, lengths(send)); mistake != nil {
-		sendCounts = slices.Repeat([]int{-1}, c.size) // so that it fails on every rank
+	sendCounts, counts := make([]int, c.Size()), make([]int, c.Size())
+	invalid := c.checkSlices(len(send))
+	copy(sendCounts, lengths(send))
+	if invalid != nil {
+		sendCounts = slices.Repeat([]int{-1}, c.Size()) // This makes the call fail on every rank.
 	}
 	if err := Alltoall(ctx, c, sendCounts, counts); err != nil {
 		return nil, err
 	}
-	if rank := slices.Index(counts, -1); rank >= 0 && mistake == nil {
-		mistake = fmt.Errorf("wrong buffer length: send on rank %d does not have one slice a rank", rank)
+	if rank := slices.Index(counts, -1); rank >= 0 && invalid == nil {
+		invalid = fmt.Errorf("wrong buffer length: send on rank %d does not have one slice a rank", rank)
 	}
-	if mistake != nil {
-		return nil, wrap("Alltoallv", mistake)
+	if invalid != nil {
+		return nil, wrap("Alltoallv", invalid)
 	}
-	err = collective[T](ctx, c, coll.Alltoall, 0, func(call *coll.Call) error {
-		setSendSlices(call, send)
-		call.SendBlocks, call.Blocks = offsets[T](sendCounts), offsets[T](counts)
-		call.Recv, blocks = carve[T](counts)
-		return nil
-	})
-	return blocks, err
+	recv, blocks := makeBlocks[T](counts)
+	call, err := begin[T](c, coll.Alltoall, 0)
+	if err != nil {
+		return nil, err
+	}
+	setSendSlices(call, send)
+	call.Recv, call.SendBlocks, call.Blocks = recv, offsets[T](sendCounts), offsets[T](counts)
+	return blocks, c.finish(ctx, call, nil)
 }
 
-// setSendSlices has the call send the blocks from where they are.
-func setSendSlices[T any](call *coll.Call, send [][]T) {
+// setSendSlices makes the call send the blocks from where they are, without packing them.
+func setSendSlices[T any](call *comm.Call, send [][]T) {
 	if len(send) == 1 {
 		call.Send = codec.Bytes(send[0])
 		return
@@ -104,9 +111,10 @@ func setSendSlices[T any](call *coll.Call, send [][]T) {
 	}
 }
 
-func (c *Comm) oneSliceEach(given int) error {
-	if given != c.size {
-		return fmt.Errorf("wrong buffer length: send has %d slices, but needs one for each of the %d ranks", given, c.size)
+// checkSlices returns an error unless one slice was given for each rank.
+func (c *Comm) checkSlices(given int) error {
+	if given != c.Size() {
+		return fmt.Errorf("wrong buffer length: send has %d slices, but needs one for each of the %d ranks", given, c.Size())
 	}
 	return nil
 }
@@ -119,6 +127,7 @@ func lengths[T any](blocks [][]T) []int {
 	return counts
 }
 
+// offsets returns the division in bytes of a buffer whose blocks have these numbers of elements.
 func offsets[T any](counts []int) coll.Blocks {
 	starts := make([]int, len(counts)+1)
 	for i, count := range counts {
@@ -127,8 +136,8 @@ func offsets[T any](counts []int) coll.Blocks {
 	return coll.Blocks{Offsets: starts}
 }
 
-// carve returns a new array, both as bytes and cut into blocks.
-func carve[T any](counts []int) ([]byte, [][]T) {
+// makeBlocks returns a new array, both as bytes and cut into blocks.
+func makeBlocks[T any](counts []int) ([]byte, [][]T) {
 	total := 0
 	for _, count := range counts {
 		total += count

@@ -51,7 +51,7 @@ func (b *binding) gather(ctx context.Context, c *coll.Call) error {
 func (b *binding) scatter(ctx context.Context, c *coll.Call) error {
 	return b.rounds(ctx, c.Blocks.Longest(), b.slotSize, func(offset int) {
 		for rank := 0; rank < b.size && b.rank == c.Root; rank++ {
-			shmem.Copy(b.out(rank), window(c.SendBlock(c.Blocks, rank), offset, b.slotSize))
+			shmem.Copy(b.out(rank), window(b.sendBlock(c, c.Blocks, rank), offset, b.slotSize))
 		}
 	}, func(offset int) {
 		shmem.Copy(window(c.Recv, offset, b.slotSize), b.in(b.rank))
@@ -74,7 +74,7 @@ func (b *binding) transpose(ctx context.Context, c *coll.Call) error {
 	cells := coll.Blocks{Size: b.slotSize / b.size / c.Elem * c.Elem}
 	return b.rounds(ctx, longest, cells.Size, func(offset int) {
 		for rank := range b.size {
-			shmem.Copy(cells.Of(b.out(b.rank), rank), window(c.SendBlock(send, rank), offset, cells.Size))
+			shmem.Copy(cells.Of(b.out(b.rank), rank), window(b.sendBlock(c, send, rank), offset, cells.Size))
 		}
 	}, func(offset int) {
 		if c.Kind == coll.Alltoall {

@@ -56,6 +56,7 @@ type binding struct {
 	usable, welcome bool
 	calls           int
 	folder          reduction.Folder
+	sendSlices      [][]byte // It is set during RunSlices.
 	board
 }
 
@@ -88,7 +89,19 @@ func (b *binding) Fit(ctx context.Context, c *coll.Call) (coll.Fit, error) {
 	}
 }
 
-func (*binding) SendsSlices() {}
+func (b *binding) RunSlices(ctx context.Context, c *coll.Call, send [][]byte) error {
+	b.sendSlices = send
+	defer func() { b.sendSlices = nil }()
+	return b.Run(ctx, c)
+}
+
+// sendBlock returns the block that goes to a rank. blocks is what divides the call's Send.
+func (b *binding) sendBlock(c *coll.Call, blocks coll.Blocks, rank int) []byte {
+	if b.sendSlices != nil {
+		return b.sendSlices[rank]
+	}
+	return blocks.Of(c.Send, rank)
+}
 
 // gains reports whether a call is faster here than by messages.
 func (b *binding) gains(c *coll.Call) bool {

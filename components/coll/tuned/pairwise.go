@@ -31,11 +31,11 @@ func (b *binding) scatterLinear(ctx context.Context, c *coll.Call) error {
 		return b.Recv(ctx, c.Recv, c.Root)
 	}
 	for step := 1; step < b.size; step++ {
-		if err := b.Send(ctx, c.SendBlock(c.Blocks, b.ahead(step)), b.ahead(step)); err != nil {
+		if err := b.Send(ctx, b.sendBlock(c, c.Blocks, b.ahead(step)), b.ahead(step)); err != nil {
 			return err
 		}
 	}
-	place(c.Recv, c.SendBlock(c.Blocks, b.rank))
+	place(c.Recv, b.sendBlock(c, c.Blocks, b.rank))
 	return nil
 }
 
@@ -53,10 +53,10 @@ func (b *binding) allgatherRing(ctx context.Context, c *coll.Call) error {
 }
 
 func (b *binding) alltoallPairwise(ctx context.Context, c *coll.Call) error {
-	copy(c.Blocks.Of(c.Recv, b.rank), c.SendBlock(c.SendBlocks, b.rank))
+	copy(c.Blocks.Of(c.Recv, b.rank), b.sendBlock(c, c.SendBlocks, b.rank))
 	for step := 1; step < b.size; step++ {
 		to, from := b.ahead(step), b.behind(step)
-		if err := b.Exchange(ctx, c.SendBlock(c.SendBlocks, to), to, c.Blocks.Of(c.Recv, from), from); err != nil {
+		if err := b.Exchange(ctx, b.sendBlock(c, c.SendBlocks, to), to, c.Blocks.Of(c.Recv, from), from); err != nil {
 			return err
 		}
 	}

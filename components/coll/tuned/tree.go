@@ -2,7 +2,7 @@ package tuned
 
 import (
 	"context"
-	"math/bits"
+	"slices"
 
 	"github.com/mca/mca/framework/coll"
 )
@@ -34,60 +34,56 @@ type edge struct {
 	run
 }
 
-// A node is a rank's place in the tree. It is a value, so that it needs no allocation.
+// A node is a rank's place in the tree of one root.
 type node struct {
-	parent   edge // its run is all that this rank holds in the end; its rank is -1 at the root
-	children [24]edge
-	count    int
+	root     int
+	parent   edge   // Its run is all that this rank holds in the end. At the root, its rank is -1.
+	children []edge // The nearest comes first.
 }
 
-func (b *binding) node(root int) (n node) {
+// node returns this rank's place in a root's tree. It keeps the latest, since working one out costs as much as
+// sending a short message.
+func (b *binding) node(root int) *node {
+	if b.tree.root != root {
+		b.buildNode(root)
+	}
+	return &b.tree
+}
+
+func (b *binding) buildNode(root int) {
+	n := &b.tree
+	n.root, n.parent, n.children = root, edge{-1, run{0, b.size}}, n.children[:0]
 	for width := 1; width < b.size; width *= 2 {
 		own, other := b.halves(width)
 		switch both := (run{min(own.first, other.first), max(own.end, other.end)}); {
 		case other.first == other.end:
 		case both.holder(root) != b.rank:
 			n.parent = edge{both.holder(root), own}
-			return n
+			return
 		default:
-			n.children[n.count] = edge{other.holder(root), other}
-			n.count++
+			n.children = append(n.children, edge{other.holder(root), other})
 		}
 	}
-	n.parent = edge{-1, run{0, b.size}}
-	return n
 }
 
-func (b *binding) bcastTree(ctx context.Context, c *coll.Call) error {
-	return b.spread(ctx, c.Recv, c.Root)
-}
-
-// spread goes down the tree without building a node, which would cost as much as a short message.
-func (b *binding) spread(ctx context.Context, buf []byte, root int) (err error) {
-	for width := 1 << bits.Len(uint(b.size-1)) / 2; width > 0 && err == nil; width /= 2 {
-		own, other := b.halves(width)
-		switch {
-		case other.first == other.end || own.holder(root) != b.rank:
-		case b.rank == root || own.first < other.first && other.holder(root) != root:
-			err = b.Send(ctx, buf, other.first)
-		default:
-			err = b.Recv(ctx, buf, other.holder(root))
-		}
+func (b *binding) bcastTree(ctx context.Context, c *coll.Call) (err error) {
+	n := b.node(c.Root)
+	if n.parent.rank >= 0 {
+		err = b.Recv(ctx, c.Recv, n.parent.rank)
+	}
+	for i := len(n.children) - 1; i >= 0 && err == nil; i-- {
+		err = b.Send(ctx, c.Recv, n.children[i].rank)
 	}
 	return err
 }
 
 func (b *binding) reduceTree(ctx context.Context, c *coll.Call) error {
-	return b.reduceTo(ctx, c, c.Root)
-}
-
-func (b *binding) reduceTo(ctx context.Context, c *coll.Call, root int) error {
-	n := b.node(root)
+	n := b.node(c.Root)
 	value, dst := c.Send, c.Recv
-	if b.rank != root && n.count > 0 {
+	if b.rank != c.Root && len(n.children) > 0 {
 		dst = b.scratch.Get(partial, len(value))
 	}
-	for _, child := range n.children[:n.count] {
+	for _, child := range n.children {
 		theirs := b.scratch.Get(incoming, len(value))
 		if err := b.Recv(ctx, theirs, child.rank); err != nil {
 			return err
@@ -95,7 +91,7 @@ func (b *binding) reduceTo(ctx context.Context, c *coll.Call, root int) error {
 		combine(c.Op, dst, value, theirs, b.rank < child.first)
 		value = dst
 	}
-	if b.rank == root {
+	if b.rank == c.Root {
 		return nil
 	}
 	return b.Send(ctx, value, n.parent.rank)
@@ -110,18 +106,19 @@ func combine(op coll.Op, dst, mine, theirs []byte, mineFirst bool) {
 	}
 }
 
+// allreduceTree goes up to rank 0, which is the Root of a call that has none, and back down.
 func (b *binding) allreduceTree(ctx context.Context, c *coll.Call) error {
-	if err := b.reduceTo(ctx, c, 0); err != nil {
+	if err := b.reduceTree(ctx, c); err != nil {
 		return err
 	}
-	return b.spread(ctx, c.Recv, 0)
+	return b.bcastTree(ctx, c)
 }
 
 func (b *binding) barrierTree(ctx context.Context, _ *coll.Call) error {
 	if err := b.gatherTree(ctx, &coll.Call{}); err != nil {
 		return err
 	}
-	return b.spread(ctx, nil, 0)
+	return b.bcastTree(ctx, &coll.Call{})
 }
 
 // A holding is the blocks of a node's run.
@@ -140,7 +137,7 @@ func (b *binding) holding(n *node, blocks coll.Blocks, all, own []byte) holding 
 	h := holding{all, blocks, blocks.Start(n.parent.first)}
 	switch {
 	case n.parent.rank < 0:
-	case n.count == 0:
+	case len(n.children) == 0:
 		h.buf = own
 	default:
 		h.buf = b.scratch.Get(staging, blocks.Start(n.parent.end)-h.base)
@@ -150,9 +147,9 @@ func (b *binding) holding(n *node, blocks coll.Blocks, all, own []byte) holding 
 
 func (b *binding) gatherTree(ctx context.Context, c *coll.Call) error {
 	n := b.node(c.Root)
-	held := b.holding(&n, c.Blocks, c.Recv, c.Send)
+	held := b.holding(n, c.Blocks, c.Recv, c.Send)
 	place(held.of(run{b.rank, b.rank + 1}), c.Send)
-	for _, child := range n.children[:n.count] {
+	for _, child := range n.children {
 		if err := b.Recv(ctx, held.of(child.run), child.rank); err != nil {
 			return err
 		}
@@ -164,15 +161,18 @@ func (b *binding) gatherTree(ctx context.Context, c *coll.Call) error {
 }
 
 func (b *binding) scatterTree(ctx context.Context, c *coll.Call) error {
-	c.Pack()
+	send := c.Send
+	if b.sendSlices != nil {
+		send = slices.Concat(b.sendSlices...) // A child gets all the blocks of its run in one message.
+	}
 	n := b.node(c.Root)
-	held := b.holding(&n, c.Blocks, c.Send, c.Recv)
+	held := b.holding(n, c.Blocks, send, c.Recv)
 	if b.rank != c.Root {
 		if err := b.Recv(ctx, held.of(n.parent.run), n.parent.rank); err != nil {
 			return err
 		}
 	}
-	for i := n.count - 1; i >= 0; i-- {
+	for i := len(n.children) - 1; i >= 0; i-- {
 		if err := b.Send(ctx, held.of(n.children[i].run), n.children[i].rank); err != nil {
 			return err
 		}

@@ -116,7 +116,7 @@ func open(_ context.Context, s framework.Settings) (coll.Module, error) {
 }
 
 func (m *module) Bind(c coll.Comm) coll.Binding {
-	return &binding{Comm: c, choices: m, rank: c.Rank(), size: c.Size()}
+	return &binding{Comm: c, choices: m, rank: c.Rank(), size: c.Size(), tree: node{root: -1}}
 }
 
 func (*module) Close() error { return nil }
@@ -129,6 +129,8 @@ type binding struct {
 	folder     reduction.Folder
 	part       coll.Call
 	offsets    []int
+	sendSlices [][]byte // It is set during RunSlices.
+	tree       node     // It is this rank's place in the tree of the latest root.
 }
 
 // The scratch buffers, which algorithms that call one another keep apart.
@@ -146,7 +148,19 @@ func (b *binding) Fit(_ context.Context, c *coll.Call) (coll.Fit, error) {
 	return coll.Good, nil
 }
 
-func (*binding) SendsSlices() {}
+func (b *binding) RunSlices(ctx context.Context, c *coll.Call, send [][]byte) error {
+	b.sendSlices = send
+	defer func() { b.sendSlices = nil }()
+	return b.Run(ctx, c)
+}
+
+// sendBlock returns the block that goes to a rank. blocks is what divides the call's Send.
+func (b *binding) sendBlock(c *coll.Call, blocks coll.Blocks, rank int) []byte {
+	if b.sendSlices != nil {
+		return b.sendSlices[rank]
+	}
+	return blocks.Of(c.Send, rank)
+}
 
 func (*binding) Close() error { return nil }
 
@@ -154,7 +168,10 @@ func (*binding) Close() error { return nil }
 const segment = 4 << 20
 
 func (b *binding) Run(ctx context.Context, c *coll.Call) error {
-	bytes := c.Blocks.Start(b.size) / b.size
+	bytes := c.Blocks.Size
+	if c.Blocks.Offsets != nil {
+		bytes = c.Blocks.Start(b.size) / b.size
+	}
 	switch c.Kind {
 	case coll.Bcast:
 		bytes = len(c.Recv)

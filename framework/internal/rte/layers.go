@@ -22,7 +22,7 @@ func (r *Rank) layers() []checkpoint.Layer {
 		{Name: "memory", Enter: r.enterMemory},
 		reopening("btl", &r.btls, r.openBTL, func() {}),
 		{Name: "matching", Enter: r.enterMatching},
-		reopening("coll", &r.colls, r.openColl, r.bindings.release),
+		reopening("coll", &r.colls, r.openColl, r.releaseColl),
 	}
 }
 

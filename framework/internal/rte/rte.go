@@ -61,7 +61,7 @@ type Rank struct {
 	btls        *framework.Selection[btl.Module]
 	directory   directory
 	colls       *framework.Selection[coll.Module]
-	bindings    bindings
+	unbindColl  func()
 }
 
 // Run brings up a rank, runs the program on it, and takes it down. A program

@@ -1,0 +1,132 @@
+package comm
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"reflect"
+
+	"github.com/mca/mca/framework/coll"
+	"github.com/mca/mca/framework/internal/hw"
+	"github.com/mca/mca/framework/shmem"
+)
+
+// A collective takes four steps. Begin locks the communicator and returns its Call, the caller fills in the
+// buffers, Run does the call, and End unlocks. The Call is filled in where it lies, because building one and
+// copying it would add to the cost of a short collective.
+
+// A Call is one rank's part in a collective.
+type Call struct {
+	coll.Call
+	// SendSlices may stand in for the Send of a Scatter or an Alltoall with Offsets. It has a slice for each rank.
+	SendSlices [][]byte
+	// Invalid says what is wrong with the arguments. Run then returns it, and the communicator stays usable.
+	Invalid error
+	elem    reflect.Type
+}
+
+// A collState is a communicator's state for collectives. It is also the coll.Comm that the coll modules see.
+type collState struct {
+	*Comm
+	// busy guards the rest, and so keeps the bindings' memory from being unmapped under a call.
+	busy     hw.Lock
+	count    uint64 // It counts the collectives begun.
+	tag      int32
+	call     Call
+	bindings []coll.Binding // The best comes first. It is nil until the first call, and again after a restart.
+}
+
+var errBusy = errors.New("another collective is running on this communicator; give each goroutine its own with Dup")
+
+// Begin starts a collective on elements of the given type and size. Unless it fails, End must follow.
+func (c *Comm) Begin(kind coll.Kind, root int, elem reflect.Type, elemSize int) (*Call, error) {
+	if err := c.Err(); err != nil {
+		return nil, err
+	}
+	s := &c.coll
+	if !s.busy.TryLock() {
+		return nil, errBusy
+	}
+	// Even an invalid call is counted, so that its messages from other ranks never match a later call's.
+	s.count++
+	s.call.Kind, s.call.Root, s.call.Elem, s.call.elem = kind, root, max(elemSize, 1), elem
+	if uint(root) >= uint(c.size) {
+		s.call.Invalid = c.badRank("root", root)
+	}
+	return &s.call, nil
+}
+
+// Run does the collective that Begin started. invalid becomes the call's Invalid, unless that is set already.
+func (c *Comm) Run(ctx context.Context, invalid error) error {
+	s, call := &c.coll, &c.coll.call
+	if invalid != nil && call.Invalid == nil {
+		call.Invalid = invalid
+	}
+	err := ctx.Err()
+	if err == nil && c.checking {
+		err = s.compareCalls(ctx)
+	}
+	s.setPhase(uint8(call.Kind))
+	switch {
+	case call.Invalid != nil:
+		return call.Invalid
+	case err != nil:
+	case c.size > 1:
+		err = s.dispatch(ctx)
+	case call.Kind != coll.Exscan:
+		copy(call.Recv, call.Send)
+	}
+	if err != nil {
+		s.breakWith(err)
+	} else if c.observed {
+		s.observeResult()
+	}
+	return err
+}
+
+// End lets go of the program's buffers and unlocks the communicator.
+func (c *Comm) End() {
+	c.coll.call = Call{}
+	c.coll.busy.Unlock()
+}
+
+// breakWith makes all later calls fail, since the ranks may no longer be in step.
+func (s *collState) breakWith(cause error) {
+	//nolint:errorlint // The cause is not wrapped, because a later call was not itself cancelled.
+	broken := fmt.Errorf("the communicator is broken, because an earlier %v failed: %v", s.call.Kind, cause)
+	s.failure.CompareAndSwap(nil, &broken)
+	s.fastSize.Store(0)
+}
+
+// Share maps a plan's memory in all members, which must be on one host. It is collective.
+func (c *Comm) Share(ctx context.Context, plan *shmem.Plan) (*shmem.Segment, error) {
+	if _, err := c.Begin(coll.Allgather, 0, nil, 0); err != nil {
+		return nil, err
+	}
+	defer c.End()
+	s := &c.coll
+	s.setPhase(sharePhase)
+	segment, err := plan.CommitAll(ctx, s)
+	if err != nil && !errors.Is(err, shmem.ErrUnavailable) {
+		s.breakWith(err)
+	}
+	return segment, err
+}
+
+// A collective's tag is the count of calls, followed by four bits for the phase. The phase is the call's
+// coll.Kind or one of these.
+const (
+	sharePhase = 14
+	checkPhase = 15 // Ranks that are in different collectives still match each other in this phase.
+)
+
+// setPhase sets the tag, which keeps apart the messages of different calls and of the phases of one.
+func (s *collState) setPhase(phase uint8) {
+	s.tag = int32((s.count<<4 | uint64(phase)) & math.MaxInt32)
+}
+
+// laterThan reports whether a tag belongs to a call after the first count calls. Tags wrap around.
+func laterThan(tag int32, count uint64) bool {
+	return (uint32(tag)>>4-uint32(count)-1)&(1<<27-1) < 1<<26
+}

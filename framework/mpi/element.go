@@ -1,0 +1,51 @@
+package mpi
+
+import (
+	"cmp"
+	"fmt"
+	"reflect"
+	"unsafe"
+
+	"github.com/mca/mca/checkpoint/codec"
+)
+
+// An element type is flat if it has no pointers in it. Only a flat type can travel as its bytes.
+
+// knownFlat recognises the commonest flat types without the cost of reflection. A type that is too loosely
+// aligned to hold a pointer is among them.
+func knownFlat[T any]() bool {
+	if unsafe.Alignof(*new(T)) < unsafe.Alignof(uintptr(0)) {
+		return true
+	}
+	switch any((*T)(nil)).(type) {
+	case *float64, *int, *int64:
+		return true
+	}
+	return false
+}
+
+// checkFlat returns an error unless the type is flat.
+func checkFlat(elem reflect.Type) error {
+	if codec.Flat(elem) {
+		return nil
+	}
+	return fmt.Errorf("element type %v has pointers in it; use SendValue and its kin for such values", elem)
+}
+
+// checkTyped does the checks of a point-to-point call that package comm cannot: c is not nil, and T is flat.
+func checkTyped[T any](c *Comm) error {
+	if c != nil && knownFlat[T]() {
+		return nil
+	}
+	return cmp.Or(c.usable(), checkFlat(reflect.TypeFor[T]()))
+}
+
+// sameStart reports whether two buffers start at one address.
+func sameStart(a, b []byte) bool { return unsafe.SliceData(a) == unsafe.SliceData(b) }
+
+// overlap reports whether two buffers share memory. It only compares addresses, of buffers that are on the heap
+// and so do not move.
+func overlap(a, b []byte) bool {
+	start := func(s []byte) uintptr { return uintptr(unsafe.Pointer(unsafe.SliceData(s))) }
+	return len(a) > 0 && len(b) > 0 && start(a) < start(b)+uintptr(len(b)) && start(b) < start(a)+uintptr(len(a))
+}
