@@ -286,7 +286,7 @@ func (d *coordinator) lease(ctx context.Context) (*snapshot.Tenure, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := jobctl.RememberStore(d.Dir(), d.listing.Generation+1, d.params()); err != nil {
+	if err := jobctl.RememberStore(ctx, d.Dir(), d.rt.Store, d.listing.Generation+1, d.params()); err != nil {
 		d.log().Warn("could not record the store, so give its parameters to every run", "error", err)
 	}
 	return tenure, nil

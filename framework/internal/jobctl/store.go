@@ -1,6 +1,8 @@
 package jobctl
 
 import (
+	"bytes"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -26,10 +28,10 @@ type storeRecord struct {
 // storeFile returns the path of a checkpoint directory's storeRecord.
 func storeFile(dir string) string { return filepath.Join(dir, "mca-store.json") }
 
-// RememberStore records in dir which store has the given generation's claim, unless dir itself has.
-func RememberStore(dir string, generation int, set *params.Set) error {
+// RememberStore records in dir which store has the given generation's claim, unless dir itself is that store.
+func RememberStore(ctx context.Context, dir string, store snapshot.Store, generation int, set *params.Set) error {
 	earlier, err := readStoreRecord(dir)
-	switch local := hasClaim(dir, generation); {
+	switch local := sameClaim(ctx, dir, store, generation); {
 	case local && earlier != nil:
 		return os.Remove(storeFile(dir))
 	case local:
@@ -104,15 +106,23 @@ func CheckStore(dir string, listing *snapshot.Directory) error {
 	if record != nil || listing.Generation > 0 {
 		return nil
 	}
-	if local, _ := fs.Glob(os.DirFS(dir), "[1-9]*/g*-r0.data"); len(local) > 0 && hasClaim(dir, 1) {
+	if local, _ := fs.Glob(os.DirFS(dir), "[1-9]*/g*-r0.data"); len(local) > 0 && hasFirstClaim(dir) {
 		return params.Errorf("%s holds a job's snapshots, and this run's store does not; "+
 			"add --param store=dir, or choose another checkpoint_dir", dir)
 	}
 	return nil
 }
 
-// hasClaim reports whether a generation's claim is in dir itself, as it is with store dir.
-func hasClaim(dir string, generation int) bool {
-	_, err := os.Lstat(filepath.Join(dir, "runs", fmt.Sprint(generation)))
+func hasFirstClaim(dir string) bool {
+	_, err := os.Lstat(filepath.Join(dir, "runs", "1"))
 	return err == nil
+}
+
+// sameClaim reports whether a generation's claim in the store is the very one in dir, as it is with store dir.
+// The file's name proves nothing, since an earlier run with another store may have left it.
+func sameClaim(ctx context.Context, dir string, store snapshot.Store, generation int) bool {
+	name := fmt.Sprint("runs/", generation)
+	local, err := os.ReadFile(filepath.Join(dir, name))
+	stored := make([]byte, len(local))
+	return err == nil && len(local) > 0 && store.ReadAt(ctx, name, stored, 0) == nil && bytes.Equal(local, stored)
 }
