@@ -28,6 +28,7 @@ type coordinator struct {
 
 	lockFile *os.File
 	listing  *snapshot.Directory // when the run began
+	finished *snapshot.Run       // It is the earlier run, if this one restarts a job that had finished.
 	tenure   *snapshot.Tenure
 	damaged  map[int]bool
 	storeMu  sync.Mutex // It keeps calls to the store in turn, and guards tenure.

@@ -26,9 +26,6 @@ func (c *Control) restore(ctx context.Context, state *snapshot.State, shares []s
 		err = c.settle(ctx, state, p, messages, comms)
 	}
 	if _, agreed := errors.AsType[*rte.JobError](err); agreed {
-		if c.coord != nil {
-			c.coord.keepFinished(ctx)
-		}
 		// The first rank to fail ends the job, so none may until all have put things back.
 		_ = c.rt.World("protect").Barrier(ctx)
 	}
@@ -63,7 +60,10 @@ func (c *Control) settle(
 		defer truncation.Close()
 		err = c.release(p, messages, comms)
 	}
-	if err == nil && c.coord != nil {
+	if _, err := c.agree(ctx, err); err != nil {
+		return err
+	}
+	if c.coord != nil {
 		err = c.coord.checkLease(ctx)
 	}
 	if _, err := c.agree(ctx, err); err != nil {
@@ -89,6 +89,9 @@ func (c *Control) settle(
 		if err := truncation.Undo(); err != nil {
 			c.log().Warn("could not put back the end of an appended file", "error", err)
 		}
+		if c.coord != nil {
+			c.coord.keepFinished(ctx)
+		}
 	}
 	return err
 }
@@ -107,16 +110,15 @@ func (d *coordinator) checkLease(ctx context.Context) error {
 	return nil
 }
 
-// keepFinished lets a job that had finished stay so, after a restart that was refused.
+// keepFinished lets a job that had finished stay so, after a restore that failed once it had claimed the directory.
 // Otherwise the next resume would go back to its last snapshot.
 func (d *coordinator) keepFinished(ctx context.Context) {
-	earlier, finished := d.listing.Finished(ctx)
-	if !finished {
+	if d.finished == nil {
 		return
 	}
 	tenure, err := d.lease(ctx)
 	if err == nil {
-		err = tenure.Finish(ctx, earlier)
+		err = tenure.Finish(ctx, *d.finished)
 	}
 	if err != nil {
 		d.log().Info("could not record again that the job had finished", "error", err)

@@ -149,6 +149,12 @@ func (d *coordinator) takeDirectory(ctx context.Context) (p plan, err error) {
 		return p, fmt.Errorf("the job has taken snapshots, and none is in %s on host %s; "+
 			"all hosts must share checkpoint_dir", dir, jobctl.Self().Host)
 	}
+	if len(p.Candidates) > 0 {
+		// A claim would make a finished job an unfinished one, so it waits until the restore is sure.
+		if d.finished, _ = d.listing.ReadFinished(ctx); d.finished != nil {
+			return p, nil
+		}
+	}
 	if err := d.claim(ctx); errors.Is(err, snapshot.ErrSuperseded) {
 		return p, fmt.Errorf("%s: %w", dir, err)
 	} else if err != nil { // a snapshot will try again

@@ -31,7 +31,10 @@ func (d *coordinator) findPlace() {
 			return
 		}
 		var place snapshot.Place
-		err := d.claim(d.ctx)
+		err := errors.New("the program has not called mpi.Protect")
+		if d.finished == nil || d.Protected() {
+			err = d.claim(d.ctx)
+		}
 		if err == nil {
 			place, err = d.tenure.Place(ctx, attempt)
 		}
@@ -86,7 +89,7 @@ func (d *coordinator) durable(m *snapshot.Manifest) {
 func (d *coordinator) recordFinished() {
 	d.storeMu.Lock()
 	defer d.storeMu.Unlock()
-	if d.tenure == nil {
+	if d.finished != nil && d.claim(d.ctx) != nil || d.tenure == nil {
 		return
 	}
 	if err := d.tenure.Finish(d.ctx, d.describeRun()); err != nil {
