@@ -5,8 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/mca/mca/checkpoint/snapshot"
 	"github.com/mca/mca/framework/internal/jobctl"
@@ -63,15 +65,13 @@ func (c *Control) settle(
 	if _, err := c.agree(ctx, err); err != nil {
 		return err
 	}
-	if c.coord != nil {
-		err = c.coord.checkLease(ctx)
+	steps, err := oobtree.Reduce(ctx, c.rt.World("protect"), [2]bool{state.HasAfterRestore(), truncation.Cuts()},
+		func(a, b [2]bool) [2]bool { return [2]bool{a[0] || b[0], a[1] || b[1]} })
+	anyHooks, anyCuts := steps[0], steps[1]
+	if err == nil && c.coord != nil {
+		err = c.coord.checkLease(ctx, anyCuts)
 	}
 	if _, err := c.agree(ctx, err); err != nil {
-		return err
-	}
-	anyHooks, err := oobtree.Reduce(ctx, c.rt.World("protect"), state.HasAfterRestore(),
-		func(a, b bool) bool { return a || b })
-	if err != nil {
 		return err
 	}
 	if anyHooks {
@@ -97,17 +97,22 @@ func (c *Control) settle(
 }
 
 // checkLease fails if another run has taken the directory, and with it the program's files.
-func (d *coordinator) checkLease(ctx context.Context) error {
+func (d *coordinator) checkLease(ctx context.Context, cutting bool) error {
 	tenure, err := d.lease(ctx)
 	if err == nil {
 		err = tenure.Check(ctx)
-	} else if !errors.Is(err, snapshot.ErrSuperseded) {
-		return nil // A directory that cannot be written can still be restarted from.
+	} else if !errors.Is(err, snapshot.ErrSuperseded) && (!cutting || readOnly(err)) {
+		return nil
 	}
 	if err != nil {
 		return fmt.Errorf("cannot restart from %s: %w", d.Dir(), err)
 	}
 	return nil
+}
+
+// readOnly reports whether a claim failed only because the store may not be written, which does not stop a restart.
+func readOnly(err error) bool {
+	return (errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.EROFS)) && !errors.Is(err, snapshot.ErrUnconfirmed)
 }
 
 // keepFinished lets a job that had finished stay so, after a restore that failed once it had claimed the directory.
