@@ -1,3 +1,4 @@
+// Package docs holds the tests of the manual's links and of the promised API in api.txt.
 package docs
 
 import (
@@ -51,13 +52,16 @@ func must[T any](v T, err error) T {
 func exported() (lines []string) {
 	files := map[string]string{}
 	list := exec.Command("go", "list", "-export", "-f", "{{.ImportPath}} {{.Name}} {{.Export}}", "../...")
-	list.Env = append(os.Environ(), "CGO_ENABLED=0") // as everything else is built, so nothing is compiled twice
+	list.Env = append(os.Environ(), "CGO_ENABLED=0") // Everything else is built this way, so the build cache is shared.
 	for line := range strings.Lines(string(must(list.Output()))) {
-		if f := strings.SplitN(strings.TrimSpace(line), " ", 3); len(f) == 3 && f[1] != "main" && !strings.Contains(f[0], "/internal/") {
+		f := strings.SplitN(strings.TrimSpace(line), " ", 3)
+		if len(f) == 3 && f[1] != "main" && !strings.Contains(f[0], "/internal/") {
 			files[f[0]] = f[2]
 		}
 	}
-	compiled := importer.ForCompiler(token.NewFileSet(), "gc", func(path string) (io.ReadCloser, error) { return os.Open(files[path]) })
+	compiled := importer.ForCompiler(token.NewFileSet(), "gc", func(path string) (io.ReadCloser, error) {
+		return os.Open(files[path])
+	})
 	for path := range files {
 		pkg := must(compiled.Import(path))
 		for _, name := range pkg.Scope().Names() {
@@ -73,7 +77,8 @@ func exported() (lines []string) {
 	return lines
 }
 
-// describe gives an interface one line, since a new method breaks those who implement it, and a struct a line for each field.
+// describe returns the lines of api.txt for one name. An interface gets a single line, because a new
+// method breaks those who implement it. A struct gets a line for each field and method.
 func describe(o types.Object) (lines []string) {
 	short := func(p *types.Package) string {
 		if p == o.Pkg() {
@@ -93,13 +98,15 @@ func describe(o types.Object) (lines []string) {
 	if s, ok := o.Type().Underlying().(*types.Struct); ok {
 		for field := range s.Fields() {
 			if field.Exported() {
-				lines = append(lines, fmt.Sprint("field ", o.Name(), ".", field.Name(), " ", types.TypeString(field.Type(), short)))
+				fieldType := types.TypeString(field.Type(), short)
+				lines = append(lines, fmt.Sprint("field ", o.Name(), ".", field.Name(), " ", fieldType))
 			}
 		}
 	}
 	for method := range types.NewMethodSet(types.NewPointer(o.Type())).Methods() {
 		if method.Obj().Exported() {
-			lines = append(lines, fmt.Sprint("method ", o.Name(), ".", method.Obj().Name(), strings.TrimPrefix(types.TypeString(method.Type(), short), "func")))
+			signature := strings.TrimPrefix(types.TypeString(method.Type(), short), "func")
+			lines = append(lines, fmt.Sprint("method ", o.Name(), ".", method.Obj().Name(), signature))
 		}
 	}
 	return lines

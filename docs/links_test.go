@@ -15,7 +15,8 @@ func TestLinksLeadSomewhere(t *testing.T) {
 		if page != "../README.md" && !strings.Contains(readme, "](docs/"+page+") |") {
 			t.Error("the README's table lacks ", page)
 		}
-		for _, link := range regexp.MustCompile(`\]\(([^)#]*)#?([^)]*)\)`).FindAllStringSubmatch(string(must(os.ReadFile(page))), -1) {
+		text := string(must(os.ReadFile(page)))
+		for _, link := range regexp.MustCompile(`\]\(([^)#]*)#?([^)]*)\)`).FindAllStringSubmatch(text, -1) {
 			target, anchor := filepath.Join(filepath.Dir(page), link[1]), link[2]
 			if link[1] == "" {
 				target = page
@@ -28,7 +29,8 @@ func TestLinksLeadSomewhere(t *testing.T) {
 }
 
 func anchors(page string) (names []string) {
-	for _, heading := range regexp.MustCompile(`(?m)^#+ (.*)`).FindAllStringSubmatch(string(must(os.ReadFile(page))), -1) {
+	text := string(must(os.ReadFile(page)))
+	for _, heading := range regexp.MustCompile(`(?m)^#+ (.*)`).FindAllStringSubmatch(text, -1) {
 		words := regexp.MustCompile(`[^\w -]`).ReplaceAllString(strings.ToLower(heading[1]), "")
 		names = append(names, strings.ReplaceAll(words, " ", "-"))
 	}

@@ -6,7 +6,7 @@ import (
 	"github.com/agnivade/levenshtein"
 )
 
-// An Error is a mistake in how a job was called. It ends the job with status 2.
+// An Error is a mistake in a job's parameters or command line. It ends the job with status 2.
 type Error struct{ err error }
 
 // Errorf formats an *Error as fmt.Errorf does.
@@ -15,8 +15,7 @@ func Errorf(format string, args ...any) error { return &Error{fmt.Errorf(format,
 func (e *Error) Error() string { return e.err.Error() }
 func (e *Error) Unwrap() error { return e.err }
 
-// Nearest returns the valid name that word is most likely a slip for, or ""
-// if none is close.
+// Nearest returns the valid name of which word is most likely a misspelling, or "" if none is close.
 func Nearest(word string, valid []string) string {
 	best, limit := "", max(2, len(word)/3)
 	for _, name := range valid {
@@ -27,7 +26,7 @@ func Nearest(word string, valid []string) string {
 	return best
 }
 
-// Unknown describes a setting whose name is not among the valid ones.
+// Unknown returns the error for a setting whose name is not among the valid ones.
 func Unknown(s Setting, valid []string) error {
 	if near := Nearest(s.Key(), valid); near != "" {
 		return Errorf("unknown parameter %q in %s (did you mean %q?)", s.Name, s, near)

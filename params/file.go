@@ -32,8 +32,8 @@ func readFile(file Source) ([]Setting, error) {
 
 var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 
-// ReadText returns a file of up to 1 MiB as UTF-8 with Unix line ends, whichever
-// editor saved it. Its error leaves it to the caller to name the file.
+// ReadText returns the text of a file of up to 1 MiB as UTF-8 with Unix line ends, whichever editor
+// saved it. Its errors do not name the file, so the caller should.
 func ReadText(path string) (text string, err error) {
 	defer func() {
 		if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
@@ -76,7 +76,7 @@ func parseFile(text string, at Source) ([]Setting, error) {
 	return settings, nil
 }
 
-// plainSpace undoes the tabs and no-break spaces that come with pasted text.
+// plainSpace turns the tabs and no-break spaces that come with pasted text into ordinary spaces.
 func plainSpace(r rune) rune {
 	if unicode.IsSpace(r) {
 		return ' '

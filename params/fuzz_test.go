@@ -7,9 +7,11 @@ import (
 	"testing"
 )
 
-// A file gives settings that know their lines, or an error that names the file.
+// Any file yields either settings with their line numbers, or an error that names the file.
 func FuzzFile(f *testing.F) {
-	for _, seed := range []string{"btl = shm,tcp # both\n", "\xef\xbb\xbf--mca a-b 'x y'\r\n", "\xff\xfea\x00=\x001\x00", "[btl]\n", `a = "`, "a =\n"} {
+	for _, seed := range []string{
+		"btl = shm,tcp # both\n", "\xef\xbb\xbf--mca a-b 'x y'\r\n", "\xff\xfea\x00=\x001\x00", "[btl]\n", `a = "`, "a =\n",
+	} {
 		f.Add([]byte(seed))
 	}
 	path := filepath.Join(f.TempDir(), "params.conf")
@@ -29,19 +31,23 @@ func FuzzFile(f *testing.F) {
 	})
 }
 
-// A value's canonical form means the same when it is read again, as a restart and a plugin do.
+// A value's canonical form must mean the same when it is parsed again, as it is by a restart or a plugin.
 func FuzzValue(f *testing.F) {
-	for _, seed := range []string{"1.5 MiB", "0x10", "-3", "1m 30s", "ON", "^sm, tcp", "~/a/../b", "a,,b", "9999999999999999999t", "auto"} {
+	for _, seed := range []string{
+		"1.5 MiB", "0x10", "-3", "1m 30s", "ON", "^sm, tcp", "~/a/../b", "a,,b", "9999999999999999999t", "auto",
+	} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		for _, kind := range []Type{TypeBool, TypeInt, TypeSize, TypeDuration, TypeEnum, TypeList, TypeSelection, TypePath} {
+		for _, kind := range []Type{
+			TypeBool, TypeInt, TypeSize, TypeDuration, TypeEnum, TypeList, TypeSelection, TypePath,
+		} {
 			spec := Spec{Type: kind, Choices: []string{"auto"}, Synonyms: map[string]string{"sm": "shm"}}
 			value, err := spec.canonical(text, "/start")
 			if err != nil {
 				continue
 			}
-			// Spaces around a path are dropped, so one that comes to end in a space is the exception.
+			// Spaces around a path are dropped, so a path whose canonical form ends in a space is an exception.
 			if again, err := spec.canonical(value, "/elsewhere"); err != nil || again != value && kind != TypePath {
 				t.Fatalf("the %s %q is %q, and then %q, %v", kind, text, value, again, err)
 			}

@@ -23,7 +23,9 @@ var (
 	list   = params.List(params.Spec{Name: "x_list", Aliases: []string{"x_other"}})
 	text   = params.String(params.Spec{Name: "k"})
 	choice = params.Selection(params.Spec{Name: "btl", Synonyms: map[string]string{"sm": "shm", "vader": "shm"}})
-	specs  = []params.Spec{size.Spec, count.Spec, flag.Spec, span.Spec, mode.Spec, path.Spec, list.Spec, text.Spec, choice.Spec}
+	specs  = []params.Spec{
+		size.Spec, count.Spec, flag.Spec, span.Spec, mode.Spec, path.Spec, list.Spec, text.Spec, choice.Spec,
+	}
 )
 
 func given(kind params.Kind, name, value string) params.Setting {
@@ -58,7 +60,10 @@ func wantError(t *testing.T, err error, parts ...string) {
 
 func write(t *testing.T, path, content string) string {
 	t.Helper()
-	if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte(content), 0o600)); err != nil {
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		t.Fatal(err)
+	}
+	if err := os.WriteFile(path, []byte(content), 0o600); err != nil {
 		t.Fatal(err)
 	}
 	return path
@@ -144,7 +149,8 @@ func TestNames(t *testing.T) {
 }
 
 func TestNameGivenTwice(t *testing.T) {
-	_, err := params.Resolve(specs, []params.Setting{given(params.FromFlag, "btl", "tcp"), given(params.FromFlag, "BTL", "shm")})
+	_, err := params.Resolve(specs,
+		[]params.Setting{given(params.FromFlag, "btl", "tcp"), given(params.FromFlag, "BTL", "shm")})
 	wantError(t, err, "btl=tcp", "BTL=shm")
 	if w := resolve(t, given(params.FromFlag, "btl", "sm"), given(params.FromFlag, "btl", "shm")).Warnings(); w != nil {
 		t.Errorf("one value twice warns: %q", w)
@@ -167,8 +173,10 @@ func TestPrecedence(t *testing.T) {
 		}
 		settings = append(settings, file...)
 	}
-	settings = append(settings, given(params.FromReconfigure, "k", "earlier"), given(params.FromReconfigure, "k", "latest"),
-		given(params.FromFlag, "k", "flag"), given(params.FromProgram, "k", "program"), given(params.FromSnapshot, "k", "snapshot"))
+	settings = append(settings,
+		given(params.FromReconfigure, "k", "earlier"), given(params.FromReconfigure, "k", "latest"),
+		given(params.FromFlag, "k", "flag"), given(params.FromProgram, "k", "program"),
+		given(params.FromSnapshot, "k", "snapshot"))
 
 	wantText(t, strings.Join(resolve(t, settings...).Warnings(), "\n"), "--param k=latest is ignored", override)
 	for _, want := range [][2]string{
@@ -195,8 +203,10 @@ func utf16LE(s string) string {
 
 func TestFileSpellings(t *testing.T) {
 	for _, content := range []string{
-		"k = v\n", "k=v\n", `k = "v"`, "k = 'v'", "k = v  # note", `k = "v" # a "note"`, "--mca k v", "--param k=v", "--param k v",
-		"# note\r\nk = v\r\n", "\ufeffk = v", utf16LE("k = v\r\n"), "\tk\t=\tv\t# note", "\n\n  \nk = v\n\n", "k\u00a0=\u00a0v",
+		"k = v\n", "k=v\n", `k = "v"`, "k = 'v'", "k = v  # note", `k = "v" # a "note"`,
+		"--mca k v", "--param k=v", "--param k v",
+		"# note\r\nk = v\r\n", "\ufeffk = v", utf16LE("k = v\r\n"), "\tk\t=\tv\t# note",
+		"\n\n  \nk = v\n\n", "k\u00a0=\u00a0v",
 	} {
 		settings, err := params.ReadFile(write(t, t.TempDir()+"/p.conf", content))
 		if err != nil {

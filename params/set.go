@@ -13,22 +13,21 @@ import (
 // An Entry is a parameter with the value in force.
 type Entry struct {
 	Spec
-	Value   string  // in canonical form
-	Setting Setting // the winner, as it was typed
+	Value   string  // It is in canonical form.
+	Setting Setting // It is the setting that won, as it was typed.
 }
 
 // A Set holds the value of every declared parameter. It never changes, and the
 // nil Set has no entries.
 type Set struct {
 	entries  map[string]Entry
-	names    map[string]string // any accepted name -> the Spec's own
+	names    map[string]string // It maps every accepted name to the Spec's own name.
 	unknown  []Setting
 	warnings []string
 }
 
-// Resolve decides each parameter's value. Among settings of one Kind the later
-// wins. Names that no Spec declares are kept for [Set.Unknown], since another
-// process of the job may know them.
+// Resolve decides each parameter's value. Among settings of one Kind, the later wins. Names that no
+// Spec declares are kept for [Set.Unknown], since another process of the job may know them.
 func Resolve(specs []Spec, settings []Setting) (*Set, error) {
 	s := &Set{entries: make(map[string]Entry, len(specs)), names: make(map[string]string, len(specs))}
 	for _, spec := range specs {
@@ -39,8 +38,8 @@ func Resolve(specs []Spec, settings []Setting) (*Set, error) {
 	settings = slices.Clone(settings)
 	slices.SortStableFunc(settings, func(a, b Setting) int { return cmp.Compare(a.Source.Kind, b.Source.Kind) })
 
-	// koanf keeps no sources and its getters hide bad values, so what it
-	// merges is each setting's position. The empty delimiter keeps names flat.
+	// koanf does not record sources and its getters hide bad values, so it is given each setting's index
+	// instead of its value. The provider's empty delimiter keeps the names flat.
 	winners := koanf.New(".")
 	for i, setting := range settings {
 		name, ok := s.names[setting.Key()]
@@ -49,7 +48,8 @@ func Resolve(specs []Spec, settings []Setting) (*Set, error) {
 			continue
 		}
 		spec := s.entries[name].Spec
-		if spec.Place && setting.Source.Kind == FromSnapshot { // which only a forged one holds
+		// mca never records such a parameter in a snapshot, so this one was added by hand and is ignored.
+		if spec.Place && setting.Source.Kind == FromSnapshot {
 			continue
 		}
 		if slices.Contains(spec.Deprecated, setting.Key()) {
@@ -98,10 +98,10 @@ func (s Spec) valueOf(setting Setting) (string, error) {
 	return value, nil
 }
 
-// overrule reports what is surprising about winner replacing loser.
+// overrule warns or fails if the user is unlikely to have meant winner to replace loser.
 func (s *Set) overrule(spec Spec, loser, winner Setting) error {
 	lost, err := spec.valueOf(loser)
-	won, _ := spec.valueOf(winner) // reported when it wins for good, or loses in turn
+	won, _ := spec.valueOf(winner) // A bad value is reported later, when it finally wins or loses.
 	from, by := loser.Source, winner.Source
 	switch {
 	case from.Kind == by.Kind && (by.Kind == FromFlag || by.Kind == FromEnv) && lost != won:
@@ -144,5 +144,5 @@ func (s *Set) Names() []string { return slices.Sorted(maps.Keys(s.names)) }
 // Unknown returns the settings whose names are not declared.
 func (s *Set) Unknown() []Setting { return slices.Clone(s.unknown) }
 
-// Warnings returns what the user should hear once about the settings.
+// Warnings returns the warnings about the settings, which the caller should show the user once.
 func (s *Set) Warnings() []string { return slices.Clone(s.warnings) }

@@ -12,7 +12,8 @@ func TestSizeSpellings(t *testing.T) {
 		}
 	}
 	for _, word := range []string{
-		"", ".", "k", "1.", "1.k", "1.5", "1.5b", "1.2.3k", "-1", "-1k", "1e3", "1/2k", "1i", "1ib", "1bb", "1kk", "1k b",
+		"", ".", "k", "1.", "1.k", "1.5", "1.5b", "1.2.3k", "-1", "-1k", "1e3", "1/2k",
+		"1i", "1ib", "1bb", "1kk", "1k b",
 		"1p", "1k1", "9999999t",
 	} {
 		if got, ok := parseSize(word); ok {

@@ -13,18 +13,18 @@ import (
 // Kind is a class of source. A greater Kind overrules a lesser one.
 type Kind int
 
-// The kinds of source, weakest first.
+// These are the kinds of source, from the weakest to the strongest.
 const (
 	FromDefault     Kind = iota
-	FromSiteFile         // params.conf in the site's folder
-	FromUserFile         // params.conf in the user's folder
-	FromProgram          // mpi.Param
-	FromSnapshot         // what the checkpointed run was given
-	FromParamFile        // --param-file
-	FromEnv              // MCA_PARAM_<name>
-	FromFlag             // --param
-	FromReconfigure      // mca reconfigure --param
-	FromOverride         // override.conf in the site's folder
+	FromSiteFile         // This is params.conf in the site's folder.
+	FromUserFile         // This is params.conf in the user's folder.
+	FromProgram          // This is a call to mpi.Param.
+	FromSnapshot         // This is a setting of the run that took the snapshot.
+	FromParamFile        // This is a file named by --param-file.
+	FromEnv              // This is an MCA_PARAM_<name> variable.
+	FromFlag             // This is a --param flag.
+	FromReconfigure      // This is a --param flag of mca reconfigure.
+	FromOverride         // This is override.conf in the site's folder.
 )
 
 const envPrefix = "MCA_PARAM_"
@@ -32,7 +32,7 @@ const envPrefix = "MCA_PARAM_"
 // A Source is where a value was given.
 type Source struct {
 	Kind  Kind
-	Where string `json:",omitempty"` // the file or the environment variable
+	Where string `json:",omitempty"` // It names the file or the environment variable.
 	Line  int    `json:",omitempty"`
 }
 
@@ -65,7 +65,7 @@ func (s Source) Strict() bool {
 type Setting struct {
 	Name, Value string
 	Source      Source
-	Dir         string `json:",omitempty"` // where a relative path starts; the working directory if empty
+	Dir         string `json:",omitempty"` // A relative path starts here. Empty means the working directory.
 }
 
 // String shows the setting so that its author can find it.
@@ -98,8 +98,8 @@ func ParseFlag(arg string) (Setting, error) {
 	return Setting{Name: name, Value: value, Source: Source{Kind: FromFlag}}, nil
 }
 
-// Ambient returns the settings that apply without being asked for: those in
-// environ, and in the site's and the user's files, which environ locates.
+// Ambient returns the settings that apply without being named on the command line. They come from
+// environ, and from the site's and the user's files, whose locations environ gives.
 func Ambient(environ []string) ([]Setting, error) {
 	var settings []Setting
 	env := map[string]string{}
@@ -112,7 +112,7 @@ func Ambient(environ []string) ([]Setting, error) {
 	}
 	for _, file := range standardFiles(env) {
 		found, err := readFile(file)
-		if absent(err, file.Kind) {
+		if isAbsent(err, file.Kind) {
 			continue
 		}
 		if err != nil {
@@ -123,9 +123,9 @@ func Ambient(environ []string) ([]Setting, error) {
 	return settings, nil
 }
 
-// absent reports whether err means that a standard file is simply not there.
+// isAbsent reports whether err means that a standard file is simply not there.
 // Containers often run with a HOME that belongs to somebody else.
-func absent(err error, kind Kind) bool {
+func isAbsent(err error, kind Kind) bool {
 	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) ||
 		kind == FromUserFile && errors.Is(err, os.ErrPermission)
 }

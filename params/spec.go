@@ -15,7 +15,7 @@ import (
 // Type says how a parameter's value is spelled.
 type Type string
 
-// The types of parameter.
+// These are the types of parameter.
 const (
 	TypeBool     Type = "bool"
 	TypeInt      Type = "int"
@@ -32,7 +32,7 @@ const (
 // Level says who a parameter is meant for.
 type Level int
 
-// The levels, from the widest audience to the narrowest.
+// These are the levels, from the widest audience to the narrowest.
 const (
 	User Level = iota
 	Tuner
@@ -50,23 +50,23 @@ func (l Level) String() string {
 	}
 }
 
-// A Spec declares a parameter. It is plain data, so that it can cross from a
-// plugin to its host. Default, Min and Max are spelled as a user would.
+// A Spec declares a parameter. It is plain data, so that a plugin can send it to its host. Default,
+// Min and Max are written as a user would write them.
 type Spec struct {
-	Name    string // flat: <framework>_<component>_<name>
-	Type    Type   // filled in by Bool, Int and the other constructors
+	Name    string // It has the form <framework>_<component>_<name>.
+	Type    Type   // Bool, Int and the other constructors set it.
 	Default string
 	Help    string
 	Level   Level
 
-	Min, Max string            // inclusive bounds of an int, size or duration
-	Choices  []string          // the values of an enum, or words that a duration takes too, for which Get gives 0
-	Synonyms map[string]string // other spellings of a choice or a component
+	Min, Max string            // These are the inclusive bounds of an int, a size or a duration.
+	Choices  []string          // It lists an enum's values, or words that a duration accepts and reads as 0.
+	Synonyms map[string]string // It maps other spellings to a choice or a component.
 
-	Aliases    []string // other names, accepted silently
-	Deprecated []string // former names, accepted with a warning
-	Uniform    bool     // must be equal on all ranks
-	Place      bool     // describes where a job runs, so a restart does not inherit it
+	Aliases    []string // These other names are accepted silently.
+	Deprecated []string // These former names are accepted with a warning.
+	Uniform    bool     // The value must be equal on all ranks.
+	Place      bool     // The value describes where a job runs, so a restart does not inherit it.
 }
 
 // A Param is a Spec that knows the Go type of its value.
@@ -83,7 +83,7 @@ func (p Param[T]) Get(s *Set) T {
 	}
 	value, err := p.defaultValue()
 	if err != nil {
-		panic(err) // the declaration itself is wrong
+		panic(err) // The declaration itself is wrong.
 	}
 	return p.decode(value)
 }
@@ -115,7 +115,7 @@ func Size(s Spec) Param[int] { return declare(s, TypeSize, atoi) }
 // Duration declares a span of time. A bare number means seconds.
 func Duration(s Spec) Param[time.Duration] {
 	return declare(s, TypeDuration, func(v string) time.Duration {
-		d, _ := time.ParseDuration(v) // a word among the choices is 0
+		d, _ := time.ParseDuration(v) // A word from Choices does not parse, and so gives 0.
 		return d
 	})
 }
@@ -135,7 +135,7 @@ func List(s Spec) Param[[]string] { return declare(s, TypeList, splitList) }
 // A Filter is the value of a selection. The zero Filter allows everything.
 type Filter struct {
 	Names   []string
-	Exclude bool // all but Names
+	Exclude bool // If it is set, everything except Names is allowed.
 }
 
 // Selection declares a choice of components: "a,b" or "^a,b".
@@ -151,6 +151,6 @@ func Selection(s Spec) Param[Filter] {
 func same(v string) string { return v }
 
 func atoi(v string) int {
-	n, _ := strconv.Atoi(v) // canonical values always parse
+	n, _ := strconv.Atoi(v) // Canonical values always parse.
 	return n
 }

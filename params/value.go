@@ -30,9 +30,11 @@ func (s Spec) canonical(text, dir string) (string, error) {
 		if slices.Contains(s.Choices, word) {
 			return word, nil
 		}
-		return s.bounded(word, parseDuration, formatDuration, strings.Join(append(slices.Clone(s.Choices), "a duration such as 90s, 1m30s or 250ms"), " or "))
+		want := append(slices.Clone(s.Choices), "a duration such as 90s, 1m30s or 250ms")
+		return s.bounded(word, parseDuration, formatDuration, strings.Join(want, " or "))
 	case TypeEnum:
-		if word = s.synonym(word); slices.Contains(s.Choices, word) {
+		word = s.synonym(word)
+		if slices.Contains(s.Choices, word) {
 			return word, nil
 		}
 		return "", fmt.Errorf("want one of %s", strings.Join(s.Choices, ", "))
@@ -65,7 +67,10 @@ func canonicalBool(word string) (string, error) {
 	return "", errors.New("want true or false (also 1/0, yes/no, on/off, enabled/disabled)")
 }
 
-func (s Spec) bounded(word string, parse func(string) (int64, bool), format func(int64) string, want string) (string, error) {
+// bounded parses a number and checks it against Min and Max. Its error starts with want.
+func (s Spec) bounded(
+	word string, parse func(string) (int64, bool), format func(int64) string, want string,
+) (string, error) {
 	n, ok := parse(word)
 	if low, set := parse(strings.ToLower(s.Min)); set {
 		want += ", at least " + s.Min
@@ -99,8 +104,8 @@ const (
 	longestDecimal = 61
 )
 
-// parseSize reads a decimal and a unit, such as 1.5 MiB. Every rank reads the defaults as it starts, and compiling a
-// regular expression for them would take longer than all the rest.
+// parseSize reads a decimal and a unit, such as 1.5 MiB. It uses no regular expression, because every
+// rank parses the defaults as it starts, and compiling one would take longer than all that parsing.
 func parseSize(word string) (int64, bool) {
 	if n, ok := parseInt(word); ok {
 		return n, n >= 0
@@ -112,7 +117,8 @@ func parseSize(word string) (int64, bool) {
 	}
 	size, ok := new(big.Rat).SetString(number)
 	unit = strings.TrimSuffix(strings.TrimSpace(unit), "b")
-	power := slices.IndexFunc([]string{"k", "m", "g", "t"}, func(u string) bool { return unit == u || unit == u+"i" }) + 1
+	isUnit := func(u string) bool { return unit == u || unit == u+"i" }
+	power := slices.IndexFunc([]string{"k", "m", "g", "t"}, isUnit) + 1
 	if !ok || power == 0 && (unit != "" || !size.IsInt()) {
 		return 0, false
 	}
@@ -158,7 +164,8 @@ func (s Spec) canonicalSelection(word string) (string, error) {
 	}
 	var names []string
 	for _, name := range splitList(word) {
-		if name = s.synonym(name); !slices.Contains(names, name) {
+		name = s.synonym(name)
+		if !slices.Contains(names, name) {
 			names = append(names, name)
 		}
 	}
@@ -174,7 +181,8 @@ func (s Spec) canonicalSelection(word string) (string, error) {
 func splitList(text string) []string {
 	var items []string
 	for item := range strings.SplitSeq(text, ",") {
-		if item = strings.TrimSpace(item); item != "" {
+		item = strings.TrimSpace(item)
+		if item != "" {
 			items = append(items, item)
 		}
 	}

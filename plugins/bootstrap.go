@@ -19,7 +19,7 @@ type bootstrapServer struct {
 
 func (b bootstrapServer) Join(ctx context.Context, _ *emptypb.Empty) (*pb.Identity, error) {
 	var id bootstrap.Identity
-	_, err := b.s.with(func(m bootstrap.Module) (err error) {
+	_, err := b.s.withModule(func(m bootstrap.Module) (err error) {
 		id, err = m.Join(ctx)
 		return err
 	})
@@ -27,15 +27,15 @@ func (b bootstrapServer) Join(ctx context.Context, _ *emptypb.Empty) (*pb.Identi
 }
 
 func (b bootstrapServer) Put(ctx context.Context, e *pb.Entry) (*emptypb.Empty, error) {
-	return b.s.with(func(m bootstrap.Module) error { return m.Put(ctx, e.Key, e.Value) })
+	return b.s.withModule(func(m bootstrap.Module) error { return m.Put(ctx, e.Key, e.Value) })
 }
 
 func (b bootstrapServer) Fence(ctx context.Context, _ *emptypb.Empty) (*emptypb.Empty, error) {
-	return b.s.with(func(m bootstrap.Module) error { return m.Fence(ctx) })
+	return b.s.withModule(func(m bootstrap.Module) error { return m.Fence(ctx) })
 }
 
 func (b bootstrapServer) Get(ctx context.Context, e *pb.Entry) (*pb.Entry, error) {
-	_, err := b.s.with(func(m bootstrap.Module) (err error) {
+	_, err := b.s.withModule(func(m bootstrap.Module) (err error) {
 		e.Value, err = m.Get(ctx, int(e.Rank), e.Key)
 		return err
 	})
@@ -43,7 +43,10 @@ func (b bootstrapServer) Get(ctx context.Context, e *pb.Entry) (*pb.Entry, error
 }
 
 func (b bootstrapServer) Abort(_ context.Context, f *pb.Failure) (*emptypb.Empty, error) {
-	return b.s.with(func(m bootstrap.Module) error {
-		return m.Abort(bootstrap.Failure{Status: int(f.Status), Message: string(f.Message), Detail: string(f.Detail), Consequence: f.Consequence, JobWide: f.JobWide})
+	return b.s.withModule(func(m bootstrap.Module) error {
+		return m.Abort(bootstrap.Failure{
+			Status: int(f.Status), Message: string(f.Message), Detail: string(f.Detail),
+			Consequence: f.Consequence, JobWide: f.JobWide,
+		})
 	})
 }

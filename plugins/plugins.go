@@ -45,16 +45,17 @@ import (
 // it or has gone. A btl's module must come from stream.BTL.
 func Serve[T framework.Module](c framework.Component[T]) {
 	if os.Getenv(wire.Handshake.MagicCookieKey) != wire.Handshake.MagicCookieValue {
-		fatal(fmt.Errorf("this is the mca plugin %s. Put it on plugin_path and name it in a parameter; mca plugin check tests it", c.Name))
+		fatal(fmt.Errorf("this is the mca plugin %s. "+
+			"Put it on plugin_path and name it in a parameter; mca plugin check tests it", c.Name))
 	}
-	// Batch systems signal every process of a job, and the rank may need its plugins to answer.
+	// Batch systems signal every process of a job. The plugin outlives the signal, because the rank may still need it.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP, syscall.SIGPIPE)
 	side, err := wire.UnixConn(os.NewFile(wire.SideFD, "side channel"))
 	if err != nil {
 		fatal(err)
 	}
 	go func() {
-		_, _ = io.Copy(io.Discard, side) // until the rank has gone
+		_, _ = io.Copy(io.Discard, side) // This returns when the rank has gone.
 		os.RemoveAll(os.Getenv(plugin.EnvUnixSocketDir))
 		os.Exit(0)
 	}()
@@ -72,29 +73,30 @@ func fatal(err error) {
 	os.Exit(2)
 }
 
-// services returns what registers the component's gRPC services.
+// services returns a function that registers the component's gRPC services.
 func services[T framework.Module](c framework.Component[T], side *net.UnixConn) func(*grpc.Server) {
-	stderr := os.Stderr // before go-plugin replaces it
+	stderr := os.Stderr // It is saved before go-plugin replaces it.
 	return func(g *grpc.Server) {
 		switch c := any(c).(type) {
 		case bootstrap.Component:
 			pb.RegisterBootstrapServer(g, bootstrapServer{s: serve(g, "bootstrap", c, stderr)})
 		case oob.Component:
 			s := serve(g, "oob", c, stderr)
-			pb.RegisterTransportServer(g, transportServer{side: side, transport: s.opened})
+			pb.RegisterTransportServer(g, transportServer{side: side, transport: s.openModule})
 		case btl.Component:
 			pb.RegisterTransportServer(g, btlServer(serve(g, "btl", onlyStreams(c), stderr), side))
 		case memory.SubscriberComponent:
 			pb.RegisterSubscriberServer(g, subscriberServer{s: serve(g, "memory", c, stderr)})
 		case store.Component:
-			pb.RegisterStoreServer(g, &storeServer{s: serve(g, "store", c, stderr), stores: map[string]snapshot.Store{}})
+			s := serve(g, "store", c, stderr)
+			pb.RegisterStoreServer(g, &storeServer{s: s, stores: map[string]snapshot.Store{}})
 		default:
 			fatal(fmt.Errorf("a %T cannot be a plugin; compile it in with a blank import", c))
 		}
 	}
 }
 
-// A server is the Component service, and holds the module for the others.
+// A server implements the Component service, and holds the module that the other services use.
 type server[T framework.Module] struct {
 	pb.UnimplementedComponentServer
 	framework string
@@ -106,13 +108,15 @@ type server[T framework.Module] struct {
 	open   bool
 }
 
-func serve[T framework.Module](g *grpc.Server, framework string, c framework.Component[T], stderr io.Writer) *server[T] {
+func serve[T framework.Module](
+	g *grpc.Server, framework string, c framework.Component[T], stderr io.Writer,
+) *server[T] {
 	s := &server[T]{framework: framework, component: c, stderr: stderr}
 	pb.RegisterComponentServer(g, s)
 	return s
 }
 
-func (s *server[T]) opened() (T, error) {
+func (s *server[T]) openModule() (T, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if !s.open {
@@ -121,9 +125,9 @@ func (s *server[T]) opened() (T, error) {
 	return s.module, nil
 }
 
-// with runs a call that returns nothing but an error.
-func (s *server[T]) with(call func(T) error) (*emptypb.Empty, error) {
-	m, err := s.opened()
+// withModule calls a function with the open module, and converts its error for gRPC.
+func (s *server[T]) withModule(call func(T) error) (*emptypb.Empty, error) {
+	m, err := s.openModule()
 	if err == nil {
 		err = call(m)
 	}
@@ -132,7 +136,9 @@ func (s *server[T]) with(call func(T) error) (*emptypb.Empty, error) {
 
 func (s *server[T]) Describe(context.Context, *emptypb.Empty) (*pb.Description, error) {
 	c := s.component
-	d := &pb.Description{Framework: s.framework, Name: c.Name, Description: c.Description, Priority: int64(c.Priority), Version: "devel"}
+	d := &pb.Description{
+		Framework: s.framework, Name: c.Name, Description: c.Description, Priority: int64(c.Priority), Version: "devel",
+	}
 	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" && info.Main.Version != "(devel)" {
 		d.Version = info.Main.Version
 	}
@@ -143,17 +149,20 @@ func (s *server[T]) Describe(context.Context, *emptypb.Empty) (*pb.Description, 
 }
 
 func (s *server[T]) Open(ctx context.Context, in *pb.Settings) (*emptypb.Empty, error) {
-	// The plugin's own parameters, and those of the libraries that it links, such as net_*.
+	// The plugin knows its own parameters and those of the libraries that it links, such as net_*.
 	specs := append(framework.Default.Specs(), s.component.Params...)
 	var settings []params.Setting
 	for name, value := range in.Params {
-		settings = append(settings, params.Setting{Name: name, Value: string(value), Source: params.Source{Kind: params.FromFlag}})
+		settings = append(settings, params.Setting{
+			Name: name, Value: string(value), Source: params.Source{Kind: params.FromFlag},
+		})
 	}
 	set, err := params.Resolve(specs, settings)
 	if err != nil {
 		return nil, wire.ToStatus(err)
 	}
-	log := hclog.New(&hclog.LoggerOptions{Output: s.stderr, JSONFormat: true, Level: hclog.LevelFromString(in.LogLevel)})
+	level := hclog.LevelFromString(in.LogLevel)
+	log := hclog.New(&hclog.LoggerOptions{Output: s.stderr, JSONFormat: true, Level: level})
 	module, err := s.component.Open(ctx, framework.Settings{Params: set, Log: log, Fail: func(err error) {
 		fmt.Fprintln(s.stderr, err)
 		os.Exit(1)
@@ -165,7 +174,7 @@ func (s *server[T]) Open(ctx context.Context, in *pb.Settings) (*emptypb.Empty, 
 }
 
 func (s *server[T]) Enter(ctx context.Context, in *pb.State) (*emptypb.Empty, error) {
-	return s.with(func(m T) error {
+	return s.withModule(func(m T) error {
 		if l, ok := framework.Module(m).(checkpoint.Listener); ok {
 			return l.Enter(ctx, checkpoint.State(in.State))
 		}
@@ -178,5 +187,5 @@ func (*server[T]) Ping(context.Context, *emptypb.Empty) (*emptypb.Empty, error) 
 }
 
 func (s *server[T]) Close(context.Context, *emptypb.Empty) (*emptypb.Empty, error) {
-	return s.with(T.Close)
+	return s.withModule(T.Close)
 }

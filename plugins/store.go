@@ -23,12 +23,14 @@ type storeServer struct {
 	s *server[store.Module]
 
 	mu     sync.Mutex
-	stores map[string]snapshot.Store // by checkpoint directory
+	stores map[string]snapshot.Store // The key is the checkpoint directory.
 }
 
-// at runs a call on the store that f is in.
-func (s *storeServer) at(ctx context.Context, f *pb.File, call func(st snapshot.Store, name string) error) (*emptypb.Empty, error) {
-	return s.s.with(func(m store.Module) (err error) {
+// withStore calls a function with the store that holds f, which it opens on first use.
+func (s *storeServer) withStore(
+	ctx context.Context, f *pb.File, call func(st snapshot.Store, name string) error,
+) (*emptypb.Empty, error) {
+	return s.s.withModule(func(m store.Module) (err error) {
 		dir := string(f.GetDir())
 		s.mu.Lock()
 		st, ok := s.stores[dir]
@@ -46,20 +48,20 @@ func (s *storeServer) at(ctx context.Context, f *pb.File, call func(st snapshot.
 }
 
 func (s *storeServer) At(ctx context.Context, f *pb.File) (*emptypb.Empty, error) {
-	return s.at(ctx, f, func(snapshot.Store, string) error { return nil })
+	return s.withStore(ctx, f, func(snapshot.Store, string) error { return nil })
 }
 
 func (s *storeServer) Remove(ctx context.Context, f *pb.File) (*emptypb.Empty, error) {
-	return s.at(ctx, f, func(st snapshot.Store, name string) error { return st.Remove(ctx, name) })
+	return s.withStore(ctx, f, func(st snapshot.Store, name string) error { return st.Remove(ctx, name) })
 }
 
-// pieces reads a stream's data.
-type pieces struct {
+// A pieceReader reads the data of a stream of Piece messages.
+type pieceReader struct {
 	stream  grpc.ClientStreamingServer[pb.Piece, emptypb.Empty]
 	pending []byte
 }
 
-func (p *pieces) Read(b []byte) (int, error) {
+func (p *pieceReader) Read(b []byte) (int, error) {
 	for len(p.pending) == 0 {
 		piece, err := p.stream.Recv()
 		if err != nil {
@@ -77,8 +79,8 @@ func (s *storeServer) Write(stream grpc.ClientStreamingServer[pb.Piece, emptypb.
 	if err != nil {
 		return err
 	}
-	ctx, data := stream.Context(), &pieces{stream, first.Data}
-	reply, err := s.at(ctx, first.File, func(st snapshot.Store, name string) error {
+	ctx, data := stream.Context(), &pieceReader{stream, first.Data}
+	reply, err := s.withStore(ctx, first.File, func(st snapshot.Store, name string) error {
 		if !first.Publish {
 			return st.Put(ctx, name, data)
 		}
@@ -95,7 +97,7 @@ func (s *storeServer) Write(stream grpc.ClientStreamingServer[pb.Piece, emptypb.
 }
 
 func (s *storeServer) Read(f *pb.File, stream grpc.ServerStreamingServer[pb.Piece]) error {
-	_, err := s.at(stream.Context(), f, func(st snapshot.Store, name string) error {
+	_, err := s.withStore(stream.Context(), f, func(st snapshot.Store, name string) error {
 		if f.Size < 0 || f.Size > 2<<30 {
 			return errors.New("a read's size is out of range")
 		}
@@ -112,7 +114,7 @@ func (s *storeServer) Read(f *pb.File, stream grpc.ServerStreamingServer[pb.Piec
 }
 
 func (s *storeServer) List(f *pb.File, stream grpc.ServerStreamingServer[pb.File]) error {
-	_, err := s.at(stream.Context(), f, func(st snapshot.Store, _ string) error {
+	_, err := s.withStore(stream.Context(), f, func(st snapshot.Store, _ string) error {
 		files, err := st.List(stream.Context())
 		for name, size := range files {
 			if err == nil {

@@ -16,17 +16,19 @@ type subscriberServer struct {
 	s *server[memory.SubscriberModule]
 }
 
-func (s subscriberServer) tell(r *pb.Region, event func(memory.SubscriberModule, memory.Region)) (*emptypb.Empty, error) {
-	return s.s.with(func(m memory.SubscriberModule) error {
+func (s subscriberServer) notify(
+	r *pb.Region, event func(memory.SubscriberModule, memory.Region),
+) (*emptypb.Empty, error) {
+	return s.s.withModule(func(m memory.SubscriberModule) error {
 		event(m, memory.Region{Addr: uintptr(r.Address), Size: uintptr(r.Size), FromAllocator: r.FromAllocator})
 		return nil
 	})
 }
 
 func (s subscriberServer) Mapped(_ context.Context, r *pb.Region) (*emptypb.Empty, error) {
-	return s.tell(r, memory.SubscriberModule.Mapped)
+	return s.notify(r, memory.SubscriberModule.Mapped)
 }
 
 func (s subscriberServer) Released(_ context.Context, r *pb.Region) (*emptypb.Empty, error) {
-	return s.tell(r, memory.SubscriberModule.Released)
+	return s.notify(r, memory.SubscriberModule.Released)
 }

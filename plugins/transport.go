@@ -28,12 +28,14 @@ type transportServer struct {
 	limits    func() (btl.Limits, error)
 }
 
+// onlyStreams makes c fail to open unless its module comes from stream.BTL.
 func onlyStreams(c btl.Component) btl.Component {
 	open := c.Open
 	c.Open = func(ctx context.Context, s framework.Settings) (btl.Module, error) {
 		m, err := open(ctx, s)
 		if err == nil && stream.TransportOf(m) == nil {
-			return nil, errors.Join(errors.New("a btl plugin must return what stream.BTL does; any other btl has to be compiled in"), m.Close())
+			err = errors.New("a btl plugin must return what stream.BTL does; any other btl has to be compiled in")
+			return nil, errors.Join(err, m.Close())
 		}
 		return m, err
 	}
@@ -42,10 +44,10 @@ func onlyStreams(c btl.Component) btl.Component {
 
 func btlServer(s *server[btl.Module], side *net.UnixConn) transportServer {
 	return transportServer{side: side, transport: func() (stream.Transport, error) {
-		m, err := s.opened()
+		m, err := s.openModule()
 		return stream.TransportOf(m), err
 	}, limits: func() (btl.Limits, error) {
-		m, err := s.opened()
+		m, err := s.openModule()
 		if err != nil {
 			return btl.Limits{}, err
 		}
@@ -58,7 +60,8 @@ func (s transportServer) Limits(ctx context.Context, in *emptypb.Empty) (*pb.Siz
 		return s.UnimplementedTransportServer.Limits(ctx, in)
 	}
 	l, err := s.limits()
-	return &pb.Sizes{Eager: int64(l.Eager), MinPiece: int64(l.MinPiece), MaxPiece: int64(l.MaxPiece)}, wire.ToStatus(err)
+	sizes := &pb.Sizes{Eager: int64(l.Eager), MinPiece: int64(l.MinPiece), MaxPiece: int64(l.MaxPiece)}
+	return sizes, wire.ToStatus(err)
 }
 
 func (s transportServer) Listen(ctx context.Context, id *pb.Identity) (*pb.Listeners, error) {
@@ -69,8 +72,10 @@ func (s transportServer) Listen(ctx context.Context, id *pb.Identity) (*pb.Liste
 	listeners, err := t.Listen(ctx, wire.ToIdentity(id))
 	out := &pb.Listeners{}
 	for _, l := range listeners {
-		out.Listeners = append(out.Listeners, &pb.Listeners_Listener{Network: l.Addr().Network(), Address: l.Addr().String()})
-		go s.accept(l) // until the process ends
+		out.Listeners = append(out.Listeners, &pb.Listeners_Listener{
+			Network: l.Addr().Network(), Address: l.Addr().String(),
+		})
+		go s.accept(l) // It runs until the process ends.
 	}
 	return out, wire.ToStatus(err)
 }
@@ -82,7 +87,7 @@ func (s transportServer) accept(l net.Listener) {
 			return
 		}
 		if err != nil || s.handOver(0, conn) != nil {
-			time.Sleep(10 * time.Millisecond) // most likely out of descriptors; the dialler tries again
+			time.Sleep(10 * time.Millisecond) // Descriptors have most likely run out. The dialler will try again.
 		}
 	}
 }
@@ -99,8 +104,8 @@ func (s transportServer) Dial(ctx context.Context, call *pb.Call) (*emptypb.Empt
 	return &emptypb.Empty{}, wire.ToStatus(err)
 }
 
-// handOver gives the rank a plain socket itself, which takes the plugin out of
-// the data path. For anything else the rank gets a socket that is relayed.
+// handOver passes a connection to the rank. A plain socket is passed as it is, which takes the plugin
+// out of the data path. For any other connection, the rank gets a socket that the plugin relays.
 func (s transportServer) handOver(ticket uint64, conn net.Conn) error {
 	if plain := stream.Socket(conn); plain != nil {
 		defer conn.Close()
@@ -112,7 +117,8 @@ func (s transportServer) handOver(ticket uint64, conn net.Conn) error {
 	}
 	defer theirs.Close()
 	pump := func(dst io.Writer, src io.Reader) {
-		// The wrappers keep io.Copy to the buffer. The rank sees any failure as the end of the connection.
+		// The wrappers hide ReadFrom and WriteTo, so that CopyBuffer uses the buffer. The rank sees any
+		// failure as the end of the connection.
 		_, _ = io.CopyBuffer(struct{ io.Writer }{dst}, struct{ io.Reader }{src}, make([]byte, 64<<10))
 		ours.Close()
 		conn.Close()

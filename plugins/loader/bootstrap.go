@@ -24,24 +24,27 @@ func newBootstrap(_ context.Context, p *process, _ framework.Settings) (bootstra
 
 func (m bootstrapModule) Join(ctx context.Context) (bootstrap.Identity, error) {
 	id, err := m.remote.Join(ctx, &emptypb.Empty{})
-	return wire.ToIdentity(id), m.explain(ctx, err)
+	return wire.ToIdentity(id), m.translateError(ctx, err)
 }
 
 func (m bootstrapModule) Put(ctx context.Context, key string, value []byte) error {
-	return m.done(ctx)(m.remote.Put(ctx, &pb.Entry{Key: key, Value: value}))
+	return m.emptyReply(ctx)(m.remote.Put(ctx, &pb.Entry{Key: key, Value: value}))
 }
 
 func (m bootstrapModule) Fence(ctx context.Context) error {
-	return m.done(ctx)(m.remote.Fence(ctx, &emptypb.Empty{}))
+	return m.emptyReply(ctx)(m.remote.Fence(ctx, &emptypb.Empty{}))
 }
 
 func (m bootstrapModule) Get(ctx context.Context, rank int, key string) ([]byte, error) {
 	e, err := m.remote.Get(ctx, &pb.Entry{Rank: int64(rank), Key: key})
-	return e.GetValue(), m.explain(ctx, err)
+	return e.GetValue(), m.translateError(ctx, err)
 }
 
 func (m bootstrapModule) Abort(f bootstrap.Failure) error {
-	return m.promptly(m.life, "aborting", func(ctx context.Context) (*emptypb.Empty, error) {
-		return m.remote.Abort(ctx, &pb.Failure{Status: int64(f.Status), Message: []byte(f.Message), Detail: []byte(f.Detail), Consequence: f.Consequence, JobWide: f.JobWide})
+	return m.callWithTimeout(m.alive, "aborting", func(ctx context.Context) (*emptypb.Empty, error) {
+		return m.remote.Abort(ctx, &pb.Failure{
+			Status: int64(f.Status), Message: []byte(f.Message), Detail: []byte(f.Detail),
+			Consequence: f.Consequence, JobWide: f.JobWide,
+		})
 	})
 }

@@ -25,7 +25,8 @@ import (
 
 var fileName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^mca-([a-z]+)-([a-z][a-z0-9]*)$`) })
 
-func named(path string) (Plugin, bool) {
+// parseFileName reports whether path is named mca-FRAMEWORK-NAME, and returns the Plugin that it would be.
+func parseFileName(path string) (Plugin, bool) {
 	m := fileName().FindStringSubmatch(filepath.Base(path))
 	if m == nil || kinds[m[1]] == nil {
 		return Plugin{Path: path}, false
@@ -33,20 +34,22 @@ func named(path string) (Plugin, bool) {
 	return Plugin{Path: path, Framework: m[1], Name: m[2]}, true
 }
 
-// Installed lists the plugins on plugin_path, without running any. One that a
-// component of r or an earlier plugin hides has an Err.
+// Installed lists the plugins on plugin_path, without running any. A plugin has an Err if a component
+// of r or an earlier plugin has the same name.
 func Installed(r *framework.Registry, set *params.Set) (all []Plugin) {
 	for _, dir := range Path(set) {
-		entries, _ := os.ReadDir(dir) // a folder need not exist
+		entries, _ := os.ReadDir(dir) // A folder need not exist.
 		for _, entry := range entries {
-			p, ok := named(filepath.Join(dir, entry.Name()))
+			p, ok := parseFileName(filepath.Join(dir, entry.Name()))
 			if !ok || entry.IsDir() {
 				continue
 			}
-			if i := slices.IndexFunc(all, func(q Plugin) bool { return filepath.Base(q.Path) == entry.Name() }); i >= 0 {
+			i := slices.IndexFunc(all, func(q Plugin) bool { return filepath.Base(q.Path) == entry.Name() })
+			if i >= 0 {
 				p.Err = fmt.Errorf("it is never used, since %s comes first on plugin_path", all[i].Path)
 			} else if BuiltIn(r, p.Framework, p.Name) {
-				p.Err = fmt.Errorf("it is never used, since %s %s is built in; give it another name", p.Framework, p.Name)
+				p.Err = fmt.Errorf("it is never used, since %s %s is built in; give it another name",
+					p.Framework, p.Name)
 			}
 			all = append(all, p)
 		}
@@ -54,7 +57,7 @@ func Installed(r *framework.Registry, set *params.Set) (all []Plugin) {
 	return all
 }
 
-// BuiltIn reports whether r has the component that a plugin mca-kind-name would be.
+// BuiltIn reports whether r already has the component that a plugin called mca-kind-name would provide.
 func BuiltIn(r *framework.Registry, kind, name string) bool {
 	return kinds[kind] != nil && kinds[kind].has(r, name)
 }
@@ -63,7 +66,7 @@ func BuiltIn(r *framework.Registry, kind, name string) bool {
 // directory is among them only if the user has named it.
 func Path(set *params.Set) (dirs []string) {
 	entry, _ := set.Lookup(searchPath.Name)
-	home, _ := os.UserHomeDir() // without one, nothing is under it
+	home, _ := os.UserHomeDir() // Without a home folder the paths under it are relative, and are dropped below.
 	for _, dir := range filepath.SplitList(strings.Join(searchPath.Get(set), string(filepath.ListSeparator))) {
 		if rest, ok := strings.CutPrefix(dir, "~/"); ok {
 			dir = filepath.Join(home, rest)
@@ -101,15 +104,16 @@ func command() string {
 	return path
 }
 
-// A fileVersion tells a plugin from the one that replaces it.
+// A fileVersion distinguishes a plugin's file from one that replaces it.
 type fileVersion struct {
 	path    string
 	size    int64
 	changed time.Time
 }
 
-// vet refuses a plugin that somebody else could have put there or changed, or that is not pinned.
-func vet(path string, set *params.Set) (fileVersion, error) {
+// checkFile refuses a plugin that another user could have put there or changed, or whose sum is
+// missing from a non-empty plugin_checksums.
+func checkFile(path string, set *params.Set) (fileVersion, error) {
 	file, err := filepath.EvalSymlinks(path)
 	if err != nil {
 		return fileVersion{}, fmt.Errorf("plugin %s is missing, or a link to nothing; install it again", path)
@@ -120,10 +124,12 @@ func vet(path string, set *params.Set) (fileVersion, error) {
 			return fileVersion{}, fmt.Errorf("plugin %s: %w", path, err)
 		}
 		if info.Mode()&0o022 != 0 {
-			return fileVersion{}, fmt.Errorf("plugin %s is refused, since others can write to %s; run chmod go-w %[2]s", path, part)
+			return fileVersion{}, fmt.Errorf("plugin %s is refused, since others can write to %s; "+
+				"run chmod go-w %[2]s", path, part)
 		}
 		if stat, ok := info.Sys().(*syscall.Stat_t); ok && stat.Uid != 0 && int(stat.Uid) != os.Getuid() {
-			return fileVersion{}, fmt.Errorf("plugin %s is refused, since %s belongs to another user; make a copy of your own", path, part)
+			return fileVersion{}, fmt.Errorf("plugin %s is refused, since %s belongs to another user; "+
+				"make a copy of your own", path, part)
 		}
 	}
 	if !info.Mode().IsRegular() || info.Mode()&0o111 == 0 {
@@ -140,7 +146,8 @@ func checkPin(path string, pins []string) error {
 	if err == nil && !slices.ContainsFunc(pins, func(pin string) bool {
 		return strings.EqualFold(pin, sum) || strings.EqualFold(pin, filepath.Base(path)+"="+sum)
 	}) {
-		return fmt.Errorf("plugin %s is refused, since its SHA-256 sum %s is not in plugin_checksums; add it if you trust the file", path, sum)
+		return fmt.Errorf("plugin %s is refused, since its SHA-256 sum %s is not in plugin_checksums; "+
+			"add it if you trust the file", path, sum)
 	}
 	return err
 }

@@ -1,10 +1,8 @@
 //go:build unix
 
-// Package loader finds plugins and makes components of them. Package components
-// links it into a program.
+// Package loader finds plugins and turns them into components. Package components links it into a program.
 //
-// An installed plugin is only a name until a parameter selects it, so installing
-// one slows and changes no other job.
+// An installed plugin is not run until a parameter selects it, so installing one neither slows nor changes other jobs.
 package loader
 
 import (
@@ -30,7 +28,8 @@ import (
 var (
 	searchPath = params.List(params.Spec{
 		Name: "plugin_path", Place: true,
-		Help: "The folders that hold plugins. Empty means mca/plugins in the user's and the site's configuration, and the folder of the mca command.",
+		Help: "The folders that hold plugins. " +
+			"Empty means mca/plugins in the user's and the site's configuration, and the folder of the mca command.",
 	})
 	checksums = params.List(params.Spec{
 		Name: "plugin_checksums", Level: params.Tuner,
@@ -56,7 +55,7 @@ type kind interface {
 
 type adapter[T framework.Module] struct {
 	*framework.Framework[T]
-	// wrap makes a module of a process whose own is open.
+	// wrap returns the rank's module for a plugin process that has opened its own.
 	wrap func(context.Context, *process, framework.Settings) (T, error)
 }
 
@@ -67,7 +66,7 @@ var (
 	subscribers = adapter[memory.SubscriberModule]{memory.Subscribers, newSubscriber}
 	stores      = adapter[store.Module]{store.Framework, newStore}
 
-	// kinds are by the word in a plugin's file name.
+	// kinds is keyed by the FRAMEWORK in a plugin's file name.
 	kinds = map[string]kind{"bootstrap": bootstraps, "oob": oobs, "btl": btls, "memory": subscribers, "store": stores}
 )
 
@@ -112,22 +111,23 @@ func (p Plugin) BTL() btl.Component                     { return btls.component(
 func (p Plugin) Subscriber() memory.SubscriberComponent { return subscribers.component(p) }
 func (p Plugin) Store() store.Component                 { return stores.component(p) }
 
-// find adds the installed plugins to r. It runs those that are named, or all, to learn their parameters.
+// find adds the installed plugins to r. To learn their parameters it runs those that are selected, or
+// every one if all is set.
 func find(ctx context.Context, r *framework.Registry, s framework.Settings, all bool) error {
 	plugins := slices.DeleteFunc(Installed(r, s.Params), func(p Plugin) bool { return p.Err != nil })
-	named := func(p Plugin) bool {
+	isSelected := func(p Plugin) bool {
 		entry, _ := s.Params.Lookup(kinds[p.Framework].selection())
 		return !strings.HasPrefix(entry.Value, "^") && slices.Contains(strings.Split(entry.Value, ","), p.Name)
 	}
 	var wg sync.WaitGroup
 	for i, p := range plugins {
-		if all || named(p) {
+		if all || isSelected(p) {
 			wg.Go(func() { plugins[i] = Inspect(ctx, p.Path, s) })
 		}
 	}
 	wg.Wait()
 	for _, p := range plugins {
-		if p.Err != nil && named(p) {
+		if p.Err != nil && isSelected(p) {
 			return params.Errorf("%w", p.Err)
 		}
 		if err := kinds[p.Framework].register(r, p); err != nil {
@@ -140,36 +140,40 @@ func find(ctx context.Context, r *framework.Registry, s framework.Settings, all 
 	return nil
 }
 
-// A Plugin is a file that is named as one.
+// A Plugin is a file whose name has the form mca-FRAMEWORK-NAME.
 type Plugin struct {
 	Path, Framework, Name string
 	// These are set by Inspect.
 	Version, Description string
-	Err                  error // what is wrong with it
+	Err                  error // It says what is wrong with the plugin.
 
 	description *pb.Description
 }
 
 func (p Plugin) prefix() string { return p.Framework + "_" + p.Name + "_" }
 
-// descriptions spares a rank from running a plugin each time it resolves its parameters.
-var descriptions sync.Map // fileVersion -> *pb.Description
+// descriptions maps a fileVersion to its *pb.Description, so that a rank need not run a plugin each
+// time it resolves its parameters.
+var descriptions sync.Map
 
 // Inspect checks the plugin at path, and runs it to ask what it is.
 func Inspect(ctx context.Context, path string, s framework.Settings) Plugin {
-	p, ok := named(path)
+	p, ok := parseFileName(path)
 	if !ok {
-		p.Err = fmt.Errorf("%s is not named as a plugin is; call it mca-FRAMEWORK-NAME, where FRAMEWORK is bootstrap, oob, btl, memory or store", path)
+		p.Err = fmt.Errorf("%s is not named as a plugin is; call it mca-FRAMEWORK-NAME, "+
+			"where FRAMEWORK is bootstrap, oob, btl, memory or store", path)
 		return p
 	}
 	var d *pb.Description
-	if d, p.Err = describe(ctx, path, s); p.Err != nil {
+	d, p.Err = describe(ctx, path, s)
+	if p.Err != nil {
 		return p
 	}
 	var specs []params.Spec
 	for _, param := range d.Params {
-		if specs = append(specs, wire.ToSpec(param)); slices.ContainsFunc(slices.Concat([]string{param.Name}, param.Aliases, param.Deprecated),
-			func(name string) bool { return !strings.HasPrefix(name, p.prefix()) }) {
+		specs = append(specs, wire.ToSpec(param))
+		names := slices.Concat([]string{param.Name}, param.Aliases, param.Deprecated)
+		if slices.ContainsFunc(names, func(name string) bool { return !strings.HasPrefix(name, p.prefix()) }) {
 			p.Err = fmt.Errorf("the names of its parameter %s must start with %s", param.Name, p.prefix())
 		}
 	}
@@ -188,7 +192,7 @@ func Inspect(ctx context.Context, path string, s framework.Settings) Plugin {
 }
 
 func describe(ctx context.Context, path string, s framework.Settings) (*pb.Description, error) {
-	version, err := vet(path, s.Params)
+	version, err := checkFile(path, s.Params)
 	if err != nil {
 		return nil, err
 	}
@@ -203,7 +207,7 @@ func describe(ctx context.Context, path string, s framework.Settings) (*pb.Descr
 	defer proc.stop()
 	d, err := proc.component.Describe(ctx, &emptypb.Empty{})
 	if err != nil {
-		return nil, proc.explain(ctx, err)
+		return nil, proc.translateError(ctx, err)
 	}
 	descriptions.Store(version, d)
 	return d, nil

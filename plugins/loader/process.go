@@ -31,14 +31,14 @@ import (
 // A process is a running plugin. It is the part of a module that all frameworks share.
 type process struct {
 	path      string
-	patience  time.Duration
+	timeout   time.Duration
 	child     *child
 	client    *plugin.Client
 	conn      *grpc.ClientConn
 	component pb.ComponentClient
 	side      *net.UnixConn
 
-	life     context.Context // ends when the plugin breaks or is stopped
+	alive    context.Context // It ends when the plugin fails or is stopped.
 	end      context.CancelCauseFunc
 	workers  sync.WaitGroup
 	stopOnce sync.Once
@@ -55,7 +55,7 @@ func socketFolder() string {
 }
 
 func start(path string, s framework.Settings) (*process, error) {
-	if _, err := vet(path, s.Params); err != nil {
+	if _, err := checkFile(path, s.Params); err != nil {
 		return nil, err
 	}
 	side, theirs, err := wire.NewSide()
@@ -63,20 +63,25 @@ func start(path string, s framework.Settings) (*process, error) {
 		return nil, err
 	}
 	defer theirs.Close()
-	p := &process{path: path, patience: timeout.Get(s.Params), side: side, child: &child{log: s.Log, exited: make(chan struct{})}}
-	p.life, p.end = context.WithCancelCause(context.Background())
+	p := &process{
+		path: path, timeout: timeout.Get(s.Params), side: side,
+		child: &child{log: s.Log, exited: make(chan struct{})},
+	}
+	p.alive, p.end = context.WithCancelCause(context.Background())
 	var socketDir string
-	prints := s.Log.StandardWriter(&hclog.StandardLoggerOptions{ForceLevel: hclog.Warn})
+	output := s.Log.StandardWriter(&hclog.StandardLoggerOptions{ForceLevel: hclog.Warn})
 	p.client = plugin.NewClient(&plugin.ClientConfig{
-		HandshakeConfig: wire.Handshake, Plugins: wire.Plugins(nil), AllowedProtocols: []plugin.Protocol{plugin.ProtocolGRPC},
-		StartTimeout: p.patience, Logger: hclog.NewNullLogger(), SyncStdout: prints, SyncStderr: prints,
+		HandshakeConfig: wire.Handshake, Plugins: wire.Plugins(nil),
+		AllowedProtocols: []plugin.Protocol{plugin.ProtocolGRPC},
+		StartTimeout:     p.timeout, Logger: hclog.NewNullLogger(), SyncStdout: output, SyncStderr: output,
 		UnixSocketConfig: &plugin.UnixSocketConfig{TempDir: socketFolder()},
-		RunnerFunc: func(_ hclog.Logger, usual *exec.Cmd, dir string) (runner.Runner, error) {
-			socketDir, p.child.cmd = dir, &exec.Cmd{Path: path, Args: []string{path}, Env: usual.Env, ExtraFiles: []*os.File{theirs}}
+		RunnerFunc: func(_ hclog.Logger, template *exec.Cmd, dir string) (runner.Runner, error) {
+			socketDir = dir
+			p.child.cmd = &exec.Cmd{Path: path, Args: []string{path}, Env: template.Env, ExtraFiles: []*os.File{theirs}}
 			return p.child, nil
 		},
 	})
-	// Once connected the socket needs no name, and then no way of ending can leave it behind.
+	// The socket needs no name once it is connected. Removing it now means that no crash can leave it behind.
 	defer func() { os.RemoveAll(socketDir) }()
 	if err := p.connect(); err != nil {
 		p.stop()
@@ -96,17 +101,17 @@ func (p *process) connect() error {
 		return errors.New("it does not speak gRPC")
 	}
 	p.conn, p.component = client.Conn, pb.NewComponentClient(client.Conn)
-	return p.ping(p.patience)
+	return p.ping(p.timeout)
 }
 
 func (p *process) ping(limit time.Duration) error {
-	ctx, cancel := context.WithTimeout(p.life, limit)
+	ctx, cancel := context.WithTimeout(p.alive, limit)
 	defer cancel()
 	_, err := p.component.Ping(ctx, &emptypb.Empty{})
 	return err
 }
 
-// diagnose says why a plugin that has ended never came up, and what to do.
+// diagnose says why a plugin failed to start, and what to do about it. The plugin's process must have ended.
 func (p *process) diagnose(err error) string {
 	const remedy = "; a plugin's main must call plugins.Serve"
 	first, last := p.child.lines()
@@ -114,13 +119,14 @@ func (p *process) diagnose(err error) string {
 	case p.child.cmd == nil || p.child.cmd.Process == nil:
 		return fmt.Sprintf("cannot be run (%v); build it for this machine", err)
 	case len(fields) >= 4 && fields[1] != fmt.Sprint(wire.Version):
-		return fmt.Sprintf("speaks version %s of the plugin protocol, and this program version %d; rebuild one of them", fields[1], wire.Version)
+		return fmt.Sprintf("speaks version %s of the plugin protocol, and this program version %d; "+
+			"rebuild one of them", fields[1], wire.Version)
 	case len(fields) >= 4:
 		return fmt.Sprintf("does not answer as an mca plugin (%v)%s", err, remedy)
 	case first != "":
 		return fmt.Sprintf("printed %.80q in place of its handshake%s before it writes to stdout", first, remedy)
 	case strings.Contains(err.Error(), "timeout"):
-		return fmt.Sprintf("was silent for plugin_timeout=%v%s", p.patience, remedy)
+		return fmt.Sprintf("was silent for plugin_timeout=%v%s", p.timeout, remedy)
 	case last != "":
 		return fmt.Sprintf("ended before its handshake, saying %.200q%s", last, remedy)
 	}
@@ -134,27 +140,31 @@ func (p *process) watch(fail func(error)) {
 	var cause error
 	for missed := 0; cause == nil; {
 		select {
-		case <-p.life.Done():
+		case <-p.alive.Done():
 			return
 		case <-p.child.exited:
 			_, last := p.child.lines()
-			cause = fmt.Errorf("plugin %s crashed (%v) %.200s; report that to its author, or run without it", p.path, p.child.cmd.ProcessState, last)
-		case <-time.After(p.patience / pings / 2):
-			if missed++; p.ping(p.patience/pings/2) == nil {
+			cause = fmt.Errorf("plugin %s crashed (%v) %.200s; report that to its author, or run without it",
+				p.path, p.child.cmd.ProcessState, last)
+		case <-time.After(p.timeout / pings / 2):
+			missed++
+			if p.ping(p.timeout/pings/2) == nil {
 				missed = 0
 			} else if missed == pings {
-				cause = fmt.Errorf("plugin %s is frozen: it has not answered for plugin_timeout=%v; report that to its author, or run without it", p.path, p.patience)
+				cause = fmt.Errorf("plugin %s is frozen: it has not answered for plugin_timeout=%v; "+
+					"report that to its author, or run without it", p.path, p.timeout)
 			}
 		}
 	}
-	if p.end(cause); fail != nil && !errors.Is(context.Cause(p.life), errStopped) {
+	p.end(cause)
+	if fail != nil && !errors.Is(context.Cause(p.alive), errStopped) {
 		fail(cause)
 	}
-	_ = p.child.Kill(p.life) // which ends the calls that wait for it
+	_ = p.child.Kill(p.alive) // This ends the calls that are waiting for it.
 }
 
-// explain turns a call's error into the module's own, or into what became of the plugin.
-func (p *process) explain(ctx context.Context, err error) error {
+// translateError turns a gRPC error into the module's own error or, if the plugin has failed, into the cause of that.
+func (p *process) translateError(ctx context.Context, err error) error {
 	switch code := status.Code(err); {
 	case err == nil:
 		return nil
@@ -162,18 +172,18 @@ func (p *process) explain(ctx context.Context, err error) error {
 		return context.Cause(ctx)
 	case code == codes.Unavailable || code == codes.Canceled:
 		select {
-		case <-p.life.Done():
-			return context.Cause(p.life)
-		case <-time.After(p.patience):
+		case <-p.alive.Done():
+			return context.Cause(p.alive)
+		case <-time.After(p.timeout):
 			return fmt.Errorf("plugin %s: %w", p.path, err)
 		}
 	}
 	return wire.FromStatus(err)
 }
 
-// done is explain for a call that returns nothing else.
-func (p *process) done(ctx context.Context) func(*emptypb.Empty, error) error {
-	return func(_ *emptypb.Empty, err error) error { return p.explain(ctx, err) }
+// emptyReply returns a function that applies translateError to the results of a call with an empty reply.
+func (p *process) emptyReply(ctx context.Context) func(*emptypb.Empty, error) error {
+	return func(_ *emptypb.Empty, err error) error { return p.translateError(ctx, err) }
 }
 
 func (p *process) open(ctx context.Context, s framework.Settings) error {
@@ -181,28 +191,33 @@ func (p *process) open(ctx context.Context, s framework.Settings) error {
 	for _, e := range s.Params.Entries() {
 		settings.Params[e.Name] = []byte(e.Value)
 	}
-	return p.promptly(ctx, "opening", func(ctx context.Context) (*emptypb.Empty, error) { return p.component.Open(ctx, settings) })
+	return p.callWithTimeout(ctx, "opening", func(ctx context.Context) (*emptypb.Empty, error) {
+		return p.component.Open(ctx, settings)
+	})
 }
 
-// promptly makes a call that has no business taking long.
-func (p *process) promptly(ctx context.Context, what string, call func(context.Context) (*emptypb.Empty, error)) error {
-	ctx, cancel := stream.WithWatchdog(ctx, 2*p.patience, fmt.Errorf("plugin %s is stuck in %s; report that to its author, or raise plugin_timeout", p.path, what))
+// callWithTimeout makes a call that should be quick, and fails if it takes twice plugin_timeout.
+func (p *process) callWithTimeout(
+	ctx context.Context, what string, call func(context.Context) (*emptypb.Empty, error),
+) error {
+	ctx, cancel := stream.WithWatchdog(ctx, 2*p.timeout,
+		fmt.Errorf("plugin %s is stuck in %s; report that to its author, or raise plugin_timeout", p.path, what))
 	defer cancel()
-	return p.done(ctx)(call(ctx))
+	return p.emptyReply(ctx)(call(ctx))
 }
 
 func (p *process) Enter(ctx context.Context, state checkpoint.State) error {
-	if state == checkpoint.Terminate && p.life.Err() != nil {
-		return nil //nolint:nilerr // its end has been reported
+	if state == checkpoint.Terminate && p.alive.Err() != nil {
+		return nil //nolint:nilerr // The plugin's failure has been reported already.
 	}
-	return p.promptly(ctx, "state "+string(state), func(ctx context.Context) (*emptypb.Empty, error) {
+	return p.callWithTimeout(ctx, "state "+string(state), func(ctx context.Context) (*emptypb.Empty, error) {
 		return p.component.Enter(ctx, &pb.State{State: string(state)})
 	})
 }
 
 func (p *process) Close() (err error) {
-	if p.life.Err() == nil {
-		err = p.promptly(context.Background(), "closing", func(ctx context.Context) (*emptypb.Empty, error) {
+	if p.alive.Err() == nil {
+		err = p.callWithTimeout(context.Background(), "closing", func(ctx context.Context) (*emptypb.Empty, error) {
 			return p.component.Close(ctx, &emptypb.Empty{})
 		})
 	}
@@ -216,7 +231,7 @@ func (p *process) stop() {
 		p.end(errStopped)
 		p.side.Close()
 		if p.child.cmd != nil {
-			_ = p.child.Kill(p.life)
+			_ = p.child.Kill(p.alive)
 			<-p.child.exited
 		}
 		p.client.Kill()

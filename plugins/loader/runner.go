@@ -22,9 +22,8 @@ import (
 	"github.com/hashicorp/go-hclog"
 )
 
-// A child is a plugin's process. It is go-plugin's Runner, in place of the
-// usual one, which would give the plugin rank 0's standard input, let it outlive
-// a killed rank, and parse its log trustingly.
+// A child is a plugin's process. It replaces go-plugin's default Runner, which would give the plugin
+// rank 0's standard input, let it outlive a killed rank, and trust its log to be well formed.
 type child struct {
 	cmd    *exec.Cmd
 	log    hclog.Logger
@@ -32,7 +31,7 @@ type child struct {
 	exited chan struct{}
 
 	mu          sync.Mutex
-	first, last string // lines: of stdout, and of what it wrote on stderr that was no log entry
+	first, last string // These are the first line of stdout, and the last line of stderr that was not a log entry.
 }
 
 func (c *child) Start(context.Context) error {
@@ -40,21 +39,22 @@ func (c *child) Start(context.Context) error {
 	c.stdout, stdout = io.Pipe()
 	logs, stderr := io.Pipe()
 	c.cmd.Stdout, c.cmd.Stderr = io.MultiWriter(firstLine{c}, stdout), stderr
-	c.cmd.WaitDelay = 100 * time.Millisecond // for a grandchild that holds the pipes
+	c.cmd.WaitDelay = 100 * time.Millisecond // A grandchild may keep the pipes open.
 	started := make(chan error)
 	go func() {
-		// The kernel kills the plugin when the thread that started it ends, so this one is kept.
+		// The kernel kills the plugin when the thread that started it ends, so this goroutine holds on to its thread.
 		runtime.LockOSThread()
 		defer runtime.UnlockOSThread()
 		defer close(c.exited)
 		err := startPlugin(c.cmd)
-		if started <- err; err != nil {
+		started <- err
+		if err != nil {
 			return
 		}
 		var logging sync.WaitGroup
 		logging.Go(func() { c.forward(logs) })
-		_ = c.cmd.Wait()                                      // the state says it all
-		_ = syscall.Kill(-c.cmd.Process.Pid, syscall.SIGKILL) // whatever it left
+		_ = c.cmd.Wait()                                      // The result is read from ProcessState.
+		_ = syscall.Kill(-c.cmd.Process.Pid, syscall.SIGKILL) // This kills any processes that the plugin left.
 		stdout.Close()
 		stderr.Close()
 		logging.Wait()
@@ -91,7 +91,8 @@ func (c *child) forward(r io.Reader) {
 		decoder.UseNumber()
 		if decoder.Decode(&entry) != nil || entry["@message"] == nil {
 			c.mu.Lock()
-			if !strings.HasPrefix(c.last, "panic: ") && len(line) > 0 { // which says more than its stack
+			// A panic's first line is kept, because it says more than the stack after it.
+			if !strings.HasPrefix(c.last, "panic: ") && len(line) > 0 {
 				c.last = string(line)
 			}
 			c.mu.Unlock()
@@ -114,10 +115,10 @@ func (c *child) forward(r io.Reader) {
 
 func (c *child) Kill(context.Context) error {
 	select {
-	case <-c.exited: // and its number may be somebody else's
+	case <-c.exited: // Its pid may belong to another process by now.
 	default:
 		if c.cmd.Process != nil {
-			_ = syscall.Kill(-c.cmd.Process.Pid, syscall.SIGKILL) // it may just have ended
+			_ = syscall.Kill(-c.cmd.Process.Pid, syscall.SIGKILL) // This fails harmlessly if the plugin has just ended.
 		}
 	}
 	return nil
@@ -140,7 +141,7 @@ func (c *child) Stdout() io.ReadCloser         { return c.stdout }
 func (*child) Stderr() io.ReadCloser           { return io.NopCloser(strings.NewReader("")) }
 func (*child) Diagnose(context.Context) string { return "" }
 
-// PluginToHost keeps a plugin from sending the rank anywhere but to a Unix socket.
+// PluginToHost refuses any address that is not a Unix socket, so that a plugin cannot send the rank elsewhere.
 func (*child) PluginToHost(network, address string) (string, string, error) {
 	if network != "unix" {
 		return "", "", os.ErrInvalid

@@ -15,11 +15,11 @@ import (
 // busy host those timers cost more than the relaying.
 const timerSlack = 2 * time.Millisecond
 
-// startPlugin is called on a locked thread. The plugin inherits its timer slack, and is killed when it ends.
-// Where the slack cannot be set, a relay is only slower.
+// startPlugin must be called on a locked thread. The plugin inherits that thread's timer slack, and is
+// killed when the thread ends. If the slack cannot be set, relaying is only slower.
 func startPlugin(cmd *exec.Cmd) error {
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
 	_ = unix.Prctl(unix.PR_SET_TIMERSLACK, uintptr(timerSlack), 0, 0, 0)
-	defer unix.Prctl(unix.PR_SET_TIMERSLACK, 0, 0, 0, 0) //nolint:errcheck // 0 restores the default
+	defer unix.Prctl(unix.PR_SET_TIMERSLACK, 0, 0, 0, 0) //nolint:errcheck // A value of 0 restores the default.
 	return cmd.Start()
 }

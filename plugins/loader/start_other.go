@@ -7,7 +7,7 @@ import (
 	"syscall"
 )
 
-// startPlugin leaves it to the side channel to end a plugin whose rank is killed.
+// startPlugin starts the plugin. If the rank is killed, the plugin exits because its side channel closes.
 func startPlugin(cmd *exec.Cmd) error {
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	return cmd.Start()

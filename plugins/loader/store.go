@@ -15,7 +15,7 @@ import (
 	"github.com/mca/mca/plugins/internal/wire"
 )
 
-// A storeModule is both the module and, with a dir, its store.
+// A storeModule is the module. At returns a copy with dir set, which is the store.
 type storeModule struct {
 	*process
 	remote pb.StoreClient
@@ -32,11 +32,11 @@ func (m storeModule) file(name string) *pb.File {
 
 func (m storeModule) At(ctx context.Context, dir string) (snapshot.Store, error) {
 	m.dir = dir
-	return m, m.done(ctx)(m.remote.At(ctx, m.file("")))
+	return m, m.emptyReply(ctx)(m.remote.At(ctx, m.file("")))
 }
 
 func (m storeModule) Remove(ctx context.Context, name string) error {
-	return m.done(ctx)(m.remote.Remove(ctx, m.file(name)))
+	return m.emptyReply(ctx)(m.remote.Remove(ctx, m.file(name)))
 }
 
 func (m storeModule) Put(ctx context.Context, name string, r io.Reader) error {
@@ -49,10 +49,10 @@ func (m storeModule) Publish(ctx context.Context, name string, data []byte) erro
 
 func (m storeModule) write(ctx context.Context, first *pb.Piece, r io.Reader) error {
 	ctx, cancel := context.WithCancel(ctx)
-	defer cancel() // so that a file whose reader failed is not taken for whole
+	defer cancel() // If r fails, this keeps the plugin from storing a partial file as complete.
 	stream, err := m.remote.Write(ctx)
 	if err != nil {
-		return m.explain(ctx, err)
+		return m.translateError(ctx, err)
 	}
 	// If a Send fails, the reason comes with the reply.
 	for piece, buf := first, make([]byte, wire.PieceSize); stream.Send(piece) == nil; {
@@ -64,7 +64,7 @@ func (m storeModule) write(ctx context.Context, first *pb.Piece, r io.Reader) er
 		}
 		piece = &pb.Piece{Data: buf[:n]}
 	}
-	return m.done(ctx)(stream.CloseAndRecv())
+	return m.emptyReply(ctx)(stream.CloseAndRecv())
 }
 
 func (m storeModule) ReadAt(ctx context.Context, name string, p []byte, offset int64) error {
@@ -78,7 +78,7 @@ func (m storeModule) ReadAt(ctx context.Context, name string, p []byte, offset i
 	}
 	switch {
 	case !errors.Is(err, io.EOF):
-		return m.explain(ctx, err)
+		return m.translateError(ctx, err)
 	case len(p) > 0:
 		return io.ErrUnexpectedEOF
 	}
@@ -97,5 +97,5 @@ func (m storeModule) List(ctx context.Context) (map[string]int64, error) {
 	if errors.Is(err, io.EOF) {
 		return files, nil
 	}
-	return nil, m.explain(ctx, err)
+	return nil, m.translateError(ctx, err)
 }

@@ -23,15 +23,17 @@ func newSubscriber(_ context.Context, p *process, s framework.Settings) (memory.
 	return subscriberModule{p, pb.NewSubscriberClient(p.conn), s.Fail}, nil
 }
 
-func (m subscriberModule) Mapped(r memory.Region)   { m.tell(r, m.remote.Mapped) }
-func (m subscriberModule) Released(r memory.Region) { m.tell(r, m.remote.Released) }
+func (m subscriberModule) Mapped(r memory.Region)   { m.notify(r, m.remote.Mapped) }
+func (m subscriberModule) Released(r memory.Region) { m.notify(r, m.remote.Released) }
 
-// tell waits for the plugin, since a subscriber hears of a release before it happens.
-func (m subscriberModule) tell(r memory.Region, call func(context.Context, *pb.Region, ...grpc.CallOption) (*emptypb.Empty, error)) {
-	err := m.promptly(m.life, "hearing of a mapping", func(ctx context.Context) (*emptypb.Empty, error) {
+// notify waits for the plugin's reply, because a subscriber must learn of a release before it happens.
+func (m subscriberModule) notify(
+	r memory.Region, call func(context.Context, *pb.Region, ...grpc.CallOption) (*emptypb.Empty, error),
+) {
+	err := m.callWithTimeout(m.alive, "hearing of a mapping", func(ctx context.Context) (*emptypb.Empty, error) {
 		return call(ctx, &pb.Region{Address: uint64(r.Addr), Size: uint64(r.Size), FromAllocator: r.FromAllocator})
 	})
-	if err != nil && m.life.Err() == nil && m.fail != nil {
+	if err != nil && m.alive.Err() == nil && m.fail != nil {
 		m.fail(err)
 	}
 }

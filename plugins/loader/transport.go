@@ -32,7 +32,10 @@ type transport struct {
 }
 
 func newTransport(p *process) *transport {
-	t := &transport{process: p, remote: pb.NewTransportClient(p.conn), accepted: make(chan net.Conn), dials: map[uint64]chan net.Conn{}}
+	t := &transport{
+		process: p, remote: pb.NewTransportClient(p.conn),
+		accepted: make(chan net.Conn), dials: map[uint64]chan net.Conn{},
+	}
 	p.workers.Go(t.receive)
 	return t
 }
@@ -45,7 +48,7 @@ func newBTL(ctx context.Context, p *process, s framework.Settings) (btl.Module, 
 	t := newTransport(p)
 	sizes, err := t.remote.Limits(ctx, &emptypb.Empty{})
 	if err != nil {
-		return nil, p.explain(ctx, err)
+		return nil, p.translateError(ctx, err)
 	}
 	l := btl.Limits{Eager: int(sizes.Eager), MinPiece: int(sizes.MinPiece), MaxPiece: int(sizes.MaxPiece)}
 	if l.Eager < 1<<10 || l.MinPiece < 1 || l.MaxPiece < max(l.Eager, l.MinPiece) || l.MaxPiece > stream.MaxFrame/2 {
@@ -67,18 +70,18 @@ func (t *transport) receive() {
 			conn = nil
 		}
 		t.mu.Unlock()
-		if conn != nil && ticket != 0 { // its dial was given up
+		if conn != nil && ticket != 0 { // The Dial that asked for it has given up.
 			conn.Close()
 		} else if conn != nil {
-			t.workers.Go(func() { t.offer(conn) })
+			t.workers.Go(func() { t.queueAccepted(conn) })
 		}
 	}
 }
 
-func (t *transport) offer(conn net.Conn) {
+func (t *transport) queueAccepted(conn net.Conn) {
 	select {
 	case t.accepted <- conn:
-	case <-t.life.Done():
+	case <-t.alive.Done():
 		conn.Close()
 	}
 }
@@ -93,13 +96,14 @@ func (t *transport) Dial(ctx context.Context, address string) (net.Conn, error) 
 	defer func() {
 		t.mu.Lock()
 		defer t.mu.Unlock()
-		if delete(t.dials, ticket); len(result) > 0 {
+		delete(t.dials, ticket)
+		if len(result) > 0 {
 			if late := <-result; late != nil {
 				late.Close()
 			}
 		}
 	}()
-	if err := t.done(ctx)(t.remote.Dial(ctx, &pb.Call{Address: address, Ticket: ticket})); err != nil {
+	if err := t.emptyReply(ctx)(t.remote.Dial(ctx, &pb.Call{Address: address, Ticket: ticket})); err != nil {
 		return nil, err
 	}
 	select {
@@ -110,21 +114,21 @@ func (t *transport) Dial(ctx context.Context, address string) (net.Conn, error) 
 		return conn, nil
 	case <-ctx.Done():
 		return nil, context.Cause(ctx)
-	case <-t.life.Done():
-		return nil, context.Cause(t.life)
+	case <-t.alive.Done():
+		return nil, context.Cause(t.alive)
 	}
 }
 
 func (t *transport) Listen(ctx context.Context, id bootstrap.Identity) (listeners []net.Listener, err error) {
 	remote, err := t.remote.Listen(ctx, wire.FromIdentity(id))
 	for _, l := range remote.GetListeners() {
-		open, cancel := context.WithCancel(t.life)
+		open, cancel := context.WithCancel(t.alive)
 		listeners = append(listeners, &listener{l.Network, l.Address, t.accepted, open, cancel})
 	}
-	return listeners, t.explain(ctx, err)
+	return listeners, t.translateError(ctx, err)
 }
 
-// A listener stands for one of the plugin's. They share the accepted connections.
+// A listener stands for one of the plugin's listeners. All of them share one channel of accepted connections.
 type listener struct {
 	network, address string
 	accepted         <-chan net.Conn

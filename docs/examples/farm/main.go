@@ -1,8 +1,8 @@
-// Farm is a master with workers. A task is a range of numbers in which to find
-// the longest Collatz sequence, and a worker gets the next when it has done the last.
+// Farm is a master with workers. A task is a range of numbers in which to find the longest Collatz
+// sequence. A worker gets its next task when it has finished the last.
 //
-// The ranks reach safe points unequally often, so it uses the free cut. Tasks
-// and results that are on their way when a snapshot is taken are part of it.
+// The ranks do not reach safe points equally often, so the program uses the free cut. Tasks and
+// results that are in flight when a snapshot is taken are saved in it.
 //
 //	mca run -n 4 --param checkpoint_dir=ckpt bin/farm -tasks 2000
 package main
@@ -34,20 +34,20 @@ func main() {
 	flag.Parse()
 	mpi.Main(func(ctx context.Context, world *mpi.Comm) error {
 		if world.Rank() == master {
-			return lead(ctx, world)
+			return runMaster(ctx, world)
 		}
-		return work(ctx, world)
+		return runWorker(ctx, world)
 	}, mpi.FreeCut())
 }
 
-// A ledger is all that the master knows.
+// A ledger holds all of the master's state.
 type ledger struct {
 	Given, Done int
 	Best        result
 	Checksum    uint64
 }
 
-// add gives the same ledger in whatever order the results come.
+// add records a result. The ledger ends up the same in whatever order the results arrive.
 func (l *ledger) add(r result) {
 	l.Done++
 	l.Checksum += uint64(r.Task+1) * 0x9e3779b97f4a7c15 * uint64(r.Number^r.Length<<40)
@@ -56,41 +56,42 @@ func (l *ledger) add(r result) {
 	}
 }
 
-func lead(ctx context.Context, world *mpi.Comm) error {
+func runMaster(ctx context.Context, world *mpi.Comm) error {
 	var l ledger
-	give := func(worker int) error {
+	sendTask := func(worker int) error {
 		if l.Given >= *tasks {
-			return nil // the worker idles until all are done
+			return nil // The worker idles until all tasks are done.
 		}
 		l.Given++
 		return mpi.Send(ctx, world, []int{l.Given - 1}, worker, taskTag)
 	}
 	restored, err := mpi.Protect(ctx, world, checkpoint.Local("ledger", &l))
 	for worker := 1; worker < world.Size() && !restored && err == nil; worker++ {
-		err = give(worker)
+		err = sendTask(worker)
 	}
 	for got := make([]result, 1); l.Done < *tasks && err == nil; {
 		var from mpi.Status
-		if world.Size() == 1 { // with no workers, the master does it all
+		if world.Size() == 1 { // With no workers, the master solves every task itself.
 			if err = mpi.SafePoint(ctx, world); err == nil {
 				l.add(solve(l.Done))
 			}
 		} else if from, err = mpi.SafeRecv(ctx, world, got, mpi.AnySource, resultTag); err == nil {
 			l.add(got[0])
-			err = give(from.Source)
+			err = sendTask(from.Source)
 		}
 	}
 	for worker := 1; worker < world.Size() && err == nil; worker++ {
 		err = mpi.Send(ctx, world, []int{}, worker, stopTag)
 	}
 	if err == nil {
-		fmt.Printf("%d tasks: the longest sequence starts at %d and has %d steps\nchecksum %016x\n", l.Done, l.Best.Number, l.Best.Length, l.Checksum)
+		fmt.Printf("%d tasks: the longest sequence starts at %d and has %d steps\nchecksum %016x\n",
+			l.Done, l.Best.Number, l.Best.Length, l.Checksum)
 	}
 	return err
 }
 
-// work has no state: between tasks there is nothing to remember.
-func work(ctx context.Context, world *mpi.Comm) error {
+// runWorker protects no variables, because it has nothing to remember between tasks.
+func runWorker(ctx context.Context, world *mpi.Comm) error {
 	if _, err := mpi.Protect(ctx, world); err != nil {
 		return err
 	}

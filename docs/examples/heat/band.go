@@ -10,13 +10,14 @@ import (
 // A band is one rank's rows of the plate. Beyond the plate's edge it is always cold.
 type band struct {
 	size, first, rows int
-	up, down          int // the neighbouring ranks
+	up, down          int // These are the neighbouring ranks.
 	cells, next       []float64
-	above, below      []float64 // the neighbours' edge rows
+	above, below      []float64 // These are copies of the neighbours' edge rows, the halo.
 }
 
 func newBand(world *mpi.Comm, size int) *band {
-	b := &band{size: size, up: mpi.NoRank, down: mpi.NoRank, above: make([]float64, size), below: make([]float64, size)}
+	b := &band{size: size, up: mpi.NoRank, down: mpi.NoRank}
+	b.above, b.below = make([]float64, size), make([]float64, size)
 	b.first, b.rows = mpi.Block(size, world.Size(), world.Rank())
 	if b.rows > 0 && b.first > 0 {
 		b.up = world.Rank() - 1
@@ -46,7 +47,7 @@ func (b *band) row(y int) []float64 {
 	return b.cells[y*b.size:][:b.size]
 }
 
-// exchange fetches the halo.
+// exchange sends this rank's edge rows to its neighbours, and receives theirs.
 func (b *band) exchange(ctx context.Context, world *mpi.Comm) error {
 	return mpi.WaitAll(
 		mpi.Irecv(ctx, world, b.above, b.up, 0),
@@ -82,8 +83,8 @@ func (b *band) hottest() (heat float64) {
 	return heat
 }
 
-// checksum mixes each cell's bits with its place on the plate. Whole numbers
-// add up the same however they are divided among ranks; floats would not.
+// checksum mixes each cell's bits with its position on the plate. It adds integers, whose sum does not
+// depend on how the cells are divided among the ranks, as a sum of floats would.
 func (b *band) checksum() (sum uint64) {
 	for i, cell := range b.cells {
 		h := (math.Float64bits(cell) ^ uint64(b.first*b.size+i)) * 0x9e3779b97f4a7c15

@@ -41,7 +41,8 @@ func (o options) run(ctx context.Context, world *mpi.Comm) error {
 			fmt.Printf(format+"\n", args...)
 		}
 	}
-	report("heat: %d x %d cells on %d ranks, over btl %s", o.size, o.size, world.Size(), world.Transport(min(1, world.Size()-1)))
+	report("heat: %d x %d cells on %d ranks, over btl %s",
+		o.size, o.size, world.Size(), world.Transport(min(1, world.Size()-1)))
 
 	b := newBand(world, o.size)
 	step := 0

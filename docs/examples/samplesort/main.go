@@ -1,6 +1,6 @@
-// Samplesort is a distributed sample sort. Each rank sorts its own keys; evenly spaced
-// samples of them choose a range of values for each rank; and one exchange sends
-// every key to the rank whose range it is in.
+// Samplesort is a distributed sample sort. Each rank sorts its own keys. Evenly spaced samples of them
+// then choose a range of values for each rank, and one exchange sends every key to the rank whose
+// range it is in.
 //
 //	mca run -n 4 bin/samplesort -keys 10000000
 package main
@@ -64,12 +64,12 @@ func sampleSort(ctx context.Context, world *mpi.Comm, keys []uint64) ([]uint64, 
 	return keys, nil
 }
 
-// verify checks the order between ranks, and prints a checksum that depends on each key's place.
+// verify checks the order between ranks, and prints a checksum that depends on each key's position.
 func verify(ctx context.Context, world *mpi.Comm, keys []uint64) error {
-	largestBefore, place := []uint64{0}, []int{0}
+	largestBefore, offset := []uint64{0}, []int{0}
 	if err := errors.Join(
 		mpi.Exscan(ctx, world, []uint64{slices.Max(append([]uint64{0}, keys...))}, largestBefore, mpi.Max),
-		mpi.Exscan(ctx, world, []int{len(keys)}, place, mpi.Sum),
+		mpi.Exscan(ctx, world, []int{len(keys)}, offset, mpi.Sum),
 	); err != nil {
 		return err
 	}
@@ -78,7 +78,7 @@ func verify(ctx context.Context, world *mpi.Comm, keys []uint64) error {
 	}
 	sums := []uint64{uint64(len(keys)), 0}
 	for i, key := range keys {
-		sums[1] += key * uint64(place[0]+i+1)
+		sums[1] += key * uint64(offset[0]+i+1)
 	}
 	err := mpi.Reduce(ctx, world, sums, sums, mpi.Sum, 0)
 	if err == nil && world.Rank() == 0 {

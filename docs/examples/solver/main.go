@@ -31,7 +31,7 @@ func run(ctx context.Context, world *mpi.Comm) error {
 	}
 	for ; step < *steps; step++ {
 		if err := mpi.SafePoint(ctx, world); err != nil {
-			return err // mpi.ErrStopped when the job is to stop
+			return err // It is mpi.ErrStopped when the job is to stop.
 		}
 		cells[step%len(cells)] += float64(world.Rank())
 		if err := mpi.Allreduce(ctx, world, cells, cells, mpi.Max); err != nil {

@@ -23,20 +23,35 @@ import (
 )
 
 var (
-	directory = params.Path(params.Spec{Name: "bootstrap_file_dir", Place: true, Help: "A directory that all ranks share. A job of one rank needs none."})
-	ownRank   = params.Int(params.Spec{Name: "bootstrap_file_rank", Default: "0", Min: "0", Place: true, Help: "This process's rank."})
-	jobSize   = params.Int(params.Spec{Name: "bootstrap_file_size", Default: "1", Min: "1", Max: "65536", Place: true, Help: "The number of ranks."})
-	timeout   = params.Duration(params.Spec{Name: "bootstrap_file_timeout", Default: "2m", Place: true, Help: "How long a rank waits for the others."})
+	directory = params.Path(params.Spec{
+		Name: "bootstrap_file_dir", Place: true,
+		Help: "A directory that all ranks share. A job of one rank needs none.",
+	})
+	ownRank = params.Int(params.Spec{
+		Name: "bootstrap_file_rank", Default: "0", Min: "0", Place: true,
+		Help: "This process's rank.",
+	})
+	jobSize = params.Int(params.Spec{
+		Name: "bootstrap_file_size", Default: "1", Min: "1", Max: "65536", Place: true,
+		Help: "The number of ranks.",
+	})
+	timeoutParam = params.Duration(params.Spec{
+		Name: "bootstrap_file_timeout", Default: "2m", Place: true,
+		Help: "How long a rank waits for the others.",
+	})
 )
 
-// Component is bootstrap file.
+// Component is the file bootstrap component.
 var Component = bootstrap.Component{
 	Name:        "file",
 	Description: "ranks started by hand, which meet in a shared directory",
 	Priority:    10,
-	Params:      []params.Spec{directory.Spec, ownRank.Spec, jobSize.Spec, timeout.Spec},
+	Params:      []params.Spec{directory.Spec, ownRank.Spec, jobSize.Spec, timeoutParam.Spec},
 	Open: func(_ context.Context, s framework.Settings) (bootstrap.Module, error) {
-		m := &module{dir: directory.Get(s.Params), rank: ownRank.Get(s.Params), size: jobSize.Get(s.Params), patience: timeout.Get(s.Params)}
+		m := &module{
+			dir: directory.Get(s.Params), timeout: timeoutParam.Get(s.Params),
+			rank: ownRank.Get(s.Params), size: jobSize.Get(s.Params),
+		}
 		switch {
 		case m.rank >= m.size:
 			return nil, params.Errorf("bootstrap_file_rank=%d is not below bootstrap_file_size=%d", m.rank, m.size)
@@ -54,8 +69,8 @@ func init() { bootstrap.Framework.Register(Component) }
 type module struct {
 	dir        string
 	rank, size int
-	patience   time.Duration
-	job        string // the job's own folder in dir, once joined
+	timeout    time.Duration
+	job        string // It is the job's own folder in dir, and is set by Join.
 	fences     int
 }
 
@@ -81,15 +96,16 @@ func (m *module) missing(kind string) int {
 	return -1
 }
 
-// await polls until absent, which returns a rank that is still waited for, returns -1.
+// await polls absent, which returns a rank that has yet to arrive, until it returns -1.
 func (m *module) await(ctx context.Context, absent func() (int, error)) error {
 	for start, pause := time.Now(), time.Millisecond; ; pause = min(2*pause, 50*time.Millisecond) {
 		rank, err := absent()
 		if rank < 0 || err != nil {
 			return err
 		}
-		if time.Since(start) > m.patience {
-			return fmt.Errorf("rank %d has not turned up in %s within bootstrap_file_timeout=%v", rank, m.dir, m.patience)
+		if time.Since(start) > m.timeout {
+			return fmt.Errorf("rank %d has not turned up in %s within bootstrap_file_timeout=%v",
+				rank, m.dir, m.timeout)
 		}
 		select {
 		case <-time.After(pause):
@@ -130,12 +146,12 @@ func (m *module) Abort(f bootstrap.Failure) error {
 	return write(filepath.Join(m.job, "abort"), fmt.Appendf(nil, "rank %d failed: %s", m.rank, f.Message))
 }
 
-// Close has the last rank to leave clear up.
+// Close leaves the job. The last rank to leave removes the job's files.
 func (m *module) Close() error {
 	if m.job == "" {
 		return nil
 	}
-	_ = os.Remove(m.helloPath(m.rank)) // what stays does no harm
+	_ = os.Remove(m.helloPath(m.rank)) // A file that stays behind does no harm.
 	if write(m.path("gone", m.rank), nil) == nil && m.missing("gone") < 0 {
 		_ = os.RemoveAll(m.job)
 		_ = os.Remove(m.rosterPath())

@@ -18,10 +18,13 @@ func TestAfterAJobThatDied(t *testing.T) {
 	}
 	var ranks [][]string
 	for rank := range 4 {
-		if err := os.WriteFile(fmt.Sprint(dir, "/hello.", rank), []byte(`{"Token": "stale", "Size": 4}`), 0o600); err != nil {
+		stale := []byte(`{"Token": "stale", "Size": 4}`)
+		if err := os.WriteFile(fmt.Sprint(dir, "/hello.", rank), stale, 0o600); err != nil {
 			t.Fatal(err)
 		}
-		ranks = append(ranks, []string{"bootstrap_file_dir=" + dir, "bootstrap_file_size=4", fmt.Sprint("bootstrap_file_rank=", rank)})
+		ranks = append(ranks, []string{
+			"bootstrap_file_dir=" + dir, "bootstrap_file_size=4", fmt.Sprint("bootstrap_file_rank=", rank),
+		})
 	}
 	bootstraptest.Run(t, file.Component, ranks...)
 }

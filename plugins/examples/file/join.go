@@ -13,10 +13,10 @@ import (
 	"github.com/mca/mca/framework/bootstrap"
 )
 
-// Joining must tell live ranks from the files of dead ones. Each rank writes a
-// hello with a fresh token. Rank 0 writes a roster of the hellos that it sees, and
-// a new one whenever they change. A rank signs the roster that has its own token,
-// and the job is the roster that all have signed.
+// Joining must distinguish live ranks from the files that dead ones left. Each rank writes a hello
+// with a fresh token. Rank 0 writes a roster of the hellos that it sees, and a new roster whenever
+// they change. A rank signs a roster only if it has that rank's own token. The job starts when all
+// ranks have signed the same roster.
 
 type hello struct {
 	Token, Host string
@@ -47,10 +47,11 @@ func (m *module) Join(ctx context.Context) (id bootstrap.Identity, err error) {
 		return id, err
 	}
 	if info, err := os.Stat(m.dir); err != nil || info.Mode()&0o022 != 0 {
-		return id, errors.Join(fmt.Errorf("others can write to %s, and so could join the job; run chmod go-w on it", m.dir), err)
+		refusal := fmt.Errorf("others can write to %s, and so could join the job; run chmod go-w on it", m.dir)
+		return id, errors.Join(refusal, err)
 	}
 	name, err := os.Hostname()
-	boot, _ := os.ReadFile("/proc/sys/kernel/random/boot_id") // without it the name must do
+	boot, _ := os.ReadFile("/proc/sys/kernel/random/boot_id") // Without a boot ID, the name alone identifies the host.
 	mine := hello{rand.Text(), name + string(boot), m.size}
 	if err := errors.Join(err, writeJSON(m.helloPath(m.rank), mine)); err != nil {
 		return id, err
@@ -66,7 +67,8 @@ func (m *module) Join(ctx context.Context) (id bootstrap.Identity, err error) {
 			return 0, nil
 		}
 		m.job = filepath.Join(m.dir, "job-"+r.Job)
-		if err := errors.Join(os.MkdirAll(m.job, 0o700), os.WriteFile(m.path("signed", m.rank), nil, 0o600)); err != nil {
+		err := errors.Join(os.MkdirAll(m.job, 0o700), os.WriteFile(m.path("signed", m.rank), nil, 0o600))
+		if err != nil {
 			return 0, err
 		}
 		return m.missing("signed"), nil
@@ -80,11 +82,12 @@ func (m *module) Join(ctx context.Context) (id bootstrap.Identity, err error) {
 	return id, err
 }
 
-// update keeps the roster in step with the hellos, and returns a rank that has none, or -1.
+// update writes a new roster if the hellos have changed. It returns a rank that has no hello yet, or -1.
 func (m *module) update(r *roster) (absent int, err error) {
 	hellos := make([]hello, m.size)
 	for rank := range hellos {
-		if hellos[rank], _ = readJSON[hello](m.helloPath(rank)); hellos[rank].Size != m.size {
+		hellos[rank], _ = readJSON[hello](m.helloPath(rank))
+		if hellos[rank].Size != m.size {
 			return rank, nil
 		}
 	}

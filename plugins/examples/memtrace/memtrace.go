@@ -39,7 +39,7 @@ type tracer struct {
 	framework.Settings
 
 	mu   sync.Mutex
-	out  io.WriteCloser // opened at the first event, so that mca info leaves no file
+	out  io.WriteCloser // It is opened at the first event, so that mca info leaves no file.
 	err  error
 	live map[memory.Region]bool
 }
@@ -49,12 +49,14 @@ func (t *tracer) write(event string) {
 	path := traceFile.Get(t.Params)
 	if t.out == nil && t.err == nil && path != "" {
 		var f *os.File
-		if f, t.err = os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600); t.err == nil {
+		f, t.err = os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+		if t.err == nil {
 			t.out = f
 		}
 	}
 	if t.out != nil && t.err == nil {
-		_, t.err = fmt.Fprintf(t.out, "%s rank=%s %s\n", time.Now().Format(time.RFC3339Nano), cmp.Or(os.Getenv("MCA_RANK"), "0"), event)
+		_, t.err = fmt.Fprintf(t.out, "%s rank=%s %s\n",
+			time.Now().Format(time.RFC3339Nano), cmp.Or(os.Getenv("MCA_RANK"), "0"), event)
 	}
 }
 
@@ -76,7 +78,7 @@ func (t *tracer) Released(r memory.Region) {
 	t.write("released " + describe(r))
 }
 
-// Enter marks the checkpoint states in a trace that has begun.
+// Enter records a checkpoint state, if the trace has begun.
 func (t *tracer) Enter(_ context.Context, state checkpoint.State) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()

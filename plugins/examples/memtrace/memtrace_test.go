@@ -14,7 +14,8 @@ func TestConformanceAndTrace(t *testing.T) {
 	memorytest.RunSubscriber(t, memtrace.Component, "memory_memtrace_file="+path)
 	data, err := os.ReadFile(path)
 	trace := string(data)
-	if mapped := strings.Count(trace, " mapped "); err != nil || mapped == 0 || strings.Count(trace, " released ") != mapped || strings.Contains(trace, "leaked") {
+	mapped := strings.Count(trace, " mapped ")
+	if err != nil || mapped == 0 || strings.Count(trace, " released ") != mapped || strings.Contains(trace, "leaked") {
 		t.Errorf("%v\n%s", err, trace)
 	}
 }

@@ -8,9 +8,10 @@ package pmix
 
 // These wrap what cgo cannot reach: macros and unions.
 
-static pmix_status_t fetch(pmix_proc_t proc, pmix_rank_t rank, const char *key, pmix_data_type_t type, pmix_value_t **value) {
+static pmix_status_t fetch(pmix_proc_t proc, pmix_rank_t rank, const char *key, pmix_data_type_t type,
+		pmix_value_t **value) {
 	bool yes = true;
-	pmix_info_t collected; // by the fence, so a missing key is not waited for
+	pmix_info_t collected; // The fence has collected all data, so a missing key is not waited for.
 	PMIx_Info_load(&collected, PMIX_IMMEDIATE, &yes, PMIX_BOOL);
 	proc.rank = rank;
 	pmix_status_t status = PMIx_Get(&proc, key, &collected, rank != PMIX_RANK_WILDCARD, value);
@@ -38,7 +39,7 @@ static pmix_status_t get_bytes(pmix_proc_t self, pmix_rank_t rank, const char *k
 	pmix_value_t *value;
 	pmix_status_t status = fetch(self, rank, key, PMIX_BYTE_OBJECT, &value);
 	if (status != PMIX_SUCCESS) return status;
-	*bytes = value->data.bo; // the caller's to free
+	*bytes = value->data.bo; // The caller frees it.
 	value->type = PMIX_UNDEF;
 	PMIX_VALUE_RELEASE(value);
 	return status;
@@ -101,7 +102,7 @@ func (*client) put(key string, value []byte) error {
 	return failure("put "+key, C.put_bytes(name, data, C.size_t(len(value))))
 }
 
-// get never returns an empty value.
+// get returns the value that rank put under key. An empty value counts as not found.
 func (c *client) get(rank int, key string) ([]byte, error) {
 	name := C.CString(key)
 	defer C.free(unsafe.Pointer(name))

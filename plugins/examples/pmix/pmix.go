@@ -4,7 +4,7 @@
 //	srun --mpi=pmix ./app
 //	mpirun -x MCA_PARAM_bootstrap ./app
 //
-// It needs cgo and libpmix. As a plugin it joins in its rank's place, so the program needs neither.
+// It needs cgo and libpmix. As a plugin it joins the job on its rank's behalf, so the program itself needs neither.
 package pmix
 
 import (
@@ -23,14 +23,15 @@ import (
 	"github.com/mca/mca/framework/bootstrap"
 )
 
-// Component is bootstrap pmix.
+// Component is the pmix bootstrap component.
 var Component = bootstrap.Component{
 	Name:        "pmix",
 	Description: "ranks started by srun --mpi=pmix or Open MPI's mpirun",
 	Priority:    60,
 	Open: func(context.Context, framework.Settings) (bootstrap.Module, error) {
 		if os.Getenv("PMIX_NAMESPACE") == "" {
-			return nil, framework.Decline("no PMIx launcher started this process (no PMIX_NAMESPACE); use srun --mpi=pmix or Open MPI's mpirun")
+			return nil, framework.Decline("no PMIx launcher started this process (no PMIX_NAMESPACE); " +
+				"use srun --mpi=pmix or Open MPI's mpirun")
 		}
 		return &module{}, nil
 	},
@@ -59,19 +60,21 @@ func (m *module) Join(ctx context.Context) (id bootstrap.Identity, err error) {
 		id.Local = append(id.Local, rank)
 	}
 	slices.Sort(id.Local)
-	if id.Rank = m.client.rank(); id.Rank == 0 {
+	id.Rank = m.client.rank()
+	if id.Rank == 0 {
 		err = m.Put(ctx, "secret", bootstrap.NewSecret())
 	}
+	// The fence runs even after an error, because the other ranks wait in it.
 	if err = errors.Join(err, m.Fence(ctx)); err != nil {
 		return id, err
 	}
 	id.Secret, err = m.Get(ctx, 0, "secret")
-	name := sha256.Sum256(id.Secret) // a launcher's own names are long, and repeat
+	name := sha256.Sum256(id.Secret) // The launcher's job name is not used, because it is long and gets reused.
 	id.Job = hex.EncodeToString(name[:4])
 	return id, err
 }
 
-// A value goes with a byte before it, since PMIx drops empty ones.
+// Put stores the value after a leading byte, because PMIx drops empty values.
 func (m *module) Put(_ context.Context, key string, value []byte) error {
 	return m.client.put("mca."+key, append([]byte{0}, value...))
 }
@@ -90,14 +93,14 @@ func (m *module) Fence(ctx context.Context) error {
 	select {
 	case err := <-done:
 		return err
-	case <-ctx.Done(): // PMIx cannot take a fence back
+	case <-ctx.Done(): // PMIx cannot cancel a fence, so Close must not finalize.
 		m.failed.Store(true)
 		return context.Cause(ctx)
 	}
 }
 
-// Abort only keeps Close from finalizing. PMIx's own abort would have the
-// launcher kill the rank before it has said why; the others learn from its exit.
+// Abort only keeps Close from finalizing. PMIx's own abort would make the launcher kill this rank
+// before it has printed its error. The launcher ends the other ranks when this one exits.
 func (m *module) Abort(bootstrap.Failure) error {
 	m.failed.Store(true)
 	return nil
@@ -105,7 +108,8 @@ func (m *module) Abort(bootstrap.Failure) error {
 
 func (m *module) Close() error {
 	c := m.client
-	if m.client = nil; c == nil || m.failed.Load() {
+	m.client = nil
+	if c == nil || m.failed.Load() {
 		return nil
 	}
 	return c.finalize()

@@ -17,13 +17,13 @@ import (
 	"github.com/mca/mca/plugins/examples/s3"
 )
 
-// serve returns a store whose server is on loopback, with a bucket in the given region or, for "", in none.
-// handle is told how many requests it has had before.
+// serve returns a store whose server is on loopback. The bucket is in the given region, or the server
+// has no regions if that is "". handle is told how many requests it has had before.
 func serve(
 	t *testing.T, region string,
 	handle func(w http.ResponseWriter, r *http.Request, earlier int), given ...params.Setting,
 ) snapshot.Store {
-	t.Setenv("AWS_ACCESS_KEY_ID", "test") // So the library looks nowhere else for credentials.
+	t.Setenv("AWS_ACCESS_KEY_ID", "test") // This keeps the library from looking elsewhere for credentials.
 	t.Setenv("AWS_SECRET_ACCESS_KEY", "secret")
 	var requests atomic.Int32
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

@@ -26,20 +26,26 @@ import (
 )
 
 var (
-	endpoint = params.String(params.Spec{Name: "store_s3_endpoint", Place: true, Help: "The server's URL, such as https://s3.example.org."})
-	bucket   = params.String(params.Spec{Name: "store_s3_bucket", Place: true, Help: "The bucket, which must exist."})
-	region   = params.String(params.Spec{
+	endpoint = params.String(params.Spec{
+		Name: "store_s3_endpoint", Place: true,
+		Help: "The server's URL, such as https://s3.example.org.",
+	})
+	bucket = params.String(params.Spec{Name: "store_s3_bucket", Place: true, Help: "The bucket, which must exist."})
+	region = params.String(params.Spec{
 		Name: "store_s3_region", Place: true,
 		Help: "The bucket's region. Empty means the one that the endpoint names, or else that the server gives.",
 	})
-	prefix   = params.String(params.Spec{Name: "store_s3_prefix", Place: true, Help: "Where in the bucket the job's snapshots go. Empty means the path of checkpoint_dir."})
+	prefix = params.String(params.Spec{
+		Name: "store_s3_prefix", Place: true,
+		Help: "Where in the bucket the job's snapshots go. Empty means the path of checkpoint_dir.",
+	})
 	partSize = params.Size(params.Spec{
 		Name: "store_s3_part_size", Default: "16M", Min: "5M", Max: "5G", Level: params.Tuner, Place: true,
 		Help: "How much is uploaded at a time. A rank's state can be at most 10,000 times this.",
 	})
 )
 
-// Component is store s3.
+// Component is the s3 store component.
 var Component = store.Component{
 	Name:        "s3",
 	Description: "objects in an S3 bucket",
@@ -50,10 +56,10 @@ var Component = store.Component{
 
 func init() { store.Framework.Register(Component) }
 
-// tries is how often a request is made before its failure counts.
+// tries is how many times a request is made before it counts as failed.
 const tries = 4
 
-// objects is the module and, with its prefix set, a store.
+// objects is the module. At returns a copy with the prefix set, which is the store.
 type objects struct {
 	client         minio.Core
 	host           string
@@ -77,7 +83,9 @@ func open(_ context.Context, s framework.Settings) (store.Module, error) {
 		return nil, err
 	}
 	o.host, o.options = server.Host, minio.Options{
-		Creds:  credentials.NewChainCredentials([]credentials.Provider{&credentials.EnvAWS{}, &credentials.FileAWSCredentials{}}),
+		Creds: credentials.NewChainCredentials([]credentials.Provider{
+			&credentials.EnvAWS{}, &credentials.FileAWSCredentials{},
+		}),
 		Secure: secure, Region: region.Get(s.Params), Transport: o.transport, MaxRetries: tries,
 	}
 	return o.connect()
@@ -85,15 +93,15 @@ func open(_ context.Context, s framework.Settings) (store.Module, error) {
 
 // connect gives o a client with its present options, and sends nothing.
 func (o objects) connect() (_ objects, err error) {
-	options := o.options // The library writes to them.
+	options := o.options // They are copied, because the library changes them.
 	o.client.Client, err = minio.New(o.host, &options)
 	return o, err
 }
 
 func (o objects) At(ctx context.Context, dir string) (snapshot.Store, error) {
 	o.prefix = strings.Trim(cmp.Or(o.prefix, dir), "/") + "/"
-	// The library asks for a region that it does not know before any request, so a
-	// server that has no regions, and does not take the question, must be given one.
+	// If the library does not know the bucket's region, it asks the server before every request. A server
+	// without regions rejects that question, so the client is then given a default region.
 	_, err := o.client.GetBucketLocation(ctx, o.bucket)
 	switch minio.ToErrorResponse(err).StatusCode {
 	case http.StatusBadRequest, http.StatusMethodNotAllowed, http.StatusNotImplemented:
@@ -108,8 +116,8 @@ func (o objects) Close() error {
 	return nil
 }
 
-// explain names the object, and gives the errors that a Store's callers test for.
-func (o objects) explain(name string, err error) error {
+// wrapError adds the object's name to err, and maps S3's codes to the errors that a Store's callers test for.
+func (o objects) wrapError(name string, err error) error {
 	response := minio.ToErrorResponse(err)
 	if response.Region != "" && o.options.Region != "" && response.Region != o.options.Region {
 		err = fmt.Errorf("%w (the bucket is in %s; set store_s3_region to that)", err, response.Region)
@@ -131,9 +139,9 @@ func (o objects) explain(name string, err error) error {
 func (o objects) Put(ctx context.Context, name string, r io.Reader) error {
 	first, err := io.ReadAll(io.LimitReader(r, int64(o.partSize)))
 	if err != nil {
-		return o.explain(name, err)
+		return o.wrapError(name, err)
 	}
-	// A file that ends within one part is one request, which the library repeats only if it can seek in the body.
+	// A file that fits in one part is sent in one request, which the library retries only if the body can seek.
 	var body io.Reader = bytes.NewReader(first)
 	size := int64(len(first))
 	if len(first) == o.partSize {
@@ -141,10 +149,10 @@ func (o objects) Put(ctx context.Context, name string, r io.Reader) error {
 	}
 	options := minio.PutObjectOptions{PartSize: uint64(o.partSize)}
 	_, err = o.client.Client.PutObject(ctx, o.bucket, o.prefix+name, body, size, options)
-	return o.explain(name, err)
+	return o.wrapError(name, err)
 }
 
-// retry repeats a request after the failures for which the library does not.
+// retry repeats a request after failures that the library does not retry itself.
 func retry(ctx context.Context, request func() (again bool, err error)) error {
 	for try := 1; ; try++ {
 		if again, err := request(); !again || try == tries {
@@ -161,7 +169,7 @@ func retry(ctx context.Context, request func() (again bool, err error)) error {
 func (o objects) Publish(ctx context.Context, name string, data []byte) error {
 	options := minio.PutObjectOptions{DisableMultipart: true}
 	options.SetMatchETagExcept("*")
-	return o.explain(name, retry(ctx, func() (bool, error) {
+	return o.wrapError(name, retry(ctx, func() (bool, error) {
 		body := bytes.NewReader(data)
 		_, err := o.client.Client.PutObject(ctx, o.bucket, o.prefix+name, body, body.Size(), options)
 		// A conflict means that another write of the name was under way, and either may yet win.
@@ -177,7 +185,7 @@ func (o objects) ReadAt(ctx context.Context, name string, p []byte, offset int64
 	if err := options.SetRange(offset, offset+int64(len(p))-1); err != nil {
 		return err
 	}
-	return o.explain(name, retry(ctx, func() (bool, error) {
+	return o.wrapError(name, retry(ctx, func() (bool, error) {
 		body, _, header, err := o.client.GetObject(ctx, o.bucket, o.prefix+name, options)
 		if err != nil {
 			return false, err
@@ -186,21 +194,21 @@ func (o objects) ReadAt(ctx context.Context, name string, p []byte, offset int64
 		if offset > 0 && header.Get("Content-Range") == "" {
 			return false, errors.New("the server ignores ranges")
 		}
-		switch _, err := io.CopyN(&filler{p}, body, int64(len(p))); {
+		switch _, err := io.CopyN(&sliceWriter{p}, body, int64(len(p))); {
 		case errors.Is(err, io.EOF):
 			return false, io.ErrUnexpectedEOF
 		case err != nil:
-			// The error is not wrapped, since a broken connection must not pass for a short, and so damaged, file.
+			// The error is not wrapped, so that a broken connection is not mistaken for a truncated file.
 			return true, errors.New("the download broke off: " + err.Error())
 		}
 		return false, nil
 	}))
 }
 
-// A filler writes into the rest of a slice.
-type filler struct{ rest []byte }
+// A sliceWriter writes into the rest of a slice.
+type sliceWriter struct{ rest []byte }
 
-func (f *filler) Write(p []byte) (int, error) {
+func (f *sliceWriter) Write(p []byte) (int, error) {
 	n := copy(f.rest, p)
 	f.rest = f.rest[n:]
 	return n, nil
@@ -208,11 +216,13 @@ func (f *filler) Write(p []byte) (int, error) {
 
 func (o objects) List(ctx context.Context) (map[string]int64, error) {
 	files := map[string]int64{}
-	for object := range o.client.ListObjectsIter(ctx, o.bucket, minio.ListObjectsOptions{Prefix: o.prefix, Recursive: true}) {
+	options := minio.ListObjectsOptions{Prefix: o.prefix, Recursive: true}
+	for object := range o.client.ListObjectsIter(ctx, o.bucket, options) {
 		if object.Err != nil {
-			return nil, o.explain("", object.Err)
+			return nil, o.wrapError("", object.Err)
 		}
-		if name := strings.TrimPrefix(object.Key, o.prefix); strings.Count(name, "/") <= 1 && !strings.HasSuffix(object.Key, "/") {
+		name := strings.TrimPrefix(object.Key, o.prefix)
+		if strings.Count(name, "/") <= 1 && !strings.HasSuffix(object.Key, "/") {
 			files[name] = object.Size
 		}
 	}
@@ -220,8 +230,8 @@ func (o objects) List(ctx context.Context) (map[string]int64, error) {
 }
 
 func (o objects) Remove(ctx context.Context, name string) error {
-	err := o.explain(name, o.client.RemoveObject(ctx, o.bucket, o.prefix+name, minio.RemoveObjectOptions{}))
-	if errors.Is(err, fs.ErrNotExist) { // Some servers say so, also when a removal is repeated.
+	err := o.wrapError(name, o.client.RemoveObject(ctx, o.bucket, o.prefix+name, minio.RemoveObjectOptions{}))
+	if errors.Is(err, fs.ErrNotExist) { // Some servers report a missing object, as they do when a removal is retried.
 		return nil
 	}
 	return err

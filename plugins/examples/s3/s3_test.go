@@ -19,7 +19,8 @@ import (
 	"github.com/mca/mca/plugins/examples/s3"
 )
 
-const identities = `{"identities": [{"name": "test", "credentials": [{"accessKey": "test", "secretKey": "secret"}], "actions": ["Admin", "Read", "Write", "List"]}]}`
+const identities = `{"identities": [{"name": "test", "credentials": [{"accessKey": "test", "secretKey": "secret"}],
+	"actions": ["Admin", "Read", "Write", "List"]}]}`
 
 // startServer runs SeaweedFS on loopback, and returns the parameters that reach its bucket.
 func startServer(t *testing.T) []string {
@@ -31,12 +32,17 @@ func startServer(t *testing.T) []string {
 		t.Fatal(err)
 	}
 	args := []string{
-		"server", "-dir=" + dir, "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false", "-master.volumeSizeLimitMB=256", "-master.raftHashicorp",
-		"-s3", "-s3.config=" + dir + "/s3.json", "-s3.ip.bind=127.0.0.1", "-s3.port.iceberg=0", "-s3.localSocket=" + dir + "/s", "-filer.localSocket=" + dir + "/f",
+		"server", "-dir=" + dir, "-ip=127.0.0.1", "-ip.bind=127.0.0.1",
+		"-master.telemetry=false", "-master.volumeSizeLimitMB=256", "-master.raftHashicorp",
+		"-s3", "-s3.config=" + dir + "/s3.json", "-s3.ip.bind=127.0.0.1", "-s3.port.iceberg=0",
+		"-s3.localSocket=" + dir + "/s", "-filer.localSocket=" + dir + "/f",
 	}
 	var taken []net.Listener
-	for _, flag := range []string{"s3.port", "s3.port.grpc", "master.port", "master.port.grpc", "volume.port", "volume.port.grpc", "filer.port", "filer.port.grpc"} {
-		for port := 21000; ; port++ { // below those that the kernel hands out
+	for _, flag := range []string{
+		"s3.port", "s3.port.grpc", "master.port", "master.port.grpc",
+		"volume.port", "volume.port.grpc", "filer.port", "filer.port.grpc",
+	} {
+		for port := 21000; ; port++ { // These ports are below those that the kernel hands out.
 			if l, err := net.Listen("tcp", fmt.Sprint("127.0.0.1:", port)); err == nil {
 				args, taken = append(args, fmt.Sprint("-", flag, "=", port)), append(taken, l)
 				break
@@ -53,7 +59,8 @@ func startServer(t *testing.T) []string {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() {
-		if _ = server.Wait(); t.Failed() { // it is killed
+		_ = server.Wait() // It always fails, because the context kills the server.
+		if t.Failed() {
 			t.Log(log.String()[max(0, log.Len()-3000):])
 		}
 	})
@@ -64,10 +71,11 @@ func startServer(t *testing.T) []string {
 	if err != nil {
 		t.Fatal(err)
 	}
-	// The server has no way to say that it is ready but to take an object.
+	// The only sign that the server is ready is that it accepts an object.
 	for start := time.Now(); ; time.Sleep(200 * time.Millisecond) {
 		_ = client.MakeBucket(t.Context(), "snapshots", minio.MakeBucketOptions{})
-		if _, err := client.PutObject(t.Context(), "snapshots", "ready", strings.NewReader("x"), 1, minio.PutObjectOptions{}); err == nil {
+		body := strings.NewReader("x")
+		if _, err := client.PutObject(t.Context(), "snapshots", "ready", body, 1, minio.PutObjectOptions{}); err == nil {
 			return []string{"store_s3_endpoint=http://" + address, "store_s3_bucket=snapshots"}
 		} else if time.Since(start) > 2*time.Minute {
 			t.Fatal("the server did not come up: ", err)
@@ -99,10 +107,11 @@ func TestAgainstARealServer(t *testing.T) {
 	heat, checksum := []string{bin + "/heat", "-size", "256", "-steps", "20000"}, regexp.MustCompile(`checksum \w+`)
 	want := checksum.FindString(mca(0, "run -n 2", heat...))
 	mca(75, "run -n 2 --param checkpoint_stop_after=50ms --param checkpoint_dir="+dir, heat...)
-	flags = nil // The directory remembers them.
+	flags = nil // The checkpoint directory records the store's parameters.
 	mca(0, "snapshot verify", dir)
 	out := mca(0, "restart -n 3 --param checkpoint_stop_after=0", dir)
-	if local, _ := filepath.Glob(dir + "/*/*"); checksum.FindString(out) != want || !strings.Contains(out, "restarted at step") || len(local) > 0 {
+	local, _ := filepath.Glob(dir + "/*/*")
+	if checksum.FindString(out) != want || !strings.Contains(out, "restarted at step") || len(local) > 0 {
 		t.Errorf("want %s and no local files; got %v and\n%s", want, local, out)
 	}
 }

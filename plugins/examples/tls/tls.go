@@ -23,10 +23,10 @@ import (
 
 const (
 	description = "TLS 1.3 over TCP, keyed from the job's secret"
-	priority    = 15 // above tcp, below whatever stays within a host
+	priority    = 15 // This is above tcp, and below the components that work within a host.
 )
 
-// BTL is btl tls.
+// BTL is the tls btl component.
 var BTL = btl.Component{
 	Name: "tls", Description: description, Priority: priority,
 	Open: func(ctx context.Context, s framework.Settings) (btl.Module, error) {
@@ -38,7 +38,7 @@ var BTL = btl.Component{
 	},
 }
 
-// OOB is oob tls.
+// OOB is the tls oob component.
 var OOB = oob.Component{Name: "tls", Description: description, Priority: priority, Open: open}
 
 func init() {
@@ -80,7 +80,7 @@ func (t *transport) Dial(ctx context.Context, address string) (net.Conn, error) 
 	return conn, nil
 }
 
-// configure has each end prove that it holds the job's key, and trust nothing else.
+// configure returns a configuration in which each end proves that it holds the job's key, and trusts no other.
 func configure(secret bootstrap.Secret) (*tls.Config, error) {
 	seed, err := hkdf.Key(sha256.New, secret, nil, "mca tls identity", ed25519.SeedSize)
 	if err != nil {
@@ -95,7 +95,8 @@ func configure(secret bootstrap.Secret) (*tls.Config, error) {
 		// There is no authority and no host name to verify: VerifyConnection pins the key instead.
 		ClientAuth: tls.RequireAnyClientCert, InsecureSkipVerify: true,
 		VerifyConnection: func(state tls.ConnectionState) error {
-			if theirs, ok := state.PeerCertificates[0].PublicKey.(ed25519.PublicKey); !ok || !theirs.Equal(key.Public()) {
+			theirs, ok := state.PeerCertificates[0].PublicKey.(ed25519.PublicKey)
+			if !ok || !theirs.Equal(key.Public()) {
 				return errors.New("the other end does not have this job's key")
 			}
 			return nil

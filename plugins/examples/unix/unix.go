@@ -19,11 +19,11 @@ var eagerLimit = params.Size(params.Spec{
 	Help: "The largest message that is sent without waiting for its receiver.",
 })
 
-// Component is btl unix.
+// Component is the unix btl component.
 var Component = btl.Component{
 	Name:        "unix",
 	Description: "Unix sockets, within a host",
-	Priority:    20, // above tcp, below shm
+	Priority:    20, // This is above tcp and below shm.
 	Params:      []params.Spec{eagerLimit.Spec},
 	Open: func(_ context.Context, s framework.Settings) (btl.Module, error) {
 		limits := stream.DefaultLimits

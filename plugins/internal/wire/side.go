@@ -12,16 +12,17 @@ import (
 	"syscall"
 )
 
-// The side channel is a Unix socket that the plugin finds at SideFD. The plugin
-// sends connections on it, each as a descriptor and an 8-byte ticket. It is also
-// the plugin's lifeline: at its end the rank has gone, however that came about.
+// The side channel is a Unix socket that the plugin finds at SideFD. The plugin sends connections on
+// it, each as a descriptor and an 8-byte ticket that says which dial it answers. The channel is also
+// the plugin's lifeline: when it closes, the rank has gone.
 
 // SideFD is the side channel's descriptor in the plugin.
 const SideFD = 3
 
 // NewSide returns the ends of a side channel.
 func NewSide() (*net.UnixConn, *os.File, error) {
-	if runtime.GOOS == "darwin" { // which has no packets, but keeps a write with a descriptor whole
+	// macOS has no SOCK_SEQPACKET, but it does not split a write that carries a descriptor.
+	if runtime.GOOS == "darwin" {
 		return Pair(syscall.SOCK_STREAM)
 	}
 	return Pair(syscall.SOCK_SEQPACKET)
@@ -69,7 +70,7 @@ func SendConn(side *net.UnixConn, ticket uint64, socket syscall.Conn) error {
 	return errors.Join(closed, err)
 }
 
-// ReceiveConn returns the next socket. It is nil if this process had no room for it.
+// ReceiveConn returns the next socket. conn is nil if this process had no descriptor free for it.
 func ReceiveConn(side *net.UnixConn) (ticket uint64, conn net.Conn, err error) {
 	var data [8]byte
 	control := make([]byte, syscall.CmsgSpace(4))

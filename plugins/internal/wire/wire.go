@@ -1,7 +1,7 @@
 //go:build unix
 
-// Package wire is what both ends of the plugin protocol share beyond the
-// generated code: the handshake, errors, conversions and the side channel.
+// Package wire holds what both ends of the plugin protocol share beyond the generated code: the
+// handshake, errors, conversions and the side channel.
 package wire
 
 import (
@@ -23,14 +23,16 @@ import (
 )
 
 const (
-	// Version is the protocol's.
+	// Version is the version of the protocol.
 	Version = 1
 	// PieceSize keeps a store's messages well under gRPC's limit.
 	PieceSize = 1 << 20
 )
 
-// Handshake tells a plugin that mca started it, and which protocol that speaks.
-var Handshake = plugin.HandshakeConfig{ProtocolVersion: Version, MagicCookieKey: "MCA_PLUGIN", MagicCookieValue: "modular component architecture"}
+// Handshake tells a plugin that mca started it, and which version of the protocol mca speaks.
+var Handshake = plugin.HandshakeConfig{
+	ProtocolVersion: Version, MagicCookieKey: "MCA_PLUGIN", MagicCookieValue: "modular component architecture",
+}
 
 // Plugins returns go-plugin's description of a server that register sets up.
 func Plugins(register func(*grpc.Server)) plugin.PluginSet {
@@ -100,32 +102,42 @@ func FromStatus(err error) error {
 	}
 }
 
-// FromSpec and ToSpec convert a parameter's declaration.
+// FromSpec converts a parameter's declaration to its message.
 func FromSpec(s params.Spec) *pb.Param {
 	return &pb.Param{
-		Name: s.Name, Type: string(s.Type), Default: s.Default, Help: s.Help, Level: int64(s.Level), Min: s.Min, Max: s.Max,
-		Choices: s.Choices, Synonyms: s.Synonyms, Aliases: s.Aliases, Deprecated: s.Deprecated, Uniform: s.Uniform, Place: s.Place,
+		Name: s.Name, Type: string(s.Type), Default: s.Default, Help: s.Help, Level: int64(s.Level),
+		Min: s.Min, Max: s.Max, Choices: s.Choices, Synonyms: s.Synonyms,
+		Aliases: s.Aliases, Deprecated: s.Deprecated, Uniform: s.Uniform, Place: s.Place,
 	}
 }
 
+// ToSpec is the inverse of FromSpec.
 func ToSpec(p *pb.Param) params.Spec {
 	return params.Spec{
-		Name: p.Name, Type: params.Type(p.Type), Default: p.Default, Help: p.Help, Level: params.Level(p.Level), Min: p.Min, Max: p.Max,
-		Choices: p.Choices, Synonyms: p.Synonyms, Aliases: p.Aliases, Deprecated: p.Deprecated, Uniform: p.Uniform, Place: p.Place,
+		Name: p.Name, Type: params.Type(p.Type), Default: p.Default, Help: p.Help, Level: params.Level(p.Level),
+		Min: p.Min, Max: p.Max, Choices: p.Choices, Synonyms: p.Synonyms,
+		Aliases: p.Aliases, Deprecated: p.Deprecated, Uniform: p.Uniform, Place: p.Place,
 	}
 }
 
-// FromIdentity and ToIdentity convert a rank's identity.
+// FromIdentity converts a rank's identity to its message.
 func FromIdentity(id bootstrap.Identity) *pb.Identity {
-	p := &pb.Identity{Job: id.Job, Rank: int64(id.Rank), Size: int64(id.Size), Secret: id.Secret, Epoch: int64(id.Epoch), Launcher: int64(id.Launcher)}
+	p := &pb.Identity{
+		Job: id.Job, Rank: int64(id.Rank), Size: int64(id.Size), Secret: id.Secret,
+		Epoch: int64(id.Epoch), Launcher: int64(id.Launcher),
+	}
 	for _, rank := range id.Local {
 		p.Local = append(p.Local, int64(rank))
 	}
 	return p
 }
 
+// ToIdentity is the inverse of FromIdentity.
 func ToIdentity(p *pb.Identity) bootstrap.Identity {
-	id := bootstrap.Identity{Job: p.GetJob(), Rank: int(p.GetRank()), Size: int(p.GetSize()), Secret: p.GetSecret(), Epoch: int(p.GetEpoch()), Launcher: int(p.GetLauncher())}
+	id := bootstrap.Identity{
+		Job: p.GetJob(), Rank: int(p.GetRank()), Size: int(p.GetSize()), Secret: p.GetSecret(),
+		Epoch: int(p.GetEpoch()), Launcher: int(p.GetLauncher()),
+	}
 	for _, rank := range p.GetLocal() {
 		id.Local = append(id.Local, int(rank))
 	}

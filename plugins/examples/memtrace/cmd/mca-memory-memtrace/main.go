@@ -1,4 +1,4 @@
-// Command mca-memory-memtrace is package memtrace's memory as a plugin.
+// Command mca-memory-memtrace is package memtrace's memory subscriber as a plugin.
 package main
 
 import (
