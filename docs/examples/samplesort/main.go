@@ -67,10 +67,11 @@ func sampleSort(ctx context.Context, world *mpi.Comm, keys []uint64) ([]uint64, 
 // verify checks the order between ranks, and prints a checksum that depends on each key's position.
 func verify(ctx context.Context, world *mpi.Comm, keys []uint64) error {
 	largestBefore, offset := []uint64{0}, []int{0}
-	if err := errors.Join(
-		mpi.Exscan(ctx, world, []uint64{slices.Max(append([]uint64{0}, keys...))}, largestBefore, mpi.Max),
-		mpi.Exscan(ctx, world, []int{len(keys)}, offset, mpi.Sum),
-	); err != nil {
+	largest := slices.Max(append([]uint64{0}, keys...))
+	if err := mpi.Exscan(ctx, world, []uint64{largest}, largestBefore, mpi.Max); err != nil {
+		return err
+	}
+	if err := mpi.Exscan(ctx, world, []int{len(keys)}, offset, mpi.Sum); err != nil {
 		return err
 	}
 	if len(keys) > 0 && keys[0] < largestBefore[0] {

@@ -34,7 +34,10 @@ func (m *module) rosterPath() string        { return filepath.Join(m.dir, "roste
 
 func writeJSON[T any](path string, v T) error {
 	data, err := json.Marshal(v)
-	return errors.Join(err, write(path, data))
+	if err != nil {
+		return err
+	}
+	return write(path, data)
 }
 
 func readJSON[T any](path string) (v T, ok bool) {
@@ -51,9 +54,12 @@ func (m *module) Join(ctx context.Context) (id bootstrap.Identity, err error) {
 		return id, errors.Join(refusal, err)
 	}
 	name, err := os.Hostname()
+	if err != nil {
+		return id, err
+	}
 	boot, _ := os.ReadFile("/proc/sys/kernel/random/boot_id") // Without a boot ID, the name alone identifies the host.
 	mine := hello{rand.Text(), name + string(boot), m.size}
-	if err := errors.Join(err, writeJSON(m.helloPath(m.rank), mine)); err != nil {
+	if err := writeJSON(m.helloPath(m.rank), mine); err != nil {
 		return id, err
 	}
 	var r roster
@@ -67,8 +73,10 @@ func (m *module) Join(ctx context.Context) (id bootstrap.Identity, err error) {
 			return 0, nil
 		}
 		m.job = filepath.Join(m.dir, "job-"+r.Job)
-		err := errors.Join(os.MkdirAll(m.job, 0o700), os.WriteFile(m.path("signed", m.rank), nil, 0o600))
-		if err != nil {
+		if err := os.MkdirAll(m.job, 0o700); err != nil {
+			return 0, err
+		}
+		if err := os.WriteFile(m.path("signed", m.rank), nil, 0o600); err != nil {
 			return 0, err
 		}
 		return m.missing("signed"), nil
