@@ -9,7 +9,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 )
 
-// A Listener hears of states. Any module may implement it.
+// A Listener is told of each change of state. Any module may implement it.
 type Listener interface {
 	// Enter moves to the state. If it fails, it leaves the listener as it was.
 	Enter(ctx context.Context, state State) error
@@ -31,7 +31,7 @@ type Layer struct {
 // A Stack is used by one goroutine at a time.
 type Stack struct {
 	log    hclog.Logger
-	layers []Layer // bottom first
+	layers []Layer // The bottom layer is first.
 	state  State
 }
 
@@ -44,7 +44,7 @@ func NewStack(log hclog.Logger, layers ...Layer) *Stack {
 type move struct {
 	from     []State
 	bottomUp bool
-	undo     State // what takes the move back; empty if it must go on regardless
+	undo     State // It takes a failed move back. A move that has none goes on after a failure.
 }
 
 var moves = map[State]move{

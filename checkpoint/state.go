@@ -1,7 +1,7 @@
 // Package checkpoint owns what it takes to stop a rank and start it again: the
 // variables that a program protects, the states that its layers pass through,
-// and the order in which they do. Package cut finds the moment for a snapshot,
-// and package snapshot is its format.
+// and the order in which they do. Package snapshot owns the format in which
+// the variables are saved, and package codec turns their values into bytes.
 package checkpoint
 
 // State is a stage in a layer's life.

@@ -2,6 +2,7 @@ package checkpoint
 
 import (
 	"os"
+	"path/filepath"
 
 	"github.com/mca/mca/checkpoint/internal/variable"
 )
@@ -46,13 +47,26 @@ func Items[T any](name string, p *[]T) Var {
 // Hook runs beforeSave on the goroutine that parks, before the variables are
 // read, and afterRestore in Protect, once they are filled. Either may be nil.
 func Hook(name string, beforeSave, afterRestore func() error) Var {
-	return variable.New(variable.Definition{Name: name, Kind: variable.Hook, BeforeSave: beforeSave, AfterRestore: afterRestore})
+	return variable.New(variable.Definition{
+		Name: name, Kind: variable.Hook, BeforeSave: beforeSave, AfterRestore: afterRestore,
+	})
 }
 
 // AppendFile protects a file that only grows, such as a log. It is synced at a
 // snapshot, and cut back to that length on restore, so open it without
 // os.O_TRUNC when mpi.Restarting. f may be nil on ranks that have no such file.
-// A restore is refused, and cuts nothing, if the file holds another run's output.
+// A device or a pipe, such as /dev/null, cannot be cut back and is left alone.
+// A restore is refused, and cuts nothing, if the file no longer has the bytes
+// with which it ended at the snapshot.
 func AppendFile(name string, f *os.File) Var {
-	return variable.New(variable.Definition{Name: name, Kind: variable.AppendFile, File: f})
+	d := variable.Definition{Name: name, Kind: variable.AppendFile}
+	if f == nil {
+		return variable.New(d)
+	}
+	// A file that cannot be examined is kept, so that the snapshot reports it.
+	if info, err := f.Stat(); err != nil || info.Mode().IsRegular() {
+		d.File = f
+		d.Path, _ = filepath.Abs(f.Name()) // A snapshot warns if the path does not lead to the file.
+	}
+	return variable.New(d)
 }

@@ -113,3 +113,11 @@ func TestWhatCouldNotBeDecodedIsNotEncoded(t *testing.T) {
 		}
 	}
 }
+
+func TestResizeKeepsASliceOfThatSize(t *testing.T) {
+	s := []byte{1, 2}
+	first := &s[0]
+	if !codec.Resize(&s, 2) || &s[0] != first || !codec.Resize(&s, 3) || len(s) != 3 {
+		t.Errorf("got %v", s)
+	}
+}

@@ -6,13 +6,15 @@ import (
 	"sync"
 
 	"github.com/zeebo/xxh3"
+
+	"github.com/mca/mca/checkpoint/internal/value"
 )
 
-var paddingMasks sync.Map // reflect.Type -> []byte
+var paddingMasks sync.Map // It maps a reflect.Type to its paddingMask.
 
 // paddingMask returns 0xff for each byte of a flat t that is padding or a blank field, and nil if none is.
 func paddingMask(t reflect.Type) []byte {
-	return memoize(&paddingMasks, t, func() []byte {
+	return value.Memoize(&paddingMasks, t, func() []byte {
 		switch t.Kind() {
 		case reflect.Array:
 			if mask := paddingMask(t.Elem()); mask != nil && t.Len() > 0 {

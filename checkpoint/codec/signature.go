@@ -6,17 +6,19 @@ import (
 	"sync"
 
 	"github.com/zeebo/xxh3"
+
+	"github.com/mca/mca/checkpoint/internal/value"
 )
 
-var signatures sync.Map // reflect.Type -> uint64
+var signatures sync.Map // It maps a reflect.Type to its Signature.
 
 // Signature returns a hash of the sequence of basic types in a slice of t, which is MPI's type
 // signature. So float64, complex128, [3]float64 and struct{ X, Y float64 } have the same one.
 func Signature(t reflect.Type) uint64 {
-	return memoize(&signatures, t, func() uint64 {
+	return value.Memoize(&signatures, t, func() uint64 {
 		kinds := basicKinds(t)
 		if len(kinds) > 0 {
-			// A sequence first recurs in its own double after its shortest period.
+			// Keep the shortest unit that repeats. Its length is where kinds first recurs in two copies of itself.
 			kinds = kinds[:1+bytes.Index(bytes.Repeat(kinds, 2)[1:], kinds)]
 		}
 		return xxh3.Hash(kinds)
@@ -47,14 +49,4 @@ func basicKinds(t reflect.Type) (kinds []byte) {
 	default:
 	}
 	return bytes.Repeat([]byte{byte(kind)}, count)
-}
-
-// memoize returns what compute does, and calls it only if the cache has nothing for the type.
-func memoize[V any](cache *sync.Map, t reflect.Type, compute func() V) V {
-	known, ok := cache.Load(t)
-	if !ok {
-		known, _ = cache.LoadOrStore(t, compute())
-	}
-	v, _ := known.(V)
-	return v
 }

@@ -14,25 +14,28 @@ import (
 // digestSpan is how many of an appended file's last bytes its digest covers.
 const digestSpan = 4 << 10
 
-// captureFile syncs an appended file, and records what a restore knows it by.
-func (v *Variable) captureFile(f *os.File) error {
-	if err := f.Sync(); err != nil {
+// captureFile syncs an appended file, and records in v what a restore knows it by.
+func (s *State) captureFile(v *Variable, d variable.Definition) error {
+	if err := d.File.Sync(); err != nil {
 		return err
 	}
-	info, err := f.Stat()
+	info, err := d.File.Stat()
 	if err != nil {
 		return err
 	}
-	v.Path, v.Count, v.Digest = f.Name(), int(info.Size()), fileDigest(f, info.Size())
+	v.Path, v.Count, v.Digest = d.File.Name(), int(info.Size()), fileDigest(d, info.Size())
+	if v.Digest == "" {
+		s.warn(d, "the file cannot be read as "+d.Path+", so a restart could not tell it from another run's")
+	}
 	return nil
 }
 
 // reopen opens the program's file again, since its own descriptor may only be able to append.
-func reopen(f *os.File, flag int) (*os.File, error) {
-	if !names(f.Name(), f) {
-		return nil, fmt.Errorf("%s has been moved", f.Name())
+func reopen(d variable.Definition, flag int) (*os.File, error) {
+	if !names(d.Path, d.File) {
+		return nil, fmt.Errorf("%s has been moved", d.Path)
 	}
-	return os.OpenFile(f.Name(), flag, 0)
+	return os.OpenFile(d.Path, flag, 0)
 }
 
 // names reports whether path leads to f.
@@ -46,17 +49,38 @@ func names(path string, f *os.File) bool {
 }
 
 // fileDigest returns a checksum of the bytes just before end, or "" if they cannot be read.
-func fileDigest(f *os.File, end int64) string {
-	readable, err := reopen(f, os.O_RDONLY)
+func fileDigest(d variable.Definition, end int64) string {
+	if !names(d.Path, d.File) {
+		return ""
+	}
+	return tailDigest(d.Path, end)
+}
+
+func tailDigest(path string, end int64) string {
+	f, err := os.Open(path)
 	if err != nil {
 		return ""
 	}
-	defer readable.Close()
+	defer f.Close()
 	data := make([]byte, min(end, digestSpan))
-	if _, err := readable.ReadAt(data, end-int64(len(data))); err != nil {
+	if _, err := f.ReadAt(data, end-int64(len(data))); err != nil {
 		return ""
 	}
 	return checksum(data)
+}
+
+// writtenDigest identifies what an appended file holds up to this rank's last write. It goes by the rank's own
+// offset, so that other ranks that append to the file do not change it. A closed file is taken whole.
+func writtenDigest(d variable.Definition) string {
+	end, err := d.File.Seek(0, io.SeekCurrent)
+	if err != nil {
+		info, err := os.Stat(d.Path)
+		if err != nil {
+			return ""
+		}
+		end = info.Size()
+	}
+	return fmt.Sprint(end, " ", tailDigest(d.Path, end))
 }
 
 // A Truncation cuts a rank's appended files back to their lengths in a snapshot.
@@ -64,9 +88,8 @@ func fileDigest(f *os.File, end int64) string {
 type Truncation struct{ files []*appendedFile }
 
 type appendedFile struct {
-	name         string // The variable's name.
-	file         *os.File
-	length, size int64    // The file's length in the snapshot, and now.
+	variable.Definition
+	length, size int64    // They are the file's length in the snapshot, and its length now.
 	backup       *os.File // It holds the bytes between the two, if they were backed up.
 }
 
@@ -80,7 +103,7 @@ func (s *State) PlanTruncation(p *Portion, dir string) (*Truncation, error) {
 		}
 		size, err := d.File.Seek(0, io.SeekEnd)
 		if saved, ok := p.Files[d.Name]; ok && err == nil {
-			f := &appendedFile{name: d.Name, file: d.File, length: int64(saved.Count), size: size}
+			f := &appendedFile{Definition: d, length: int64(saved.Count), size: size}
 			t.files, err = append(t.files, f), f.check(saved, p, dir)
 		}
 		if err != nil {
@@ -91,27 +114,29 @@ func (s *State) PlanTruncation(p *Portion, dir string) (*Truncation, error) {
 }
 
 func (f *appendedFile) check(saved Variable, p *Portion, dir string) error {
-	path, grown := f.file.Name(), f.size > f.length
+	path, grown := f.File.Name(), f.size > f.length
 	if f.size < f.length {
 		return fmt.Errorf("%s had %d bytes at the snapshot and now has %d; "+
-			"when restarting, open it without truncating it", path, f.length, f.size)
+			"when restarting, open it without truncating it; "+
+			"if a restart from an older snapshot has cut it back, name that one with --snapshot", path, f.length, f.size)
 	}
 	original := saved.Path
 	if !filepath.IsAbs(original) {
 		original = filepath.Join(p.Dir, original)
 	}
-	if IsCopy(dir, p.CheckpointDir) && names(original, f.file) && (grown || IsCopy(".", p.Dir)) {
+	if IsCopy(dir, p.CheckpointDir) && names(original, f.File) && (grown || IsCopy(".", p.Dir)) {
 		return fmt.Errorf("%s belongs to the job in %s, of which %s is a copy; "+
-			"copy the file too, and give the program that copy", original, p.CheckpointDir, dir)
+			"copy the job's whole folder, or move %[2]s away if this copy is to replace it",
+			original, p.CheckpointDir, dir)
 	}
 	if !grown {
 		return nil
 	}
-	if now := fileDigest(f.file, f.length); saved.Digest != "" && now != "" && now != saved.Digest {
+	if now := fileDigest(f.Definition, f.length); saved.Digest != "" && now != "" && now != saved.Digest {
 		return fmt.Errorf("%s does not hold what it held at snapshot %d, so it may be another run's; "+
 			"put the job's own file back, or give the program a file of another name", path, p.Number)
 	}
-	return f.file.Truncate(f.size) // This changes nothing, and fails if cutting the file would.
+	return f.File.Truncate(f.size) // This changes nothing, and fails if cutting the file would.
 }
 
 // IsCopy reports whether dir and the original that it once was now both exist, as different folders.
@@ -137,15 +162,17 @@ func (t *Truncation) Backup() (err error) {
 }
 
 func (f *appendedFile) saveTail() error {
-	source, err := reopen(f.file, os.O_RDONLY)
+	source, err := reopen(f.Definition, os.O_RDONLY)
 	if err != nil {
 		return err
 	}
 	defer source.Close()
-	if f.backup, err = os.CreateTemp(filepath.Dir(f.file.Name()), ".mca-backup-"); err != nil {
+	if f.backup, err = os.CreateTemp(filepath.Dir(f.Path), ".mca-backup-"); err != nil {
 		return err
 	}
-	os.Remove(f.backup.Name()) // So a rank that is killed leaves nothing, where an open file can be removed.
+	// Removing the name now means that a killed rank leaves nothing. Where an open file cannot be removed,
+	// dropBackup does it later.
+	os.Remove(f.backup.Name())
 	if _, err = io.Copy(f.backup, io.NewSectionReader(source, f.length, f.size-f.length)); err != nil {
 		f.dropBackup()
 	}
@@ -163,12 +190,12 @@ func (f *appendedFile) dropBackup() {
 // Apply cuts the files back.
 func (t *Truncation) Apply() error {
 	for _, f := range t.files {
-		_, err := f.file.Seek(f.length, io.SeekStart)
+		_, err := f.File.Seek(f.length, io.SeekStart)
 		if err == nil && f.size > f.length {
-			err = f.file.Truncate(f.length)
+			err = f.File.Truncate(f.length)
 		}
 		if err != nil {
-			return fmt.Errorf("file %q: %w", f.name, err)
+			return fmt.Errorf("file %q: %w", f.Name, err)
 		}
 	}
 	return nil
@@ -185,7 +212,7 @@ func (t *Truncation) Undo() (err error) {
 }
 
 func (f *appendedFile) restoreTail() error {
-	target, err := reopen(f.file, os.O_WRONLY)
+	target, err := reopen(f.Definition, os.O_WRONLY)
 	if err != nil {
 		return err
 	}
@@ -211,14 +238,20 @@ func (s *State) AfterRestore() error {
 }
 
 // Settle ends a restore in one step, on a job of the given size: it cuts appended files back and runs the hooks.
+//
+// Deprecated: Settle does not notice a copied checkpoint directory. Use PlanTruncation and AfterRestore.
 func (s *State) Settle(m *Manifest, ranks int) error {
-	now := make([]Share, ranks)
-	now[s.rank] = s.Describe()
-	portions, err := m.Apportion(now)
-	if err != nil {
-		return err
+	saved, p := newLookup(m.Shares), &Portion{Number: m.Number, Files: map[string]Variable{}}
+	var own index
+	if ranks == m.Ranks {
+		own = saved.shares[s.rank]
 	}
-	t, err := s.PlanTruncation(&portions[s.rank], "")
+	for _, v := range s.Describe().Variables {
+		if file := saved.file(v, own[v.Name]); file != nil {
+			p.Files[v.Name] = *file
+		}
+	}
+	t, err := s.PlanTruncation(p, "")
 	if err != nil {
 		return err
 	}

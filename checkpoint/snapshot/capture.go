@@ -9,7 +9,7 @@ import (
 	"strconv"
 
 	"github.com/mca/mca/checkpoint"
-	"github.com/mca/mca/checkpoint/codec"
+	"github.com/mca/mca/checkpoint/internal/value"
 	"github.com/mca/mca/checkpoint/internal/variable"
 )
 
@@ -23,7 +23,7 @@ type State struct {
 	byName map[string]int // It indexes vars.
 	buffer []byte         // for the copy; reused, since fresh pages cost ten times the copying
 
-	origins        codec.Origins
+	origins        value.Origins
 	warned         map[[2]string]bool
 	digestsRead    map[string]string // It has the digests of the encodings that the latest restore read.
 	writtenByHooks map[string]bool
@@ -56,26 +56,25 @@ func (s *State) warn(d variable.Definition, warning string) {
 	}
 }
 
-// sharing surveys the variables' memory. Its indexes are those of vars.
-func (s *State) sharing() *codec.Sharing {
+// survey walks the variables' memory. Its indexes are those of vars.
+func (s *State) survey() *value.Survey {
 	names, pointers := make([]string, len(s.vars)), make([]any, len(s.vars))
 	for i, d := range s.vars {
 		if d.Value != nil {
 			names[i], pointers[i] = d.Name, d.Value.Pointer()
 		}
 	}
-	return codec.FindSharing(names, pointers)
+	return value.NewSurvey(names, pointers)
 }
 
-// NoteSetUp notes which memory set-up has given the variables. It comes before any Restore.
-func (s *State) NoteSetUp() { s.origins = s.sharing().Origins() }
+// NoteSetUp records which memory set-up has given the variables. Call it before any Restore or Capture.
+// Without it, a later restore writes in place only into raw variables of unchanged length.
+func (s *State) NoteSetUp() { s.origins = s.survey().Origins() }
 
 // unshared is the Sharing of a variable that shares nothing.
 const unshared = "0"
 
-func sharingDigest(sharing *codec.Sharing, i int) string {
-	return strconv.FormatUint(sharing.Digests[i], 16)
-}
+func formatSharing(digest uint64) string { return strconv.FormatUint(digest, 16) }
 
 // Describe returns the variables as a Share with no data in it.
 func (s *State) Describe() (share Share) {
@@ -125,53 +124,61 @@ type Image struct {
 // can go on; without, they must not change until the Image has been written.
 func (s *State) Capture(detach bool) (*Image, error) {
 	image := &Image{Share: s.Describe(), rank: s.rank}
-	var live []int // the sources that are the program's own memory
-	size, sharing := 0, s.sharing()
-	moved := sharing.Moved(s.origins)
+	survey := s.survey()
+	sharing, moved := survey.Sharing(), survey.Moved(s.origins)
 	for i := range image.Variables {
 		v := &image.Variables[i]
-		data, err := s.capture(v, sharing, moved)
+		if at := s.byName[v.Name]; v.Kind != variable.AppendFile {
+			v.Sharing, v.Moved = formatSharing(sharing[at]), moved[at]
+		}
+		data, err := s.capture(v)
 		if err != nil {
 			return nil, fmt.Errorf("variable %q: %w", v.Name, err)
 		}
-		if v.Kind == variable.Replicated && s.rank > 0 {
-			continue
+		if v.Kind != variable.Replicated || s.rank == 0 {
+			image.sources = append(image.sources, source{data: data, list: &v.Chunks, live: v.Raw})
 		}
-		if v.Raw && detach {
-			live, size = append(live, len(image.sources)), size+len(data)
-		}
-		image.sources = append(image.sources, source{data, &v.Chunks})
 	}
-	if cap(s.buffer) < size {
-		s.buffer = make([]byte, size+min(size/8, 16<<20)) // with room for Items to grow
-	}
-	room := s.buffer
-	for _, i := range live {
-		n := copy(room, image.sources[i].data)
-		image.sources[i].data, room = room[:n], room[n:]
+	if detach {
+		s.detach(image.sources)
 	}
 	return image, nil
 }
 
+// detach copies the sources that are the program's own memory into the State's buffer.
+func (s *State) detach(sources []source) {
+	size := 0
+	for _, source := range sources {
+		if source.live {
+			size += len(source.data)
+		}
+	}
+	if cap(s.buffer) < size {
+		s.buffer = make([]byte, size+min(size/8, 16<<20)) // The extra room lets Items grow.
+	}
+	room := s.buffer
+	for i := range sources {
+		if source := &sources[i]; source.live {
+			n := copy(room, source.data)
+			source.data, source.live, room = room[:n], false, room[n:]
+		}
+	}
+}
+
 // capture completes v, and returns its data.
-func (s *State) capture(v *Variable, sharing *codec.Sharing, moved [][]string) ([]byte, error) {
-	i := s.byName[v.Name]
-	d := s.vars[i]
+func (s *State) capture(v *Variable) ([]byte, error) {
+	d := s.vars[s.byName[v.Name]]
 	if d.Kind == variable.AppendFile {
-		return nil, v.captureFile(d.File)
+		return nil, s.captureFile(v, d)
 	}
 	data, warning, err := d.Value.Bytes()
 	s.warn(d, warning)
-	v.Sharing = sharingDigest(sharing, i)
-	if !d.Raw { // A raw slice of the same length is always restored in place.
-		v.Moved = moved[i]
-	}
 	if d.Kind == variable.Replicated {
 		v.Digest = digest(d, data)
 	}
-	if value := reflect.ValueOf(d.Value.Pointer()).Elem(); len(data) == 0 && value.Kind() == reflect.Slice {
-		v.Length = new(value.Len())
-		if value.IsNil() {
+	if slice := reflect.ValueOf(d.Value.Pointer()).Elem(); len(data) == 0 && slice.Kind() == reflect.Slice {
+		v.Length = new(slice.Len())
+		if slice.IsNil() {
 			*v.Length = -1
 		}
 	}
@@ -180,7 +187,7 @@ func (s *State) capture(v *Variable, sharing *codec.Sharing, moved [][]string) (
 
 // AddMessages adds messages in flight, in order, with their data end to end.
 func (i *Image) AddMessages(messages []Message, data []byte) {
-	i.Messages, i.sources = messages, append(i.sources, source{data, &i.MessageData})
+	i.Messages, i.sources = messages, append(i.sources, source{data: data, list: &i.MessageData})
 }
 
 // A Place says where an attempt's data goes. File names are unique to the attempt.
@@ -199,11 +206,13 @@ func (p Place) Discard(ctx context.Context, store Store, rank int) {
 	}
 }
 
-// Write makes the image's data durable, and completes its Share. If it fails it leaves nothing behind.
+// Write makes the image's data durable, and completes its Share. If it fails it removes what it wrote,
+// unless ctx has ended or the store has timed out. The store may then be hanging, so that is left to
+// [Place.Discard] or the next prune.
 func (i *Image) Write(ctx context.Context, store Store, place Place, compress bool) error {
 	file := place.file(i.rank)
 	err := store.Put(ctx, file, &chunker{ctx: ctx, file: file, compress: compress, sources: i.sources})
-	if err != nil {
+	if err != nil && ctx.Err() == nil && !errors.Is(err, context.DeadlineExceeded) {
 		place.Discard(ctx, store, i.rank)
 	}
 	return err

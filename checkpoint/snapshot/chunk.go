@@ -41,9 +41,11 @@ type chunker struct {
 	scratch []byte
 }
 
+// A source is the data of one variable, or of the messages.
 type source struct {
 	data []byte
-	list *[]Chunk
+	list *[]Chunk // It gets the chunks that data is cut into.
+	live bool     // The data is the program's own memory.
 }
 
 // fill makes sure that pending is not empty.
@@ -63,6 +65,11 @@ func (c *chunker) fill() error {
 			if c.scratch = compressor().EncodeAll(c.pending, c.scratch[:0]); len(c.scratch) < chunk.Size {
 				c.pending, chunk.Codec = c.scratch, codecZstd
 			}
+		}
+		// A store that hangs may hold on to a chunk after Put has returned, when the program's memory may be gone.
+		if s.live && chunk.Codec == "" {
+			c.scratch = append(c.scratch[:0], c.pending...)
+			c.pending = c.scratch
 		}
 		chunk.Stored, chunk.Checksum = len(c.pending), checksum(c.pending)
 		c.offset += int64(chunk.Stored)

@@ -22,7 +22,8 @@ func digest(d variable.Definition, data []byte) string {
 	return fmt.Sprintf("%016x", codec.HashMemory(t, data))
 }
 
-// Digests returns a checksum of each variable's value, by name. Memory that has been unmapped has none.
+// Digests returns a checksum of each variable's value, and of the end of each appended file, by name.
+// A variable whose memory has been unmapped has none.
 func (s *State) Digests() map[string]string { return s.completeDigests(map[string]string{}) }
 
 // RestoredDigests is Digests just after a restore. It encodes no value whose encoding has just been read.
@@ -35,11 +36,14 @@ func (s *State) RestoredDigests() map[string]string {
 func (s *State) completeDigests(digests map[string]string) map[string]string {
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	for _, d := range s.vars {
+		if d.File != nil {
+			digests[d.Name] = writtenDigest(d)
+		}
 		if d.Value == nil || digests[d.Name] != "" {
 			continue
 		}
 		func() {
-			defer func() { _ = recover() }() // This takes the fault.
+			defer func() { _ = recover() }() // Reading unmapped memory panics.
 			data, _, _ := d.Value.Bytes()    // A snapshot reports a value that does not encode.
 			digests[d.Name] = digest(d, data)
 		}()

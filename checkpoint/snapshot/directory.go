@@ -149,7 +149,9 @@ func (d *Directory) ReadOwner(ctx context.Context) (job string, run int, err err
 	return job, run, nil
 }
 
-// Owner is ReadOwner for a caller that can take a claim it cannot read for none.
+// Owner is ReadOwner without the error.
+//
+// Deprecated: Owner takes a claim that it cannot read for none. Use ReadOwner.
 func (d *Directory) Owner(ctx context.Context) (job string, run int) {
 	job, run, _ = d.ReadOwner(ctx)
 	return job, run

@@ -5,15 +5,15 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"slices"
 
-	"github.com/mca/mca/checkpoint/codec"
+	"github.com/mca/mca/checkpoint/internal/value"
 	"github.com/mca/mca/checkpoint/internal/variable"
 )
 
-// Restore fills the variables from a snapshot, reading only this rank's ranges,
-// and returns the data of its messages. now is every rank's Describe. After a
-// *DamageError another snapshot may be tried; once all ranks have succeeded,
-// each calls Settle.
+// Restore fills the variables from a snapshot, reading only this rank's ranges, and returns the data of
+// its messages. now is every rank's Describe. After a *DamageError another snapshot may be tried.
+// Once all ranks have succeeded, each applies its [Truncation] and calls [State.AfterRestore].
 func (s *State) Restore(ctx context.Context, store Store, m *Manifest, now []Share) (messageData []byte, err error) {
 	portions, err := m.Apportion(now)
 	if err != nil {
@@ -77,30 +77,20 @@ func (r *restoration) sameRanks() bool { return r.portion.SameRanks }
 
 func (r *restoration) restoreAll(ctx context.Context, wanted []Variable) error {
 	r.digestsRead = map[string]string{}
-	sharing, trusted, moved := r.sharing(), make([]bool, len(r.vars)), make([][]string, len(r.vars))
-	for i, d := range r.vars {
-		if d.Value != nil {
-			was := r.saved[d.Name]
-			moved[i] = was.Moved
-			// Where its sharing is not known, raw memory is taken to be set up as it was.
-			unknown := was.Sharing == "" || !r.sameRanks() && was.Sharing != unshared
-			trusted[i] = was.Sharing == sharingDigest(sharing, i) || d.Raw && unknown
-		}
-	}
-	sharing.Trust(trusted)
-	sharing.Spare(moved)
-	shared := false
+	wanted = slices.DeleteFunc(slices.Clone(wanted), func(v Variable) bool { return v.Kind == variable.AppendFile })
+	survey := r.survey()
+	sharing, histories := survey.Sharing(), make([]value.History, len(r.vars))
 	for _, v := range wanted {
-		if v.Kind == variable.AppendFile {
-			continue
-		}
 		i := r.byName[v.Name]
-		restorer := sharing.Restorer(i)
-		restorer.AnyLength = v.Kind == variable.Items
-		if err := r.restore(ctx, restorer, r.vars[i], v); err != nil {
+		histories[i] = r.history(v, sharing[i])
+	}
+	restorers, shared := survey.Restorers(histories), false
+	for _, v := range wanted {
+		i := r.byName[v.Name]
+		if err := r.restore(ctx, &restorers[i], r.vars[i], v); err != nil {
 			return fmt.Errorf("variable %q: %w", v.Name, err)
 		}
-		r.warn(r.vars[i], restorer.Warning())
+		r.warn(r.vars[i], restorers[i].Warning())
 		shared = shared || r.saved[v.Name].shared()
 	}
 	if shared {
@@ -109,36 +99,58 @@ func (r *restoration) restoreAll(ctx context.Context, wanted []Variable) error {
 	return nil
 }
 
+// redistributed reports whether the rank is to get other elements of a variable than it saved.
+func (r *restoration) redistributed(want Variable) bool {
+	was := r.saved[want.Name]
+	return want.Kind == variable.Items && !r.sameRanks() ||
+		want.Kind == variable.Part && (!r.sameRanks() || was.Offset != want.Offset || was.Count != want.Count)
+}
+
+// history returns what the snapshot tells of a variable's memory. sharing is how the variable shares memory now.
+func (r *restoration) history(want Variable, sharing uint64) value.History {
+	was, redistributed := r.saved[want.Name], r.redistributed(want)
+	early := was.Sharing == "" // The first release recorded nothing about memory.
+	sharingUnknown := early || !r.sameRanks() && was.Sharing != unshared
+	return value.History{
+		Moved:   was.Moved,
+		Unknown: early || redistributed,
+		// Where the snapshot cannot tell, raw memory is taken to be shared as it was.
+		SameSharing: was.Sharing == formatSharing(sharing) || want.Raw && sharingUnknown,
+		// Programs swap a raw slice with a scratch buffer, and a Part names its slice as the rank's block.
+		OwnsSlice: want.Raw || want.Kind == variable.Part && redistributed,
+		AnyLength: want.Kind == variable.Items,
+	}
+}
+
 func (v Variable) shared() bool { return v.Sharing != "" && v.Sharing != unshared }
 
 // checkSharing warns of memory that was shared when it was saved, and that set-up has not shared again.
 func (r *restoration) checkSharing() {
-	sharing := r.sharing()
+	sharing := r.survey().Sharing()
 	for i, d := range r.vars {
 		if d.Value == nil || !r.saved[d.Name].shared() {
 			continue
 		}
 		// On other ranks the parts have other sizes.
-		if now := sharingDigest(sharing, i); now == unshared || r.sameRanks() && now != r.saved[d.Name].Sharing {
+		if now := formatSharing(sharing[i]); now == unshared || r.sameRanks() && now != r.saved[d.Name].Sharing {
 			r.warn(d, "pointers or slices that shared memory when it was saved have come back apart; "+
 				"link them by index, or again in a checkpoint.Hook")
 		}
 	}
 }
 
-func (r *restoration) restore(ctx context.Context, to *codec.Restorer, d variable.Definition, want Variable) error {
-	switch was, pieces := r.saved[d.Name], r.portion.Pieces[d.Name]; {
+func (r *restoration) restore(ctx context.Context, to *value.Restorer, d variable.Definition, want Variable) error {
+	switch pieces := r.portion.Pieces[d.Name]; {
 	case d.Kind == variable.Replicated:
 		return r.restoreWhole(ctx, to, d, &pieces[0])
-	case d.Kind == variable.Local, d.Kind == variable.Items && r.sameRanks(),
-		d.Kind == variable.Part && was.Offset == want.Offset && was.Count == want.Count:
-		return r.restoreWhole(ctx, to, d, was)
-	default:
+	case r.redistributed(want):
 		return r.restoreRange(ctx, to, d, want, pieces)
+	default:
+		return r.restoreWhole(ctx, to, d, r.saved[d.Name])
 	}
 }
 
-func (r *restoration) restoreWhole(ctx context.Context, to *codec.Restorer, d variable.Definition, was *Variable) error {
+func (r *restoration) restoreWhole(ctx context.Context, to *value.Restorer, d variable.Definition, was *Variable) error {
 	if was.Raw && was.Length != nil {
 		return restoreWithoutData(to, d, *was.Length)
 	}
@@ -163,7 +175,7 @@ func (r *restoration) restoreWhole(ctx context.Context, to *codec.Restorer, d va
 }
 
 // restoreWithoutData restores a raw slice that is nil or empty, or whose elements have no size.
-func restoreWithoutData(to *codec.Restorer, d variable.Definition, length int) error {
+func restoreWithoutData(to *value.Restorer, d variable.Definition, length int) error {
 	t := reflect.TypeOf(d.Value.Pointer()).Elem()
 	if t.Kind() != reflect.Slice || length > 0 && t.Elem().Size() > 0 {
 		return errors.New("its size has changed")
@@ -178,11 +190,11 @@ func restoreWithoutData(to *codec.Restorer, d variable.Definition, length int) e
 
 // restoreRange fills the variable with the elements that want names.
 func (r *restoration) restoreRange(
-	ctx context.Context, to *codec.Restorer, d variable.Definition, want Variable, pieces []Variable,
+	ctx context.Context, to *value.Restorer, d variable.Definition, want Variable, pieces []Variable,
 ) error {
 	var memory []byte
 	if want.Raw {
-		memory, _ = d.Value.Resize(to, want.Count*want.Elem) // a slice takes any whole number of elements
+		memory, _ = d.Value.Resize(to, want.Count*want.Elem) // A slice takes any whole number of elements.
 	}
 	var encoded [][]byte
 	skip := 0

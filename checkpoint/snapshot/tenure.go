@@ -74,7 +74,7 @@ func (t *Tenure) publishClaim(ctx context.Context) error {
 	return err
 }
 
-var errTaken = errors.New("another run has written it")
+var errTaken = errors.New("another run, or an attempt of this one that timed out, has written it")
 
 // publish is Store.Publish, except that it believes the file's contents rather than the
 // reply. A reply may be lost, and a store that then tries again finds its own file in the way.

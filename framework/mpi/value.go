@@ -124,9 +124,6 @@ func encodeValue[T any](c *Comm, v T) ([]byte, error) {
 		return data, err
 	}
 	data, warning, err := codec.Marshal(&v)
-	if err == nil && warning == "" && codec.SharesMemory(&v) {
-		warning = "pointers or slices that share memory arrive apart; link them by index"
-	}
 	warnOfChange[T](c, warning)
 	return data, err
 }
@@ -157,7 +154,10 @@ func decodeRaw[T any](data []byte) (v T, err error) {
 	switch {
 	case err != nil:
 		return v, err
-	case r.Layout == codec.Layout(t) && r.Memory == nil && t.Kind() == reflect.Slice:
+	case r.Layout == codec.Layout(t) && len(r.Memory) == 0 && t.Kind() == reflect.Slice:
+		if r.Memory != nil {
+			reflect.ValueOf(&v).Elem().Set(reflect.MakeSlice(t, 0, 0))
+		}
 		return v, nil
 	case r.Layout != codec.Layout(t) || !codec.Resize(&v, len(r.Memory)):
 		return v, fmt.Errorf("it is a %s", r.Layout)

@@ -6,6 +6,7 @@ import (
 	"reflect"
 
 	"github.com/mca/mca/checkpoint/codec"
+	"github.com/mca/mca/checkpoint/internal/value"
 )
 
 var (
@@ -13,6 +14,7 @@ var (
 	errEmpty = errors.New("its elements have no size")
 )
 
+// A whole is the Value of any variable.
 type whole[T any] struct {
 	p   *T
 	raw bool
@@ -24,10 +26,10 @@ func (w whole[T]) Bytes() (data []byte, warning string, err error) {
 	if w.raw {
 		return codec.Memory(w.p), "", nil
 	}
-	return codec.Marshal(w.p)
+	return value.Marshal(w.p)
 }
 
-func (w whole[T]) Resize(r *codec.Restorer, size int) ([]byte, bool) {
+func (w whole[T]) Resize(r *value.Restorer, size int) ([]byte, bool) {
 	if t := reflect.TypeFor[T](); t.Kind() == reflect.Slice && t.Elem().Size() > 0 {
 		r.Resize(w.p, size/int(t.Elem().Size()))
 	}
@@ -35,7 +37,7 @@ func (w whole[T]) Resize(r *codec.Restorer, size int) ([]byte, bool) {
 	return memory, len(memory) == size
 }
 
-func (w whole[T]) Decode(r *codec.Restorer, data []byte) (warning string, err error) {
+func (w whole[T]) Decode(r *value.Restorer, data []byte) (warning string, err error) {
 	saved, warning, err := codec.Unmarshal[T](data)
 	if err == nil {
 		r.Set(w.p, &saved)
@@ -43,11 +45,12 @@ func (w whole[T]) Decode(r *codec.Restorer, data []byte) (warning string, err er
 	return warning, err
 }
 
+// A list is the Value of a Part or Items.
 type list[T any] struct{ whole[[]T] }
 
 func (l list[T]) Len() int { return len(*l.p) }
 
-func (l list[T]) Splice(r *codec.Restorer, encoded [][]byte, skip, count int) (warning string, err error) {
+func (l list[T]) Splice(r *value.Restorer, encoded [][]byte, skip, count int) (warning string, err error) {
 	if count == 0 && len(*l.p) == 0 {
 		return "", nil
 	}

@@ -7,6 +7,7 @@ import (
 	"reflect"
 
 	"github.com/mca/mca/checkpoint/codec"
+	"github.com/mca/mca/checkpoint/internal/value"
 )
 
 // Kind says how a variable is spread over the ranks.
@@ -28,23 +29,25 @@ type Var struct{ def Definition }
 // New wraps a definition.
 func New(d Definition) Var { return Var{d} }
 
-// Open unwraps one.
+// Open returns the definition inside a Var.
 func Open(v Var) Definition { return v.def }
 
 // A Definition is what a program said about a variable.
 type Definition struct {
 	Name string
 	Kind Kind
-	Err  error // why it cannot be protected
+	Err  error // It says why the variable cannot be protected.
 
 	Value         Value
 	Layout        string
 	Raw           bool
-	Elem          int // bytes in an element of a raw Part or Items
-	Offset, Total int // of a Part
+	Elem          int // It is the size of an element of a raw Part or Items, in bytes.
+	Offset, Total int // They place a Part in its global array.
 
 	BeforeSave, AfterRestore func() error
-	File                     *os.File
+
+	File *os.File
+	Path string // It is the absolute path of File, which still leads there after the program changes directory.
 }
 
 // A Value reaches a variable through its pointer, whatever its type. A warning says what will not, or
@@ -54,9 +57,9 @@ type Value interface {
 	// Bytes returns a raw value's own memory, or any other's encoding.
 	Bytes() (data []byte, warning string, err error)
 	// Resize returns a raw value's memory, made size bytes long, and whether it can be.
-	Resize(r *codec.Restorer, size int) ([]byte, bool)
+	Resize(r *value.Restorer, size int) ([]byte, bool)
 	// Decode sets a value that is not raw.
-	Decode(r *codec.Restorer, data []byte) (warning string, err error)
+	Decode(r *value.Restorer, data []byte) (warning string, err error)
 }
 
 // A List is the Value of a Part or Items.
@@ -64,14 +67,15 @@ type List interface {
 	Value
 	Len() int
 	// Splice sets a list that is not raw to count elements of the encoded lists, after the first skip.
-	Splice(r *codec.Restorer, encoded [][]byte, skip, count int) (warning string, err error)
+	Splice(r *value.Restorer, encoded [][]byte, skip, count int) (warning string, err error)
 }
 
 // Whole defines a variable that is saved and restored in one piece.
 func Whole[T any](name string, kind Kind, p *T) Definition {
 	t := reflect.TypeFor[T]()
 	d := Definition{Name: name, Kind: kind, Layout: codec.Layout(t), Raw: codec.Raw(t)}
-	if d.Value = (whole[T]{p, d.Raw}); p == nil {
+	d.Value = whole[T]{p, d.Raw}
+	if p == nil {
 		d.Err = errNil
 	} else if !d.Raw {
 		d.Err = codec.Check(t, false)
@@ -82,8 +86,10 @@ func Whole[T any](name string, kind Kind, p *T) Definition {
 // Divided defines a variable whose elements may move between ranks.
 func Divided[T any](name string, kind Kind, p *[]T) Definition {
 	d := Whole(name, kind, p)
-	if d.Value = (list[T]{whole[[]T]{p, d.Raw}}); d.Raw {
-		if d.Elem = codec.SizeOf[T](); d.Elem == 0 {
+	d.Value = list[T]{whole[[]T]{p, d.Raw}}
+	if d.Raw {
+		d.Elem = codec.SizeOf[T]()
+		if d.Elem == 0 {
 			d.Err = errEmpty
 		}
 	}

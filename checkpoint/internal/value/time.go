@@ -1,8 +1,9 @@
-package codec
+package value
 
 import (
 	"encoding/binary"
 	"fmt"
+	"reflect"
 	"slices"
 	"strconv"
 	"strings"
@@ -54,6 +55,30 @@ func (w *writer) writeZone(t time.Time) {
 	}
 }
 
+// writeWrappedZone writes the zone of the time that v embeds. If a pointer on the way to that time
+// is nil, it writes null in place of v and returns false.
+func (w *writer) writeWrappedZone(p *plan, v reflect.Value) bool {
+	if wrapped := reflect.Indirect(p.wrappedTime.of(v)); wrapped.IsValid() {
+		t, _ := reflect.TypeAssert[time.Time](wrapped)
+		w.writeZone(t)
+		return true
+	}
+	if !v.IsZero() {
+		w.warn("a %v that embeds a nil time comes back as its zero value", p.Type)
+	}
+	w.out = append(w.out, headNull)
+	return false
+}
+
+// allocateTime returns the time that v embeds, and first allocates the pointers on the way to it.
+func (p *plan) allocateTime(v reflect.Value) reflect.Value {
+	v = p.wrappedTime.allocateIn(v)
+	if v.Kind() == reflect.Pointer {
+		v.Set(reflect.New(timeType))
+	}
+	return reflect.Indirect(v)
+}
+
 // cutZone returns the zone that the tags at the start of data spell, and what follows them.
 func cutZone(data []byte) (zone string, rest []byte) {
 	for data[0] == majorTag|27 && data[1] == zoneTag {
@@ -62,7 +87,7 @@ func cutZone(data []byte) (zone string, rest []byte) {
 	return strings.TrimRight(zone, "\x00"), data
 }
 
-var locations sync.Map // string -> *time.Location
+var locations sync.Map // It maps a zone's name to its *time.Location.
 
 func (r *reader) inZone(t time.Time, zone string) time.Time {
 	known, _ := locations.Load(zone)

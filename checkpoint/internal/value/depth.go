@@ -1,4 +1,4 @@
-package codec
+package value
 
 import (
 	"fmt"
@@ -8,21 +8,22 @@ import (
 	"sync"
 )
 
-// maxDepth is the most that the decoder takes. The encoder has no limit: it would
-// write what cannot be read, or follow a cycle until the stack overflows.
+// maxDepth is the deepest nesting that the decoder takes. Without the same limit, the
+// encoder would write what cannot be read, or follow a cycle until the stack overflows.
 const maxDepth = math.MaxUint16
 
-var unboundedTypes sync.Map // reflect.Type -> bool
+var unboundedTypes sync.Map // It maps a reflect.Type to a bool.
 
 // unbounded reports whether the depth of a value is not settled by its type.
 func unbounded(t reflect.Type) bool {
-	return memoize(&unboundedTypes, t, func() bool {
+	return Memoize(&unboundedTypes, t, func() bool {
 		layout := Layout(t)
 		return strings.Contains(layout, "^") || strings.Contains(layout, "interface")
 	})
 }
 
-func checkDepth(v reflect.Value) error {
+// CheckDepth fails if v has a cycle, or is nested too deeply to be decoded.
+func CheckDepth(v reflect.Value) error {
 	if unbounded(v.Type()) && deeper(v, maxDepth) {
 		return fmt.Errorf("this %v has a cycle of pointers, or is nested over %d deep; link its parts by index instead",
 			v.Type(), maxDepth)

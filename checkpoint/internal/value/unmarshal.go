@@ -1,4 +1,4 @@
-package codec
+package value
 
 import (
 	"bytes"
@@ -13,7 +13,7 @@ import (
 // Unmarshal returns the value that Marshal made data of. T may differ from the type that was
 // encoded: fields are matched by name, and numbers are converted. warning says what that lost.
 func Unmarshal[T any](data []byte) (v T, warning string, err error) {
-	if err := decoder.Wellformed(data); err != nil {
+	if err := Decoder.Wellformed(data); err != nil {
 		return v, "", err
 	}
 	r := reader{data: data}
@@ -50,14 +50,15 @@ func (r *reader) read(p *plan, v reflect.Value) {
 		}
 		zone, r.data = cutZone(r.data)
 	}
+	target := v // It is what gets the zone.
+	if p.wrappedTime != nil && r.data[0] != headNull {
+		target = p.allocateTime(v)
+	}
 	if p.opaque() || r.data[0]&^majorMask == indefinite || !r.readByKind(p, v) {
 		r.convert(p, v)
 	}
-	if zone != "" && (p.form == asTime || p.wrapsTime) {
-		if p.wrapsTime {
-			v = v.Field(0)
-		}
-		t, _ := reflect.TypeAssert[*time.Time](v.Addr())
+	if zone != "" && target.Type() == timeType {
+		t, _ := reflect.TypeAssert[*time.Time](target.Addr())
 		*t = r.inZone(*t, zone)
 	}
 }
@@ -105,7 +106,7 @@ func (r *reader) readByKind(p *plan, v reflect.Value) bool {
 	return true
 }
 
-// fit gives a slice n elements, and reports whether v, which may be an array, has that many.
+// fit replaces a slice with a new one of n elements. It reports whether v, which may be an array, then has n.
 func fit(v reflect.Value, n int) bool {
 	if v.Kind() == reflect.Slice {
 		v.Set(reflect.MakeSlice(v.Type(), n, n))
@@ -116,7 +117,7 @@ func fit(v reflect.Value, n int) bool {
 // convert leaves the next item to the library, which knows every conversion that CBOR allows.
 func (r *reader) convert(p *plan, v reflect.Value) {
 	item := r.skip()
-	r.fail(decoder.Unmarshal(item, v.Addr().Interface()))
+	r.fail(Decoder.Unmarshal(item, v.Addr().Interface()))
 	if p.opaque() || r.err != nil {
 		return
 	}

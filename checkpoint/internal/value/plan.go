@@ -1,4 +1,4 @@
-package codec
+package value
 
 import (
 	"bytes"
@@ -26,7 +26,7 @@ const (
 	byLibrary        // It is an interface, a big.Int, or a cbor.Marshaler and Unmarshaler.
 )
 
-// A plan is what is worked out once for each type.
+// A plan says how a type is encoded and walked. It is made once for each type.
 type plan struct {
 	reflect.Type
 	form      form
@@ -34,27 +34,29 @@ type plan struct {
 	flat      bool
 	key, elem *plan
 
-	wrapsTime bool // The marshaler is only that of an embedded time.Time.
+	// These describe a struct whose marshaler is promoted from its only field, perhaps through several such structs.
+	wrappedTime *field       // It is the time.Time that the marshaler comes from, if it comes from one.
+	borrower    reflect.Type // It is a struct on the way that has other fields too, which the marshaler loses.
 
 	// These describe a struct, with the fields of embedded structs counted as its own.
 	fields   []field
 	byKey    map[string]*field
 	asArray  bool
-	embedded [][]int // These are the embedded pointers.
+	embedded [][]int // These are the indexes of the embedded pointers.
 	hidden   [][]int // These fields cannot be encoded, though Check lets them pass.
 }
 
 type field struct {
 	*plan
 	name  string
-	key   []byte // It is encoded.
+	key   []byte // It is the field's name or number, as CBOR.
 	index []int
 }
 
-var plans sync.Map // reflect.Type -> *plan
+var plans sync.Map // It maps a reflect.Type to its *plan.
 
 func planOf(t reflect.Type) *plan {
-	return memoize(&plans, t, func() *plan { return planner{}.plan(t) })
+	return Memoize(&plans, t, func() *plan { return planner{}.plan(t) })
 }
 
 // A planner holds the plans under way, since a type may refer to itself.
@@ -68,8 +70,7 @@ func (known planner) plan(t reflect.Type) *plan {
 	known[t] = p
 	switch {
 	case p.form == byMarshaler:
-		p.wrapsTime = p.kind == reflect.Struct && t.NumField() == 1 && t.Field(0).Type == timeType &&
-			!declaresMarshaler(t)
+		p.findMarshaler()
 	case p.form == asTime || p.form == byLibrary:
 	case p.kind == reflect.Struct:
 		known.planStruct(p)
@@ -79,6 +80,23 @@ func (known planner) plan(t reflect.Type) *plan {
 		p.elem = known.plan(t.Elem())
 	}
 	return p
+}
+
+// findMarshaler follows a promoted marshaler down through structs that have one field.
+func (p *plan) findMarshaler() {
+	t, index := p.Type, []int(nil)
+	for t.Kind() == reflect.Struct && t.NumField() == 1 && !declaresMarshaler(t) {
+		f := t.Field(0)
+		t, index = f.Type, append(index, 0)
+		if t.Kind() == reflect.Pointer && f.IsExported() {
+			t = t.Elem()
+		}
+	}
+	if t == timeType {
+		p.wrappedTime = &field{index: index}
+	} else if borrowsMarshaler(t) {
+		p.borrower = t
+	}
 }
 
 var timeType = reflect.TypeFor[time.Time]()
@@ -132,7 +150,7 @@ func (known planner) planStruct(p *plan) {
 	}
 }
 
-// addFields adds those of the last of the nested structs, which is at the given index in p.
+// addFields adds the fields of the last of the nested structs, which is embedded in p at the given index.
 func (known planner) addFields(p *plan, nested []reflect.Type, at []int) {
 	for f := range nested[len(nested)-1].Fields() {
 		index := slices.Concat(at, f.Index)
@@ -168,7 +186,7 @@ func (f *field) of(v reflect.Value) reflect.Value {
 	return v
 }
 
-// allocateIn is of, except that it allocates such pointers.
+// allocateIn returns the field of v, and first allocates any embedded pointer on the way to it that is nil.
 func (f *field) allocateIn(v reflect.Value) reflect.Value {
 	for _, i := range f.index {
 		if v.Kind() == reflect.Pointer {

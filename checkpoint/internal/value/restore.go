@@ -1,44 +1,42 @@
-package codec
+package value
 
 import (
 	"bytes"
 	"reflect"
 )
 
-// A Restorer sets one variable of a [Sharing], in the memory that the variable has already, so that
-// the program's other references to that memory stay valid.
+// A Restorer sets one variable. Where the variable owns its memory, it writes into that memory, so that
+// the program's other references to it stay valid.
 type Restorer struct {
 	findings
-	sharing  *Sharing
-	variable int
-	// AnyLength says that the variable is a list whose length is expected to change.
-	AnyLength bool
+	*ownership
+	history History
+	cyclic  bool
+	moved   map[uintptr]bool // It has the origins of the references that may have moved.
 }
-
-// Restorer returns the Restorer of the variable with that index. Trust must have been called.
-func (s *Sharing) Restorer(variable int) *Restorer { return &Restorer{sharing: s, variable: variable} }
 
 // Warning says where the variable has had to be given new memory, or is "".
 func (r *Restorer) Warning() string { return r.warning }
 
 // Resize gives the slice that p points to n elements, whose values are for the caller to set.
 func (r *Restorer) Resize(p any, n int) {
-	if v := reflect.ValueOf(p).Elem(); !r.resize(v, n, r.AnyLength) {
+	if v := reflect.ValueOf(p).Elem(); !r.resize(v, n, true) {
 		fit(v, n)
 	}
 }
 
-// resize makes a slice n long where it is, and reports whether it could. It does not shorten one, since
-// that may have been cut from the end of an array that the program still reads, as a queue is.
-func (r *Restorer) resize(v reflect.Value, n int, quietly bool) bool {
+// resize makes a slice n long where it is, and reports whether it could. root says that the slice is the
+// variable itself. A slice is never shortened, since the saved one may have been cut from the end of an
+// array that the program still reads, as a queue is.
+func (r *Restorer) resize(v reflect.Value, n int, root bool) bool {
 	size, length := v.Type().Elem().Size(), v.Len()
-	fits := length <= n && n <= v.Cap()
-	if fits && r.sharing.reuse(r.variable, v.Pointer(), uintptr(length)*size, uintptr(n)*size) {
+	owned := !r.moved[v.Pointer()] || length == n && (n == 0 || root && r.history.OwnsSlice)
+	if owned && length <= n && n <= v.Cap() && r.claim(v.Pointer(), uintptr(length)*size, uintptr(n)*size) {
 		v.SetLen(n)
 		return true
 	}
 	switch {
-	case length == 0 || size == 0 || quietly && length != n:
+	case length == 0 || size == 0 || root && r.history.AnyLength && length != n:
 	case length == n:
 		r.warnReplaced(v)
 	default:
@@ -48,9 +46,13 @@ func (r *Restorer) resize(v reflect.Value, n int, quietly bool) bool {
 }
 
 func (r *Restorer) warnReplaced(v reflect.Value) {
-	if !r.sharing.spared[target{r.variable, v.Pointer()}] {
+	switch {
+	case !r.moved[v.Pointer()]:
 		r.warn("memory that is shared otherwise than when it was saved has been replaced, so views of it are stale")
-	} else if v.Kind() == reflect.Pointer || v.Len() > 0 {
+	case r.history.Unknown:
+		r.warn("a %v has been given new memory, so views of it are stale; "+
+			"the snapshot is of other ranks or an early release, and cannot tell whose the old memory is", v.Type())
+	case v.Kind() == reflect.Pointer || v.Len() > 0:
 		r.warn("a %v that was pointed elsewhere after Protect has come back as a copy of its target", v.Type())
 	}
 }
@@ -59,7 +61,7 @@ func (r *Restorer) warnReplaced(v reflect.Value) {
 func (r *Restorer) Set(p, saved any) {
 	dst := reflect.ValueOf(p).Elem()
 	if plan, src := planOf(dst.Type()), reflect.ValueOf(saved).Elem(); plan.kind == reflect.Slice && !plan.opaque() {
-		r.setSlice(plan, dst, src, r.AnyLength)
+		r.setSlice(plan, dst, src, true)
 	} else {
 		r.set(plan, dst, src)
 	}
@@ -95,7 +97,7 @@ func (r *Restorer) reuseTarget(dst, src reflect.Value) bool {
 		if dst.Kind() == reflect.Pointer {
 			size = dst.Type().Elem().Size()
 		}
-		if r.sharing.reuse(r.variable, dst.Pointer(), size, size) {
+		if !r.moved[dst.Pointer()] && r.claim(dst.Pointer(), size, size) {
 			return true
 		}
 		r.warnReplaced(dst)
@@ -121,7 +123,7 @@ func holdsMemory(v reflect.Value) bool {
 }
 
 func (r *Restorer) setStruct(p *plan, dst, src reflect.Value) {
-	// Outer pointers come first. What lies behind one that has been replaced is in place already.
+	// Embedded pointers are handled outermost first. The fields behind a replaced one need no more setting.
 	replaced := func(index []int) bool {
 		d, err := dst.FieldByIndexErr(index)
 		return err != nil || d.Addr().Pointer() == src.FieldByIndex(index).Addr().Pointer()
@@ -141,14 +143,14 @@ func (r *Restorer) setStruct(p *plan, dst, src reflect.Value) {
 	r.field = outer
 }
 
-func (r *Restorer) setSlice(p *plan, dst, src reflect.Value, quietly bool) {
+func (r *Restorer) setSlice(p *plan, dst, src reflect.Value, root bool) {
 	had := dst.Len()
 	switch {
-	case src.IsNil() || dst.IsNil() || !r.resize(dst, src.Len(), quietly):
+	case src.IsNil() || dst.IsNil() || !r.resize(dst, src.Len(), root):
 		dst.Set(src)
 	case p.elem.flat:
 		// Memory that needs no change is not written, since it may be mapped read-only.
-		if !bytes.Equal(sliceMemory(dst), sliceMemory(src)) {
+		if !bytes.Equal(SliceMemory(dst), SliceMemory(src)) {
 			reflect.Copy(dst, src)
 		}
 	default:

@@ -1,4 +1,4 @@
-package codec
+package value
 
 import (
 	"fmt"
@@ -9,7 +9,7 @@ import (
 	"sync"
 )
 
-var flatTypes sync.Map // reflect.Type -> bool
+var flatTypes sync.Map // It maps a reflect.Type to a bool.
 
 // Flat reports whether t has no pointers in it.
 func Flat(t reflect.Type) bool {
@@ -32,14 +32,13 @@ func Flat(t reflect.Type) bool {
 	return flat
 }
 
-// marshalsItself reports whether the encoder leaves t to methods that go both ways.
+// marshalsItself reports whether the encoder leaves t to t's own marshalling and unmarshalling methods.
 func marshalsItself(t reflect.Type) bool {
 	form := formOf(t)
 	return t.Kind() != reflect.Interface && form != byKind && form != asBytes
 }
 
-// borrowsMarshaler reports whether t has several fields and no marshalling method
-// of its own. The compiler generates those that are promoted from an embedded field.
+// borrowsMarshaler reports whether t has several fields, and takes its marshalling method from an embedded one.
 func borrowsMarshaler(t reflect.Type) bool {
 	if t.Kind() != reflect.Struct || t.NumField() < 2 || t == reflect.TypeFor[big.Int]() {
 		return false
@@ -56,6 +55,7 @@ func borrowsMarshaler(t reflect.Type) bool {
 	return false
 }
 
+// declaresMarshaler reports whether t has a marshalling method of its own. The compiler generates promoted ones.
 func declaresMarshaler(t reflect.Type) bool {
 	for _, receiver := range []reflect.Type{t, reflect.PointerTo(t)} {
 		binary, _ := receiver.MethodByName("MarshalBinary")
@@ -85,7 +85,8 @@ type checker struct {
 
 func (c checker) check(t reflect.Type, path string) error {
 	if marshalsItself(t) && borrowsMarshaler(t) {
-		return fmt.Errorf("%s would be encoded by the method of a field that it embeds, and lose its other fields; give that field a name", path)
+		return fmt.Errorf("%s would be encoded by the method of a field that it embeds, and lose its other fields; "+
+			"give that field a name", path)
 	}
 	if c.seen[t] || marshalsItself(t) {
 		return nil
@@ -130,7 +131,7 @@ func (c checker) checkFields(t reflect.Type, path string, names map[string]bool)
 		switch at := path + "." + f.Name; {
 		case f.Name == "_":
 		case f.Anonymous && !tagged && inner.Kind() == reflect.Struct && !names["*"+f.Name]:
-			names["*"+f.Name] = true // a struct may embed a pointer to itself
+			names["*"+f.Name] = true // A struct may embed a pointer to itself.
 			err = c.checkFields(inner, at, names)
 		case !f.IsExported() || name == "-":
 			err = fmt.Errorf("the encoder cannot see %s; export it, or implement encoding.BinaryMarshaler", at)

@@ -1,4 +1,4 @@
-package codec
+package value
 
 import (
 	"bytes"
@@ -15,7 +15,7 @@ import (
 // bit. Where it could not, warning says why. Equal values give equal bytes. T must pass [Check].
 func Marshal[T any](p *T) (data []byte, warning string, err error) {
 	v := reflect.ValueOf(p).Elem()
-	if err := checkDepth(v); err != nil {
+	if err := CheckDepth(v); err != nil {
 		return nil, "", err
 	}
 	plan := planOf(v.Type())
@@ -255,9 +255,12 @@ func (w *writer) writeOpaque(p *plan, v reflect.Value) {
 		t, _ := reflect.TypeAssert[*time.Time](v.Addr())
 		w.writeTime(*t)
 	case byMarshaler:
-		if p.wrapsTime {
-			t, _ := reflect.TypeAssert[time.Time](v.Field(0))
-			w.writeZone(t)
+		if p.borrower != nil {
+			w.warn("a %v is encoded by the method of a field that it embeds, and loses its other fields; "+
+				"give that field a name", p.borrower)
+		}
+		if p.wrappedTime != nil && !w.writeWrappedZone(p, v) {
+			return
 		}
 		marshaler, _ := reflect.TypeAssert[encoding.BinaryMarshaler](v.Addr())
 		data, err := marshaler.MarshalBinary()
@@ -267,7 +270,7 @@ func (w *writer) writeOpaque(p *plan, v reflect.Value) {
 		if p.kind == reflect.Interface {
 			w.checkDynamic(v.Interface())
 		}
-		data, err := encoder.Marshal(v.Addr().Interface())
+		data, err := Encoder.Marshal(v.Addr().Interface())
 		w.fail(err)
 		w.out = append(w.out, data...)
 	}
