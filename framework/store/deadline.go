@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -20,7 +21,7 @@ import (
 var timeout = params.Duration(params.Spec{
 	Name: "store_timeout", Default: "1m", Min: "10ms", Level: params.Tuner,
 	Help: "How long a call to the store may make no progress before it fails, plus a second for every 4 MiB " +
-		"that it carries. Time spent suspended is not counted.",
+		"that the store is busy with. Time spent suspended is not counted.",
 })
 
 func init() { framework.Default.Declare(timeout.Spec) }
@@ -28,14 +29,15 @@ func init() { framework.Default.Declare(timeout.Spec) }
 const (
 	// slowestRate, in bytes a second, gives a store time to make durable what it has only buffered.
 	slowestRate = 4 << 20
-	// looks is how often in a timeout a call's progress is looked at.
-	looks = 6
+	// checks is how many times a call's progress is checked within one timeout.
+	checks = 6
 	// windDown is the longest that a call is waited for after its context has ended.
 	windDown = time.Second
 )
 
 // A timedStore gives every call a deadline. A file server that hangs ignores contexts, so
-// each call runs on a goroutine that can be left behind, and cannot reach its caller's memory then.
+// each call runs on a goroutine that can be left behind. That goroutine never writes to the caller's memory.
+// It may go on reading the last slice that the WriteTo of a Put's source gave it.
 type timedStore struct {
 	inner   snapshot.Store
 	name    string
@@ -64,12 +66,24 @@ func openTimed(ctx context.Context, m framework.Selected[Module], s framework.Se
 	return t, err
 }
 
-// progress is how many bytes a call has been given so far.
-type progress = atomic.Int64
+// A progress tells call how much data a store has been given.
+type progress struct {
+	given atomic.Int64 // It counts all the bytes so far.
+	// pending counts the bytes that the store may be busy with: the latest piece of a
+	// stream, or all of them once it has the last and has to make them durable.
+	pending atomic.Int64
+}
+
+func (p *progress) give(n int) {
+	p.given.Add(int64(n))
+	p.pending.Store(int64(n))
+}
+
+func (p *progress) finish() { p.pending.Store(p.given.Load()) }
 
 func carrying(data []byte) *progress {
 	p := new(progress)
-	p.Store(int64(len(data)))
+	p.give(len(data))
 	return p
 }
 
@@ -94,27 +108,27 @@ func call[T any](
 		result, err := do(ctx)
 		done <- outcome{result, err}
 	}()
-	period := s.timeout / looks
-	seen, stalled, warned := bytes.Load(), time.Duration(0), false
+	period := s.timeout / checks
+	seen, stalled, warned := bytes.given.Load(), time.Duration(0), false
 	for ctx.Err() == nil {
-		look, stop := stream.WithWatchdog(ctx, period, nil)
+		check, stop := stream.WithWatchdog(ctx, period, nil)
 		select {
 		case o := <-done:
 			stop()
 			return o.result, o.err
-		case <-look.Done():
+		case <-check.Done():
 			stop()
 		}
 		stalled += period
-		if now := bytes.Load(); now != seen {
+		if now := bytes.given.Load(); now != seen {
 			seen, stalled = now, 0
 		}
-		switch late := stalled - time.Duration(seen/slowestRate)*time.Second; {
+		switch allowance := time.Duration(bytes.pending.Load()/slowestRate) * time.Second; {
 		case ctx.Err() != nil:
-		case late >= looks*period:
+		case stalled >= checks*period+allowance:
 			cancel(timeoutError{fmt.Sprintf("store %s did not %s within store_timeout=%v; "+
 				"check its server, or raise that", s.name, what, s.timeout)})
-		case late >= period && !warned:
+		case stalled >= period && !warned:
 			s.log.Warn("still waiting for the store to "+what, "store", s.name, "store_timeout", s.timeout)
 			warned = true
 		}
@@ -214,7 +228,10 @@ func (r *revocableReader) Read(p []byte) (int, error) {
 		return 0, io.ErrClosedPipe
 	}
 	n, err := r.source.Read(p)
-	r.bytes.Add(int64(n))
+	r.bytes.give(n)
+	if errors.Is(err, io.EOF) {
+		r.bytes.finish()
+	}
 	return n, err
 }
 
@@ -225,6 +242,7 @@ func (r *revocableReader) WriteTo(w io.Writer) (int64, error) {
 	if r.revoked {
 		return 0, io.ErrClosedPipe
 	}
+	defer r.bytes.finish()
 	return io.Copy(unlockedWriter{r, w}, r.source)
 }
 
@@ -235,7 +253,7 @@ type unlockedWriter struct {
 }
 
 func (u unlockedWriter) Write(p []byte) (int, error) {
-	u.r.bytes.Add(int64(len(p)))
+	u.r.bytes.give(len(p))
 	u.r.mu.Unlock()
 	n, err := u.w.Write(p)
 	u.r.mu.Lock()

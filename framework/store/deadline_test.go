@@ -43,8 +43,12 @@ func (s slowStore) Write(p []byte) (int, error) {
 }
 
 func openSlow(t *testing.T, pause time.Duration, log io.Writer) snapshot.Store {
+	return openModule(t, slowStore{pause: pause}, log)
+}
+
+func openModule(t *testing.T, module store.Module, log io.Writer) snapshot.Store {
 	registry := new(framework.Registry)
-	open := func(context.Context, framework.Settings) (store.Module, error) { return slowStore{pause: pause}, nil }
+	open := func(context.Context, framework.Settings) (store.Module, error) { return module, nil }
 	must(0, store.Framework.RegisterIn(registry, store.Component{Name: "slow", Open: open}))
 	settings := framework.NewSettings(must(params.Resolve(registry.Specs(), nil)), log)
 	s, _, err := store.Open(t.Context(), registry, settings)
@@ -91,5 +95,34 @@ func TestSlowWriteIsNotCutOff(t *testing.T) {
 		if err := openSlow(t, 90*time.Second, io.Discard).Put(t.Context(), "1/a", large); err != nil {
 			t.Error("a large write: ", err)
 		}
+	})
+}
+
+// A stallingStore takes 40 GiB at once, and then hangs in the middle of the stream.
+type stallingStore struct{ slowStore }
+
+func (s stallingStore) At(context.Context, string) (snapshot.Store, error) { return s, nil }
+
+func (s stallingStore) Put(_ context.Context, _ string, r io.Reader) error {
+	_, err := io.CopyBuffer(struct{ io.Writer }{io.Discard}, io.LimitReader(r, 40<<30), make([]byte, 4<<20))
+	time.Sleep(s.pause)
+	return err
+}
+
+// An endless reader fills any buffer, without touching it.
+type endless struct{}
+
+func (endless) Read(p []byte) (int, error) { return len(p), nil }
+
+func TestLargeWriteThatHangsGetsNoMoreTime(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var log strings.Builder
+		s, start := openModule(t, stallingStore{slowStore{pause: time.Hour}}, &log), time.Now()
+		err := s.Put(t.Context(), "1/a", endless{})
+		took := time.Since(start)
+		if !errors.Is(err, context.DeadlineExceeded) || took > 2*time.Minute || !strings.Contains(log.String(), "waiting") {
+			t.Errorf("got %v after %v, and the log has %q", err, took, &log)
+		}
+		time.Sleep(time.Hour)
 	})
 }
