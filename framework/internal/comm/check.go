@@ -53,7 +53,9 @@ func (s *collState) observeResult() {
 	call, observer := &s.call, s.rt.Config.Observer
 	// Exscan leaves rank 0's buffer alone, and a restarted rank makes other context IDs.
 	if observer != nil && len(call.Recv) > 0 && (call.Kind != coll.Exscan || s.rank > 0) && call.elem != splitEntryType {
-		observer.Output("the result of "+call.describe(), codec.HashMemory(call.elem, call.Recv))
+		// The length is left out of the name, so that results of different lengths are compared.
+		what := fmt.Sprintf("the result of %v with root %d", call.Kind, call.Root)
+		observer.Output(what, codec.HashMemory(call.elem, call.Recv))
 	}
 }
 

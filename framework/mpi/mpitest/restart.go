@@ -15,8 +15,8 @@ import (
 
 // Restart runs the program as Run does. Then, for each of up to a dozen safe points, it runs it
 // again, stops it there with a snapshot, and restarts it. It fails the test unless the program ends as
-// it did undisturbed: with the same protected variables, and with the same messages and results of
-// collectives in and after its last step.
+// it did undisturbed: with the same protected variables and files, and with the same messages and
+// results of collectives in and after its last step.
 //
 // It leaves out variables that a hook writes, and whatever differs between undisturbed runs too,
 // such as a timing. It cannot see a result that is neither protected nor communicated.
@@ -147,11 +147,16 @@ func (r *rehearser) differences(a, b ending) (all []string) {
 				all = append(all, variableDiffers(name, rank))
 			}
 		}
-		// The first step after a restart may start with more, so outputs are paired from the end.
+		// The first step after a restart may start with more outputs, so they are paired from the end,
+		// for as long as the calls match. The very last must match.
 		x, y := a[rank].Outputs, b[rank].Outputs
-		for i := 1; i <= min(len(x), len(y)) && x[len(x)-i].What == y[len(y)-i].What; i++ {
-			if output := x[len(x)-i]; output != y[len(y)-i] {
-				all = append(all, fmt.Sprintf("%s (call %d from the end) differs on rank %d", output.What, i, rank))
+		for i := 1; i <= min(len(x), len(y)); i++ {
+			want, got := x[len(x)-i], y[len(y)-i]
+			if i > 1 && want.What != got.What {
+				break
+			}
+			if want != got {
+				all = append(all, fmt.Sprintf("%s (call %d from the end) differs on rank %d", want.What, i, rank))
 			}
 		}
 	}

@@ -3,6 +3,9 @@ package mpitest_test
 import (
 	"context"
 	"fmt"
+	"maps"
+	"os"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -85,6 +88,47 @@ func TestRestartFailsForgetfulPrograms(t *testing.T) {
 	} {
 		if failures := rehearse(t, nil, program.step, program.result); !strings.Contains(failures, program.want) {
 			t.Errorf("forgetting %s gives %q", name, failures)
+		}
+	}
+}
+
+func TestRestartComparesListsAndFiles(t *testing.T) {
+	path := t.TempDir() + "/log"
+	for _, c := range []struct {
+		forgotten, want string
+	}{{"", ""}, {"list", "the result of Bcast"}, {"counter", `variable "log" ends differently`}} {
+		r := &recorder{TB: t}
+		mpitest.Restart(r, 2, func(ctx context.Context, w *mpi.Comm) error {
+			flags := os.O_WRONLY | os.O_CREATE | os.O_APPEND
+			if !mpi.Restarting(w) {
+				flags |= os.O_TRUNC
+			}
+			log, err := os.OpenFile(fmt.Sprint(path, w.Rank()), flags, 0o600)
+			if err != nil {
+				return err
+			}
+			defer log.Close()
+			step, counter, list := 0, 0, []int(nil)
+			vars := map[string]checkpoint.Var{
+				"step": checkpoint.Local("step", &step), "counter": checkpoint.Local("counter", &counter),
+				"list": checkpoint.Local("list", &list), "log": checkpoint.AppendFile("log", log),
+			}
+			delete(vars, c.forgotten)
+			if _, err := mpi.Protect(ctx, w, slices.Collect(maps.Values(vars))...); err != nil {
+				return err
+			}
+			for ; step < 3; step++ {
+				if err := mpi.SafePoint(ctx, w); err != nil {
+					return err
+				}
+				counter, list = counter+1, append(list, step)
+				fmt.Fprintln(log, counter)
+			}
+			_, err = mpi.BcastValue(ctx, w, list, 0)
+			return err
+		})
+		if !strings.Contains(r.failures, c.want) || c.want == "" && r.failures != "" {
+			t.Errorf("forgetting %q gives %q", c.forgotten, r.failures)
 		}
 	}
 }
