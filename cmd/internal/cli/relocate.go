@@ -10,94 +10,82 @@ import (
 	"github.com/mca/mca/checkpoint/snapshot"
 )
 
-// relocate returns where a restart runs the snapshot's programs, which it may amend. If the job's working
-// directory was copied or moved along with its checkpoint directory, that is the new working directory.
-func relocate(m *snapshot.Manifest, programs []snapshot.Program, checkpointDir string) (string, error) {
-	dir := counterpart(m, checkpointDir)
-	if dir == "" {
-		if _, err := os.Stat(m.Dir); err != nil {
-			return "", fmt.Errorf("the job ran in %s, which is not there; "+
-				"name the program after the directory to run it here", m.Dir)
-		}
-		return m.Dir, nil
-	}
-	inOriginal := func(arg string) bool { return strings.HasSuffix(arg, m.Dir) || strings.Contains(arg, m.Dir+"/") }
-	for i, p := range programs {
-		if j := slices.IndexFunc(p.Argv[1:], inOriginal); j >= 0 && exists(m.Dir) {
-			return "", fmt.Errorf("%s is a copy of %s, and the job's argument %q leads to the original; "+
-				"name the program and its arguments after the directory", dir, m.Dir, p.Argv[1+j])
-		}
-		if rest, ok := strings.CutPrefix(p.Argv[0], m.Dir+"/"); ok && exists(filepath.Join(dir, rest)) {
-			programs[i].Argv = slices.Concat([]string{filepath.Join(dir, rest)}, p.Argv[1:])
-		}
-	}
-	return dir, nil
+// A relocation says where a job's folders were when it took a snapshot, and where they are now.
+type relocation struct {
+	oldDir, newDir string // These are working directories. newDir is "" if the paths give no other.
+	copied         bool   // The original checkpoint directory is still there.
 }
 
-// counterpart returns the folder that is to checkpointDir what the job's working directory was to
-// the original one. It returns "" if nothing has moved, or only the checkpoint directory has.
-func counterpart(m *snapshot.Manifest, checkpointDir string) string {
+// findRelocation goes by paths alone. The new working directory is the folder that lies
+// relative to checkpointDir as the old one lay relative to the original checkpoint directory.
+func findRelocation(m *snapshot.Manifest, checkpointDir string) relocation {
 	was, now := m.CheckpointDir, checkpointDir
 	if was == "" {
-		was = guessOriginal(m.Dir, now)
+		was = findOriginal(m.Dir, now)
 	}
-	if was == "" || m.Dir == "" || exists(was) && !snapshot.IsCopy(now, was) {
-		return ""
+	r := relocation{oldDir: m.Dir, copied: exists(was)}
+	if was == "" || m.Dir == "" || r.copied && !snapshot.IsCopy(now, was) {
+		return r
 	}
-	original := was
-	// The folder that was copied is one that holds both, and the names below it are unchanged.
+	// The folder that was copied or moved holds both directories, and the names below it are unchanged.
 	for !contains(was, m.Dir) {
 		if filepath.Base(was) != filepath.Base(now) || was == filepath.Dir(was) {
-			return ""
+			return r
 		}
 		was, now = filepath.Dir(was), filepath.Dir(now)
 	}
 	dir := filepath.Join(now, strings.TrimPrefix(m.Dir, was))
-	if !exists(dir) || exists(m.Dir) && (!snapshot.IsCopy(dir, m.Dir) || !resembles(dir, m, original)) {
-		return ""
+	if exists(dir) && (!exists(m.Dir) || snapshot.IsCopy(dir, m.Dir)) {
+		r.newDir = dir
 	}
-	return dir
+	return r
 }
 
-// resembles tells a copy of the job's working directory from a folder
-// into which only its checkpoint directory, once at original, has been put.
-func resembles(dir string, m *snapshot.Manifest, original string) bool {
-	inDir := func(name string) bool { return exists(filepath.Join(dir, name)) }
-	if files := localFiles(m); len(files) > 0 {
-		return slices.ContainsFunc(files, inDir)
+// workDir returns where a restart runs the snapshot's programs. If both folders exist, it
+// may be that only the checkpoint directory was copied or moved, so it refuses where it is unsure.
+func (r relocation) workDir() (string, error) {
+	switch inOld := isSameFolder(".", r.oldDir); {
+	case r.newDir == "" && !exists(r.oldDir):
+		return "", fmt.Errorf("the job ran in %s, which is not there; "+
+			"name the program after the directory to run it here", r.oldDir)
+	case r.newDir == "", inOld && (!r.copied || hasOneEntry(r.newDir)):
+		return r.oldDir, nil
+	case !exists(r.oldDir), isSameFolder(".", r.newDir), r.copied && !inOld:
+		return r.newDir, nil
 	}
-	entries, _ := os.ReadDir(m.Dir) // A folder that cannot be read is no place to run in.
-	var others []string
-	for _, entry := range entries {
-		if !contains(filepath.Join(m.Dir, entry.Name()), original) {
-			others = append(others, entry.Name())
-		}
-	}
-	// Where that does not settle it, stay out of a folder that still has its own job, unless the user is in it.
-	return len(others) == 0 || slices.ContainsFunc(others, inDir) || exists(original) && snapshot.IsCopy(".", m.Dir)
+	return "", fmt.Errorf("the job ran in %s, and may now belong in %s; "+
+		"change to the folder that it should run in, and name the program after the directory", r.oldDir, r.newDir)
 }
 
-// localFiles returns the programs and appended files that the job found in its working directory.
-func localFiles(m *snapshot.Manifest) (files []string) {
-	for _, p := range m.Programs {
-		if strings.Contains(p.Argv[0], "/") {
-			files = append(files, p.Argv[0])
+// relocatePrograms makes programs that lay in the old working directory those of the new one.
+func (r relocation) relocatePrograms(programs []snapshot.Program) error {
+	for i, p := range programs {
+		for _, arg := range p.Argv[1:] {
+			err := r.refuseOriginal("argument", arg, "name the program and its arguments after the directory")
+			if err != nil {
+				return err
+			}
+		}
+		if rest, ok := strings.CutPrefix(p.Argv[0], r.oldDir+"/"); ok && exists(filepath.Join(r.newDir, rest)) {
+			programs[i].Argv = slices.Concat([]string{filepath.Join(r.newDir, rest)}, p.Argv[1:])
 		}
 	}
-	for _, share := range m.Shares {
-		for _, v := range share.Variables {
-			files = append(files, v.Path)
-		}
-	}
-	for i := range files {
-		files[i] = strings.TrimPrefix(files[i], m.Dir+"/")
-	}
-	return slices.DeleteFunc(files, func(name string) bool { return !filepath.IsLocal(name) })
+	return nil
 }
 
-// guessOriginal stands in for a manifest that does not record its checkpoint directory. It looks
-// in the job's working directory for one whose path there ends as checkpointDir does.
-func guessOriginal(workDir, checkpointDir string) string {
+// refuseOriginal fails if a job that runs in a copy would inherit a text with a path into the original.
+func (r relocation) refuseOriginal(what, text, remedy string) error {
+	ends := func(separator string) bool { return strings.Contains(text+"/", r.oldDir+separator) }
+	if r.newDir == "" || !exists(r.oldDir) || !slices.ContainsFunc([]string{"/", ":", ","}, ends) {
+		return nil
+	}
+	return fmt.Errorf("%s is a copy of %s, and the job's %s %q leads to the original; %s",
+		r.newDir, r.oldDir, what, text, remedy)
+}
+
+// findOriginal serves manifests of the first release, which do not record their checkpoint directory.
+// It looks in the job's working directory for one whose path there ends as checkpointDir does.
+func findOriginal(workDir, checkpointDir string) string {
 	for top := checkpointDir; top != filepath.Dir(top); top = filepath.Dir(top) {
 		candidate := filepath.Join(workDir, strings.TrimPrefix(checkpointDir, top))
 		if exists(filepath.Join(candidate, "runs", "1")) {
@@ -115,4 +103,11 @@ func contains(folder, path string) bool {
 func exists(path string) bool {
 	_, err := os.Stat(path)
 	return err == nil
+}
+
+func isSameFolder(a, b string) bool { return exists(a) && exists(b) && !snapshot.IsCopy(a, b) }
+
+func hasOneEntry(dir string) bool {
+	entries, err := os.ReadDir(dir)
+	return err == nil && len(entries) == 1
 }

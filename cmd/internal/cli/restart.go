@@ -1,11 +1,13 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -35,9 +37,17 @@ snapshot's.`,
 		Annotations:           map[string]string{programFollows: "DIR"},
 		DisableFlagsInUseLine: true,
 		RunE: func(cmd *cobra.Command, args []string) error {
+			choose := func(n int) { flags.values = append(flags.values, fmt.Sprint("checkpoint_snapshot=", n)) }
+			if number > 0 {
+				choose(int(number))
+			}
+			chosen, err := flags.snapshotNumber()
+			if err != nil {
+				return err
+			}
 			var m *snapshot.Manifest
-			err := flags.inDirectory(cmd.Context(), args[0], func(d *snapshot.Directory) (err error) {
-				m, err = newest(cmd.Context(), d, int(number))
+			err = flags.inDirectory(cmd.Context(), args[0], func(d *snapshot.Directory) (err error) {
+				m, err = newest(cmd.Context(), d, chosen)
 				return err
 			})
 			if err != nil {
@@ -52,7 +62,10 @@ snapshot's.`,
 					return fmt.Errorf("%s/%w; its command line was not run, but mca restart %[1]s PROGRAM ARG... takes its data alone", args[0], m.Foreign)
 				}
 				fmt.Fprintf(cmd.ErrOrStderr(), "mca: %s/%v; taking its data, and none of its arguments, variables or parameters\n", args[0], m.Foreign)
-				m.Programs, number = []snapshot.Program{{Ranks: 1, Argv: argv[:1]}}, count(m.Number)
+				m.Programs = []snapshot.Program{{Ranks: 1, Argv: argv[:1]}}
+				if chosen == 0 {
+					choose(m.Number)
+				}
 			}
 			programs, dir, err := flags.replay(m, args[0], argv)
 			if err != nil {
@@ -62,7 +75,7 @@ snapshot's.`,
 				fmt.Fprintf(cmd.ErrOrStderr(), "mca: the job ran in %s, which has been copied or moved; "+
 					"running it in %s\n", m.Dir, dir)
 			}
-			flags.values = append(flags.values, "checkpoint_restart=true", fmt.Sprint("checkpoint_snapshot=", int(number)))
+			flags.values = append(flags.values, "checkpoint_restart=true")
 			return flags.launch(cmd.Context(), programs, dir, m.Settings()...)
 		},
 	}
@@ -76,6 +89,10 @@ snapshot's.`,
 func (r *runFlags) replay(
 	m *snapshot.Manifest, checkpointDir string, argv []string,
 ) (programs []snapshot.Program, dir string, err error) {
+	if checkpointDir, err = filepath.Abs(checkpointDir); err != nil {
+		return nil, "", err
+	}
+	moved := findRelocation(m, checkpointDir)
 	if len(argv) == 0 {
 		programs = slices.Clone(m.Programs)
 		for i := range programs {
@@ -84,13 +101,20 @@ func (r *runFlags) replay(
 		if r.ranks > 0 {
 			programs[0].Ranks = int(r.ranks)
 		}
-		if checkpointDir, err = filepath.Abs(checkpointDir); err != nil {
-			return nil, "", err
+		dir, err = moved.workDir()
+		if err == nil && dir == moved.newDir {
+			err = moved.relocatePrograms(programs)
 		}
-		if dir, err = relocate(m, programs, checkpointDir); err != nil {
-			return nil, "", err
-		}
-	} else if programs, err = r.programs(argv); err != nil {
+	} else {
+		programs, err = r.programs(argv)
+	}
+	if err != nil {
+		return nil, "", err
+	}
+	if !isSameFolder(cmp.Or(dir, "."), moved.newDir) {
+		moved.newDir = "" // The job does not run in a copy.
+	}
+	if err := r.checkInherited(m, moved); err != nil {
 		return nil, "", err
 	}
 	for i := range programs {
@@ -108,11 +132,41 @@ func (r *runFlags) replay(
 			name, _, _ := strings.Cut(entry, "=")
 			given := func(export string) bool { return export == name || strings.HasPrefix(export, name+"=") }
 			if !strings.HasPrefix(name, "MCA_PARAM_") && !slices.ContainsFunc(r.exports, given) {
+				if err := moved.refuseOriginal("variable", entry, "give it again with -x"); err != nil {
+					return nil, "", err
+				}
 				p.Env = slices.Insert(p.Env, 0, entry)
 			}
 		}
 	}
 	return programs, dir, nil
+}
+
+// checkInherited refuses a parameter of the snapshot's that leads from a copy into the original, unless it is given again.
+func (p *paramFlags) checkInherited(m *snapshot.Manifest, moved relocation) error {
+	given, err := p.withAmbient()
+	for _, inherited := range m.Settings() {
+		overrides := func(s params.Setting) bool { return s.Key() == inherited.Key() && s.Source.Kind > params.FromSnapshot }
+		if err == nil && !slices.ContainsFunc(given, overrides) {
+			err = moved.refuseOriginal("parameter", inherited.Name+"="+inherited.Value, "give it again with --param")
+		}
+	}
+	return err
+}
+
+// snapshotNumber returns the value of checkpoint_snapshot.
+func (p *paramFlags) snapshotNumber() (int, error) {
+	settings, err := p.withAmbient()
+	if err != nil {
+		return 0, err
+	}
+	others := func(s params.Setting) bool { return s.Key() != "checkpoint_snapshot" }
+	set, err := params.Resolve(framework.Default.Specs(), slices.DeleteFunc(settings, others))
+	if err != nil {
+		return 0, err
+	}
+	entry, _ := set.Lookup("checkpoint_snapshot")
+	return strconv.Atoi(entry.Value)
 }
 
 // inDirectory makes dir the checkpoint directory, and lets do look at it.
