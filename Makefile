@@ -82,6 +82,7 @@ FUZZTIME ?= 100000x
 fuzz:
 	@grep -ro --include='*_test.go' '^func Fuzz[A-Za-z0-9]*' . | sed 's|/[^/]*:func||' | while read -r dir name; do \
 		echo "$$dir $$name"; go test -run '^$$' -fuzz "^$$name$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 2s $$dir || exit; done
+	for seed in 2 3 4; do go test -run '^TestRandomValuesComeBack$$' ./cmd/mca -typeseed $$seed || exit; done
 
 QUICKLY = -gcflags='all=-N -l -dwarf=false'
 

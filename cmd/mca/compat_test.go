@@ -127,6 +127,7 @@ func (r release) testPlugins(t *testing.T) {
 }
 
 func (r release) testValues(t *testing.T) {
+	const cursor = `(.* variable=cursor .*\n)*` // That pointer has moved, and comes back as a copy.
 	old := buildAgainst(t, string(r)+"/src", "testdata/compat") + "/compat"
 	current := buildAgainst(t, "../..", "testdata/compat") + "/compat"
 	for _, setting := range []string{"checkpoint_compress=none", "checkpoint_compress=zstd", "mpi_check=true"} {
@@ -135,7 +136,7 @@ func (r release) testValues(t *testing.T) {
 			"run", "-n", "2", "--param", "checkpoint_dir="+dir, "--param", setting, old)
 		// The second restart is from the snapshot that the first one takes.
 		for range 2 {
-			mca(t, 0, "^(intact, restored true\n){2}$", "restart", dir, current)
+			mca(t, 0, "^"+cursor+"(intact, restored true\n"+cursor+"){2}$", "restart", dir, current)
 		}
 	}
 	// What today's programs write is still format 1, which the release must then be able to read.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
+	"regexp"
 	"strings"
 	"testing"
 )
@@ -29,7 +30,7 @@ func (w typeWriter) pick(exact, lossy string) string {
 
 func (w typeWriter) any(depth int) string {
 	if depth == 0 || w.IntN(4) == 0 {
-		return w.pick("bool;int;int8;uint8;uint16;uint64;float32;float64;string;Time;Stamp;Big;Address;Tree;Nothing",
+		return w.pick("bool;int;int8;uint8;uint16;uint64;float32;float64;string;Time;Stamp;Nested;Big;Address;Tree;Nothing",
 			"any;complex64;uintptr;struct{ *Nothing };struct{ hidden int8 }")
 	}
 	return w.composite(depth)
@@ -55,9 +56,9 @@ func (w typeWriter) composite(depth int) string {
 
 // The API is generic, so the random types are compiled into a program.
 func TestRandomValuesComeBack(t *testing.T) {
-	const exact, lossy = 50, 25
+	const exact, lossy, tables = 50, 25, 12
 	random, dir := rand.New(rand.NewPCG(*typeSeed, 0)), t.TempDir()+"/property"
-	var types, trials string
+	var types, trials, tableTrials string
 	for i := range exact + lossy {
 		w, name := typeWriter{random, i >= exact}, fmt.Sprint("Exact", i)
 		if w.lossy {
@@ -65,8 +66,12 @@ func TestRandomValuesComeBack(t *testing.T) {
 		}
 		types += fmt.Sprintf("type %s %s\n", name, w.composite(1+i%4))
 		trials += fmt.Sprintf("try[%s](%v),\n", name, !w.lossy)
+		if i < tables {
+			tableTrials += fmt.Sprintf("tryTable[%s],\n", name)
+		}
 	}
-	source := "package main\n" + types + "var trials = []trial{\n" + trials + "}\n"
+	source := "package main\n" + types + "var trials = []trial{\n" + trials + "}\n" +
+		"var tableTrials = []tableTrial{\n" + tableTrials + "}\n"
 	err := errors.Join(os.CopyFS(dir, os.DirFS("testdata/property")),
 		os.WriteFile(dir+"/types.go", []byte(source), 0o600))
 	if err != nil {
@@ -75,6 +80,13 @@ func TestRandomValuesComeBack(t *testing.T) {
 	program, snapshots := buildAgainst(t, "../..", dir)+"/property", t.TempDir()
 	out := mca(t, 0, "", "run", "-n", "1", "--param", "checkpoint_dir="+snapshots, program)
 	out += mca(t, 0, "", "restart", snapshots)
+	// A restart sets Exact variables up with other values, so it may have to replace their memory.
+	for _, warning := range regexp.MustCompile(`.*main\.Exact\S* reason=.*`).FindAllString(out, -1) {
+		if !strings.Contains(warning, "are stale") {
+			t.Error("a type that must come back exactly draws a warning: ", warning)
+		}
+	}
+	checkTables(t, program, tables)
 
 	if got := strings.Count(out, "checked main.Exact"); got != exact || strings.Contains(out, "a variable changed") {
 		t.Errorf("%d of %d types were checked:\n%s", got, exact, out)
@@ -97,5 +109,17 @@ func TestRandomValuesComeBack(t *testing.T) {
 	}
 	if t.Failed() {
 		t.Log(types)
+	}
+}
+
+// checkTables restarts variables that point into unprotected tables, on the same number of ranks and on another.
+func checkTables(t *testing.T, program string, tables int) {
+	snapshots := t.TempDir()
+	mca(t, 0, "", "run", "-n", "1", "--param", "checkpoint_dir="+snapshots, program, "tables")
+	for ranks := 1; ranks <= 2; ranks++ {
+		out := mca(t, 0, "", "restart", "-n", fmt.Sprint(ranks), snapshots)
+		if strings.Count(out, "checked main.") != ranks*tables || strings.Contains(out, "changed main.") {
+			t.Errorf("a restart on %d ranks gives:\n%s", ranks, out)
+		}
 	}
 }

@@ -151,6 +151,12 @@ func run(ctx context.Context, world *mpi.Comm) error {
 	j.checks = append(j.checks, func() error {
 		return same("zoned", kept.Format(time.RFC3339), zoned.Format(time.RFC3339))
 	})
+	// A pointer that has moved along an unprotected table must not take its value back into the table.
+	table := []int{1, 2}
+	cursor := &table[0]
+	j.vars = append(j.vars, checkpoint.Local("cursor", &cursor))
+	j.sends = append(j.sends, func() error { cursor = &table[1]; return nil })
+	j.checks = append(j.checks, func() error { return same("the table", append(table, *cursor), []int{1, 2, 2}) })
 	const sliceTag = 1000
 	j.sends = append(j.sends, func() error { return mpi.Send(ctx, world, []int32{1, 2, 3}, world.Rank(), sliceTag) })
 	j.checks = append(j.checks, func() error {

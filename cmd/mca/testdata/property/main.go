@@ -1,11 +1,12 @@
 // Property sends and snapshots random values of the types that a test has written into types.go,
-// and prints the names of those that come back changed.
+// and prints the names of those that come back changed. With an argument it runs the trials of tables.go.
 package main
 
 import (
 	"context"
 	"fmt"
 	"math/rand/v2"
+	"os"
 	"reflect"
 	_ "time/tzdata"
 
@@ -69,6 +70,9 @@ func try[T any](dirty bool) trial {
 
 func main() {
 	mpi.Main(func(ctx context.Context, world *mpi.Comm) error {
+		if len(os.Args) > 1 {
+			return runTables(ctx, world)
+		}
 		var all []checkpoint.Var
 		var checks []func()
 		for _, trial := range trials {

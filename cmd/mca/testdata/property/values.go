@@ -17,6 +17,7 @@ type (
 	Big     = big.Int
 	Address = netip.Addr
 	Stamp   struct{ time.Time }
+	Nested  struct{ *Stamp }
 	Base    struct{ Inherited []int8 }
 	Nothing struct{}
 	Tree    struct{ Children []*Tree }
