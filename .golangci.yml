@@ -43,6 +43,33 @@ linters:
             - github.com/mca/mca/framework/internal/p2p$
             - github.com/mca/mca/framework/internal/hw$
           deny: *below-mpi
+        fault:
+          files: ["${config-path}/framework/internal/fault/*.go", "!$test"]
+          deny: *below-mpi
+        config:
+          files: ["${config-path}/framework/internal/config/*.go", "!$test"]
+          deny: *below-mpi
+        oobtree:
+          files: ["${config-path}/framework/internal/oobtree/*.go", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/mca/mca/framework/internal/fault$
+          deny: *below-mpi
+        rte:
+          files: ["${config-path}/framework/internal/rte/*.go", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/mca/mca/framework/internal/config$
+            - github.com/mca/mca/framework/internal/fault$
+            - github.com/mca/mca/framework/internal/oobtree$
+            - github.com/mca/mca/framework/internal/p2p$
+          deny: *below-mpi
+        testjob:
+          files: ["${config-path}/framework/internal/testjob/*.go", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/mca/mca/framework/internal/config$
+          deny: *below-mpi
         plugins:
           files: ["${config-path}/plugins/**", "!$test"]
           deny: [*components, *cmd]

@@ -22,6 +22,7 @@
 package mpi
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -49,14 +50,17 @@ type Option func(*config.Config)
 // files given to mca run overrule it.
 func Param(name, value string) Option {
 	return func(c *config.Config) {
-		c.Settings = append(c.Settings, params.Setting{Name: name, Value: value, Source: params.Source{Kind: params.FromProgram}})
+		c.Settings = append(c.Settings, params.Setting{
+			Name: name, Value: value, Source: params.Source{Kind: params.FromProgram},
+		})
 	}
 }
 
 // Main runs the program as one rank of a job, and exits. An error or a panic on
 // one rank ends the job.
 func Main(run func(ctx context.Context, world *Comm) error, opts ...Option) {
-	outcome, _ := start(context.Background(), run, opts)
+	p := program{run: run}
+	outcome := p.runAsRank(context.Background(), opts)
 	fmt.Fprint(os.Stderr, outcome.Text)
 	os.Exit(outcome.Failure.Status)
 }
@@ -67,51 +71,69 @@ func Main(run func(ctx context.Context, world *Comm) error, opts ...Option) {
 // process that mca run started can call it once. The checkpoint signals are
 // caught only until it returns.
 func Run(ctx context.Context, run func(ctx context.Context, world *Comm) error, opts ...Option) error {
-	outcome, c := start(ctx, run, opts)
-	if c != nil {
-		c.ReleaseSignals()
+	p := program{run: run}
+	outcome := p.runAsRank(ctx, opts)
+	if p.control != nil {
+		p.control.ReleaseSignals()
 	}
 	return outcome.Err
 }
 
-// start runs a rank to its end. The Control is nil if the rank failed before it had one.
-func start(
-	ctx context.Context, run func(ctx context.Context, world *Comm) error, opts []Option,
-) (rte.Outcome, *checkpointer.Control) {
+// A program is the function given to Main or Run, and what became of it on this rank.
+type program struct {
+	run     func(ctx context.Context, world *Comm) error
+	control *checkpointer.Control // It is nil if the rank failed before it had one.
+	stopped bool                  // The job has stopped after a snapshot.
+	notice  string                // The user is told this if nothing fails.
+}
+
+// runAsRank opens a rank, runs the program on it, and closes it however the program ends.
+func (p *program) runAsRank(ctx context.Context, opts []Option) (outcome rte.Outcome) {
 	setup := config.Config{StoreSettings: jobctl.StoreSettings, Inherit: checkpointer.Inherit}
 	for _, opt := range opts {
 		opt(&setup)
 	}
-	var c *checkpointer.Control
-	var stopped bool
-	var notice string
-	outcome := rte.Run(ctx, setup, func(ctx context.Context, r *rte.Rank) (err error) {
-		world := newWorld(r)
-		if world.control, err = checkpointer.Start(ctx, r, world.describe); err != nil {
-			return err
+	r, outcome := rte.Open(ctx, setup)
+	if r == nil {
+		return outcome
+	}
+	err := rte.ErrGoexit
+	defer func() {
+		outcome = r.Close(cmp.Or(rte.PanicError(recover()), err))
+		if outcome.Err == nil && p.notice != "" {
+			outcome.Text = "mca: " + p.notice + "\n"
 		}
-		c = world.control
-		defer c.Close()
-		if c.AlreadyFinished() {
-			notice = "the job in " + c.Dir() + " had finished, so there is nothing to resume"
-		} else {
-			err = run(ctx, world)
+		if outcome.Err == nil && p.stopped {
+			outcome.Err, outcome.Failure.Status = ErrStopped, checkpointer.StatusStopped
 		}
-		if stopped = c.Stopped(); stopped {
-			notice = c.StoppedMessage()
-		}
-		if err = c.Finish(ctx, err); r.ID.Rank > 0 || c.Moving() {
-			notice = ""
-		}
+	}()
+	err = p.runWithCheckpointer(r.Context(), r)
+	return outcome
+}
+
+// runWithCheckpointer runs the program. Unless that fails, it waits for the programs of all ranks to return.
+func (p *program) runWithCheckpointer(ctx context.Context, r *rte.Rank) (err error) {
+	world := newWorld(r)
+	if world.control, err = checkpointer.Start(ctx, r, world.describe); err != nil {
 		return err
-	})
-	if outcome.Err == nil && notice != "" {
-		outcome.Text = "mca: " + notice + "\n"
 	}
-	if outcome.Err == nil && stopped {
-		outcome.Err, outcome.Failure.Status = ErrStopped, checkpointer.StatusStopped
+	c := world.control
+	p.control = c
+	defer c.Close()
+	if c.AlreadyFinished() {
+		p.notice = "the job in " + c.Dir() + " had finished, so there is nothing to resume"
+	} else {
+		err = p.run(ctx, world)
 	}
-	return outcome, c
+	p.stopped = c.Stopped()
+	if p.stopped {
+		p.notice = c.StoppedMessage()
+	}
+	err = c.Finish(ctx, err)
+	if r.ID.Rank > 0 || c.Moving() {
+		p.notice = ""
+	}
+	return err
 }
 
 // Abort ends the whole job at once, with an exit status from 0 to 255 and a

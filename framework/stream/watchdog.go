@@ -10,6 +10,7 @@ import (
 // that a job which a scheduler or a user has stopped carries on where it was.
 // It counts in short ticks, and takes one that comes very late for a suspension.
 type Watchdog struct {
+	limit   time.Duration
 	tick    time.Duration
 	expired func()
 
@@ -22,7 +23,8 @@ type Watchdog struct {
 
 // NewWatchdog calls expired, on a goroutine of its own, once the process has run for limit.
 func NewWatchdog(limit time.Duration, expired func()) *Watchdog {
-	w := &Watchdog{tick: max(limit/100, 10*time.Millisecond), expired: expired, left: limit, since: time.Now()}
+	tick := max(limit/100, 10*time.Millisecond)
+	w := &Watchdog{limit: limit, tick: tick, expired: expired, left: limit, since: time.Now()}
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.timer = time.AfterFunc(min(w.tick, limit), w.count)
@@ -43,6 +45,16 @@ func (w *Watchdog) count() {
 	if expired {
 		w.expired()
 	}
+}
+
+// Reset gives the Watchdog its whole limit again, unless it has expired or been stopped. A nil one is stopped.
+func (w *Watchdog) Reset() {
+	if w == nil {
+		return
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.left, w.since = w.limit, time.Now()
 }
 
 // Stop keeps the Watchdog from expiring, if it has not yet. A nil one is stopped already.

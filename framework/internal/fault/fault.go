@@ -5,6 +5,7 @@ package fault
 import (
 	"cmp"
 	"errors"
+	"syscall"
 
 	"github.com/mca/mca/checkpoint/snapshot"
 	"github.com/mca/mca/params"
@@ -54,7 +55,16 @@ func Of(rank int, err error) *Error {
 	} else if _, ok := errors.AsType[*params.Error](err); ok {
 		kind = Usage
 	}
-	return &Error{cmp.Or(KindOf(err), kind), rank, err.Error()}
+	return &Error{cmp.Or(KindOf(err), kind), rank, Message(err)}
+}
+
+// Message returns the text of err. It adds the remedy for running out of descriptors, because that cause can no
+// longer be recognised once the text has been sent.
+func Message(err error) string {
+	if errors.Is(err, syscall.EMFILE) {
+		return err.Error() + "; raise the limit with ulimit -n"
+	}
+	return err.Error()
 }
 
 // KindOf returns the kind of the Error that err wraps, or 0 if it wraps none.

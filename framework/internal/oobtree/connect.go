@@ -14,6 +14,7 @@ import (
 
 	"github.com/mca/mca/framework"
 	"github.com/mca/mca/framework/bootstrap"
+	"github.com/mca/mca/framework/internal/fault"
 	"github.com/mca/mca/framework/oob"
 	"github.com/mca/mca/framework/stream"
 )
@@ -24,17 +25,17 @@ type Address struct {
 	Dial      []string
 }
 
-// A card is what a rank publishes through the bootstrap.
-type card struct {
+// listenInfo is what a rank publishes through the bootstrap: where it listens, or why it cannot.
+type listenInfo struct {
 	Addresses []Address
-	Err       string `json:",omitempty"`
+	Failure   *fault.Error `json:",omitempty"`
 }
 
 func newSession(s framework.Settings, id bootstrap.Identity) *session {
 	s.Log = s.Logger(oob.Framework.Name)
 	return &session{
 		config: stream.Config{Settings: s, Identity: id, Purpose: oob.Framework.Name},
-		links:  map[int]*link{}, wayBack: map[int]*link{},
+		links:  map[int]*link{}, toolRoutes: map[int]*link{},
 	}
 }
 
@@ -79,57 +80,76 @@ func (m *Messenger) connect(ctx context.Context, s *session, boot bootstrap.Modu
 			outcomes <- l.Err
 		}
 	})
-	mine := card{Addresses: m.Addresses()}
-	if listenErr != nil {
-		mine.Err = listenErr.Error()
-	}
+	mine := listenInfo{m.Addresses(), fault.Of(id.Rank, listenErr)}
 	key := fmt.Sprint("oob.", id.Epoch)
-	encoded, _ := json.Marshal(mine) // plain data always encodes
+	encoded, _ := json.Marshal(mine) // Plain data always encodes.
 	if err := fence(errors.Join(listenErr, boot.Put(ctx, key, encoded))); err != nil {
 		return err
 	}
-	// Both ends of a link work out its component, so both know if there is none.
 	for _, peer := range neighbours {
-		var theirs card
-		encoded, err := boot.Get(ctx, peer, key)
-		if err == nil {
-			err = json.Unmarshal(encoded, &theirs)
-		}
-		if err != nil {
-			return fmt.Errorf("cannot learn the address of rank %d: %w", peer, err)
-		}
-		endpoint, addresses, err := s.choose(peer, theirs, modules.Skipped)
-		if err != nil {
+		if err := s.dial(ctx, boot, key, peer, modules.Skipped); err != nil {
 			return err
 		}
-		if peer < id.Rank {
-			endpoint.Connect(peer, func(context.Context) ([]string, error) { return addresses, nil })
-		}
 	}
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	overdue := s.config.Patience(ctx).Done() // not every launcher ends a job of which one rank has failed
-	for range neighbours {
-		select {
-		case err := <-outcomes:
-			// It was listening, so it has failed, and will say why. Between hosts, a refusal may be a stranger's.
-			if _, local := id.LocalIndex(parent(id.Rank)); local && errors.Is(err, syscall.ECONNREFUSED) {
-				err = &LostError{parent(id.Rank), err}
-			}
-			if err != nil {
-				return UnreachableError{fmt.Errorf("oob: rank %d cannot reach rank %d: %w", id.Rank, parent(id.Rank), err)}
-			}
-		case <-overdue:
-			err := fmt.Errorf("oob: one of ranks %v never connected to rank %d; its own output says why",
-				children(id.Rank, id.Size), id.Rank)
-			return UnreachableError{cmp.Or(context.Cause(ctx), err)}
-		}
+	if err := s.awaitLinks(ctx, outcomes, len(neighbours)); err != nil {
+		return err
 	}
 	m.startRouting(s)
 	return nil
 }
 
-func (m *Messenger) listen(ctx context.Context, s *session, modules *framework.Selection[oob.Module], deliver func(stream.Link)) error {
+// dial starts the link to the parent. For a child, which dials this rank, it only checks that some component
+// connects the two, so that both ends know if none does.
+func (s *session) dial(ctx context.Context, boot bootstrap.Module, key string, peer int, skipped []string) error {
+	var theirs listenInfo
+	encoded, err := boot.Get(ctx, peer, key)
+	if err == nil {
+		err = json.Unmarshal(encoded, &theirs)
+	}
+	if err != nil {
+		return fmt.Errorf("cannot learn the address of rank %d: %w", peer, err)
+	}
+	endpoint, addresses, err := s.choose(peer, theirs, skipped)
+	if err == nil && peer < s.config.Rank {
+		endpoint.Connect(peer, func(context.Context) ([]string, error) { return addresses, nil })
+	}
+	return err
+}
+
+// awaitLinks waits for count links to be made. It has a time limit, because not every launcher ends a job when one
+// of its ranks has failed.
+func (s *session) awaitLinks(ctx context.Context, outcomes <-chan error, count int) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	id, overdue := s.config.Identity, s.config.Patience(ctx).Done()
+	unreachable := func(format string, args ...any) error {
+		return &fault.Error{Kind: fault.Unreachable, Rank: id.Rank, Message: fmt.Sprintf(format, args...)}
+	}
+	for range count {
+		select {
+		case err := <-outcomes:
+			// A parent that was listening and now refuses has failed, and will say why.
+			// On another host, the refusal may have come from some other machine with the same address.
+			if _, local := id.LocalIndex(parent(id.Rank)); local && errors.Is(err, syscall.ECONNREFUSED) {
+				err = &LostError{parent(id.Rank), err}
+			}
+			if err != nil {
+				return fmt.Errorf("%w: %w",
+					unreachable("oob: rank %d cannot reach rank %d", id.Rank, parent(id.Rank)), err)
+			}
+		case <-overdue:
+			return cmp.Or(context.Cause(ctx),
+				unreachable("oob: one of ranks %v never connected to rank %d; its own output says why",
+					children(id.Rank, id.Size), id.Rank))
+		}
+	}
+	return nil
+}
+
+// listen opens an endpoint on each module, and drops the modules that cannot listen.
+func (m *Messenger) listen(
+	ctx context.Context, s *session, modules *framework.Selection[oob.Module], deliver func(stream.Link),
+) error {
 	for _, module := range modules.Modules {
 		config := s.config
 		config.Log = config.Log.Named(module.Name)
@@ -149,9 +169,9 @@ func (m *Messenger) listen(ctx context.Context, s *session, modules *framework.S
 }
 
 // choose returns the best endpoint that reaches peer, and the peer's addresses on it.
-func (s *session) choose(peer int, theirs card, skipped []string) (*stream.Endpoint, []string, error) {
-	if theirs.Err != "" {
-		return nil, nil, &LostError{peer, errors.New(theirs.Err)}
+func (s *session) choose(peer int, theirs listenInfo, skipped []string) (*stream.Endpoint, []string, error) {
+	if theirs.Failure != nil {
+		return nil, nil, LostTo(theirs.Failure)
 	}
 	reasons := slices.Clone(skipped)
 	for i, e := range s.endpoints {
@@ -166,10 +186,11 @@ func (s *session) choose(peer int, theirs card, skipped []string) (*stream.Endpo
 		}
 		reasons = append(reasons, name+": "+err.Error())
 	}
-	return nil, nil, fmt.Errorf("no oob connects rank %d to rank %d (%s)", s.config.Rank, peer, strings.Join(reasons, "; "))
+	return nil, nil, fmt.Errorf("no oob connects rank %d to rank %d (%s)",
+		s.config.Rank, peer, strings.Join(reasons, "; "))
 }
 
-// adopt takes a new link, and reports whether it is news of a neighbour.
+// adopt takes a new link, and reports whether Connect was waiting for it or for its failure.
 func (m *Messenger) adopt(s *session, made stream.Link, neighbour bool) bool {
 	if made.Err != nil {
 		return true
@@ -181,13 +202,14 @@ func (m *Messenger) adopt(s *session, made stream.Link, neighbour bool) bool {
 		return false
 	}
 	l := newLink(made.Peer, made.Conn)
-	if s.links[l.peer] = l; s.routing {
+	s.links[l.peer] = l
+	if s.routing {
 		m.serve(s, l)
 	}
 	return neighbour
 }
 
-// startRouting waits until all the rank's links exist, so that no frame is read that it could not pass on.
+// startRouting starts reading the links. It is called once they all exist, so that every frame can be passed on.
 func (m *Messenger) startRouting(s *session) {
 	m.fail(nil)
 	m.mu.Lock()
@@ -209,9 +231,11 @@ func (m *Messenger) Addresses() []Address {
 }
 
 // Attach connects a tool to a running job through the rank that id describes,
-// which listens at addresses. The tool can then reach every rank. t is a module
-// that has not been used yet.
-func (m *Messenger) Attach(ctx context.Context, s framework.Settings, id bootstrap.Identity, t oob.Module, addresses []string) error {
+// which listens at addresses. The tool can then reach every rank.
+// The module t must not have been used yet.
+func (m *Messenger) Attach(
+	ctx context.Context, s framework.Settings, id bootstrap.Identity, t oob.Module, addresses []string,
+) error {
 	rank := id.Rank
 	id.Rank = -1 - rand.IntN(math.MaxInt32)
 	session := newSession(s, id)
@@ -230,7 +254,7 @@ func (m *Messenger) Attach(ctx context.Context, s framework.Settings, id bootstr
 		return err
 	}
 	l := newLink(rank, conn)
-	session.links[rank], session.wayBack[id.Rank] = l, l
+	session.links[rank], session.toolRoutes[id.Rank] = l, l
 	m.mu.Lock()
 	m.session = session
 	m.mu.Unlock()

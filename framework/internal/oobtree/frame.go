@@ -18,9 +18,9 @@ type kind byte
 
 const (
 	kindData      kind = iota + 1
-	kindPing           // routed like data, and answered with a message of the same tag
-	kindHeartbeat      // to a neighbour
-	kindGoodbye        // to a neighbour: the link is about to close on purpose
+	kindPing           // It is routed like data, and answered with a message of the same tag.
+	kindHeartbeat      // It tells a neighbour that this rank is alive.
+	kindGoodbye        // It tells a neighbour that the link is about to close on purpose.
 )
 
 const (

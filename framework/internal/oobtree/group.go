@@ -41,8 +41,8 @@ func (g *Group) Rank() int { return g.self }
 // Size returns the number of members.
 func (g *Group) Size() int { return g.size }
 
-// Reduce merges the members' values over a tree, and returns the result to all
-// of them. A member sends and receives a bounded number of messages.
+// Reduce merges the members' values and returns the result to all of them.
+// Over the tree, a member sends and receives a bounded number of messages.
 func Reduce[T any](ctx context.Context, g *Group, value T, merge func(a, b T) T) (T, error) {
 	if g.boot != nil {
 		return reduceOverFences(ctx, g, value, merge)

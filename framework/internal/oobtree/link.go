@@ -17,15 +17,14 @@ import (
 
 var timeout = params.Duration(params.Spec{
 	Name: "oob_timeout", Default: "90s", Level: params.Tuner, Uniform: true,
-	Help: "How long a neighbour may miss its heartbeats before it counts as lost. 0 waits for ever, as a debugger needs.",
+	Help: "How long a neighbour may miss its heartbeats before it counts as lost. " +
+		"0 waits for ever, as a debugger needs.",
 })
 
 func init() { framework.Default.Declare(timeout.Spec) }
 
 const (
-	// beats is how many heartbeats fit in oob_timeout. Silence is counted in
-	// our own beats, not on the clock, so a job that is suspended as a whole
-	// does not lose itself.
+	// beats is how many heartbeats are sent within oob_timeout.
 	beats = 10
 	// linger is how long a closing link waits for its peer to hang up too.
 	linger = 2 * time.Second
@@ -33,10 +32,10 @@ const (
 
 // A link is the connection to one neighbour or tool.
 type link struct {
-	peer   int
-	conn   net.Conn
-	out    *queue[[]byte]
-	silent atomic.Int32 // beats since the peer was last heard
+	peer     int
+	conn     net.Conn
+	out      *queue[[]byte]
+	watchdog *stream.Watchdog // Each frame from the peer resets it. It is nil if there is no timeout.
 }
 
 func newLink(peer int, conn net.Conn) *link {
@@ -46,18 +45,24 @@ func newLink(peer int, conn net.Conn) *link {
 // run carries frames until the link ends. It returns nil if the peer said goodbye.
 func (l *link) run(timeout time.Duration, receive func(frame)) error {
 	var wg sync.WaitGroup
+	var silent atomic.Bool
 	over := make(chan struct{})
 	wg.Go(l.write)
 	if timeout > 0 {
-		wg.Go(func() { l.beat(timeout, over) })
+		l.watchdog = stream.NewWatchdog(timeout, func() {
+			silent.Store(true)
+			l.conn.Close()
+		})
+		wg.Go(func() { l.sendHeartbeats(timeout/beats, over) })
 	}
 	err := l.read(receive)
+	l.watchdog.Stop()
 	close(over)
 	l.out.close()
 	l.conn.Close()
 	wg.Wait()
 	switch {
-	case l.silent.Load() > beats:
+	case silent.Load():
 		return fmt.Errorf("it has been silent for oob_timeout=%v", timeout)
 	case errors.Is(err, io.EOF):
 		return errors.New("it closed its control connection")
@@ -76,7 +81,7 @@ func (l *link) read(receive func(frame)) error {
 		if err != nil || f.kind == kindGoodbye {
 			return err
 		}
-		l.silent.Store(0)
+		l.watchdog.Reset()
 		if f.kind != kindHeartbeat {
 			receive(f)
 		}
@@ -86,26 +91,25 @@ func (l *link) read(receive func(frame)) error {
 func (l *link) write() {
 	for body := range l.out.all {
 		if stream.WriteFrame(l.conn, body) != nil {
-			return // the reader finds out why
+			return // The reader finds out why.
 		}
 	}
 }
 
-func (l *link) beat(timeout time.Duration, over <-chan struct{}) {
-	for l.silent.Add(1) <= beats {
+func (l *link) sendHeartbeats(interval time.Duration, over <-chan struct{}) {
+	for {
 		select {
-		case <-time.After(timeout / beats):
+		case <-time.After(interval):
 			l.out.push(frame{kind: kindHeartbeat}.encode())
 		case <-over:
 			return
 		}
 	}
-	l.conn.Close()
 }
 
 // leave sends what is queued, and a goodbye at which the peer hangs up. Closing
 // first could reset the connection and take undelivered frames with it.
 func (l *link) leave() {
 	l.out.push(frame{kind: kindGoodbye}.encode())
-	_ = l.conn.SetDeadline(time.Now().Add(linger)) // fails only if it is closed already
+	_ = l.conn.SetDeadline(time.Now().Add(linger)) // It fails only if the link is closed already.
 }

@@ -8,7 +8,7 @@ import (
 
 // A mailbox matches arriving messages with handlers and receives.
 type mailbox struct {
-	calls *queue[func()] // to handlers, made one at a time
+	calls *queue[func()] // These calls to handlers are made one at a time.
 
 	mu         sync.Mutex
 	handlers   map[string]func(Message)
@@ -17,6 +17,7 @@ type mailbox struct {
 	failure    error
 }
 
+// A receive is a call of Recv that is waiting.
 type receive struct {
 	pattern
 	done    chan struct{}
@@ -66,7 +67,8 @@ func (b *mailbox) dropUnread() {
 func (b *mailbox) fail(err error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.failure = err; err == nil {
+	b.failure = err
+	if err == nil {
 		return
 	}
 	for _, r := range b.posted {

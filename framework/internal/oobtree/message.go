@@ -1,8 +1,11 @@
 package oobtree
 
 import (
+	"errors"
 	"fmt"
 	"math"
+
+	"github.com/mca/mca/framework/internal/fault"
 )
 
 // Wildcards for [Messenger.Recv] and [Messenger.Peek].
@@ -19,11 +22,6 @@ type Message struct {
 	Data   []byte
 }
 
-// An UnreachableError says that a link was never made. The rank at its other end may know why.
-type UnreachableError struct{ error }
-
-func (e UnreachableError) Unwrap() error { return e.error }
-
 // A LostError says that the link to a rank broke or fell silent.
 type LostError struct {
 	Peer int
@@ -32,3 +30,9 @@ type LostError struct {
 
 func (e *LostError) Error() string { return fmt.Sprintf("lost rank %d: %v", e.Peer, e.Err) }
 func (e *LostError) Unwrap() error { return e.Err }
+
+// LostTo returns the error of a rank that cannot go on because another has failed. It keeps only the failure's text,
+// so that the rank which failed is the one to report it.
+func LostTo(failure *fault.Error) *LostError {
+	return &LostError{failure.Rank, errors.New(failure.Message)}
+}

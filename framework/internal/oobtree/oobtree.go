@@ -1,5 +1,8 @@
-// Package oobtree makes a job's control tree of the oob's links, with matching,
-// handlers, routing, heartbeats and word of lost peers.
+// Package oobtree owns the tree of out-of-band (oob) links that carries a job's control messages. It routes and
+// matches those messages, sends heartbeats, and reports lost neighbours.
+//
+// A [Messenger] is one rank's place in the tree. A [Group] of ranks can [Agree] on a value and a failure, over the
+// tree or, while that is down, over the bootstrap's fences.
 package oobtree
 
 import (
@@ -17,7 +20,7 @@ import (
 // ErrClosed is the error of a Messenger that is not connected.
 var ErrClosed = errors.New("the oob is closed")
 
-// maxTools bounds the ways back to tools that a rank remembers.
+// maxTools bounds the routes to tools that a rank remembers.
 const maxTools = 1024
 
 // A Messenger is one rank's, or one tool's, access to the job's control tree.
@@ -31,23 +34,23 @@ type Messenger struct {
 	mailbox
 	lost     func(*LostError)
 	handling sync.WaitGroup
-	serial   atomic.Uint64 // of reply tags
+	serial   atomic.Uint64 // It numbers the reply tags.
 	sent     atomic.Int64
 
 	mu      sync.Mutex
-	session *session // nil while disconnected
+	session *session // It is nil while the Messenger is disconnected.
 	epoch   int      // It is the latest session's.
 }
 
 // A session is the links of one epoch. The Messenger's lock guards its maps.
 type session struct {
-	config    stream.Config
-	endpoints []*stream.Endpoint
-	addresses []Address
-	links     map[int]*link // by peer
-	wayBack   map[int]*link // by tool: the link that its messages came through
-	routing   bool          // the links are being read
-	running   sync.WaitGroup
+	config     stream.Config
+	endpoints  []*stream.Endpoint
+	addresses  []Address
+	links      map[int]*link // The key is the peer.
+	toolRoutes map[int]*link // It has the link through which each tool's messages came.
+	routing    bool          // The links are being read.
+	running    sync.WaitGroup
 }
 
 // New returns a disconnected Messenger. It calls lost, in turn with
@@ -91,6 +94,7 @@ func (m *Messenger) Stats() (links, frames int) {
 	return links, int(m.sent.Load())
 }
 
+// originate sends a frame that starts at this member.
 func (m *Messenger) originate(f frame) error {
 	if f.Tag == AnyTag || len(f.Tag) > maxTag || fixedSize+len(f.Tag)+len(f.Data) > stream.MaxFrame {
 		return fmt.Errorf("oob: a tag has 1 to %d bytes and a message at most %d", maxTag, stream.MaxFrame)
@@ -117,9 +121,9 @@ func (m *Messenger) route(s *session, f frame) error {
 		return nil
 	case f.dest >= s.config.Size:
 	case self < 0:
-		l = s.wayBack[self] // a tool has just the one link
+		l = s.toolRoutes[self] // A tool has only one link.
 	case f.dest < 0:
-		l = s.wayBack[f.dest]
+		l = s.toolRoutes[f.dest]
 	default:
 		l = s.links[nextHop(self, f.dest)]
 	}
@@ -133,16 +137,16 @@ func (m *Messenger) route(s *session, f frame) error {
 
 // serve starts reading a link. The caller holds the lock.
 func (m *Messenger) serve(s *session, l *link) {
-	patience := timeout.Get(s.config.Params)
+	limit := timeout.Get(s.config.Params)
 	if l.peer < 0 || s.config.Rank < 0 {
-		patience = 0 // a tool does not know the job's parameters
+		limit = 0 // A tool does not know the job's parameters, so its link has no heartbeats.
 	}
 	s.running.Go(func() {
-		err := l.run(patience, func(f frame) { m.receive(s, l, f) })
+		err := l.run(limit, func(f frame) { m.receive(s, l, f) })
 		m.mu.Lock()
 		defer m.mu.Unlock()
 		delete(s.links, l.peer)
-		maps.DeleteFunc(s.wayBack, func(_ int, way *link) bool { return way == l })
+		maps.DeleteFunc(s.toolRoutes, func(_ int, route *link) bool { return route == l })
 		switch {
 		case m.session != s || l.peer < 0:
 		case err != nil:
@@ -153,26 +157,28 @@ func (m *Messenger) serve(s *session, l *link) {
 					m.lost(lost)
 				}
 			})
-		default: // no alarm, but nothing more will come that way
+		default: // The peer said goodbye. It has not failed, but a receive could now wait for ever.
 			m.fail(&LostError{l.peer, ErrClosed})
 		}
 	})
 }
 
+// current reports whether s is still the session in use.
 func (m *Messenger) current(s *session) bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	return m.session == s
 }
 
+// receive takes a frame that has arrived on a link.
 func (m *Messenger) receive(s *session, from *link, f frame) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if f.Origin < 0 && s.wayBack[f.Origin] != from {
-		if len(s.wayBack) >= maxTools {
-			clear(s.wayBack) // a tool that is still there is learnt again from its next message
+	if f.Origin < 0 && s.toolRoutes[f.Origin] != from {
+		if len(s.toolRoutes) >= maxTools {
+			clear(s.toolRoutes) // The route to a live tool is learnt again from its next message.
 		}
-		s.wayBack[f.Origin] = from
+		s.toolRoutes[f.Origin] = from
 	}
 	if err := m.route(s, f); err != nil {
 		s.config.Log.Debug("dropped a message", "tag", f.Tag, "error", err)

@@ -4,6 +4,7 @@ package oobtree
 // links however large the job is.
 const radix = 8
 
+// parent returns the rank above this one. Rank 0 is the root, and the ranks fill the tree level by level.
 func parent(rank int) int { return (rank - 1) / radix }
 
 func children(rank, size int) []int {

@@ -1,35 +1,60 @@
 package rte
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/mca/mca/checkpoint"
 	"github.com/mca/mca/framework"
+	"github.com/mca/mca/framework/bootstrap"
+	"github.com/mca/mca/framework/btl"
 	"github.com/mca/mca/framework/coll"
+	"github.com/mca/mca/framework/internal/fault"
+	"github.com/mca/mca/framework/internal/oobtree"
 	"github.com/mca/mca/framework/memory"
 	"github.com/mca/mca/framework/oob"
 	"github.com/mca/mca/framework/store"
 )
 
-// layers returns the rank's stack, bottom first.
+// modules is what each framework has selected for the rank. A field is nil while its layer is closed.
+type modules struct {
+	boots       *framework.Selection[bootstrap.Module]
+	stores      *framework.Selection[store.Module]
+	oobs        *framework.Selection[oob.Module]
+	memories    *framework.Selection[memory.Module]
+	subscribers *framework.Selection[memory.SubscriberModule]
+	btls        *framework.Selection[btl.Module]
+	colls       *framework.Selection[coll.Module]
+}
+
+// layers returns the rank's stack, bottom first. A layer may use those below it, so checkpoint.Stack opens them in
+// this order (the state Restart, which is also the first start) and closes them in reverse (RestartPre or Terminate).
+//
+// That is why the btl is closed before the oob restarts: a btl looks up its peers' addresses over the oob.
+// A restart closes coll, matching, btl and oob, and then opens oob, btl, matching and coll.
+//
+// A new framework that ranks use gets a row here, and a field in modules.
 func (r *Rank) layers() []checkpoint.Layer {
 	return []checkpoint.Layer{
 		// A launcher's descriptor cannot be opened twice, so the bootstrap only hears the states.
 		{Name: "bootstrap", Enter: r.boots.Enter},
 		{Name: "store", Enter: r.enterStore},
-		reopening("oob", &r.oobs, r.openOOB, r.Messenger.Disconnect),
+		reopenedLayer("oob", &r.oobs, r.openOOB, r.Messenger.Disconnect),
 		{Name: "memory", Enter: r.enterMemory},
-		reopening("btl", &r.btls, r.openBTL, func() {}),
+		reopenedLayer("btl", &r.btls, r.openBTL, func() {}),
 		{Name: "matching", Enter: r.enterMatching},
-		reopening("coll", &r.colls, r.openColl, r.releaseColl),
+		reopenedLayer("coll", &r.colls, r.openColl, r.releaseColl),
 	}
 }
 
-// reopening returns a layer whose modules are closed and selected anew. open
-// sets *modules, and release ends whatever uses them.
-func reopening[T framework.Module](name string, modules **framework.Selection[T], open func(context.Context) error, release func()) checkpoint.Layer {
-	shut := func() error {
+// reopenedLayer returns a layer whose modules are closed and selected anew in each restart.
+// The function open sets *modules, and release ends whatever uses them before they are closed.
+func reopenedLayer[T framework.Module](
+	name string, modules **framework.Selection[T], open func(context.Context) error, release func(),
+) checkpoint.Layer {
+	closeModules := func() error {
 		release()
 		closing := *modules
 		*modules = nil
@@ -46,13 +71,15 @@ func reopening[T framework.Module](name string, modules **framework.Selection[T]
 		if err == nil {
 			err = (*modules).Enter(ctx, state)
 		}
-		if state == checkpoint.RestartPre || state == checkpoint.Terminate || state == checkpoint.Restart && err != nil {
-			return errors.Join(err, shut())
+		failedToOpen := state == checkpoint.Restart && err != nil
+		if state == checkpoint.RestartPre || state == checkpoint.Terminate || failedToOpen {
+			return errors.Join(err, closeModules())
 		}
 		return err
 	}}
 }
 
+// openOOB connects the oob tree, and compares the ranks' parameters before a higher layer relies on them.
 func (r *Rank) openOOB(ctx context.Context) (err error) {
 	if r.oobs, err = oob.Framework.Select(ctx, r.registry(), r.Settings()); err != nil {
 		return err
@@ -63,6 +90,7 @@ func (r *Rank) openOOB(ctx context.Context) (err error) {
 	return r.checkParams(ctx)
 }
 
+// enterStore opens the store only once, and only if the job has a checkpoint directory.
 func (r *Rank) enterStore(ctx context.Context, state checkpoint.State) (err error) {
 	if r.stores == nil && state == checkpoint.Restart && store.Dir.Get(r.Settings().Params) != "" {
 		r.Store, r.stores, err = store.Open(ctx, r.registry(), r.Settings())
@@ -70,7 +98,8 @@ func (r *Rank) enterStore(ctx context.Context, state checkpoint.State) (err erro
 	if r.stores == nil {
 		return err
 	}
-	if err = r.stores.Enter(ctx, state); state == checkpoint.Terminate {
+	err = r.stores.Enter(ctx, state)
+	if state == checkpoint.Terminate {
 		err = errors.Join(err, r.stores.Close())
 	}
 	return err
@@ -87,25 +116,28 @@ func (r *Rank) enterMemory(ctx context.Context, state checkpoint.State) (err err
 			return err
 		}
 		for _, s := range r.subscribers.Modules {
-			r.Memory.Subscribe(s.Module) // until the Space closes
+			r.Memory.Subscribe(s.Module) // It stays subscribed until the Space closes.
 		}
 	}
 	if r.memories == nil {
 		return nil
 	}
-	if err = r.memories.Enter(ctx, state); state == checkpoint.Terminate {
+	err = r.memories.Enter(ctx, state)
+	if state == checkpoint.Terminate {
 		err = errors.Join(err, r.memories.Close())
 		r.Memory.Close()
 	}
 	if r.subscribers == nil {
 		return err
 	}
-	if err = errors.Join(err, r.subscribers.Enter(ctx, state)); state == checkpoint.Terminate {
+	err = errors.Join(err, r.subscribers.Enter(ctx, state))
+	if state == checkpoint.Terminate {
 		err = errors.Join(err, r.subscribers.Close())
 	}
 	return err
 }
 
+// enterMatching gives the btl modules to the p2p engine, and takes them away before they are closed.
 func (r *Rank) enterMatching(_ context.Context, state checkpoint.State) error {
 	switch state {
 	case checkpoint.Restart:
@@ -117,8 +149,36 @@ func (r *Rank) enterMatching(_ context.Context, state checkpoint.State) error {
 	return nil
 }
 
-func (r *Rank) openColl(ctx context.Context) error {
-	colls, err := coll.Framework.Select(ctx, r.registry(), r.Settings())
-	r.colls = colls
-	return agreeOnModules(ctx, r, colls, err)
+func (r *Rank) openColl(ctx context.Context) (err error) {
+	r.colls, err = coll.Framework.Select(ctx, r.registry(), r.Settings())
+	return agreeOnModules(ctx, r, r.colls, err)
+}
+
+// agreeOnModules leaves each rank with the modules that all ranks have, so that both ends of a channel choose alike.
+// If Select failed on one rank, it fails on all.
+func agreeOnModules[T framework.Module](
+	ctx context.Context, r *Rank, modules *framework.Selection[T], selectErr error,
+) error {
+	var mine []string
+	if selectErr == nil {
+		for _, m := range modules.Modules {
+			mine = append(mine, m.Name)
+		}
+	}
+	common, err := oobtree.Agree(ctx, r.World("modules"), slices.Clone(mine), selectErr, func(a, b []string) []string {
+		return slices.DeleteFunc(a, func(name string) bool { return !slices.Contains(b, name) })
+	})
+	if failure, ok := errors.AsType[*fault.Error](err); ok {
+		err = oobtree.LostTo(failure)
+	}
+	if err != nil {
+		return cmp.Or(selectErr, err)
+	}
+	for _, name := range mine {
+		if !slices.Contains(common, name) {
+			reason := framework.Decline("some other rank cannot use it (see mca info there)")
+			err = errors.Join(err, modules.Drop(name, reason))
+		}
+	}
+	return err
 }

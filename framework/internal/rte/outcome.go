@@ -1,14 +1,10 @@
 package rte
 
 import (
-	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"runtime/debug"
-	"strings"
 	"syscall"
-	"time"
 
 	"github.com/mca/mca/framework/bootstrap"
 	"github.com/mca/mca/framework/internal/fault"
@@ -19,18 +15,26 @@ import (
 
 // An Outcome is how a rank ended.
 type Outcome struct {
-	Err     error // nil if it succeeded
+	Err     error // It is nil if the rank succeeded.
 	Failure bootstrap.Failure
-	// Text is what the user has yet to be told. It is empty if the launcher tells them.
-	Text string
+	Text    string // The user has yet to be told this. It is empty if the launcher tells them.
+}
+
+// ErrGoexit is the failure of a rank whose goroutine neither returned nor panicked.
+var ErrGoexit = errors.New("its goroutine exited without returning")
+
+// PanicError turns the result of recover into a rank's failure, which has the stack. It returns nil for nil.
+func PanicError(recovered any) error {
+	if recovered == nil {
+		return nil
+	}
+	return &panicError{fmt.Sprint(recovered), debug.Stack()}
 }
 
 type panicError struct {
 	value string
 	stack []byte
 }
-
-func newPanic(value any) error { return &panicError{fmt.Sprint(value), debug.Stack()} }
 
 func (p *panicError) Error() string { return "panic: " + p.value }
 
@@ -43,12 +47,12 @@ func (a *abortError) Error() string {
 	return fmt.Sprintf("aborted with status %d: %s", a.status, a.reason)
 }
 
-// A breakdown is a module's failure in the background, such as the death of a plugin.
-type breakdown struct{ error }
+// A moduleError is a module's failure in the background, such as the death of a plugin.
+type moduleError struct{ error }
 
-func (b breakdown) Unwrap() error { return b.error }
+func (e moduleError) Unwrap() error { return e.error }
 
-// A JobError is a failure that is no one rank's.
+// A JobError is a failure of the job as a whole, for which no rank is to blame.
 type JobError struct {
 	Status  int
 	Message string
@@ -58,12 +62,13 @@ type JobError struct {
 func (e *JobError) Error() string { return e.Message }
 func (e *JobError) Unwrap() error { return e.Err }
 
+// classify describes a failure for the launcher, which chooses the rank to blame and the exit status.
 func classify(err error) bootstrap.Failure {
-	f := bootstrap.Failure{Status: 1, Message: err.Error()}
+	f := bootstrap.Failure{Status: 1, Message: fault.Message(err)}
 	if p, ok := errors.AsType[*panicError](err); ok {
-		f.Status, f.Detail, f.Crash = 2, string(p.stack), true // as Go itself exits
+		f.Status, f.Detail, f.Crash = 2, string(p.stack), true // Go itself exits with 2 after a panic.
 	}
-	if _, ok := errors.AsType[breakdown](err); ok {
+	if _, ok := errors.AsType[moduleError](err); ok {
 		f.Crash = true
 	}
 	if a, ok := errors.AsType[*abortError](err); ok {
@@ -76,16 +81,20 @@ func classify(err error) bootstrap.Failure {
 	if e, ok := errors.AsType[*JobError](err); ok {
 		f.Status, f.JobWide = e.Status, true
 	}
-	_, peer := errors.AsType[*p2p.PeerError](err)
-	_, lost := errors.AsType[*oobtree.LostError](err)
-	f.Consequence = (peer || lost) && !errors.Is(err, syscall.EMFILE)                                  // which is this rank's own trouble
-	if strings.Contains(f.Message, syscall.EMFILE.Error()) && !strings.Contains(f.Message, "ulimit") { // perhaps in another rank's words
-		f.Message += "; raise the limit with ulimit -n"
-	}
+	// A rank that has run out of descriptors loses its peers by its own fault.
+	f.Consequence = lostPeer(err) && !errors.Is(err, syscall.EMFILE)
 	return f
 }
 
-func (r *Rank) report(err error) Outcome {
+// lostPeer reports whether err comes of losing another rank, on a btl or on the oob.
+func lostPeer(err error) bool {
+	_, onBTL := errors.AsType[*p2p.PeerError](err)
+	_, onOOB := errors.AsType[*oobtree.LostError](err)
+	return onBTL || onOOB
+}
+
+// reportFailure tells the launcher of the rank's failure, and works out what the user has yet to be told.
+func (r *Rank) reportFailure(err error) Outcome {
 	if err == nil {
 		return Outcome{}
 	}
@@ -94,7 +103,7 @@ func (r *Rank) report(err error) Outcome {
 	lifeline, watched := r.boot.(bootstrap.Lifeline)
 	if watched {
 		select {
-		case <-lifeline.Ended(): // the launcher has told the user why
+		case <-lifeline.Ended(): // The launcher has told the user why.
 			o.Text = ""
 			return o
 		default:
@@ -108,7 +117,7 @@ func (r *Rank) report(err error) Outcome {
 	}
 	if watched {
 		o.Text = ""
-	} else if r.Config.Bootstrap == nil && r.ID.Size > 1 {
+	} else if r.OwnProcess() && r.ID.Size > 1 {
 		// Another launcher may kill this rank as soon as anybody can tell that it has failed.
 		fmt.Fprint(r.Config.Stderr, o.Text)
 		o.Text = ""
@@ -126,51 +135,7 @@ func (r *Rank) Abort(status int, reason string) { r.exit(&abortError{status, rea
 func (r *Rank) Halt(cause *JobError) { r.exit(cause) }
 
 func (r *Rank) exit(cause error) {
-	outcome := r.report(cause)
+	outcome := r.reportFailure(cause)
 	fmt.Fprint(r.Config.Stderr, outcome.Text)
 	r.Config.Exit(outcome.Failure.Status)
-}
-
-// lastWords is how long a program has to return once its rank has been ended.
-const lastWords = 500 * time.Millisecond
-
-// watch ends the rank when the launcher ends the job, or a module breaks.
-func (r *Rank) watch() {
-	var ended <-chan struct{}
-	if lifeline, ok := r.boot.(bootstrap.Lifeline); ok {
-		ended = lifeline.Ended()
-	}
-	cause := errors.New("the launcher ended the job")
-	select {
-	case <-ended:
-	case <-r.broken.Done():
-		cause = context.Cause(r.broken)
-	case <-r.watching:
-		return
-	}
-	r.end(cause)
-	r.lose(cause)
-	r.Engine.Fail(cause)
-	select {
-	case <-time.After(lastWords):
-		if r.OwnProcess() {
-			r.exit(cause)
-		}
-	case <-r.watching:
-	}
-}
-
-// rootCause returns the module's breakdown behind a failure, if there is one.
-// A connection that a plugin relayed closes a moment before its end is known.
-func (r *Rank) rootCause(failure error) error {
-	if failure == nil {
-		return nil
-	}
-	if classify(failure).Consequence {
-		select {
-		case <-r.broken.Done():
-		case <-time.After(100 * time.Millisecond):
-		}
-	}
-	return cmp.Or(context.Cause(r.broken), failure)
 }

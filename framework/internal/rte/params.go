@@ -10,7 +10,6 @@ import (
 	"github.com/mca/mca/framework"
 	"github.com/mca/mca/framework/internal/config"
 	"github.com/mca/mca/framework/internal/oobtree"
-	"github.com/mca/mca/framework/launch"
 	"github.com/mca/mca/params"
 )
 
@@ -28,61 +27,63 @@ func (r *Rank) registry() *framework.Registry { return r.params.Load().Registry 
 // Given returns the settings from which the parameters in force were resolved.
 func (r *Rank) Given() []params.Setting { return slices.Clone(r.params.Load().Given) }
 
-// Handoff returns what the launcher handed down.
-func (r *Rank) Handoff() *launch.Handoff { return &r.handoff }
-
 // CheckChanges says why Reopen would refuse the changes, as far as can be told without trying.
 func (r *Rank) CheckChanges(ctx context.Context, changes []params.Setting) error {
 	return r.Config.CheckChanges(ctx, r.Given(), changes)
 }
 
-// use puts parameters in force. The zero Resolved stands for the defaults.
-func (r *Rank) use(resolved config.Resolved) {
+// useParams puts parameters in force. The zero Resolved stands for the defaults.
+func (r *Rank) useParams(resolved config.Resolved) {
 	resolved.Registry = cmp.Or(resolved.Registry, r.Config.Registry)
 	s := framework.NewSettings(resolved.Params, r.Config.Stderr)
 	s.Log, s.Muted = s.Log.With("rank", r.ID.Rank), r.ID.Rank > 0
-	s.Fail = func(err error) { r.breakDown(breakdown{err}) }
+	s.Fail = func(err error) { r.markBroken(moduleError{err}) }
 	r.params.Store(&resolvedParams{resolved, s})
 }
 
-// A survey is what some ranks know of the parameters.
-type survey struct {
-	Unknown  map[string]params.Setting // to the rank that was given it
-	Uniform  map[string]held
-	Conflict []held // two ranks' values of one uniform parameter
+// A paramSummary is what some ranks know of the parameters.
+type paramSummary struct {
+	Unknown  map[string]params.Setting // Some rank was given these, and does not know them.
+	Uniform  map[string]rankValue      // These must be equal on all ranks.
+	Conflict []rankValue               // It is nil, or two unequal values of one uniform parameter.
 	Warnings map[string]bool
 }
 
-type held struct {
+// A rankValue is one rank's value of a parameter, and the setting that gave it.
+type rankValue struct {
 	Rank    int
 	Value   string
 	Setting params.Setting
 }
 
-func (r *Rank) survey() survey {
-	s := survey{Unknown: map[string]params.Setting{}, Uniform: map[string]held{}, Warnings: map[string]bool{}}
+func (r *Rank) summarizeParams() paramSummary {
+	s := paramSummary{
+		Unknown: map[string]params.Setting{}, Uniform: map[string]rankValue{}, Warnings: map[string]bool{},
+	}
 	for _, setting := range r.Settings().Params.Unknown() {
 		s.addUnknown(setting)
 	}
 	for _, e := range r.Settings().Params.Entries() {
 		if e.Uniform {
-			s.Uniform[e.Name] = held{r.ID.Rank, e.Value, e.Setting}
+			s.Uniform[e.Name] = rankValue{r.ID.Rank, e.Value, e.Setting}
 		}
 	}
-	s.Uniform["the cut"] = held{r.ID.Rank, fmt.Sprint(r.Config.FreeCut), params.Setting{Name: "mpi.FreeCut", Value: fmt.Sprint(r.Config.FreeCut)}}
+	freeCut := fmt.Sprint(r.Config.FreeCut) // It is no parameter, but it too must be equal on all ranks.
+	s.Uniform["the cut"] = rankValue{r.ID.Rank, freeCut, params.Setting{Name: "mpi.FreeCut", Value: freeCut}}
 	for _, warning := range r.Settings().Params.Warnings() {
 		s.Warnings[warning] = true
 	}
 	return s
 }
 
-func (s survey) addUnknown(setting params.Setting) {
+// addUnknown keeps one setting of each name. It prefers one whose source makes an unknown name an error.
+func (s paramSummary) addUnknown(setting params.Setting) {
 	if earlier, ok := s.Unknown[setting.Key()]; !ok || !earlier.Source.Strict() {
 		s.Unknown[setting.Key()] = setting
 	}
 }
 
-func mergeSurveys(a, b survey) survey {
+func mergeSummaries(a, b paramSummary) paramSummary {
 	maps.Copy(a.Warnings, b.Warnings)
 	for _, setting := range b.Unknown {
 		a.addUnknown(setting)
@@ -94,7 +95,7 @@ func mergeSurveys(a, b survey) survey {
 		if mine, ok := a.Uniform[name]; !ok {
 			a.Uniform[name] = b.Uniform[name]
 		} else if mine.Value != b.Uniform[name].Value && a.Conflict == nil {
-			a.Conflict = []held{mine, b.Uniform[name]}
+			a.Conflict = []rankValue{mine, b.Uniform[name]}
 		}
 	}
 	return a
@@ -111,7 +112,7 @@ func (r *Rank) knownNames(ctx context.Context) (map[string]bool, error) {
 			known[setting.Key()] = true
 		}
 	}
-	return oobtree.Reduce(ctx, r.World("params.known"), known, func(a, b map[string]bool) map[string]bool {
+	return oobtree.Agree(ctx, r.World("params.known"), known, nil, func(a, b map[string]bool) map[string]bool {
 		maps.Copy(a, b)
 		return a
 	})
@@ -120,7 +121,7 @@ func (r *Rank) knownNames(ctx context.Context) (map[string]bool, error) {
 // checkParams does the checks that take the whole job. Programs link different
 // components, so a name is unknown only if neither the launcher nor any rank knows it.
 func (r *Rank) checkParams(ctx context.Context) error {
-	s, err := oobtree.Reduce(ctx, r.World("params"), r.survey(), mergeSurveys)
+	s, err := oobtree.Agree(ctx, r.World("params"), r.summarizeParams(), nil, mergeSummaries)
 	if err != nil {
 		return err
 	}
@@ -129,7 +130,7 @@ func (r *Rank) checkParams(ctx context.Context) error {
 			c[0].Setting.Key(), c[0].Rank, c[0].Setting, c[1].Rank, c[1].Setting)
 	}
 	var known map[string]bool
-	if len(s.Unknown) > 0 { // which is rare, and the names are many
+	if len(s.Unknown) > 0 { // The names are many, so they are sent only in this rare case.
 		if known, err = r.knownNames(ctx); err != nil {
 			return err
 		}

@@ -9,6 +9,8 @@ import (
 
 	"github.com/mca/mca/checkpoint"
 	"github.com/mca/mca/framework/internal/config"
+	"github.com/mca/mca/framework/internal/fault"
+	"github.com/mca/mca/framework/internal/oobtree"
 	"github.com/mca/mca/framework/stream"
 	"github.com/mca/mca/params"
 )
@@ -21,65 +23,90 @@ var errReopenTime = fmt.Errorf("the other ranks did not reopen within %v", reope
 // Enter moves the rank's layers to Checkpoint or Continue.
 func (r *Rank) Enter(ctx context.Context, state checkpoint.State) error {
 	if state == checkpoint.Continue && r.stack.State() != checkpoint.Checkpoint {
-		return nil // they never got there
+		return nil // The layers never stopped for the checkpoint.
 	}
 	return r.stack.Enter(ctx, state)
 }
 
-// Reopen takes the layers from Checkpoint through RestartPre and Restart, with
-// changed parameters. All ranks call it. If that fails on any, all go back to
-// the old parameters, and refused says why. After err the rank cannot go on.
+// Reopen closes the layers, which are in the state Checkpoint, and opens them with changed parameters. All ranks
+// call it. If that fails on any rank, all go back to the old parameters, and refused says why. After err the rank
+// cannot go on.
 func (r *Rank) Reopen(ctx context.Context, changes []params.Setting) (refused, err error) {
 	r.reopening.Store(true)
 	defer r.reopening.Store(false)
-	// Once all have passed this "drained" fence, nobody minds a connection closing.
+	// Once all ranks have passed this fence, none takes a connection that closes for a failure.
 	r.Engine.Detach()
 	if err := r.boot.Fence(ctx); err != nil {
 		return nil, err
 	}
 	before := r.Given()
-	if refused, err = r.cycle(ctx, config.Amend(before, changes)); refused == nil || err != nil {
+	if refused, err = r.restartLayers(ctx, config.Amend(before, changes)); refused == nil || err != nil {
 		return nil, err
 	}
-	again, err := r.cycle(ctx, before)
+	again, err := r.restartLayers(ctx, before)
 	if err == nil && again != nil {
 		err = fmt.Errorf("cannot reopen the transports (%w), nor go back to the old ones: %w", refused, again)
 	}
 	return refused, err
 }
 
-// cycle closes and opens the layers once, and returns the job's verdict on that.
-func (r *Rank) cycle(ctx context.Context, given []params.Setting) (verdict, err error) {
-	if r.stack.State() == checkpoint.Restart {
-		verdict = r.stack.Enter(ctx, checkpoint.Checkpoint)
-	}
-	if r.stack.State() == checkpoint.Checkpoint {
-		verdict = errors.Join(verdict, r.stack.Enter(ctx, checkpoint.RestartPre))
-	}
+// restartLayers closes the layers, and opens them in a new epoch. Whatever fails, all ranks agree on whether their
+// oobs are listening, and if they are, on whether the rest has opened. Its results are those of agreeOverFences.
+func (r *Rank) restartLayers(ctx context.Context, given []params.Setting) (refused, err error) {
+	failure := r.closeLayers(ctx)
 	r.epoch.Add(1)
-	var refusedEarly error
-	// No rank dials until all are known to listen, so none waits for one that has failed.
+	// The oob calls this before it dials, so that no rank waits for one that has failed.
 	fenced := false
-	r.oobFence = func(failure error) error {
-		var all error
-		all, err = agree(ctx, r.boot, r.Identity(), "listening", failure)
-		fenced, refusedEarly = true, all
-		return cmp.Or(err, all)
+	r.oobFence = func(listenErr error) error {
+		fenced = true
+		refused, err = r.agreeOverFences(ctx, "listening", listenErr)
+		return cmp.Or(err, refused)
 	}
-	t, mistake := r.Config.Resolve(ctx, given)
-	if verdict = errors.Join(verdict, mistake); verdict == nil {
-		r.use(t)
+	resolved, paramsErr := r.Config.Resolve(ctx, given)
+	failure = errors.Join(failure, paramsErr)
+	if failure == nil {
+		r.useParams(resolved)
 		limited, cancel := stream.WithWatchdog(ctx, reopenTime, errReopenTime)
 		defer cancel()
-		if verdict = r.stack.Enter(limited, checkpoint.Restart); verdict == nil {
-			verdict = r.Engine.CheckRoutes()
-		}
+		failure = r.openLayers(limited)
 	}
-	if !fenced { // The other ranks are waiting there.
-		return agree(ctx, r.boot, r.Identity(), "listening", verdict)
+	switch {
+	case !fenced: // This rank failed before its oob listened, and the others are waiting in the oob's fence.
+		return r.agreeOverFences(ctx, "listening", failure)
+	case refused != nil || err != nil:
+		return refused, err
 	}
-	if refusedEarly != nil || err != nil {
-		return refusedEarly, err
+	return r.agreeOverFences(ctx, "reopened", failure)
+}
+
+// closeLayers closes the layers from the top down, so the btl is closed before the oob. See [Rank.layers].
+func (r *Rank) closeLayers(ctx context.Context) (err error) {
+	if r.stack.State() == checkpoint.Restart { // This rank opened in a restart that another rank failed.
+		err = r.stack.Enter(ctx, checkpoint.Checkpoint)
 	}
-	return agree(ctx, r.boot, r.Identity(), "reopened", verdict)
+	if r.stack.State() == checkpoint.Checkpoint {
+		err = errors.Join(err, r.stack.Enter(ctx, checkpoint.RestartPre))
+	}
+	return err
+}
+
+// openLayers opens the layers from the bottom up, so the oob is open before the btl.
+func (r *Rank) openLayers(ctx context.Context) error {
+	if err := r.stack.Enter(ctx, checkpoint.Restart); err != nil {
+		return err
+	}
+	return r.Engine.CheckRoutes()
+}
+
+// agreeOverFences ends a step of a restart, during which the oob may be down. If any rank failed at the step,
+// refused is the same on all. An err means that the ranks could not agree.
+func (r *Rank) agreeOverFences(ctx context.Context, step string, failure error) (refused, err error) {
+	if lostPeer(failure) || errors.Is(failure, errReopenTime) {
+		failure = &fault.Error{Kind: fault.Consequence, Message: failure.Error()}
+	}
+	err = oobtree.FenceGroup(r.boot, r.Identity(), step).Agree(ctx, failure)
+	if agreed, ok := errors.AsType[*fault.Error](err); ok {
+		return fmt.Errorf("%s (on rank %d)", agreed.Message, agreed.Rank), nil
+	}
+	return nil, err
 }

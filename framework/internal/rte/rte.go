@@ -1,30 +1,26 @@
-// Package rte owns the life of one rank: reading its parameters, bringing its
-// layers up and down, and reporting how it ended.
+// Package rte is the run-time environment of one rank. It owns the rank's life: joining the job, opening and
+// closing its layers, and reporting how it ended.
+//
+// [Open] and [Rank.Close] begin and end that life. The file layers.go lists the layers and gives the order in which
+// they open and close, and reopen.go restarts them while the program runs.
 package rte
 
 import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"os"
-	"slices"
 	"sync/atomic"
-	"syscall"
 
 	"github.com/mca/mca/checkpoint"
 	"github.com/mca/mca/checkpoint/snapshot"
 	"github.com/mca/mca/framework"
 	"github.com/mca/mca/framework/bootstrap"
-	"github.com/mca/mca/framework/btl"
-	"github.com/mca/mca/framework/coll"
 	"github.com/mca/mca/framework/internal/config"
 	"github.com/mca/mca/framework/internal/oobtree"
 	"github.com/mca/mca/framework/internal/p2p"
 	"github.com/mca/mca/framework/launch"
 	"github.com/mca/mca/framework/memory"
-	"github.com/mca/mca/framework/oob"
-	"github.com/mca/mca/framework/store"
 )
 
 // A Rank is the state of one member of a job. Nothing is global, so a process can hold many.
@@ -34,39 +30,36 @@ type Rank struct {
 	Engine    *p2p.Engine
 	Memory    *memory.Space
 	Messenger *oobtree.Messenger
-	Store     snapshot.Store // nil without checkpoint_dir
-	// Lifetime ends when the job does, or this rank has lost a neighbour. It outlasts the
-	// context given to Run, which a signal that asks for a snapshot may end.
-	Lifetime context.Context
-	lose     context.CancelCauseFunc
+	Store     snapshot.Store // It is nil without checkpoint_dir.
 
-	params    atomic.Pointer[resolvedParams]
-	epoch     atomic.Int64 // restarts in this process
+	// Lifetime ends when the job does, or when this rank has lost a neighbour. It outlasts Context, which
+	// a signal that asks for a snapshot may end.
+	Lifetime    context.Context
+	endLifetime context.CancelCauseFunc
+	program     context.Context
+	endProgram  context.CancelCauseFunc
+	broken      context.Context // It ends when a module fails in the background.
+	markBroken  context.CancelCauseFunc
+	closing     chan struct{} // Close closes it.
+
+	params  atomic.Pointer[resolvedParams]
+	handoff launch.Handoff
+	boot    bootstrap.Module
+	joined  bool
+
+	stack *checkpoint.Stack
+	modules
+	modex      modex
+	unbindColl func() // OnCollClose sets it.
+
+	epoch     atomic.Int64 // It counts the restarts of the layers in this process.
 	reopening atomic.Bool
-	oobFence  oobtree.Fence // It is set by each reopening.
-	handoff   launch.Handoff
-	stack     *checkpoint.Stack
-	end       context.CancelCauseFunc // of the program's context
-	broken    context.Context         // ends when a module breaks in the background
-	breakDown context.CancelCauseFunc
-	watching  chan struct{} // closed to stop watching the lifeline
-
-	joined      bool
-	boot        bootstrap.Module
-	boots       *framework.Selection[bootstrap.Module]
-	subscribers *framework.Selection[memory.SubscriberModule]
-	stores      *framework.Selection[store.Module]
-	oobs        *framework.Selection[oob.Module]
-	memories    *framework.Selection[memory.Module]
-	btls        *framework.Selection[btl.Module]
-	directory   directory
-	colls       *framework.Selection[coll.Module]
-	unbindColl  func()
+	oobFence  oobtree.Fence // It is nil at the first start, and each restart sets it.
 }
 
-// Run brings up a rank, runs the program on it, and takes it down. A program
-// that succeeds must return only once no other rank needs this one.
-func Run(ctx context.Context, c config.Config, program func(context.Context, *Rank) error) (outcome Outcome) {
+// Open joins the job and opens the rank's layers. The caller must Close the rank.
+// If Open fails, it closes what it had opened, and returns a nil Rank and the outcome.
+func Open(ctx context.Context, c config.Config) (opened *Rank, outcome Outcome) {
 	c.Registry = cmp.Or(c.Registry, framework.Default)
 	if c.Stderr == nil {
 		c.Stderr = os.Stderr
@@ -74,132 +67,57 @@ func Run(ctx context.Context, c config.Config, program func(context.Context, *Ra
 	if c.Exit == nil {
 		c.Exit = os.Exit
 	}
-	r := &Rank{Config: c, watching: make(chan struct{})}
-	ctx, r.end = context.WithCancelCause(ctx)
-	defer r.end(nil)
-	r.broken, r.breakDown = context.WithCancelCause(context.Background())
-	r.Lifetime, r.lose = context.WithCancelCause(context.WithoutCancel(ctx))
-	defer r.lose(nil)
+	r := &Rank{Config: c, closing: make(chan struct{})}
+	r.program, r.endProgram = context.WithCancelCause(ctx)
+	r.Lifetime, r.endLifetime = context.WithCancelCause(context.WithoutCancel(ctx))
+	r.broken, r.markBroken = context.WithCancelCause(context.Background())
 
-	err := errors.New("its goroutine exited without returning")
+	err := ErrGoexit
 	defer func() {
-		if value := recover(); value != nil {
-			err = newPanic(value)
+		if err = cmp.Or(PanicError(recover()), err); err != nil {
+			opened, outcome = nil, r.Close(err)
 		}
-		outcome = r.stop(ctx, err)
 	}()
-	err = r.live(ctx, program)
-	return outcome
+	err = r.start(r.program)
+	return r, outcome
 }
 
-func (r *Rank) live(ctx context.Context, program func(context.Context, *Rank) error) error {
-	if err := r.start(ctx); err != nil {
-		return err
-	}
-	return program(ctx, r)
-}
-
-func (r *Rank) start(ctx context.Context) error {
-	// A rank with bad parameters still joins, with the default ones, so that
-	// the launcher can report the mistake once for the whole job.
-	t, handoff, mistake := r.Config.Read(ctx)
+func (r *Rank) start(ctx context.Context) (err error) {
+	resolved, handoff, paramsErr := r.Config.Read(ctx)
 	r.handoff = handoff
-	r.use(t)
-	if err := cmp.Or(mistake, r.join(ctx)); err != nil {
+	r.useParams(resolved)
+	// A rank with bad parameters still joins, with the default ones, so that the launcher can report the mistake
+	// once for the whole job.
+	joinErr := r.join(ctx)
+	if err := cmp.Or(paramsErr, joinErr); err != nil {
 		return err
 	}
-	r.use(t) // now that the rank has a number
-	var err error
+	r.useParams(resolved) // The logger can now name the rank.
 	if r.Engine, err = p2p.New(r.ID, r.Settings().Log); err != nil {
 		return err
 	}
-	r.Messenger = oobtree.New(func(lost *oobtree.LostError) {
-		if !r.reopening.Load() { // when the ranks agree on failures by other means
-			err := &p2p.PeerError{Rank: lost.Peer, Err: lost.Err}
-			r.Engine.Fail(err)
-			r.lose(err)
-		}
-	})
-	r.serveDirectory()
+	r.Messenger = oobtree.New(r.neighbourLost)
+	r.modex.serve(r.Messenger)
 	go r.watch()
 	r.stack = checkpoint.NewStack(r.Settings().Logger("checkpoint"), r.layers()...)
 	return r.stack.Enter(ctx, checkpoint.Restart)
 }
 
-// Identity is ID in the present epoch.
-func (r *Rank) Identity() bootstrap.Identity {
-	id := r.ID
-	id.Epoch += int(r.epoch.Load())
-	return id
-}
-
-// OwnProcess reports whether the rank has its process to itself, as it has outside tests.
-func (r *Rank) OwnProcess() bool { return r.Config.Bootstrap == nil }
-
-// Followed reports whether a launcher follows the job's progress.
-func (r *Rank) Followed() bool {
-	_, ok := r.boot.(bootstrap.Reporter)
-	return ok
-}
-
-// EndSignal returns the signal that such a launcher has passed on to end the job, or 0.
-func (r *Rank) EndSignal() syscall.Signal {
-	if !r.Followed() {
-		return 0
-	}
-	number, err := r.boot.Get(r.Lifetime, 0, launch.SignalKey)
-	if err != nil || len(number) != 1 {
-		return 0
-	}
-	return syscall.Signal(number[0])
-}
-
-// Report passes news to such a launcher.
-func (r *Rank) Report(news []byte) error {
-	if reporter, ok := r.boot.(bootstrap.Reporter); ok {
-		return reporter.Report(news)
-	}
-	return nil
-}
-
-func (r *Rank) join(ctx context.Context) (err error) {
-	if r.boot = r.Config.Bootstrap; r.boot != nil {
-		r.boots = &framework.Selection[bootstrap.Module]{Modules: []framework.Selected[bootstrap.Module]{{Name: "given", Module: r.boot}}}
-	} else {
-		if r.boots, err = bootstrap.Framework.Select(ctx, r.registry(), r.Settings()); err != nil {
-			return err
-		}
-		r.boot = r.boots.Modules[0].Module
-	}
-	if r.ID, err = r.boot.Join(ctx); err == nil {
-		err = checkIdentity(r.ID)
-	}
-	r.joined = err == nil
-	return err
-}
-
-// checkIdentity guards against a bootstrap's mistake, since much is sized and indexed by these.
-func checkIdentity(id bootstrap.Identity) error {
-	_, listed := id.LocalIndex(id.Rank)
-	if id.Size > bootstrap.MaxRanks || !listed || !slices.IsSorted(id.Local) || id.Local[0] < 0 || id.Local[len(id.Local)-1] >= id.Size {
-		return fmt.Errorf("the bootstrap makes this rank %d of %d, with ranks %v on its host; a job has up to %d ranks, and that list must ascend and include this one",
-			id.Rank, id.Size, id.Local[:min(len(id.Local), 16)], bootstrap.MaxRanks)
-	}
-	return nil
-}
-
-// stop reports a failure, if there was one, and closes everything.
-func (r *Rank) stop(ctx context.Context, failure error) Outcome {
-	close(r.watching)
+// Close reports the failure of the rank's program, if it is not nil, and closes everything.
+// After a program that has succeeded, it must be called only once no other rank needs this one.
+func (r *Rank) Close(failure error) Outcome {
+	defer r.endProgram(nil)
+	defer r.endLifetime(nil)
+	close(r.closing)
 	failure = r.rootCause(failure)
-	outcome := r.report(failure)
+	outcome := r.reportFailure(failure)
 	var errs []error
 	if r.stack != nil {
 		if failure != nil {
-			r.Messenger.Close() // with no goodbye, so that the neighbours know
+			r.Messenger.Close() // It says no goodbye, so the neighbours learn of the failure.
 		}
 		r.Engine.Fail(errors.New("the job has ended"))
-		errs = append(errs, r.stack.Enter(context.WithoutCancel(ctx), checkpoint.Terminate), r.Engine.Close())
+		errs = append(errs, r.stack.Enter(context.WithoutCancel(r.program), checkpoint.Terminate), r.Engine.Close())
 		r.Messenger.Close()
 	}
 	if r.boots != nil {
@@ -211,7 +129,18 @@ func (r *Rank) stop(ctx context.Context, failure error) Outcome {
 	return outcome
 }
 
-// World returns all ranks as a group on the oob.
-func (r *Rank) World(tag string) *oobtree.Group {
-	return r.Messenger.World(tag, r.ID)
+// Context returns the context for the rank's program. It ends with the one given to Open, or when the job ends.
+func (r *Rank) Context() context.Context { return r.program }
+
+// Identity returns ID with the present epoch.
+func (r *Rank) Identity() bootstrap.Identity {
+	id := r.ID
+	id.Epoch += int(r.epoch.Load())
+	return id
 }
+
+// OwnProcess reports whether the rank has its process to itself, as it has outside tests.
+func (r *Rank) OwnProcess() bool { return r.Config.Bootstrap == nil }
+
+// World returns all ranks as a group on the oob.
+func (r *Rank) World(tag string) *oobtree.Group { return r.Messenger.World(tag, r.ID) }
