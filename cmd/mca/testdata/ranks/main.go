@@ -48,6 +48,7 @@ var programs = map[string]program{
 
 func main() {
 	framework.Default.Declare(params.Int(params.Spec{Name: "ranks_own", Default: "0"}).Spec)
+	framework.Default.Declare(params.Path(params.Spec{Name: "ranks_output"}).Spec)
 	if os.Args[1] == "outside" {
 		outside()
 	}
