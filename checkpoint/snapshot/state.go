@@ -1,0 +1,122 @@
+package snapshot
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+
+	"github.com/mca/mca/checkpoint"
+	"github.com/mca/mca/checkpoint/internal/value"
+	"github.com/mca/mca/checkpoint/internal/variable"
+)
+
+// A State is one rank's protected variables. It is not safe for concurrent use.
+type State struct {
+	// Warn, if set, hears once of each way in which a variable does not come back as it was.
+	Warn func(variable, warning string)
+
+	rank   int
+	vars   []variable.Definition
+	byName map[string]int // It indexes vars.
+	buffer []byte         // for the copy; reused, since fresh pages cost ten times the copying
+
+	origins        value.Origins
+	warned         map[[2]string]bool
+	digestsRead    map[string]string // It has the digests of the encodings that the latest restore read.
+	writtenByHooks map[string]bool
+}
+
+// NewState checks a rank's variables.
+func NewState(rank int, vars []checkpoint.Var) (*State, error) {
+	s := &State{rank: rank, byName: map[string]int{}, warned: map[[2]string]bool{}}
+	for i, v := range vars {
+		d := variable.Open(v)
+		switch _, taken := s.byName[d.Name]; {
+		case d.Name == "":
+			return nil, errors.New("a variable has no name")
+		case taken:
+			return nil, fmt.Errorf("two variables are called %q", d.Name)
+		case d.Err != nil:
+			return nil, fmt.Errorf("cannot protect %q: %w", d.Name, d.Err)
+		}
+		s.vars, s.byName[d.Name] = append(s.vars, d), i
+	}
+	return s, nil
+}
+
+// warn leaves a replicated variable to rank 0, so that a large job says it once.
+func (s *State) warn(d variable.Definition, warning string) {
+	key := [2]string{d.Name, warning}
+	if warning != "" && s.Warn != nil && !s.warned[key] && (s.rank == 0 || d.Kind != variable.Replicated) {
+		s.warned[key] = true
+		s.Warn(d.Name, warning)
+	}
+}
+
+// survey walks the variables' memory. Its indexes are those of vars.
+func (s *State) survey() *value.Survey {
+	names, pointers := make([]string, len(s.vars)), make([]any, len(s.vars))
+	for i, d := range s.vars {
+		if d.Value != nil {
+			names[i], pointers[i] = d.Name, d.Value.Pointer()
+		}
+	}
+	return value.NewSurvey(names, pointers)
+}
+
+// NoteSetUp records which memory set-up has given the variables. Call it before any Restore or Capture.
+// Without it, a later restore writes in place only into raw variables of unchanged length.
+func (s *State) NoteSetUp() { s.origins = s.survey().Origins() }
+
+// unshared is the Sharing of a variable that shares nothing.
+const unshared = "0"
+
+func formatSharing(digest uint64) string { return strconv.FormatUint(digest, 16) }
+
+// Describe returns the variables as a Share with no data in it.
+func (s *State) Describe() (share Share) {
+	for _, d := range s.vars {
+		if d.Kind != variable.Hook && (d.Kind != variable.AppendFile || d.File != nil) {
+			share.Variables = append(share.Variables, describe(d))
+		}
+	}
+	return share
+}
+
+func describe(d variable.Definition) Variable {
+	v := Variable{Name: d.Name, Kind: d.Kind, Layout: d.Layout, Raw: d.Raw, Elem: d.Elem, Offset: d.Offset, Total: d.Total}
+	if list, ok := d.Value.(variable.List); ok {
+		v.Count = list.Len()
+	}
+	if d.File != nil {
+		v.Path = d.File.Name()
+	}
+	return v
+}
+
+// BeforeSave runs the hooks.
+func (s *State) BeforeSave() error {
+	return s.runHooks(func(d variable.Definition) func() error { return d.BeforeSave })
+}
+
+// HasAfterRestore reports whether AfterRestore has a hook to run.
+func (s *State) HasAfterRestore() bool {
+	return slices.ContainsFunc(s.vars, func(d variable.Definition) bool { return d.AfterRestore != nil })
+}
+
+// AfterRestore runs the hooks, which expect the appended files to have been cut back.
+func (s *State) AfterRestore() error {
+	return s.runHooks(func(d variable.Definition) func() error { return d.AfterRestore })
+}
+
+func (s *State) runHooks(which func(variable.Definition) func() error) error {
+	for _, d := range s.vars {
+		if hook := which(d); hook != nil {
+			if err := s.watched(hook); err != nil {
+				return fmt.Errorf("hook %q: %w", d.Name, err)
+			}
+		}
+	}
+	return nil
+}
