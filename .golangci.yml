@@ -21,6 +21,10 @@ linters:
             - &plugins {pkg: github.com/mca/mca/plugins, desc: imports run down}
             - &components {pkg: github.com/mca/mca/components, desc: imports run down}
             - &cmd {pkg: github.com/mca/mca/cmd, desc: imports run down}
+        value:
+          files: ["${config-path}/checkpoint/internal/value/**", "!$test"]
+          deny:
+            - {pkg: github.com/mca/mca/, desc: value knows only Go's values and CBOR}
         framework:
           files: ["${config-path}/framework/**", "!$test"]
           deny: [*plugins, *components, *cmd]

@@ -52,7 +52,8 @@ func TestOrderAndUnwinding(t *testing.T) {
 	r.expect(t, checkpoint.Restart, errLayer, "oob restart, btl restart, coll restart, btl restart-pre, oob restart-pre")
 	r.failAt = "oob checkpoint"
 	r.expect(t, checkpoint.Restart, nil, "oob restart, btl restart, coll restart")
-	r.expect(t, checkpoint.Checkpoint, errLayer, "coll checkpoint, btl checkpoint, oob checkpoint, btl continue, coll continue")
+	r.expect(t, checkpoint.Checkpoint, errLayer,
+		"coll checkpoint, btl checkpoint, oob checkpoint, btl continue, coll continue")
 	r.failAt = "btl terminate"
 	r.expect(t, checkpoint.Checkpoint, nil, "coll checkpoint, btl checkpoint, oob checkpoint")
 	r.expect(t, checkpoint.Continue, nil, "oob continue, btl continue, coll continue")

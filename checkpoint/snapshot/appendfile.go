@@ -29,14 +29,14 @@ func (s *State) captureFile(v *Variable, d variable.Definition) error {
 
 // reopen opens the program's file again, since its own descriptor may only be able to append.
 func reopen(d variable.Definition, flag int) (*os.File, error) {
-	if !names(d.Path, d.File) {
+	if !leadsTo(d.Path, d.File) {
 		return nil, fmt.Errorf("%s has been moved", d.Path)
 	}
 	return os.OpenFile(d.Path, flag, 0)
 }
 
-// names reports whether path leads to f.
-func names(path string, f *os.File) bool {
+// leadsTo reports whether path leads to f.
+func leadsTo(path string, f *os.File) bool {
 	named, err := os.Stat(path)
 	if err != nil {
 		return false
@@ -47,7 +47,7 @@ func names(path string, f *os.File) bool {
 
 // fileDigest returns a checksum of the bytes just before end, or "" if they cannot be read.
 func fileDigest(d variable.Definition, end int64) string {
-	if !names(d.Path, d.File) {
+	if !leadsTo(d.Path, d.File) {
 		return ""
 	}
 	return tailDigest(d.Path, end)

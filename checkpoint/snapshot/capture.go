@@ -18,7 +18,7 @@ type Image struct {
 }
 
 // Capture reads the variables. With detach it copies them, so that the program
-// can go on; without, they must not change until the Image has been written.
+// can go on. Otherwise they must not change until the Image has been written.
 func (s *State) Capture(detach bool) (*Image, error) {
 	image := &Image{Share: s.Describe(), rank: s.rank}
 	survey := s.survey()
@@ -62,7 +62,7 @@ func (s *State) detach(sources []source) {
 	}
 }
 
-// capture completes v, and returns its data.
+// capture fills in the rest of a variable's record, and returns its data.
 func (s *State) capture(v *Variable) ([]byte, error) {
 	d := s.vars[s.byName[v.Name]]
 	if d.Kind == variable.AppendFile {
@@ -94,8 +94,8 @@ func (p Place) file(rank int) string {
 	return fmt.Sprintf("%d/g%d-a%d-r%d.data", p.Number, p.Generation, p.Attempt, rank)
 }
 
-// Discard removes what a rank wrote for an attempt that failed. If the folder may have a
-// manifest, which may be another run's and name this very file, that is left to pruning.
+// Discard removes what a rank wrote for an attempt that failed. It leaves the file to pruning unless
+// the folder surely has no manifest, since another run's manifest could name a file of the same name.
 func (p Place) Discard(ctx context.Context, store Store, rank int) {
 	ctx = context.WithoutCancel(ctx)
 	if err := store.ReadAt(ctx, manifestName(p.Number), make([]byte, 1), 0); errors.Is(err, fs.ErrNotExist) {

@@ -10,8 +10,8 @@ import (
 // adds any, so it need not list the store and read every manifest each time.
 type catalog struct {
 	folders map[int]*folder
-	others  map[string]bool // It holds the other files, whose names no folder can have.
-	uses    int             // It counts down to the next listing.
+	others  map[string]bool // It holds the user's files. A snapshot's folder cannot take one of their names.
+	uses    int             // It is how many uses are left before the next listing.
 }
 
 // A folder holds a snapshot, or only the data of attempts that failed.
@@ -78,7 +78,7 @@ func (c *catalog) due() bool {
 // expire makes the next use list the store.
 func (c *catalog) expire() { c.uses = 0 }
 
-// snapshots returns their numbers, newest first.
+// snapshots returns the numbers of the published snapshots, newest first.
 func (c *catalog) snapshots() (numbers []int) {
 	for number, f := range c.folders {
 		if f.published {

@@ -16,14 +16,16 @@ const (
 	codecZstd = "zstd"
 )
 
-// The options are constant, so these cannot fail.
+// The options are constant, so making these cannot fail.
 var (
 	compressor = sync.OnceValue(func() *zstd.Encoder {
-		e, _ := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(1), zstd.WithEncoderCRC(false))
+		e, _ := zstd.NewWriter(nil,
+			zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(1), zstd.WithEncoderCRC(false))
 		return e
 	})
 	decompressor = sync.OnceValue(func() *zstd.Decoder {
-		d, _ := zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecodeAllCapLimit(true), zstd.WithDecoderMaxWindow(2*chunkSize))
+		d, _ := zstd.NewReader(nil,
+			zstd.WithDecoderConcurrency(1), zstd.WithDecodeAllCapLimit(true), zstd.WithDecoderMaxWindow(2*chunkSize))
 		return d
 	})
 )
@@ -37,7 +39,7 @@ type chunker struct {
 	sources  []source
 
 	offset  int64
-	pending []byte // of the latest chunk
+	pending []byte // It is the part of the latest chunk that has not been read yet.
 	scratch []byte
 }
 
@@ -48,7 +50,7 @@ type source struct {
 	live bool     // The data is the program's own memory.
 }
 
-// fill makes sure that pending is not empty.
+// fill cuts the next chunk if nothing is pending. It returns io.EOF after the last.
 func (c *chunker) fill() error {
 	for len(c.pending) == 0 {
 		if len(c.sources) == 0 {
@@ -62,7 +64,8 @@ func (c *chunker) fill() error {
 		chunk := Chunk{File: c.file, Offset: c.offset, Size: min(len(s.data), chunkSize)}
 		c.pending, s.data = s.data[:chunk.Size], s.data[chunk.Size:]
 		if c.compress {
-			if c.scratch = compressor().EncodeAll(c.pending, c.scratch[:0]); len(c.scratch) < chunk.Size {
+			c.scratch = compressor().EncodeAll(c.pending, c.scratch[:0])
+			if len(c.scratch) < chunk.Size {
 				c.pending, chunk.Codec = c.scratch, codecZstd
 			}
 		}
@@ -91,7 +94,8 @@ func (c *chunker) Read(p []byte) (int, error) {
 func (c *chunker) WriteTo(w io.Writer) (total int64, err error) {
 	for err = c.fill(); err == nil; err = c.fill() {
 		n, err := w.Write(c.pending)
-		if total, c.pending = total+int64(n), nil; err != nil {
+		total, c.pending = total+int64(n), nil
+		if err != nil {
 			return total, err
 		}
 	}
@@ -107,18 +111,18 @@ type fetcher struct {
 	stored, plain []byte
 }
 
-func grown(buf *[]byte, size int) []byte {
+func resizeBuffer(buf *[]byte, size int) []byte {
 	if cap(*buf) < size {
 		*buf = make([]byte, size)
 	}
 	return (*buf)[:size]
 }
 
-// chunk fills dst, which has the chunk's size.
+// chunk reads and verifies one chunk into dst, which has its size.
 func (f *fetcher) chunk(ctx context.Context, c Chunk, dst []byte) error {
 	stored := dst
 	if c.Codec != "" {
-		stored = grown(&f.stored, c.Stored)
+		stored = resizeBuffer(&f.stored, c.Stored)
 	}
 	switch err := f.store.ReadAt(ctx, c.File, stored, c.Offset); {
 	case errors.Is(err, fs.ErrNotExist):
@@ -128,7 +132,8 @@ func (f *fetcher) chunk(ctx context.Context, c Chunk, dst []byte) error {
 	case err != nil:
 		return err
 	case checksum(stored) != c.Checksum:
-		return &DamageError{c.File, fmt.Sprintf("is damaged: the checksum of its %d bytes at offset %d is wrong", c.Stored, c.Offset)}
+		problem := fmt.Sprintf("is damaged: the checksum of its %d bytes at offset %d is wrong", c.Stored, c.Offset)
+		return &DamageError{c.File, problem}
 	case c.Codec == "":
 		return nil
 	}
@@ -147,7 +152,7 @@ func (f *fetcher) read(ctx context.Context, chunks []Chunk, skip int, dst []byte
 		case skip == 0 && len(dst) >= c.Size:
 			err, dst = f.chunk(ctx, c, dst[:c.Size]), dst[c.Size:]
 		default:
-			plain := grown(&f.plain, c.Size)
+			plain := resizeBuffer(&f.plain, c.Size)
 			err = f.chunk(ctx, c, plain)
 			dst, skip = dst[copy(dst, plain[skip:]):], 0
 		}

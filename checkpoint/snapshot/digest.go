@@ -54,8 +54,8 @@ func (s *State) completeDigests(digests map[string]string) map[string]string {
 // WatchHooks makes the State note in written the name of each variable that a hook changes.
 func (s *State) WatchHooks(written map[string]bool) { s.writtenByHooks = written }
 
-// watched runs a hook, which may change any variable.
-func (s *State) watched(hook func() error) error {
+// runWatched runs a hook, which may change any variable.
+func (s *State) runWatched(hook func() error) error {
 	s.digestsRead = nil
 	if s.writtenByHooks == nil {
 		return hook()

@@ -12,7 +12,7 @@ import (
 	"sync"
 )
 
-// maxManifest is enough for tens of terabytes of state.
+// maxManifest is the size limit of a manifest, which is enough for tens of terabytes of state.
 const maxManifest = 2 << 30
 
 var (
@@ -26,10 +26,10 @@ func manifestName(number int) string { return fmt.Sprint(number, "/manifest.json
 func generationName(n int) string    { return fmt.Sprint("runs/", n) }
 func finishedName(n int) string      { return generationName(n) + ".finished" }
 
-// numberIn returns the group'th number in a name, or -1 if it is no such name.
+// numberIn returns the number that the pattern's given group matches in name, or -1 if name does not match.
 func numberIn(pattern *regexp.Regexp, group int, name string) int {
 	if m := pattern.FindStringSubmatch(name); m != nil {
-		n, _ := strconv.Atoi(m[group]) // the patterns admit only digits
+		n, _ := strconv.Atoi(m[group]) // The patterns admit only digits.
 		return n
 	}
 	return -1
@@ -50,7 +50,7 @@ type Directory struct {
 	tenures map[string]*Tenure // It has the claims made on this listing, by job and run.
 }
 
-// List looks at a store.
+// List lists a store's files, and finds the snapshots and runs among them.
 func List(ctx context.Context, store Store) (*Directory, error) {
 	files, err := store.List(ctx)
 	d := &Directory{store: store, files: files, tenures: map[string]*Tenure{}}
@@ -174,7 +174,7 @@ func (d *Directory) ReadFinished(ctx context.Context) (*Run, error) {
 	return run, nil
 }
 
-// Finished is ReadFinished for a caller that can take a record it cannot read for none.
+// Finished is ReadFinished, except that it takes a record that it cannot read for none.
 func (d *Directory) Finished(ctx context.Context) (run Run, ok bool) {
 	if finished, _ := d.ReadFinished(ctx); finished != nil {
 		return *finished, true
@@ -182,8 +182,8 @@ func (d *Directory) Finished(ctx context.Context) (run Run, ok bool) {
 	return run, false
 }
 
-// CheckFiles reports a data file of the snapshot that is missing or short. So
-// a manifest that passes claims no more data than there is.
+// CheckFiles reports a data file of the snapshot that is missing or short.
+// A manifest that passes therefore claims no more data than there is.
 func (d *Directory) CheckFiles(m *Manifest) error {
 	claimed := map[string]int64{}
 	for c := range m.Chunks {
@@ -201,7 +201,7 @@ func (d *Directory) CheckFiles(m *Manifest) error {
 func (d *Directory) Verify(ctx context.Context, m *Manifest) error {
 	f := &fetcher{store: d.store}
 	for c := range m.Chunks {
-		if err := f.chunk(ctx, c, grown(&f.plain, c.Size)); err != nil {
+		if err := f.chunk(ctx, c, resizeBuffer(&f.plain, c.Size)); err != nil {
 			return err
 		}
 	}
@@ -210,23 +210,23 @@ func (d *Directory) Verify(ctx context.Context, m *Manifest) error {
 
 // Remove deletes a snapshot, its manifest first, so that it is never left without its data.
 func (d *Directory) Remove(ctx context.Context, number int) error {
-	var doomed []string
+	var files []string
 	for name := range d.files {
 		if numberIn(dataFile(), 1, name) == number {
-			doomed = append(doomed, name)
+			files = append(files, name)
 		}
 	}
-	slices.Sort(doomed)
+	slices.Sort(files)
 	if _, published := d.files[manifestName(number)]; published {
 		// Without data files beside it, only its contents can show that mca wrote it.
-		if len(doomed) == 0 {
+		if len(files) == 0 {
 			if _, err := d.Manifest(ctx, number); err != nil {
 				return fmt.Errorf("%w; it may not be a snapshot's, so remove it yourself if you mean to", err)
 			}
 		}
-		doomed = slices.Insert(doomed, 0, manifestName(number))
+		files = slices.Insert(files, 0, manifestName(number))
 	}
-	for _, name := range doomed {
+	for _, name := range files {
 		if err := d.store.Remove(ctx, name); err != nil {
 			return err
 		}

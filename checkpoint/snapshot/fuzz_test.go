@@ -13,7 +13,7 @@ import (
 	"github.com/mca/mca/checkpoint"
 )
 
-// inMemory is as much of a Store as the fuzzers use.
+// An inMemory implements only those methods of Store that these tests use.
 type inMemory struct {
 	Store
 	files map[string][]byte
@@ -58,7 +58,8 @@ func sample(tb testing.TB, rank, ranks int) *State {
 
 // saved returns a snapshot of two ranks that lacks only its manifest's file.
 func saved(tb testing.TB) (inMemory, *Manifest) {
-	store, m := inMemory{files: map[string][]byte{}}, &Manifest{Number: 1, Ranks: 2, Run: Run{Programs: []Program{{Ranks: 2, Argv: []string{"a"}}}}}
+	store := inMemory{files: map[string][]byte{}}
+	m := &Manifest{Number: 1, Ranks: 2, Run: Run{Programs: []Program{{Ranks: 2, Argv: []string{"a"}}}}}
 	for rank := range m.Ranks {
 		image, err := sample(tb, rank, 2).Capture(false)
 		if err != nil || image.Write(tb.Context(), store, Place{1, 1, 1}, true) != nil {
@@ -110,12 +111,16 @@ func FuzzManifest(f *testing.F) {
 	}
 	good, _ := json.Marshal(m)
 	f.Add(good)
-	for _, edit := range [][2]string{{`"1/g1`, `"../1/g1`}, {`"1/g1`, `"/1/g1`}, {`"count":2,`, `"count":9223372036854775807,`}, {`"raw":true,`, ``}, {`"size":1200`, `"size":4194304`}} {
+	for _, edit := range [][2]string{
+		{`"1/g1`, `"../1/g1`}, {`"1/g1`, `"/1/g1`}, {`"count":2,`, `"count":9223372036854775807,`},
+		{`"raw":true,`, ``}, {`"size":1200`, `"size":4194304`},
+	} {
 		f.Add(bytes.Replace(good, []byte(edit[0]), []byte(edit[1]), 1))
 	}
 	f.Fuzz(func(t *testing.T, text []byte) {
 		var forged Manifest
-		if _, _ = decodeManifest("", text); json.Unmarshal(text, &forged) == nil {
+		_, _ = decodeManifest("", text)
+		if json.Unmarshal(text, &forged) == nil {
 			_ = restoreAll(t, store, &forged)
 		}
 	})
@@ -128,11 +133,12 @@ func FuzzData(f *testing.F) {
 		c := v.Chunks[0]
 		f.Add(uint8(i), store.files[c.File][c.Offset:][:c.Stored], uint16(c.Size))
 	}
-	f.Add(uint8(5), []byte{0x9a, 0x7f, 0xff, 0xff, 0xff}, uint16(0)) // an array of two billion
+	f.Add(uint8(5), []byte{0x9a, 0x7f, 0xff, 0xff, 0xff}, uint16(0)) // It begins an array of two billion.
 	f.Fuzz(func(t *testing.T, which uint8, data []byte, size uint16) {
 		store, m := saved(t)
 		c := Chunk{File: "1/g1-a2-r0.data", Stored: len(data), Size: max(int(size), len(data)), Checksum: checksum(data)}
-		if store.files[c.File] = data; c.Size > c.Stored {
+		store.files[c.File] = data
+		if c.Size > c.Stored {
 			c.Codec = codecZstd
 		}
 		variables := m.Shares[0].Variables

@@ -28,7 +28,7 @@ type Manifest struct {
 	ByteOrder  string    `json:"byte_order"`
 	Run
 	Ranks  int     `json:"ranks"`
-	Shares []Share `json:"shares"` // by rank
+	Shares []Share `json:"shares"` // They are in order of rank.
 
 	// Foreign says how another user could have written the manifest, if one could. Its Run is then not to be obeyed.
 	Foreign error `json:"-"`
@@ -40,7 +40,7 @@ type Run struct {
 	Programs []Program         `json:"programs"`
 	Dir      string            `json:"working_directory"`
 	Params   map[string]string `json:"params"`
-	// CheckpointDir tells a copy of the directory from the original. Early releases left it out.
+	// CheckpointDir tells a copy of the directory from the original. The first release left it out.
 	CheckpointDir string `json:"checkpoint_dir,omitempty"`
 }
 
@@ -48,7 +48,7 @@ type Run struct {
 type Program struct {
 	Ranks int      `json:"ranks"`
 	Argv  []string `json:"argv"`
-	Env   []string `json:"env,omitempty"` // given with -x
+	Env   []string `json:"env,omitempty"` // It has the variables that were given with -x.
 }
 
 // CommandLine returns the programs and their arguments, for display.
@@ -66,8 +66,9 @@ func (m *Manifest) Settings() []params.Setting {
 		return nil
 	}
 	var settings []params.Setting
+	source := params.Source{Kind: params.FromSnapshot}
 	for name, value := range m.Params {
-		settings = append(settings, params.Setting{Name: name, Value: value, Source: params.Source{Kind: params.FromSnapshot}})
+		settings = append(settings, params.Setting{Name: name, Value: value, Source: source})
 	}
 	return settings
 }
@@ -77,7 +78,7 @@ type Share struct {
 	SafePoints    uint64     `json:"safe_points"`
 	CallSite      string     `json:"call_site,omitempty"` // The program called SafePoint there.
 	Variables     []Variable `json:"variables"`
-	Communicators []string   `json:"communicators"` // the members of each, in the order of their making
+	Communicators []string   `json:"communicators"` // It lists the members of each, oldest first.
 	Messages      []Message  `json:"messages,omitempty"`
 	MessageData   []Chunk    `json:"message_data,omitempty"`
 }
@@ -90,21 +91,21 @@ type Variable struct {
 	Raw    bool          `json:"raw,omitempty"`
 	Elem   int           `json:"element_size,omitempty"`
 	Offset int           `json:"offset,omitempty"`
-	Count  int           `json:"count,omitempty"` // elements, or the length of an appended file
+	Count  int           `json:"count,omitempty"` // It counts elements, or an appended file's bytes.
 	Total  int           `json:"total,omitempty"`
 	Path   string        `json:"path,omitempty"`
-	Digest string        `json:"digest,omitempty"` // of a replicated value
+	Digest string        `json:"digest,omitempty"` // It is a hash of a replicated value, or of a file's end.
 	Chunks []Chunk       `json:"chunks,omitempty"`
 
-	// Early releases left these out.
+	// The first release left these out.
 	Sharing string   `json:"sharing,omitempty"` // It is a digest of which of its parts are the same memory.
 	Moved   []string `json:"moved,omitempty"`   // These references had left the memory that set-up gave them.
-	Length  *int     `json:"length,omitempty"`  // It is that of a raw slice that has no data, or -1 for nil.
+	Length  *int     `json:"length,omitempty"`  // It is a raw slice's length if it has no data, or -1 for nil.
 }
 
 // A Message was sent to the share's rank and not yet received.
 type Message struct {
-	Communicator int `json:"communicator"` // index in the share's
+	Communicator int `json:"communicator"` // It is an index into the share's Communicators.
 	Source       int `json:"source"`
 	Tag          int `json:"tag"`
 	Size         int `json:"size"`
@@ -192,7 +193,8 @@ func decodeManifest(name string, data []byte) (*Manifest, error) {
 		Format int `json:"format_version"`
 	}
 	if json.Unmarshal(data, &version) == nil && version.Format > Format {
-		return nil, fmt.Errorf("%s has format version %d, and this mca reads up to version %d; use a newer mca", name, version.Format, Format)
+		return nil, fmt.Errorf("%s has format version %d, and this mca reads up to version %d; use a newer mca",
+			name, version.Format, Format)
 	}
 	m := new(Manifest)
 	err := json.Unmarshal(data, m)

@@ -48,7 +48,7 @@ func (m *Manifest) Apportion(now []Share) ([]Portion, error) {
 			case v.Kind == variable.Replicated && saved.shares[0][v.Name] != nil:
 				p.Pieces[v.Name] = []Variable{*saved.shares[0][v.Name]}
 			case v.Kind == variable.Items && !p.SameRanks:
-				v.Offset, v.Count = deal(saved.pieces(v.Name), rank, len(now))
+				v.Offset, v.Count = evenShare(saved.pieces(v.Name), rank, len(now))
 				p.Pieces[v.Name] = overlapping(saved.pieces(v.Name), v)
 			case v.Kind == variable.Part && (was == nil || was.Offset != v.Offset || was.Count != v.Count):
 				p.Pieces[v.Name] = overlapping(saved.pieces(v.Name), v)
@@ -99,8 +99,8 @@ func (l lookup) file(now Variable, own *Variable) *Variable {
 	return nil
 }
 
-// deal returns a rank's even share of the elements in pieces.
-func deal(pieces []Variable, rank, ranks int) (offset, count int) {
+// evenShare returns a rank's even share of the elements in pieces.
+func evenShare(pieces []Variable, rank, ranks int) (offset, count int) {
 	total := 0
 	if len(pieces) > 0 {
 		total = pieces[len(pieces)-1].Offset + pieces[len(pieces)-1].Count

@@ -24,7 +24,7 @@ func (s *State) Restore(ctx context.Context, store Store, m *Manifest, now []Sha
 
 // RestorePortion is Restore for a rank that has been sent only its Portion of the manifest.
 func (s *State) RestorePortion(ctx context.Context, store Store, p *Portion) (messageData []byte, err error) {
-	if err := compare(p.Saved, Share{Variables: p.Variables}); err != nil {
+	if err := compareVariables(p.Saved, Share{Variables: p.Variables}); err != nil {
 		return nil, fmt.Errorf("the program does not match snapshot %d: %w", p.Number, err)
 	}
 	r := restoration{State: s, fetcher: fetcher{store: store}, portion: p, saved: indexShare(p.Saved)}
@@ -34,13 +34,14 @@ func (s *State) RestorePortion(ctx context.Context, store Store, p *Portion) (me
 	return r.all(ctx, p.Saved.MessageData)
 }
 
-func compare(saved, now Share) error {
+func compareVariables(saved, now Share) error {
 	current := indexShare(now)
 	for _, was := range saved.Variables {
 		switch is, ok := current[was.Name]; {
 		case !ok && was.Kind == variable.AppendFile:
 		case !ok:
-			return fmt.Errorf("the snapshot has a variable %q, which the program does not protect%s", was.Name, newcomer(saved, now))
+			return fmt.Errorf("the snapshot has a variable %q, which the program does not protect%s",
+				was.Name, describeUnsaved(saved, now))
 		case is.Kind != was.Kind:
 			return fmt.Errorf("variable %q was %s and is now %s", was.Name, was.Kind, is.Kind)
 		case is.Layout != was.Layout || is.Raw != was.Raw || is.Elem != was.Elem:
@@ -49,13 +50,14 @@ func compare(saved, now Share) error {
 			return fmt.Errorf("variable %q had %d elements and now has %d", was.Name, was.Total, is.Total)
 		}
 	}
-	if extra := newcomer(saved, now); extra != "" {
+	if extra := describeUnsaved(saved, now); extra != "" {
 		return errors.New("the variables differ" + extra)
 	}
 	return nil
 }
 
-func newcomer(saved, now Share) string {
+// describeUnsaved returns a clause that names a variable that the snapshot lacks, or "".
+func describeUnsaved(saved, now Share) string {
 	old := indexShare(saved)
 	for _, is := range now.Variables {
 		if old[is.Name] == nil && is.Kind != variable.AppendFile {
@@ -150,7 +152,9 @@ func (r *restoration) restore(ctx context.Context, to *value.Restorer, d variabl
 	}
 }
 
-func (r *restoration) restoreWhole(ctx context.Context, to *value.Restorer, d variable.Definition, was *Variable) error {
+func (r *restoration) restoreWhole(
+	ctx context.Context, to *value.Restorer, d variable.Definition, was *Variable,
+) error {
 	if was.Raw && was.Length != nil {
 		return restoreWithoutData(to, d, *was.Length)
 	}
@@ -167,7 +171,8 @@ func (r *restoration) restoreWhole(ctx context.Context, to *value.Restorer, d va
 	}
 	warning, err := d.Value.Decode(to, data)
 	r.warn(d, warning)
-	// An early release may have encoded the same value otherwise.
+	// The checksum stands for the value only if encoding it again gives the same bytes.
+	// That need not hold for data of the first release.
 	if warning == "" && was.Sharing != "" {
 		r.digestsRead[d.Name] = checksum(data)
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/mca/mca/checkpoint/internal/variable"
 )
 
+// global reports whether all ranks must protect the variable alike.
 func (v Variable) global() bool {
 	return v.Kind == variable.Replicated || v.Kind == variable.Part || v.Kind == variable.Items
 }
@@ -57,7 +58,8 @@ func CheckShares(shares []Share) error {
 			if piece.Offset > next {
 				return fmt.Errorf("the parts of %q have a gap: no rank has element %d of %d", v.Name, next, v.Total)
 			} else if piece.Offset < next {
-				return fmt.Errorf("the parts of %q overlap each other or its end at element %d of %d", v.Name, piece.Offset, v.Total)
+				return fmt.Errorf("the parts of %q overlap each other or its end at element %d of %d",
+					v.Name, piece.Offset, v.Total)
 			}
 			next += piece.Count
 		}
@@ -82,8 +84,8 @@ func pieces(shares []index, name string) []Variable {
 	return all
 }
 
-// InferParts gives a length to each Part that all ranks have left empty, as a
-// program may that is about to restore it: each reaches to the next rank's offset.
+// InferParts gives a length to each Part that all ranks have left empty, as a program
+// may when it is about to be restored. Each rank's piece then reaches to the next rank's offset.
 func InferParts(shares []Share) {
 	indexes := indexShares(shares)
 	for _, v := range shares[0].Variables {
@@ -107,11 +109,13 @@ func (m *Manifest) CheckRanks(ranks int) error {
 	refusal := fmt.Sprintf("snapshot %d was taken on %d ranks and cannot restart on %d", m.Number, m.Ranks, ranks)
 	for rank, share := range m.Shares {
 		if i := slices.IndexFunc(share.Variables, func(v Variable) bool { return v.Kind == variable.Local }); i >= 0 {
-			return fmt.Errorf("%s: variable %q is Local; restart with -n %d, or protect it as a Part or Items", refusal, share.Variables[i].Name, m.Ranks)
+			return fmt.Errorf("%s: variable %q is Local; restart with -n %d, or protect it as a Part or Items",
+				refusal, share.Variables[i].Name, m.Ranks)
 		}
 		if len(share.Messages) > 0 {
 			msg := share.Messages[0]
-			return fmt.Errorf("%s: a message from rank %d to rank %d with tag %d was in flight; restart with -n %d", refusal, msg.Source, rank, msg.Tag, m.Ranks)
+			return fmt.Errorf("%s: a message from rank %d to rank %d with tag %d was in flight; restart with -n %d",
+				refusal, msg.Source, rank, msg.Tag, m.Ranks)
 		}
 	}
 	return nil

@@ -40,21 +40,24 @@ func claim(t *testing.T, store snapshot.Store) *snapshot.Tenure {
 	return must(must(snapshot.List(t.Context(), store)).Claim(t.Context(), "job", 0))
 }
 
-// write is a job of one rank up to the publishing.
-func write(t *testing.T, store snapshot.Store, tenure *snapshot.Tenure, attempt int, data []int64) func() (*snapshot.Manifest, error) {
+// write saves data as a job of one rank does, and returns the function that publishes it.
+func write(
+	t *testing.T, store snapshot.Store, tenure *snapshot.Tenure, attempt int, data []int64,
+) func() (*snapshot.Manifest, error) {
 	place := must(tenure.Place(t.Context(), attempt))
 	image := must(must(snapshot.NewState(0, []checkpoint.Var{checkpoint.Part("data", &data, 0, len(data))})).Capture(true))
-	clear(data) // the image has its own copy
+	clear(data) // The image has its own copy.
 	if err := image.Write(t.Context(), store, place, false); err != nil {
 		t.Fatal(err)
 	}
 	return func() (*snapshot.Manifest, error) {
-		return tenure.Publish(t.Context(), place, snapshot.Run{Programs: []snapshot.Program{{Ranks: 1, Argv: []string{"test"}}}}, []snapshot.Share{image.Share})
+		run := snapshot.Run{Programs: []snapshot.Program{{Ranks: 1, Argv: []string{"test"}}}}
+		return tenure.Publish(t.Context(), place, run, []snapshot.Share{image.Share})
 	}
 }
 
 func TestRankReadsOnlyItsRange(t *testing.T) {
-	const total = 4 << 20 // eight chunks
+	const total = 4 << 20 // The data fills eight chunks.
 	data := make([]int64, total)
 	for i := range data {
 		data[i] = int64(i)
@@ -81,17 +84,20 @@ func TestSupersededRunCanDoNoHarm(t *testing.T) {
 	successor := claim(t, store)
 	must(write(t, store, successor, 1, []int64{3})())
 	_, publishErr := late()
-	if pruneErr := old.Prune(t.Context(), 1, nil); !errors.Is(publishErr, snapshot.ErrSuperseded) || !errors.Is(pruneErr, snapshot.ErrSuperseded) {
+	pruneErr := old.Prune(t.Context(), 1, nil)
+	if !errors.Is(publishErr, snapshot.ErrSuperseded) || !errors.Is(pruneErr, snapshot.ErrSuperseded) {
 		t.Fatalf("the old run gets %v and %v", publishErr, pruneErr)
 	}
-	if err := errors.Join(store.Publish(t.Context(), "1/notes.txt", nil), successor.Prune(t.Context(), 1, nil)); err != nil {
+	err := errors.Join(store.Publish(t.Context(), "1/notes.txt", nil), successor.Prune(t.Context(), 1, nil))
+	if err != nil {
 		t.Fatal(err)
 	}
 	var names []string
 	for name := range must(store.List(t.Context())) {
 		names = append(names, name)
 	}
-	if slices.Sort(names); !slices.Equal(names, []string{"1/notes.txt", "2/g2-a1-r0.data", "2/manifest.json", "runs/1", "runs/2"}) {
+	slices.Sort(names)
+	if !slices.Equal(names, []string{"1/notes.txt", "2/g2-a1-r0.data", "2/manifest.json", "runs/1", "runs/2"}) {
 		t.Errorf("left: %v", names)
 	}
 }
@@ -125,7 +131,8 @@ func TestEveryFlippedByteIsFound(t *testing.T) {
 }
 
 func TestOnlyTheSameFileIsCutBack(t *testing.T) {
-	m := &snapshot.Manifest{Ranks: 1, Shares: []snapshot.Share{{Variables: []snapshot.Variable{{Name: "log", Kind: "append_file", Path: "/old/run.log", Count: 4}}}}}
+	log := snapshot.Variable{Name: "log", Kind: "append_file", Path: "/old/run.log", Count: 4}
+	m := &snapshot.Manifest{Ranks: 1, Shares: []snapshot.Share{{Variables: []snapshot.Variable{log}}}}
 	for name, want := range map[string]string{"run.log": "kept", "other.log": "kept, and more"} {
 		f := must(os.Create(filepath.Join(t.TempDir(), name)))
 		defer f.Close()

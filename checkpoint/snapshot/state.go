@@ -13,13 +13,13 @@ import (
 
 // A State is one rank's protected variables. It is not safe for concurrent use.
 type State struct {
-	// Warn, if set, hears once of each way in which a variable does not come back as it was.
+	// Warn, if set, is called once for each way in which a variable does not come back as it was.
 	Warn func(variable, warning string)
 
 	rank   int
 	vars   []variable.Definition
 	byName map[string]int // It indexes vars.
-	buffer []byte         // for the copy; reused, since fresh pages cost ten times the copying
+	buffer []byte         // It holds a detached Image. It is reused, since new pages cost more than the copying.
 
 	origins        value.Origins
 	warned         map[[2]string]bool
@@ -27,7 +27,7 @@ type State struct {
 	writtenByHooks map[string]bool
 }
 
-// NewState checks a rank's variables.
+// NewState checks a rank's variables, and returns their State.
 func NewState(rank int, vars []checkpoint.Var) (*State, error) {
 	s := &State{rank: rank, byName: map[string]int{}, warned: map[[2]string]bool{}}
 	for i, v := range vars {
@@ -45,7 +45,7 @@ func NewState(rank int, vars []checkpoint.Var) (*State, error) {
 	return s, nil
 }
 
-// warn leaves a replicated variable to rank 0, so that a large job says it once.
+// warn calls Warn. Only rank 0 warns of a replicated variable, so that a large job says it once.
 func (s *State) warn(d variable.Definition, warning string) {
 	key := [2]string{d.Name, warning}
 	if warning != "" && s.Warn != nil && !s.warned[key] && (s.rank == 0 || d.Kind != variable.Replicated) {
@@ -95,7 +95,7 @@ func describe(d variable.Definition) Variable {
 	return v
 }
 
-// BeforeSave runs the hooks.
+// BeforeSave runs the hooks' beforeSave functions.
 func (s *State) BeforeSave() error {
 	return s.runHooks(func(d variable.Definition) func() error { return d.BeforeSave })
 }
@@ -113,7 +113,7 @@ func (s *State) AfterRestore() error {
 func (s *State) runHooks(which func(variable.Definition) func() error) error {
 	for _, d := range s.vars {
 		if hook := which(d); hook != nil {
-			if err := s.watched(hook); err != nil {
+			if err := s.runWatched(hook); err != nil {
 				return fmt.Errorf("hook %q: %w", d.Name, err)
 			}
 		}

@@ -1,6 +1,10 @@
 // Package snapshot owns the snapshot format: capturing and restoring a rank's
 // state, and the directory in which a job keeps its snapshots.
 // docs/snapshot-format.md specifies it.
+//
+// A store component needs [Store] and [Guard], and a tool reads snapshots through [List] and [Manifest].
+// The rest is the runtime's own, and is exported only because the runtime lies in another folder:
+// [State] and [Image] save and restore a rank, and a [Tenure] publishes and prunes snapshots.
 package snapshot
 
 import (

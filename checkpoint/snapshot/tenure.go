@@ -34,7 +34,7 @@ type Tenure struct {
 
 	mu      sync.Mutex
 	claimed bool
-	placed  bool // An attempt has a Place, and has not published.
+	placed  bool // An attempt has been given a Place, and has not published its manifest.
 	catalog catalog
 }
 
@@ -83,7 +83,7 @@ func (t *Tenure) publish(ctx context.Context, name string, data []byte) error {
 	if failure == nil {
 		return nil
 	}
-	switch same, err := t.holds(ctx, name, data); {
+	switch same, err := t.startsWith(ctx, name, data); {
 	case same:
 		return nil
 	case err == nil:
@@ -94,8 +94,8 @@ func (t *Tenure) publish(ctx context.Context, name string, data []byte) error {
 	return fmt.Errorf("%w (%w)", failure, ErrUnconfirmed)
 }
 
-// holds reports whether a file begins with data.
-func (t *Tenure) holds(ctx context.Context, name string, data []byte) (bool, error) {
+// startsWith reports whether a file begins with data.
+func (t *Tenure) startsWith(ctx context.Context, name string, data []byte) (bool, error) {
 	found := make([]byte, len(data))
 	err := t.store.ReadAt(ctx, name, found, 0)
 	if errors.Is(err, io.ErrUnexpectedEOF) {
@@ -113,7 +113,7 @@ func (t *Tenure) Check(ctx context.Context) error {
 }
 
 func (t *Tenure) check(ctx context.Context) error {
-	switch own, err := t.holds(ctx, generationName(t.generation), t.claim); {
+	switch own, err := t.startsWith(ctx, generationName(t.generation), t.claim); {
 	case errors.Is(err, fs.ErrNotExist):
 		return t.reclaim(ctx)
 	case err != nil:
@@ -121,7 +121,7 @@ func (t *Tenure) check(ctx context.Context) error {
 	case !own:
 		return ErrSuperseded
 	}
-	switch _, err := t.holds(ctx, generationName(t.generation+1), []byte{0}); {
+	switch _, err := t.startsWith(ctx, generationName(t.generation+1), []byte{0}); {
 	case err == nil:
 		return ErrSuperseded
 	case !errors.Is(err, fs.ErrNotExist):
@@ -148,7 +148,7 @@ func (t *Tenure) reclaim(ctx context.Context) error {
 	return nil
 }
 
-// refresh is check, and also lists the store if the catalog is due for that.
+// refresh checks the tenure, and lists the store again if the catalog is due for that.
 func (t *Tenure) refresh(ctx context.Context) error {
 	if err := t.check(ctx); err != nil || !t.catalog.due() {
 		return err
@@ -176,7 +176,7 @@ func (t *Tenure) Place(ctx context.Context, attempt int) (Place, error) {
 	return Place{t.catalog.next(), t.generation, attempt}, err
 }
 
-// Publish makes a snapshot of the shares, once it sees all their data.
+// Publish writes the manifest that makes the shares a snapshot, after checking that all their data is in the store.
 func (t *Tenure) Publish(ctx context.Context, place Place, run Run, shares []Share) (*Manifest, error) {
 	m := &Manifest{
 		Number: place.Number, Generation: t.generation, Created: time.Now().UTC(),
@@ -211,16 +211,16 @@ func (t *Tenure) Publish(ctx context.Context, place Place, run Run, shares []Sha
 	return m, nil
 }
 
-// probes is how many data files findData asks for at a time.
-const probes = 16
+// parallelReads is how many data files findData reads at a time.
+const parallelReads = 16
 
 // findData reads the last byte of each rank's file. Unlike a listing, that costs nothing for other snapshots.
 func (t *Tenure) findData(ctx context.Context, place Place, ranks int, sizes map[string]int64) error {
-	errs := make([]error, min(ranks, probes))
+	errs := make([]error, min(ranks, parallelReads))
 	var wg sync.WaitGroup
 	for first := range errs {
 		wg.Go(func() {
-			for rank := first; rank < ranks && errs[first] == nil; rank += probes {
+			for rank := first; rank < ranks && errs[first] == nil; rank += parallelReads {
 				errs[first] = t.findFile(ctx, rank, place.file(rank), sizes[place.file(rank)])
 			}
 		})

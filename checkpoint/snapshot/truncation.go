@@ -52,7 +52,7 @@ func (f *appendedFile) check(saved Variable, p *Portion, dir string) error {
 	if !filepath.IsAbs(original) {
 		original = filepath.Join(p.Dir, original)
 	}
-	if IsCopy(dir, p.CheckpointDir) && names(original, f.File) && (grown || IsCopy(".", p.Dir)) {
+	if IsCopy(dir, p.CheckpointDir) && leadsTo(original, f.File) && (grown || IsCopy(".", p.Dir)) {
 		return fmt.Errorf("%s belongs to the job in %s, of which %s is a copy; "+
 			"copy the job's whole folder, or move %[2]s away if this copy is to replace it",
 			original, p.CheckpointDir, dir)
@@ -95,7 +95,8 @@ func (f *appendedFile) saveTail() error {
 		return err
 	}
 	defer source.Close()
-	if f.backup, err = os.CreateTemp(filepath.Dir(f.Path), ".mca-backup-"); err != nil {
+	f.backup, err = os.CreateTemp(filepath.Dir(f.Path), ".mca-backup-")
+	if err != nil {
 		return err
 	}
 	// Removing the name now means that a killed rank leaves nothing. Where an open file cannot be removed,
@@ -148,7 +149,7 @@ func (f *appendedFile) restoreTail() error {
 	return errors.Join(err, target.Truncate(f.size), target.Close())
 }
 
-// Close gives up the backups.
+// Close deletes the backups.
 func (t *Truncation) Close() {
 	for _, f := range t.files {
 		f.dropBackup()

@@ -36,7 +36,9 @@ func (m *Manifest) validate() error {
 	for _, share := range m.Shares {
 		left := Size(share.MessageData)
 		for _, msg := range share.Messages {
-			if left -= msg.Size; msg.Size < 0 || left < 0 || uint(msg.Tag) > math.MaxInt32 || msg.Source < 0 || uint(msg.Communicator) >= uint(len(share.Communicators)) {
+			left -= msg.Size
+			if msg.Size < 0 || left < 0 || uint(msg.Tag) > math.MaxInt32 || msg.Source < 0 ||
+				uint(msg.Communicator) >= uint(len(share.Communicators)) {
 				return errors.New("a message is malformed")
 			}
 		}
@@ -53,7 +55,8 @@ func (c Chunk) valid() bool {
 	if !dataFile().MatchString(c.File) || c.Offset < 0 || c.Size < 1 || c.Size > chunkSize {
 		return false
 	}
-	return c.Codec == "" && c.Stored == c.Size || c.Codec == codecZstd && c.Stored < c.Size && c.Stored > (c.Size-1)/maxRatio
+	return c.Codec == "" && c.Stored == c.Size ||
+		c.Codec == codecZstd && c.Stored < c.Size && c.Stored > (c.Size-1)/maxRatio
 }
 
 func (v Variable) valid() bool {
@@ -65,6 +68,6 @@ func (v Variable) valid() bool {
 	case v.Raw:
 		return v.Elem > 0 && size%v.Elem == 0 && v.Count == size/v.Elem
 	default:
-		return v.Count <= size // an encoded element takes a byte at least
+		return v.Count <= size // An encoded element takes a byte at least.
 	}
 }

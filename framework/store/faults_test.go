@@ -140,7 +140,7 @@ func (f *fault) around(ctx context.Context, what string, do func() error) error 
 type phase struct {
 	name     string
 	before   int   // The earlier run got to this step.
-	ended    error // It ended so.
+	ended    error // The earlier run ended with this error.
 	settings string
 	until    int
 }

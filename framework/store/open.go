@@ -18,7 +18,9 @@ var Dir = params.Path(params.Spec{
 // Open selects a component and returns the store of the directory that [Dir]
 // names. Closing the selection ends the store. Every call to the store has a
 // deadline, and returns soon after its context ends, whatever the component does.
-func Open(ctx context.Context, r *framework.Registry, s framework.Settings) (snapshot.Store, *framework.Selection[Module], error) {
+func Open(
+	ctx context.Context, r *framework.Registry, s framework.Settings,
+) (snapshot.Store, *framework.Selection[Module], error) {
 	modules, err := Framework.Select(ctx, r, s)
 	if err != nil {
 		return nil, nil, err

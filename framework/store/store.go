@@ -1,4 +1,4 @@
-// Package store declares the framework that keeps snapshots.
+// Package store declares the framework that keeps snapshots, and puts a deadline on every call to a store.
 package store
 
 import (

@@ -35,7 +35,8 @@ func CheckDepth(v reflect.Value) error {
 func deeper(v reflect.Value, room int) bool {
 	// A chain of bare pointers adds no level, but may be a cycle too.
 	for hops := 0; v.Kind() == reflect.Pointer || v.Kind() == reflect.Interface; v = v.Elem() {
-		if hops++; hops > maxDepth {
+		hops++
+		if hops > maxDepth {
 			return true
 		}
 	}

@@ -26,7 +26,7 @@ func Marshal[T any](p *T) (data []byte, warning string, err error) {
 
 // findings holds the first warning and the first error of a walk over a value.
 type findings struct {
-	field   string // It is the innermost one that the walk is in.
+	field   string // It is the name of the innermost field that the walk is in.
 	warning string
 	err     error
 }
@@ -174,7 +174,7 @@ func (w *writer) writePointer(p *plan, v reflect.Value) {
 	}
 }
 
-// writeMap sorts the entries by their bytes.
+// writeMap writes the entries in the order of their bytes, so that equal maps have equal encodings.
 func (w *writer) writeMap(p *plan, v reflect.Value) {
 	w.head(majorMap, v.Len())
 	start, spans := len(w.out), make([][2]int, 0, v.Len())

@@ -94,7 +94,8 @@ func (r *reader) inZone(t time.Time, zone string) time.Time {
 	location, ok := known.(*time.Location)
 	if !ok {
 		var err error
-		if location, err = loadZone(zone); err != nil {
+		location, err = loadZone(zone)
+		if err != nil {
 			r.warn("a time has only its offset, since %v; import time/tzdata", err)
 			return t
 		}

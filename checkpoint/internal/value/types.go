@@ -153,7 +153,8 @@ func encodedName(f reflect.StructField) (name string, tagged bool) {
 	if !ok {
 		tag = f.Tag.Get("json")
 	}
-	if name, _, _ = strings.Cut(tag, ","); name != "" {
+	name, _, _ = strings.Cut(tag, ",")
+	if name != "" {
 		return name, true
 	}
 	return f.Name, false

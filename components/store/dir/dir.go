@@ -15,10 +15,11 @@ import (
 
 var trust = params.Bool(params.Spec{
 	Name: "store_dir_trust", Default: "false", Level: params.Tuner, Place: true,
-	Help: "Obey snapshots that another user owns or can write. Whoever can write one chooses the command that mca restart runs.",
+	Help: "Obey snapshots that another user owns or can write. " +
+		"Whoever can write one chooses the command that mca restart runs.",
 })
 
-// Component is store dir.
+// Component is the store component called dir.
 var Component = store.Component{
 	Name:        "dir",
 	Description: "files in checkpoint_dir, which all ranks share",
@@ -37,22 +38,23 @@ func (m module) At(_ context.Context, dir string) (snapshot.Store, error) {
 	if m.trusting {
 		return folder(dir), nil
 	}
-	if info, err := os.Lstat(dir); err == nil && info.Mode()&fs.ModeSymlink != 0 && !ours(info) {
-		return nil, params.Errorf("%s is a link that another user made; choose another checkpoint_dir, or name its target", dir)
+	if info, err := os.Lstat(dir); err == nil && info.Mode()&fs.ModeSymlink != 0 && !ownedByUser(info) {
+		return nil, params.Errorf("%s is a link that another user made; "+
+			"choose another checkpoint_dir, or name its target", dir)
 	}
 	return guarded{folder(dir)}, nil
 }
 
 func (module) Close() error { return nil }
 
-// A guarded folder is a snapshot.Guard.
+// A guarded is a folder that also says whether another user could have written a file. It is a snapshot.Guard.
 type guarded struct{ folder }
 
 func (g guarded) ReadOwn(_ context.Context, name string, p []byte) (foreign string, err error) {
 	switch info, err := g.read(name, p, 0); {
 	case err != nil:
 		return "", err
-	case !ours(info):
+	case !ownedByUser(info):
 		return "belongs to another user (if you trust it, copy the directory, or set " + trust.Name + "=true)", nil
 	case info.Mode()&othersWrite != 0:
 		return "can be written by other users (if you trust it, run chmod go-w on it, or set " + trust.Name + "=true)", nil

@@ -18,7 +18,7 @@ import (
 // A folder is reached through an os.Root, so that no name or link leads out of it.
 type folder string
 
-func (f folder) within(do func(*os.Root) error) error {
+func (f folder) withRoot(do func(*os.Root) error) error {
 	root, err := os.OpenRoot(string(f))
 	if err != nil {
 		return err
@@ -32,12 +32,12 @@ func (f folder) within(do func(*os.Root) error) error {
 	return err
 }
 
-// create makes sure of name's folder, and makes what write does there durable.
+// create makes the folder that is to hold name, calls write, and syncs the folder.
 func (f folder) create(name string, write func(*os.Root) error) error {
 	if err := os.MkdirAll(string(f), 0o700); err != nil {
 		return folderError(string(f), err)
 	}
-	return f.within(func(root *os.Root) (err error) {
+	return f.withRoot(func(root *os.Root) (err error) {
 		// The folder vanishes if another rank removes its last file just now.
 		for try := 0; try == 0 || try < 5 && errors.Is(err, fs.ErrNotExist); try++ {
 			if err = root.MkdirAll(path.Dir(name), 0o700); err != nil {
@@ -53,7 +53,7 @@ func (f folder) create(name string, write func(*os.Root) error) error {
 	})
 }
 
-// folderError keeps a folder's name that is taken from passing for a file's that is.
+// folderError replaces an fs.ErrExist from making a folder, which callers would take to mean that the file exists.
 func folderError(path string, err error) error {
 	if errors.Is(err, fs.ErrExist) {
 		return fmt.Errorf("cannot make the folder %s: a file or a link is in its way", path)
@@ -64,7 +64,7 @@ func folderError(path string, err error) error {
 func (f folder) path(name string) string { return filepath.Join(string(f), name) }
 
 func syncFolder(root *os.Root, name string) error {
-	if runtime.GOOS == "windows" { // which has no such call
+	if runtime.GOOS == "windows" { // Windows cannot sync a folder.
 		return nil
 	}
 	d, err := root.Open(name)
@@ -72,7 +72,8 @@ func syncFolder(root *os.Root, name string) error {
 		return err
 	}
 	defer d.Close()
-	if err := d.Sync(); !errors.Is(err, syscall.EINVAL) && !errors.Is(err, errors.ErrUnsupported) { // some file systems cannot
+	// Some file systems cannot sync a folder.
+	if err := d.Sync(); !errors.Is(err, syscall.EINVAL) && !errors.Is(err, errors.ErrUnsupported) {
 		return err
 	}
 	return nil
@@ -83,7 +84,7 @@ func writeFile(root *os.Root, name string, r io.Reader) error {
 	if err != nil {
 		return err
 	}
-	if _, err = io.Copy(eagerly(file), r); err == nil {
+	if _, err = io.Copy(withWriteback(file), r); err == nil {
 		err = file.Sync()
 	}
 	return errors.Join(err, file.Close())
@@ -97,7 +98,7 @@ func (f folder) Put(_ context.Context, name string, r io.Reader) error {
 func (f folder) Publish(_ context.Context, name string, data []byte) error {
 	return f.create(name, func(root *os.Root) error {
 		draft := name + "." + rand.Text() + ".tmp"
-		defer root.Remove(draft) //nolint:errcheck // a draft that stays is ignored
+		defer root.Remove(draft) //nolint:errcheck // A draft that stays is ignored.
 		if err := writeFile(root, draft, bytes.NewReader(data)); err != nil {
 			return err
 		}
@@ -112,8 +113,8 @@ func (f folder) Publish(_ context.Context, name string, data []byte) error {
 // link is a variable so that a test can be a file system without hard links.
 var link = (*os.Root).Link
 
-// renameIfFree looks and renames under a lock on the folder. Where that lock does not reach other hosts,
-// two runs may both seem to win a claim, but each reads its claim back before it relies on it.
+// renameIfFree renames draft unless name exists, under a lock on the folder. If that lock does not reach other
+// hosts, two runs may both seem to win a claim, but each reads its claim back before it relies on it.
 func renameIfFree(root *os.Root, draft, name string) error {
 	parent, err := root.Open(path.Dir(name))
 	if err != nil {
@@ -134,10 +135,10 @@ func (f folder) ReadAt(_ context.Context, name string, p []byte, offset int64) e
 	return err
 }
 
-// read also describes the file that it read.
+// read fills p from the file, and returns the FileInfo of the very file that it read.
 func (f folder) read(name string, p []byte, offset int64) (info fs.FileInfo, err error) {
-	err = f.within(func(root *os.Root) error {
-		file, err := root.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0) // in case it is a pipe
+	err = f.withRoot(func(root *os.Root) error {
+		file, err := root.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0) // Opening a pipe must not block.
 		if err != nil {
 			return err
 		}
@@ -157,12 +158,12 @@ func (f folder) read(name string, p []byte, offset int64) (info fs.FileInfo, err
 }
 
 func (f folder) Remove(_ context.Context, name string) error {
-	return ignoreMissing(f.within(func(root *os.Root) error {
+	return ignoreMissing(f.withRoot(func(root *os.Root) error {
 		if err := root.Remove(name); err != nil {
 			return err
 		}
 		if path.Dir(name) != "." {
-			_ = root.Remove(path.Dir(name)) // which works once it is empty
+			_ = root.Remove(path.Dir(name)) // This succeeds only once the folder is empty.
 		}
 		return nil
 	}))

@@ -14,7 +14,7 @@ import (
 )
 
 // These are the names that the snapshot format gives to folders, and to the files that decide how a
-// run begins. What cannot be read there is an error, whereas the user's other files are no concern.
+// run begins. Failing to read one of them is an error, whereas the user's other files are skipped.
 var (
 	formatFolder = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^([1-9]\d{0,8}|runs)$`) })
 	formatRecord = sync.OnceValue(func() *regexp.Regexp {
@@ -24,7 +24,7 @@ var (
 
 func (f folder) List(context.Context) (map[string]int64, error) {
 	files := map[string]int64{}
-	err := f.within(func(root *os.Root) error { return f.list(root, ".", files) })
+	err := f.withRoot(func(root *os.Root) error { return f.list(root, ".", files) })
 	if errors.Is(err, fs.ErrNotExist) {
 		return files, danglingLink(string(f))
 	}

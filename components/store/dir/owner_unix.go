@@ -19,8 +19,8 @@ func lockFolder(f *os.File) (unlock func()) {
 	return func() { _ = syscall.Flock(int(f.Fd()), syscall.LOCK_UN) } // Closing f unlocks it too.
 }
 
-// ours counts root as this user, since it could act as this user anyway.
-func ours(info fs.FileInfo) bool {
+// ownedByUser reports whether this user owns a file. Root counts too, since it could act as this user anyway.
+func ownedByUser(info fs.FileInfo) bool {
 	stat, ok := info.Sys().(*syscall.Stat_t)
 	return ok && (stat.Uid == 0 || int(stat.Uid) == os.Getuid())
 }

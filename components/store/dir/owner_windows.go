@@ -14,8 +14,8 @@ func lockFolder(*os.File) (unlock func()) {
 	return publishing.Unlock
 }
 
-// Windows has access lists in place of modes, and it is left to those.
+// Windows has access lists in place of modes, and those alone decide who may write a snapshot.
 
 const othersWrite = 0
 
-func ours(fs.FileInfo) bool { return true }
+func ownedByUser(fs.FileInfo) bool { return true }

@@ -7,4 +7,4 @@ import (
 	"os"
 )
 
-func eagerly(f *os.File) io.Writer { return f }
+func withWriteback(f *os.File) io.Writer { return f }

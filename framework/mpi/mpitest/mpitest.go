@@ -26,7 +26,8 @@ func Run(t testing.TB, n int, run func(ctx context.Context, world *mpi.Comm) err
 // snapshot gives mpi.ErrStopped.
 func Try(t testing.TB, n int, run func(ctx context.Context, world *mpi.Comm) error, opts ...mpi.Option) error {
 	t.Helper()
-	return testjob.Job(t.Context(), testjob.OneHost(n), t.Output(), func(ctx context.Context, inProcess func(*config.Config)) error {
+	rank := func(ctx context.Context, inProcess func(*config.Config)) error {
 		return mpi.Run(ctx, run, append([]mpi.Option{inProcess}, opts...)...)
-	})
+	}
+	return testjob.Job(t.Context(), testjob.OneHost(n), t.Output(), rank)
 }

@@ -22,7 +22,7 @@ import (
 // such as a timing. It cannot see a result that is neither protected nor communicated.
 func Restart(t testing.TB, n int, run func(ctx context.Context, world *mpi.Comm) error, opts ...mpi.Option) {
 	t.Helper()
-	r := rehearser{t: t, ranks: n, run: run, opts: opts, ignored: map[string]bool{}}
+	r := restartTest{t: t, ranks: n, run: run, opts: opts, ignored: map[string]bool{}}
 	first, stopped := r.undisturbed(), false
 	for _, stop := range stops(first) {
 		restarted := r.restartedAt(stop)
@@ -73,23 +73,24 @@ func stops(e ending) (all []stop) {
 	return all
 }
 
-type rehearser struct {
+// A restartTest runs one program in the ways that Restart compares.
+type restartTest struct {
 	t       testing.TB
 	ranks   int
 	run     func(ctx context.Context, world *mpi.Comm) error
 	opts    []mpi.Option
-	ignored map[string]bool // It has the differences that no restart is to blame for.
+	ignored map[string]bool // It has the differences that appear without a restart too, or that hooks cause.
 }
 
 func variableDiffers(name string, rank int) string {
 	return fmt.Sprintf("variable %q ends differently on rank %d", name, rank)
 }
 
-// rehearse runs the job once.
-func (r *rehearser) rehearse(dir string, at stop, more ...mpi.Option) (ending, error) {
+// runOnce runs the job, and has each rank stop where at says.
+func (r *restartTest) runOnce(dir string, at stop, more ...mpi.Option) (ending, error) {
 	e := make(ending, r.ranks)
 	more = append(more, mpi.Param("checkpoint_dir", dir), func(c *config.Config) {
-		id, _ := c.Bootstrap.Join(r.t.Context()) // In a test that only looks it up.
+		id, _ := c.Bootstrap.Join(r.t.Context()) // In a test, Join only looks up the rank, and cannot fail.
 		e[id.Rank] = &testjob.Recorder{StopAt: at(id.Rank)}
 		c.Observer = e[id.Rank]
 	})
@@ -102,9 +103,9 @@ func (r *rehearser) rehearse(dir string, at stop, more ...mpi.Option) (ending, e
 	return e, err
 }
 
-func (r *rehearser) undisturbed() ending {
+func (r *restartTest) undisturbed() ending {
 	r.t.Helper()
-	e, err := r.rehearse(r.t.TempDir(), never)
+	e, err := r.runOnce(r.t.TempDir(), never)
 	if err != nil {
 		r.t.Fatal("undisturbed: ", err)
 	}
@@ -112,23 +113,23 @@ func (r *rehearser) undisturbed() ending {
 }
 
 // restartedAt returns nil if the job finishes before it can be stopped, as it may under the free cut.
-func (r *rehearser) restartedAt(at stop) ending {
+func (r *restartTest) restartedAt(at stop) ending {
 	r.t.Helper()
 	dir := r.t.TempDir()
-	if _, err := r.rehearse(dir, at); err == nil {
+	if _, err := r.runOnce(dir, at); err == nil {
 		return nil
 	} else if !errors.Is(err, mpi.ErrStopped) {
 		r.t.Fatal("when stopped: ", err)
 	}
-	e, err := r.rehearse(dir, never, mpi.Param("checkpoint_restart", "true"))
+	e, err := r.runOnce(dir, never, mpi.Param("checkpoint_restart", "true"))
 	if err != nil {
 		r.t.Fatalf("after a restart from safe point %d: %v", at(0), err)
 	}
 	return e
 }
 
-// confirm returns the differences that further undisturbed runs do not show.
-func (r *rehearser) confirm(first, restarted ending) []string {
+// confirm returns the differences between two endings, less those that further undisturbed runs show too.
+func (r *restartTest) confirm(first, restarted ending) []string {
 	r.t.Helper()
 	const tries = 5
 	for try := 0; try < tries && len(r.differences(first, restarted)) > 0; try++ {
@@ -140,7 +141,7 @@ func (r *rehearser) confirm(first, restarted ending) []string {
 	return r.differences(first, restarted)
 }
 
-func (r *rehearser) differences(a, b ending) (all []string) {
+func (r *restartTest) differences(a, b ending) (all []string) {
 	for rank := range a {
 		for _, name := range slices.Sorted(maps.Keys(a[rank].Digests)) {
 			if a[rank].Digests[name] != b[rank].Digests[name] {

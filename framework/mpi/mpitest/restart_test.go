@@ -16,7 +16,7 @@ import (
 	"github.com/mca/mca/framework/mpi/mpitest"
 )
 
-// A recorder keeps failures from the test.
+// A recorder collects failures instead of failing the test.
 type recorder struct {
 	testing.TB
 	failures string
@@ -29,7 +29,7 @@ type loop struct {
 	step, sum, loose int
 }
 
-func rehearse(t *testing.T, vars func(*loop) []checkpoint.Var, step func(*loop), result func(*loop) int) string {
+func restartLoop(t *testing.T, vars func(*loop) []checkpoint.Var, step func(*loop), result func(*loop) int) string {
 	r := &recorder{TB: t}
 	mpitest.Restart(r, 2, func(ctx context.Context, w *mpi.Comm) error {
 		l := new(loop)
@@ -66,11 +66,11 @@ func TestRestartPassesRightPrograms(t *testing.T) {
 		return []checkpoint.Var{checkpoint.Local("saved", saved), checkpoint.Hook("loose",
 			func() error { *saved = l.loose; return nil }, func() error { l.loose = *saved; return nil })}
 	}
-	if failures := rehearse(t, hook, func(l *loop) { l.loose++; l.sum += l.loose }, sum); failures != "" {
+	if failures := restartLoop(t, hook, func(l *loop) { l.loose++; l.sum += l.loose }, sum); failures != "" {
 		t.Error("with a hook: ", failures)
 	}
 	var clock atomic.Int64
-	if failures := rehearse(t, nil, func(*loop) {}, func(*loop) int { return int(clock.Add(1)) }); failures != "" {
+	if failures := restartLoop(t, nil, func(*loop) {}, func(*loop) int { return int(clock.Add(1)) }); failures != "" {
 		t.Error("with a timing for its result: ", failures)
 	}
 }
@@ -86,7 +86,7 @@ func TestRestartFailsForgetfulPrograms(t *testing.T) {
 		"a short cycle":    {func(l *loop) { l.sum += l.loose * l.step; l.loose = (l.loose + 1) % 5 }, sum, wrongSum},
 		"a late beginning": {func(l *loop) { l.loose += l.step / 35; l.sum += l.loose }, sum, wrongSum},
 	} {
-		if failures := rehearse(t, nil, program.step, program.result); !strings.Contains(failures, program.want) {
+		if failures := restartLoop(t, nil, program.step, program.result); !strings.Contains(failures, program.want) {
 			t.Errorf("forgetting %s gives %q", name, failures)
 		}
 	}

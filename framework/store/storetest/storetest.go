@@ -47,7 +47,7 @@ func cases(c store.Component, params []string) []testjob.Case {
 				return err
 			}
 			err = check(ctx, s)
-			left, _ := s.List(ctx) // the checks have judged List
+			left, _ := s.List(ctx) // This only cleans up. The checks have tested List.
 			for name := range left {
 				err = errors.Join(err, s.Remove(ctx, name))
 			}
@@ -72,7 +72,8 @@ func files(ctx context.Context, s snapshot.Store) error {
 	long, part := testjob.Pattern(0, 20<<20+1), make([]byte, 5<<20)
 	err := errors.Join(
 		expectList(ctx, s, nil),
-		s.Put(ctx, "1/long", bytes.NewReader(long)), s.Put(ctx, "1/empty", bytes.NewReader(nil)), s.Publish(ctx, "top", []byte("abc")),
+		s.Put(ctx, "1/long", bytes.NewReader(long)), s.Put(ctx, "1/empty", bytes.NewReader(nil)),
+		s.Publish(ctx, "top", []byte("abc")),
 		expectList(ctx, s, map[string]int64{"1/long": int64(len(long)), "1/empty": 0, "top": 3}),
 		s.ReadAt(ctx, "1/long", part, int64(len(long)-len(part))),
 		s.Remove(ctx, "1/long"), s.Remove(ctx, "1/long"), s.Remove(ctx, "1/empty"),
@@ -115,7 +116,8 @@ func onePublisherWins(ctx context.Context, s snapshot.Store) error {
 		return nil
 	})
 	got := make([]byte, 1000)
-	if err = errors.Join(err, s.ReadAt(ctx, "1/manifest", got, 0)); err == nil && (winners.Load() != 1 || !bytes.Equal(got, testjob.Pattern(int(winner.Load()), 1000))) {
+	err = errors.Join(err, s.ReadAt(ctx, "1/manifest", got, 0))
+	if err == nil && (winners.Load() != 1 || !bytes.Equal(got, testjob.Pattern(int(winner.Load()), 1000))) {
 		return fmt.Errorf("%d publishers won, or the file is not the winner's", winners.Load())
 	}
 	return errors.Join(err, expectList(ctx, s, map[string]int64{"1/manifest": 1000}))
