@@ -11,7 +11,7 @@ import (
 	"time"
 )
 
-// These run in the cluster of testdata/cluster/bed.sh.
+// These helpers run in the cluster that testdata/cluster/bed.sh sets up.
 
 func needCluster(t *testing.T) {
 	if os.Getenv("BED") == "" {
@@ -25,7 +25,7 @@ type host struct {
 	name string
 }
 
-// The last numbers given to IPv4 hosts, IPv6 hosts, and hosts on a network apart.
+// These are the last numbers given to IPv4 hosts, IPv6 hosts, and hosts on a separate network.
 var numbers = map[string]*atomic.Int32{"h": {}, "v": {}, "x": {}}
 
 // boot starts a host of each kind. Each runs setUp first.
@@ -50,18 +50,18 @@ func list(slots int, hosts ...host) string {
 	return strings.Join(entries, ",")
 }
 
-// command returns one that runs on the host, even if that is cut off.
+// command returns a command that runs on the host, even if the host is cut off.
 func (h host) command(argv ...string) *exec.Cmd {
 	return exec.Command("nsenter", append([]string{"-t", fmt.Sprint(children(h.Process.Pid)[0]), "-n", "-m", "-u", "-p"}, argv...)...)
 }
 
-// cutOff drops all the host's packets without a word, as a firewall does.
+// cutOff silently drops all the host's packets, as a firewall does.
 func (h host) cutOff()    { must(exec.Command("ip", "link", "set", h.name, "nomaster").Output()) }
 func (h host) reconnect() { must(exec.Command("ip", "link", "set", h.name, "master", "br0").Output()) }
 
 func children(pid int) (pids []int) {
 	for _, path := range must(filepath.Glob(fmt.Sprintf("/proc/%d/task/*/children", pid))) {
-		text, _ := os.ReadFile(path) // it may have ended
+		text, _ := os.ReadFile(path) // The process may have ended.
 		for child := range strings.FieldsSeq(string(text)) {
 			pids = append(pids, atoi(child))
 		}
@@ -77,7 +77,7 @@ func atoi(text string) (n int) {
 // descendants returns the living processes below pid that have one of the names.
 func descendants(pid int, names ...string) (pids []int) {
 	for _, child := range children(pid) {
-		stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", child)) // it may have ended
+		stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", child)) // The process may have ended.
 		for _, name := range names {
 			if strings.Contains(string(stat), " ("+name+") ") && !strings.Contains(string(stat), ") Z ") {
 				pids = append(pids, child)
@@ -88,7 +88,7 @@ func descendants(pid int, names ...string) (pids []int) {
 	return pids
 }
 
-// eventually polls for what gives no event.
+// eventually polls for a condition that has no event to wait on.
 func eventually(t *testing.T, what string, done func() bool) {
 	t.Helper()
 	for start := time.Now(); !done(); time.Sleep(5 * time.Millisecond) {

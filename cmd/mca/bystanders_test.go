@@ -28,7 +28,7 @@ func TestSuspendedForAMinute(t *testing.T) {
 	} {
 		dir := t.TempDir()
 		cmd := exec.Command("mca", strings.Fields("run -n 2 --param checkpoint_dir="+dir+" "+c.flags+" ranks long "+dir+".end")...)
-		cmd.Env = append(os.Environ(), "XDG_RUNTIME_DIR="+t.TempDir()) // out of the other tests' sight
+		cmd.Env = append(os.Environ(), "XDG_RUNTIME_DIR="+t.TempDir()) // This hides the job from other tests.
 		j := begin(t, 2, cmd)
 		for _, pid := range c.who(j) {
 			kill(t, pid, syscall.SIGSTOP)
@@ -39,7 +39,7 @@ func TestSuspendedForAMinute(t *testing.T) {
 			j.finishes(dir, "done on 2 restored false", "")
 		})
 	}
-	// They go on by the clock, since the other tests may take longer than oob_timeout.
+	// A timer resumes the jobs, since the other tests may take longer than oob_timeout.
 	continued := make(chan error, 1)
 	time.AfterFunc(time.Minute+time.Second, func() {
 		var err error
@@ -60,7 +60,8 @@ func TestSuspendedForAMinute(t *testing.T) {
 func TestTwentyJobsDoNotMeet(t *testing.T) {
 	var jobs [20]*job
 	var dirs [20]string
-	for i := range jobs { // they differ in size, so that one which heard from another would show it
+	// The jobs differ in size, so that a message from another job would show.
+	for i := range jobs {
 		jobs[i], dirs[i] = lasting(t, 2+i%3, "--param", "btl="+[]string{"shm", "tcp"}[i%2], "--param", "net_port_range=41000-41999", "--param", "mpi_spin=20us")
 	}
 	mca(t, 0, `^JOB.*\n(\w{8} .*\n){20}$`, "ps")

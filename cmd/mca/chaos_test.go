@@ -14,7 +14,7 @@ import (
 	"time"
 )
 
-// A chaos is a job that checks its own state and messages at every step, and what is done to it.
+// A chaos disturbs a job that checks its own state and messages at every step.
 type chaos struct {
 	*job
 	t      *testing.T
@@ -65,8 +65,8 @@ func (c *chaos) targets() []int {
 	}[c.random.IntN(3)]
 }
 
-// meanwhile has half of all events meet a reconfiguration. That may lose its job, but must end.
-func (c *chaos) meanwhile() (wait func() (string, int)) {
+// maybeReconfigure makes half of all events overlap a reconfiguration, which may lose its job but must end.
+func (c *chaos) maybeReconfigure() (wait func() (string, int)) {
 	if c.random.IntN(2) == 0 {
 		return func() (string, int) { return "", 0 }
 	}
@@ -91,13 +91,13 @@ func (c *chaos) failing() (args []string, refusal string) {
 }
 
 func (c *chaos) kill() {
-	defer c.meanwhile()()
+	defer c.maybeReconfigure()()
 	kill(c.t, c.pids[c.random.IntN(c.ranks)], syscall.SIGKILL)
 	c.runs(c.ranks)
 }
 
 func (c *chaos) suspend() {
-	defer c.meanwhile()()
+	defer c.maybeReconfigure()()
 	c.freeze()
 }
 
@@ -110,7 +110,7 @@ func (c *chaos) freeze() {
 }
 
 func (c *chaos) stop() {
-	wait := c.meanwhile()
+	wait := c.maybeReconfigure()
 	signalAll(c.targets(), syscall.SIGTERM)
 	if c.random.IntN(4) == 0 {
 		c.freeze()

@@ -66,7 +66,7 @@ func TestStopSignalWhereverItLands(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			j, dir := counting(t)
 			for _, pid := range targets(j) {
-				_ = syscall.Kill(pid, syscall.SIGTERM) // a rank may have stopped already
+				_ = syscall.Kill(pid, syscall.SIGTERM) // A rank may have stopped already.
 			}
 			j.ends(75, stoppedLine)
 			mca(t, 0, "restored true", "restart", dir)
@@ -128,7 +128,7 @@ func TestRequestsWithoutADirectory(t *testing.T) {
 	}
 }
 
-// The job's card is made to say that it is elsewhere, as it would on a login node.
+// The job's contact file is made to say that the job is on another host, as it would on a login node.
 func TestRequestThroughTheDirectory(t *testing.T) {
 	j, dir := counting(t)
 	card := must(filepath.Glob(dir + "/*.contact"))[0]

@@ -130,7 +130,7 @@ func TestClusterRecovery(t *testing.T) {
 			lost := hosts[c.lost]
 			j, dir := lasting(t, 6, "--host", list(2, hosts...), "--max-restarts", "1", "--param", briefHeartbeat, "--param", "checkpoint_interval=20ms")
 			mca(t, 0, "is durable", "checkpoint", dir)
-			// Frozen, the old ranks hold the lock still, and wake in the middle of whatever they were doing.
+			// The frozen old ranks still hold the lock, and will wake in the middle of whatever they were doing.
 			frozen := descendants(lost.Process.Pid, "mca", "ranks")
 			if c.dies {
 				kill(t, lost.Process.Pid, syscall.SIGKILL)
@@ -165,14 +165,14 @@ func TestClusterOldRunLivesOn(t *testing.T) {
 	})
 	mca(t, 0, "is durable", "checkpoint", dir)
 	mca(t, 0, `"host": "`+hosts[1].name, "ps", "--json")
-	idle(t, hosts[0]) // its agent misses the launcher
+	idle(t, hosts[0]) // The host's agent notices that the launcher is silent.
 	j.finishes(dir, "done on 2 restored true", "mca: lost host .*\nmca: going on with 2 ranks on "+hosts[1].name+"\n")
 	mca(t, 0, "", "snapshot", "verify", dir)
 }
 
 func signalAll(pids []int, signal syscall.Signal) {
 	for _, pid := range pids {
-		_ = syscall.Kill(pid, signal) // it may have ended
+		_ = syscall.Kill(pid, signal) // The process may have ended.
 	}
 }
 
@@ -238,7 +238,7 @@ func TestClusterSlurmScript(t *testing.T) {
 			}
 		}()
 		eventually(t, "the job said "+text, func() bool {
-			out, _ = os.ReadFile(work + "/out") // it may not have started
+			out, _ = os.ReadFile(work + "/out") // The job may not have started.
 			return strings.Count(string(out), text) >= times
 		})
 	}
@@ -246,7 +246,7 @@ func TestClusterSlurmScript(t *testing.T) {
 	id := slurm(submit...)
 	logged("heat:", 1)
 	slurm("mca", "checkpoint", "ckpt")
-	slurm("scancel", "--batch", "--signal=USR2", id) // as the time limit's warning does
+	slurm("scancel", "--batch", "--signal=USR2", id) // Slurm warns of the time limit this way.
 	logged("stopped after a snapshot", 1)
 	logged("restarted at step", 1)
 	slurm("scancel", id)

@@ -15,9 +15,9 @@ import (
 
 // TestMain builds the command and the programs that it launches, as a user would.
 func TestMain(m *testing.M) {
-	syscall.Umask(0o022) // a plugin that others can write to is refused
+	syscall.Umask(0o022) // A plugin that others can write to is refused.
 	bin, err := os.MkdirTemp("", "mca-test")
-	if err != nil || os.Chmod(bin, 0o755) != nil { // some tests run as another user
+	if err != nil || os.Chmod(bin, 0o755) != nil { // Some tests run as another user.
 		panic(err)
 	}
 	build := exec.Command("go", "build", "-o", bin, ".", "./testdata/ranks", "./testdata/deny", "../../docs/examples/...")

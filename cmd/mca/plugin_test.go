@@ -53,7 +53,7 @@ func TestHeatOverAPluginFromOutside(t *testing.T) {
 	mca(t, 75, "(?s)over btl mine.*restarted at step", "restart", "--param", "checkpoint_stop_after=100ms", dir)
 	mca(t, 0, want, "restart", "-n", "1", "--param", "checkpoint_stop_after=0", dir)
 
-	// The same component, compiled in.
+	// Now the same component is compiled in.
 	if err := os.CopyFS(module+"/heat", os.DirFS("../../docs/examples/heat")); err != nil {
 		t.Fatal(err)
 	}
@@ -90,7 +90,7 @@ func TestNoPluginOutlivesItsRank(t *testing.T) {
 		j.pids[2+rank] = children(j.pids[rank])[0]
 	}
 	gone := j.watch()
-	kill(t, j.pids[3], syscall.SIGSTOP) // so that it cannot end itself
+	kill(t, j.pids[3], syscall.SIGSTOP) // A stopped rank cannot end itself.
 	kill(t, j.pids[1], syscall.SIGKILL)
 	gone()
 	if left := must(os.ReadDir(tmp)); len(left) > 0 {
@@ -110,7 +110,7 @@ func TestSignalToEveryProcessWithAStorePlugin(t *testing.T) {
 		t.Fatalf("the job has processes %v", everyone)
 	}
 	for _, pid := range everyone {
-		_ = syscall.Kill(pid, syscall.SIGTERM) // it may have stopped already
+		_ = syscall.Kill(pid, syscall.SIGTERM) // The process may have stopped already.
 	}
 	j.ends(75, stoppedLine)
 	mca(t, 0, "restored true", "restart", dir)

@@ -26,10 +26,10 @@ type job struct {
 	*exec.Cmd
 	t      *testing.T
 	stdin  io.WriteCloser
-	pipe   io.ReadCloser // of stdout
+	pipe   io.ReadCloser // It is the read end of stdout.
 	stdout *bufio.Reader
 	stderr lockedBuffer
-	pids   map[int]int // by rank
+	pids   map[int]int // The keys are ranks.
 }
 
 type lockedBuffer struct {
@@ -77,7 +77,7 @@ func begin(t *testing.T, n int, cmd *exec.Cmd) *job {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() {
-		_ = j.Process.Kill() // it has usually ended
+		_ = j.Process.Kill() // The job has usually ended.
 		_ = j.Wait()
 	})
 	j.runs(n)
@@ -169,7 +169,7 @@ func TestKilledAgentLeavesNothing(t *testing.T) {
 }
 
 func TestKilledRankEndsTheJob(t *testing.T) {
-	j := start(t, 4, "run", "-n", "4", "ranks", "hold") // rank 0 is not in the runtime, so it has to be killed
+	j := start(t, 4, "run", "-n", "4", "ranks", "hold") // Rank 0 is outside the runtime, so it must be killed.
 	gone := j.watch()
 	kill(t, j.pids[2], syscall.SIGKILL)
 	gone()
@@ -217,14 +217,14 @@ func TestJunkOnEveryPort(t *testing.T) {
 	j := start(t, 3, "run", "-n", "3", "--param", "btl_tcp_priority=99", "ranks", "hold")
 	for _, pid := range j.pids {
 		ports := listeners(pid)
-		if len(ports) != 4 { // both oobs, the tcp btl, and shm's bell
+		if len(ports) != 4 { // They belong to both oobs, the tcp btl, and shm's doorbell.
 			t.Fatalf("a rank listens on %v", ports)
 		}
 		for _, port := range ports {
 			for _, junk := range []string{"", "GET / HTTP/1.1\r\n\r\n", strings.Repeat("\xff", 5000), "mca\x01" + strings.Repeat("\x00", 200)} {
 				conn := must(net.Dial(port[0], port[1]))
 				defer conn.Close()
-				_, _ = io.WriteString(conn, junk) // it may hang up first
+				_, _ = io.WriteString(conn, junk) // The listener may hang up first.
 			}
 		}
 	}
@@ -239,7 +239,7 @@ func cpuTime(pid int) (total time.Duration) {
 	return total
 }
 
-// These two measure over an interval, which is what their sleeps are.
+// The next two tests sleep because they measure over an interval.
 
 func TestBlockedRankIsIdle(t *testing.T) {
 	t.Parallel()

@@ -143,7 +143,7 @@ func disturb(j *job, dir string, kills int, random *rand.Rand) map[int]bool {
 		}
 		signalAll(ranks[random.IntN(len(ranks)):][:1], syscall.SIGKILL)
 		if kills--; reconfigure.Process != nil {
-			_ = reconfigure.Wait() // it may have lost its job
+			_ = reconfigure.Wait() // The command may have lost its job.
 		}
 	}
 	return seen

@@ -6,7 +6,7 @@ import (
 	"testing"
 )
 
-// tryLater starts the command. The function waits for it, and returns what try does.
+// tryLater starts the command. The function that it returns waits for the command, and has the results of try.
 func tryLater(args ...string) func() (string, int) {
 	var out string
 	var status int

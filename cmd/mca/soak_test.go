@@ -44,7 +44,7 @@ func TestSoak(t *testing.T) {
 	j.stdin.Close()
 	j.ends(0, "")
 
-	// A leak lifts even the least of the last third above the most of the first.
+	// With a leak, even the lowest sample of the last third is above the highest of the first third.
 	t.Logf("%d rounds, %d steps", rounds, steps)
 	for _, name := range slices.Sorted(maps.Keys(series)) {
 		first, last, slack := series[name][:rounds/3], series[name][rounds-rounds/3:], 12

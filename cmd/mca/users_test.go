@@ -11,45 +11,45 @@ import (
 	"testing"
 )
 
-// Two users who need not exist.
+// These two users need not exist.
 const owner, other = 61001, 61002
 
-// A commons is a folder in which every user can make files, as /tmp is.
-type commons struct {
+// A sharedDir is a folder in which every user can make files, as /tmp is.
+type sharedDir struct {
 	t   *testing.T
 	dir string
 }
 
-func newCommons(t *testing.T) commons {
+func newSharedDir(t *testing.T) sharedDir {
 	if os.Getuid() != 0 {
 		t.Skip("needs root, to act as two users")
 	}
 	dir := must(os.MkdirTemp("", "mca-users"))
 	t.Cleanup(func() { os.RemoveAll(dir) })
 	must(0, os.Chmod(dir, 0o777|fs.ModeSticky))
-	return commons{t, dir}
+	return sharedDir{t, dir}
 }
 
-func (c commons) as(user uint32, script string) *exec.Cmd {
+func (c sharedDir) as(user uint32, script string) *exec.Cmd {
 	cmd := sh("umask 0; " + script)
 	cmd.Dir, cmd.SysProcAttr = c.dir, &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: user, Gid: user}}
 	cmd.Env = append(os.Environ(), "HOME=/root", "XDG_CONFIG_HOME=", "MCA_SYSCONFDIR=/nonexistent", fmt.Sprint("XDG_RUNTIME_DIR=", c.dir, "/run", user))
 	return cmd
 }
 
-func (c commons) does(user uint32, script string, status int, pattern string) {
+func (c sharedDir) does(user uint32, script string, status int, pattern string) {
 	c.t.Helper()
 	shell(c.t, c.as(user, script), status, pattern)
 }
 
 func TestUserWhoIsNotRoot(t *testing.T) {
-	c := newCommons(t)
+	c := newSharedDir(t)
 	c.does(owner, "mca run -n 2 ranks swap", 0, intact)
 	c.does(owner, "mca run -n 2 --param btl=tls --param plugin_path="+pluginDir+" --param checkpoint_dir=ckpt ranks saves >/dev/null; mca restart --param btl=tcp ckpt", 0, "begins at 3\n")
 }
 
 func TestAnotherUserIsKeptOut(t *testing.T) {
-	c := newCommons(t)
+	c := newSharedDir(t)
 	c.does(owner, "mkdir -m 1777 ckpt", 0, "")
 	j := begin(t, 2, c.as(owner, "exec mca run -n 2 --param checkpoint_dir=ckpt ranks count"))
 	c.does(owner, "mca checkpoint ckpt", 0, "(?s).*snapshot 1 is durable.*")
@@ -65,7 +65,7 @@ func TestAnotherUserIsKeptOut(t *testing.T) {
 	}
 	c.does(other, "mca restart ckpt", 1, "mca: .*no snapshot.*\n")
 
-	// A request like the owner's own, from the other user. The owner's later one shows that the job has looked.
+	// The other user copies the owner's request. The owner's later request shows that the job has seen it.
 	id := strings.TrimSuffix(filepath.Base(must(filepath.Glob(c.dir + "/ckpt/*.contact"))[0]), ".contact")
 	request := func(name, goal string) string {
 		return fmt.Sprintf(`echo '{"Run":"%s","ID":"%s","%s":true}' >ckpt/draft%[2]s; chmod 644 ckpt/draft%[2]s; mv ckpt/draft%[2]s ckpt/%[2]s.request`, id, name, goal)
@@ -79,7 +79,7 @@ func TestAnotherUserIsKeptOut(t *testing.T) {
 }
 
 func TestPlantedFilesAreNotFollowed(t *testing.T) {
-	c := newCommons(t)
+	c := newSharedDir(t)
 	c.does(owner, "mkdir -m 700 own; echo precious >own/file", 0, "")
 	c.does(other, `mkdir links pipes folder done done/runs; ln -s own link
 		for name in lock events.log; do ln -s ../own/file links/$name; mkfifo pipes/$name; done
@@ -96,7 +96,7 @@ func TestPlantedFilesAreNotFollowed(t *testing.T) {
 }
 
 func TestForeignManifestIsNotObeyed(t *testing.T) {
-	c := newCommons(t)
+	c := newSharedDir(t)
 	const run = "mca run -n 2 -x THEIRS=1 --param btl=tcp --param checkpoint_dir=%s sh -c 'touch ran; exec ranks saves' >/dev/null; rm -f ran %[1]s/runs/*.finished; "
 	c.does(other, fmt.Sprintf(run+"chmod -R a+rX %[1]s; chmod a+w %[1]s %[1]s/runs", "theirs"), 0, "")
 	c.does(owner, fmt.Sprintf(run+"chmod g+w %[1]s/*/manifest.json", "loose"), 0, "")
@@ -112,7 +112,7 @@ func TestForeignManifestIsNotObeyed(t *testing.T) {
 }
 
 func TestUnreadableIsNotAbsent(t *testing.T) {
-	c := newCommons(t)
+	c := newSharedDir(t)
 	const resume = "mca run -n 1 --resume --param checkpoint_dir=ckpt ranks saves"
 	c.does(owner, "mkdir ckpt; mkdir -m 0 ckpt/lost+found; "+resume, 0, "begins at 0\n(saved \\d\n){3}")
 	for _, hide := range []string{"0 3", "400 3", "0 runs", "0 runs/1.finished", "0 3/manifest.json"} {

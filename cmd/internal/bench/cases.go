@@ -1,4 +1,4 @@
-// Package bench measures the runtime through its public API. compare/peer has
+// Package bench measures the runtime through its public API. cmd/tools/compare/peer has
 // the same cases for a C MPI.
 package bench
 
@@ -15,15 +15,15 @@ import (
 )
 
 const (
-	window  = 64     // messages in flight in the stream case
-	backlog = 10_000 // tags that wait in the posted and unexpected cases
+	window  = 64     // The stream case keeps this many messages in flight.
+	backlog = 10_000 // This many tags wait in the posted and unexpected cases.
 )
 
 // A Runner is one rank's part in the cases.
 type Runner struct {
 	world    *mpi.Comm
-	peer     int             // of the first or the last rank; NoRank for the others
-	memory   map[bool][]byte // by whether it is from mpi.Alloc
+	peer     int             // The first and last ranks are each other's peer. The others have NoRank.
+	memory   map[bool][]byte // The key says whether the buffer is from mpi.Alloc.
 	requests []mpi.Request
 }
 
@@ -46,9 +46,9 @@ type step struct {
 type kind int
 
 const (
-	paired     kind = iota // only the first and last ranks take part
-	collective             // every rank does
-	pattern                // every rank does, and some may run ahead, so the clock runs between two barriers
+	paired     kind = iota // Only the first and last ranks take part.
+	collective             // Every rank takes part.
+	pattern                // Every rank takes part. Some may run ahead, so the time is taken between barriers.
 )
 
 var steps = map[string]step{
@@ -128,7 +128,7 @@ func (r *Runner) Measure(ctx context.Context, name string, size, iterations int)
 	if name != "posted" && name != "unexpected" {
 		return r.measure(ctx, name, size, iterations)
 	}
-	// One half of many transfers waits in the matcher meanwhile.
+	// Many unmatched sends or receives wait in the matching queues during the case.
 	halves := []func(context.Context, *mpi.Comm, []byte, int, int) mpi.Request{mpi.Irecv[byte], mpi.Isend[byte]}
 	if name == "unexpected" {
 		slices.Reverse(halves)
@@ -175,7 +175,7 @@ func (r *Runner) measure(ctx context.Context, name string, size, iterations int)
 	}
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)
-	if err := loop(1); err != nil { // so that no rank's clock includes another's pause above
+	if err := loop(1); err != nil { // This keeps one rank's pause above out of another's time.
 		return Sample{}, err
 	}
 	start := time.Now()
@@ -197,7 +197,7 @@ func (r *Runner) buffers(alloc bool, size int) (send, recv []byte, err error) {
 		if r.memory[alloc] = mem; err != nil {
 			return nil, nil, err
 		}
-		for i := range mem { // untouched pages would all be the kernel's one page of zeros
+		for i := range mem { // Untouched pages would all be the kernel's one page of zeros.
 			mem[i] = 1
 		}
 	}

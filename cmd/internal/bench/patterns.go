@@ -10,7 +10,7 @@ import (
 // The patterns are what programs do. Every rank takes part, and writes each buffer just before it sends it.
 // Their buffers have the length of one block, and room for a block for each rank or each message of a burst.
 
-const burst = 16 // messages in flight in the burst pattern
+const burst = 16 // The burst pattern keeps this many messages in flight.
 
 // block returns the buffer that lies i lengths after buf.
 func block(buf []byte, i int) []byte { return buf[i*len(buf) : (i+1)*len(buf)] }

@@ -65,7 +65,7 @@ func Run(ctx context.Context, world *mpi.Comm, suites []string, quick bool) (Rep
 	return report, nil
 }
 
-// median sizes a round by two trial runs, then takes the middle of several.
+// median chooses a round's length from two trial runs, and returns the median of several rounds.
 func (r *Runner) median(ctx context.Context, name string, size, rounds int, microseconds float64) (Sample, error) {
 	iterations := []int{2}
 	var samples []Sample

@@ -23,8 +23,8 @@ func findJob(args []string) (*job.Job, error) {
 	return job.Find(g.Settings, strings.Join(args, ""))
 }
 
-// ask makes a request of a job, and shows its progress.
-func ask(cmd *cobra.Command, args []string, r job.Request) error {
+// sendRequest makes a request of a job, and shows its progress.
+func sendRequest(cmd *cobra.Command, args []string, r job.Request) error {
 	j, err := findJob(args)
 	if err != nil {
 		return err
@@ -56,7 +56,7 @@ func checkpointCommand() *cobra.Command {
 			if r.Stop && r.Reopen {
 				return params.Errorf("give --stop or --reopen, not both")
 			}
-			return ask(cmd, args, r)
+			return sendRequest(cmd, args, r)
 		},
 	}
 	cmd.Flags().BoolVar(&r.Stop, "stop", false, "then stop the job, with status 75")
@@ -96,7 +96,7 @@ with the old ones. It needs no checkpoint_dir.
 			for i := range settings {
 				settings[i].Source, settings[i].Dir = params.Source{Kind: params.FromReconfigure}, dir
 			}
-			return ask(cmd, args, job.Request{Reopen: true, Settings: settings})
+			return sendRequest(cmd, args, job.Request{Reopen: true, Settings: settings})
 		},
 	}
 	flags.register(cmd)

@@ -1,4 +1,4 @@
-// Package cli is the mca command line: one file for each command.
+// Package cli owns the mca command line. It has one file for each subcommand.
 package cli
 
 import (
@@ -15,10 +15,10 @@ import (
 	"github.com/mca/mca/params"
 )
 
-// An exit is a command's outcome with a status of its own.
+// An exit is an error that sets the command's exit status.
 type exit struct {
 	status  int
-	message string // nothing is printed if it is empty
+	message string // Nothing is printed if it is empty.
 }
 
 func (e *exit) Error() string { return e.message }
@@ -45,7 +45,7 @@ Parameters choose and tune its components. mca info --all lists them. They come 
 
 // Main runs the command, and returns its exit status.
 func Main(args []string) int {
-	root, called := Root(), false // any error before that is in how the command was typed
+	root, called := Root(), false // An error before the subcommand is called is a usage error.
 	root.PersistentPreRun = func(*cobra.Command, []string) { called = true }
 	root.SetArgs(respell(root, args))
 	cmd, err := root.ExecuteC()
@@ -60,7 +60,8 @@ func Main(args []string) int {
 	} else if !called {
 		status, message = 2, fmt.Sprintf("%s (see %s --help)", strings.Join(strings.Fields(message), " "), cmd.CommandPath())
 	}
-	if strings.Contains(message, syscall.EMFILE.Error()) && !strings.Contains(message, "ulimit") { // perhaps in an agent's words
+	// The text is searched because an agent's error arrives as a string.
+	if strings.Contains(message, syscall.EMFILE.Error()) && !strings.Contains(message, "ulimit") {
 		message += "; raise the limit with ulimit -n"
 	}
 	if message != "" {

@@ -43,24 +43,24 @@ func (c *choice) Set(text string) error {
 	return nil
 }
 
-// A span is a flag that takes a duration, spelled as a parameter's is.
-type span time.Duration
+// A duration is a flag that takes a duration, spelled as a parameter's is.
+type duration time.Duration
 
-func (*span) Type() string { return "duration" }
+func (*duration) Type() string { return "duration" }
 
-func (s *span) String() string {
+func (s *duration) String() string {
 	if *s == 0 {
 		return "0"
 	}
 	return time.Duration(*s).String()
 }
 
-func (s *span) Set(text string) error {
+func (s *duration) Set(text string) error {
 	p := params.Duration(params.Spec{Name: "flag", Default: "0"})
 	set, err := params.Resolve([]params.Spec{p.Spec}, []params.Setting{{Name: p.Name, Value: text}})
 	if err != nil {
 		return errors.New("want a duration such as 90s, 1m30s or 2h")
 	}
-	*s = span(p.Get(set))
+	*s = duration(p.Get(set))
 	return nil
 }

@@ -111,7 +111,7 @@ func newReport(frameworks []framework.Info, set *params.Set, args []string) (r r
 	}
 	prefix := strings.ToLower(strings.Join(args, "_")) + "_"
 	if len(args) > 1 {
-		prefix = strings.Replace(prefix, "memory_subscribers_", "memory_", 1) // as their own parameters are called
+		prefix = strings.Replace(prefix, "memory_subscribers_", "memory_", 1) // Subscribers' parameters start this way.
 	}
 	for _, e := range set.Entries() {
 		belongs := func(name string) bool { return strings.HasPrefix(name+"_", prefix) }
@@ -120,7 +120,7 @@ func newReport(frameworks []framework.Info, set *params.Set, args []string) (r r
 		}
 		standard, _ := defaults.Lookup(e.Name)
 		if e.Type == params.TypeSelection {
-			e.Type = params.TypeList // which is how it is spelled
+			e.Type = params.TypeList // A selection is written as a list.
 		}
 		r.Params = append(r.Params, paramInfo{
 			Name: e.Name, Value: e.Value, Source: e.Setting.Source.String(), Type: string(e.Type), Default: standard.Value,

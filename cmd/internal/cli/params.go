@@ -17,33 +17,33 @@ import (
 // paramFlags are the flags of every command that takes parameters.
 type paramFlags struct {
 	values, files []string
-	everyPlugin   bool // run those that are not selected too, to learn their parameters
+	everyPlugin   bool // Plugins that are not selected are run too, to learn their parameters.
 }
 
 func (p *paramFlags) register(cmd *cobra.Command) {
 	cmd.Flags().StringArrayVar(&p.values, "param", nil, "set a parameter, as `NAME=VALUE` (also --param NAME VALUE and --mca NAME VALUE)")
 	cmd.Flags().StringArrayVar(&p.files, "param-file", nil, "read parameters from `FILE`; later files win")
-	_ = cmd.RegisterFlagCompletionFunc("param", completeParam) // the flag exists
+	_ = cmd.RegisterFlagCompletionFunc("param", completeParam) // This fails only for an unknown flag.
 }
 
-// given is the parameters of one call of the command.
-type given struct {
+// A loadedParams holds the parameters of one call of the command.
+type loadedParams struct {
 	framework.Settings
 	registry *framework.Registry
 	handoff  launch.Handoff
-	// What this command does not know, a program may: it can link other components.
-	doubt    error
-	warnings []string // that rest on the same doubt
+	// A program can link components that this command lacks, so an unknown name is not yet an error.
+	deferredErr error
+	warnings    []string // These are held back for the same reason.
 }
 
 // load reads the parameters. environ is what the ranks' environment will be,
 // and inherited are settings from a snapshot, which the ranks read for themselves.
-func (p *paramFlags) load(environ []string, inherited ...params.Setting) (*given, error) {
+func (p *paramFlags) load(environ []string, inherited ...params.Setting) (*loadedParams, error) {
 	dir, err := os.Getwd()
 	if err != nil {
 		return nil, fmt.Errorf("cannot tell the working directory: %w", err)
 	}
-	g := &given{handoff: launch.Handoff{Dir: dir}}
+	g := &loadedParams{handoff: launch.Handoff{Dir: dir}}
 	if g.handoff.Settings, err = p.settings(); err != nil {
 		return nil, err
 	}
@@ -57,13 +57,13 @@ func (p *paramFlags) load(environ []string, inherited ...params.Setting) (*given
 		return nil, err
 	}
 	g.handoff.Settings = append(g.handoff.Settings, remembered...) // Not every rank can see the directory.
-	g.registry, g.Settings, g.doubt = registry, framework.NewSettings(set, os.Stderr), registry.Check(set)
-	g.handoff.Command, _ = os.Executable() // without it the ranks look on the PATH
+	g.registry, g.Settings, g.deferredErr = registry, framework.NewSettings(set, os.Stderr), registry.Check(set)
+	g.handoff.Command, _ = os.Executable() // Without it, the ranks look on the PATH.
 	for _, setting := range slices.Concat(ambient, g.handoff.Settings) {
 		if _, known := set.Lookup(setting.Key()); known || registry.Reserved(setting.Key()) {
 			g.handoff.Known = append(g.handoff.Known, setting.Key())
 		} else if err := params.Unknown(setting, set.Names()); setting.Source.Strict() {
-			g.doubt = err
+			g.deferredErr = err
 		} else {
 			g.warnings = append(g.warnings, err.Error())
 		}
@@ -94,8 +94,8 @@ func (p *paramFlags) settings() ([]params.Setting, error) {
 	return settings, nil
 }
 
-// withAmbient returns the flags' settings after those of the environment and the standard files.
-func (p *paramFlags) withAmbient() ([]params.Setting, error) {
+// withEnvAndFiles returns the flags' settings after those of the environment and the standard files.
+func (p *paramFlags) withEnvAndFiles() ([]params.Setting, error) {
 	ambient, err := params.Ambient(os.Environ())
 	if err != nil {
 		return nil, err
@@ -104,21 +104,21 @@ func (p *paramFlags) withAmbient() ([]params.Setting, error) {
 	return append(ambient, own...), err
 }
 
-// settle reports the doubts, when no program is going to.
-func (g *given) settle() error {
+// reportDeferred reports the deferred error and warnings. It is called when no program has checked the parameters.
+func (g *loadedParams) reportDeferred() error {
 	for _, warning := range g.warnings {
 		g.Log.Warn(warning)
 	}
-	return g.doubt
+	return g.deferredErr
 }
 
-// loadOwn is load for a command that runs no program.
-func (p *paramFlags) loadOwn() (*given, error) {
+// loadOwn reads and checks the parameters of a command that runs no program.
+func (p *paramFlags) loadOwn() (*loadedParams, error) {
 	g, err := p.load(os.Environ())
 	if err != nil {
 		return nil, err
 	}
-	return g, g.settle()
+	return g, g.reportDeferred()
 }
 
 func completeParam(_ *cobra.Command, _ []string, typed string) ([]cobra.Completion, cobra.ShellCompDirective) {

@@ -52,7 +52,7 @@ func pluginCommand() *cobra.Command {
 
 // pluginSettings reads the parameters without running any plugin, since a broken one must not get in the way here.
 func (p *paramFlags) pluginSettings() (framework.Settings, error) {
-	settings, err := p.withAmbient()
+	settings, err := p.withEnvAndFiles()
 	if err != nil {
 		return framework.Settings{}, err
 	}
@@ -84,7 +84,7 @@ func pluginListCommand() *cobra.Command {
 			t := newTable(cmd.OutOrStdout())
 			fmt.Fprintln(t, "FRAMEWORK\tNAME\tVERSION\tPATH\tSHA-256\tSTATE")
 			for _, p := range plugins {
-				sum, _ := loader.Checksum(p.Path) // the state says why there is none
+				sum, _ := loader.Checksum(p.Path) // If there is no sum, the plugin's state says why.
 				fmt.Fprintf(t, "%s\t%s\t%s\t%s\t%s\t%v\n", p.Framework, p.Name, cmp.Or(p.Version, "-"), p.Path, cmp.Or(sum, "-"), cmp.Or(p.Err, errors.New("ok")))
 			}
 			return t.Flush()
@@ -116,7 +116,7 @@ func pluginCheckCommand() *cobra.Command {
 				return p.Err
 			}
 			var given []string
-			own, _ := flags.settings() // they have been read once
+			own, _ := flags.settings() // They have been read without error already.
 			for _, setting := range own {
 				given = append(given, setting.Name+"="+setting.Value)
 			}

@@ -13,7 +13,7 @@ import (
 // begin. Its value names the operand that comes before the program, if there is one.
 const programFollows = "program follows"
 
-// foreignFlags are other launchers' names for ours.
+// foreignFlags maps other launchers' flags to mca's.
 var foreignFlags = map[string]string{"mca": "param", "hosts": "host", "machinefile": "hostfile", "f": "hostfile"}
 
 // respell rewrites the spellings that mpirun's users know into ones that the flag parser does.
@@ -25,7 +25,7 @@ func respell(root *cobra.Command, args []string) []string {
 	words := strings.Count(cmd.CommandPath(), " ")
 	own, stop := cmd.Annotations[programFollows]
 	flags, rest := respellFlags(cmd.Flags(), args[words:], stop)
-	if own != "" && len(rest) > 0 && rest[0] != "--" { // flags may follow the command's own operand too
+	if own != "" && len(rest) > 0 && rest[0] != "--" { // Flags may also follow the command's own operand.
 		more, program := respellFlags(cmd.Flags(), rest[1:], stop)
 		flags, rest = append(flags, more...), append(rest[:1:1], program...)
 	}
@@ -33,7 +33,7 @@ func respell(root *cobra.Command, args []string) []string {
 }
 
 // respellFlags accepts -np, --mca, one dash before a long name, and --param NAME VALUE.
-// rest is what follows the flags.
+// It also returns the arguments that follow the flags.
 func respellFlags(flags *pflag.FlagSet, args []string, stopAtOperand bool) (out, rest []string) {
 	for ; len(args) > 0 && args[0] != "--"; args = args[1:] {
 		arg := args[0]

@@ -67,7 +67,7 @@ snapshot's.`,
 					choose(m.Number)
 				}
 			}
-			programs, dir, err := flags.replay(m, args[0], argv)
+			programs, dir, err := flags.restartPrograms(m, args[0], argv)
 			if err != nil {
 				return err
 			}
@@ -85,8 +85,8 @@ snapshot's.`,
 	return cmd
 }
 
-// replay returns the programs of a restart, and where they run. argv is what the user typed after the directory.
-func (r *runFlags) replay(
+// restartPrograms returns the programs of a restart, and where they run. argv is what the user typed after the directory.
+func (r *runFlags) restartPrograms(
 	m *snapshot.Manifest, checkpointDir string, argv []string,
 ) (programs []snapshot.Program, dir string, err error) {
 	if checkpointDir, err = filepath.Abs(checkpointDir); err != nil {
@@ -127,7 +127,7 @@ func (r *runFlags) replay(
 		if len(argv) == 1 {
 			p.Argv = slices.Concat(argv, was.Argv[1:])
 		}
-		// Parameters are inherited by their own rules, and what is given now wins.
+		// Parameters are inherited by their own rules, and a variable that is given now replaces the saved one.
 		for _, entry := range was.Env {
 			name, _, _ := strings.Cut(entry, "=")
 			given := func(export string) bool { return export == name || strings.HasPrefix(export, name+"=") }
@@ -144,7 +144,7 @@ func (r *runFlags) replay(
 
 // checkInherited refuses a parameter of the snapshot's that leads from a copy into the original, unless it is given again.
 func (p *paramFlags) checkInherited(m *snapshot.Manifest, moved relocation) error {
-	given, err := p.withAmbient()
+	given, err := p.withEnvAndFiles()
 	for _, inherited := range m.Settings() {
 		overrides := func(s params.Setting) bool { return s.Key() == inherited.Key() && s.Source.Kind > params.FromSnapshot }
 		if err == nil && !slices.ContainsFunc(given, overrides) {
@@ -156,7 +156,7 @@ func (p *paramFlags) checkInherited(m *snapshot.Manifest, moved relocation) erro
 
 // snapshotNumber returns the value of checkpoint_snapshot.
 func (p *paramFlags) snapshotNumber() (int, error) {
-	settings, err := p.withAmbient()
+	settings, err := p.withEnvAndFiles()
 	if err != nil {
 		return 0, err
 	}
@@ -169,10 +169,10 @@ func (p *paramFlags) snapshotNumber() (int, error) {
 	return strconv.Atoi(entry.Value)
 }
 
-// inDirectory makes dir the checkpoint directory, and lets do look at it.
+// inDirectory opens dir as the checkpoint directory, and calls do with it.
 func (p *paramFlags) inDirectory(ctx context.Context, dir string, do func(*snapshot.Directory) error) error {
 	p.values = append(p.values, store.Dir.Name+"="+dir)
-	settings, err := p.withAmbient()
+	settings, err := p.withEnvAndFiles()
 	if err != nil {
 		return err
 	}
@@ -180,7 +180,7 @@ func (p *paramFlags) inDirectory(ctx context.Context, dir string, do func(*snaps
 	if err != nil {
 		return err
 	}
-	return look(ctx, registry, framework.NewSettings(set, os.Stderr), func(d *snapshot.Directory) error {
+	return withDirectory(ctx, registry, framework.NewSettings(set, os.Stderr), func(d *snapshot.Directory) error {
 		if err := do(d); err != nil {
 			return fmt.Errorf("%s: %w", dir, err)
 		}
@@ -199,7 +199,7 @@ func resolveWithStore(
 	return r, set, remembered, err
 }
 
-func look(ctx context.Context, r *framework.Registry, s framework.Settings, do func(*snapshot.Directory) error) error {
+func withDirectory(ctx context.Context, r *framework.Registry, s framework.Settings, do func(*snapshot.Directory) error) error {
 	files, modules, err := store.Open(ctx, r, s)
 	if err != nil {
 		return err
@@ -216,10 +216,10 @@ func look(ctx context.Context, r *framework.Registry, s framework.Settings, do f
 }
 
 // restartHint says how to go on with a job that was interrupted, if that is possible.
-func restartHint(ctx context.Context, g *given) (hint string) {
+func restartHint(ctx context.Context, g *loadedParams) (hint string) {
 	if dir := store.Dir.Get(g.Params); dir != "" {
 		hint = "; it has no snapshot yet (mca checkpoint --stop stops a job with one)"
-		_ = look(ctx, g.registry, g.Settings, func(d *snapshot.Directory) error { // it is only a hint
+		_ = withDirectory(ctx, g.registry, g.Settings, func(d *snapshot.Directory) error { // An error only costs the hint.
 			if len(d.Numbers) > 0 {
 				hint = fmt.Sprintf("; to go on from snapshot %d, run: mca restart %s", d.Numbers[0], dir)
 			}

@@ -58,7 +58,7 @@ type runFlags struct {
 	bindTo      choice
 	cpusPerRank count
 	tagOutput   bool
-	timeout     span
+	timeout     duration
 }
 
 func (r *runFlags) register(cmd *cobra.Command) {
@@ -78,7 +78,8 @@ func (r *runFlags) register(cmd *cobra.Command) {
 	flags.Var(&r.timeout, "timeout", "end the job after this long, with status 124")
 	flags.Bool("oversubscribe", false, "")
 	flags.Bool("allow-run-as-root", false, "")
-	for _, needless := range []string{"oversubscribe", "allow-run-as-root"} { // in scripts written for mpirun
+	// Scripts written for mpirun pass these flags, which mca does not need.
+	for _, needless := range []string{"oversubscribe", "allow-run-as-root"} {
 		flags.Lookup(needless).Hidden = true
 	}
 }
@@ -195,7 +196,7 @@ func (r *runFlags) launch(ctx context.Context, programs []snapshot.Program, dir 
 		result.Message += restartHint(ctx, g)
 	}
 	if !result.Joined {
-		if err := g.settle(); err != nil && result.Status == 0 {
+		if err := g.reportDeferred(); err != nil && result.Status == 0 {
 			return err
 		}
 	}

@@ -35,7 +35,7 @@ type inspection struct {
 	*snapshot.Directory
 	out    io.Writer
 	dir    string
-	number int // 0 if none was given
+	number int // It is 0 if no snapshot was named.
 }
 
 // chosen returns the snapshots that the command is about, oldest first.
@@ -119,7 +119,7 @@ func (i inspection) show(ctx context.Context) error {
 	for _, name := range slices.Sorted(maps.Keys(m.Params)) {
 		fmt.Fprintf(t, "parameter\t%s=%s\n", name, m.Params[name])
 	}
-	var variables []string // a row each, up to the size
+	var variables []string // Each is the start of a row, up to its size column.
 	sizes, messages, messageBytes := map[string]int{}, 0, 0
 	for _, share := range m.Shares {
 		messages, messageBytes = messages+len(share.Messages), messageBytes+snapshot.Size(share.MessageData)

@@ -1,4 +1,4 @@
-// Package scaffold writes the module that mca plugin new starts an author with.
+// Package scaffold writes the starting module of a new plugin, for mca plugin new.
 package scaffold
 
 import (
@@ -21,13 +21,13 @@ import (
 
 const module = "github.com/mca/mca"
 
-// Frameworks are those that take plugins.
+// Frameworks lists the frameworks that take plugins.
 var Frameworks = []string{"bootstrap", "oob", "btl", "memory", "store"}
 
 //go:embed templates
 var templates embed.FS
 
-// Write makes a module in dir, which must be new or empty. version is mca's.
+// Write makes a module in dir, which must be new or empty. The module requires the given version of mca.
 func Write(dir, framework, name, version string) error {
 	if !slices.Contains(Frameworks, framework) {
 		return params.Errorf("%q takes no plugins; choose one of %s", framework, strings.Join(Frameworks, ", "))

@@ -8,11 +8,11 @@ import (
 	"strings"
 )
 
-// A Group is the goroutines, on any ranks, that have one stack.
+// A Group holds the goroutines, on any ranks, that have the same stack.
 type Group struct {
 	Ranks      []int    `json:"ranks"`
 	Goroutines int      `json:"goroutines"`
-	Frames     []string `json:"frames"` // innermost first: a function, then its file and line
+	Frames     []string `json:"frames"` // Each is a function with its file and line. The innermost is first.
 }
 
 func (g Group) String() string {
@@ -38,7 +38,7 @@ func (g Group) String() string {
 
 var (
 	frame = regexp.MustCompile(`(?m)^(\S+)\(.*\)\n\t(.*:\d+)`)
-	// The runtime's own packages, and those that it starts goroutines in.
+	// This matches the runtime's own packages, and those that it starts goroutines in.
 	library = regexp.MustCompile(`^(github\.com/mca/mca/(framework|components|checkpoint|plugins)/|github\.com/hashicorp/(go-plugin|yamux)|google\.golang\.org/grpc)`)
 	api     = regexp.MustCompile(`^github\.com/mca/mca/framework/mpi\.`)
 	// A package of the standard library has no dot in the first part of its path.
@@ -70,7 +70,7 @@ func group(dumps [][]byte) (groups []Group) {
 			}
 		}
 	}
-	// The odd ones out come first, since the others are usually waiting for them.
+	// The smallest groups come first, since the others are usually waiting for them.
 	slices.SortStableFunc(groups, func(a, b Group) int { return cmp.Compare(len(a.Ranks), len(b.Ranks)) })
 	return groups
 }

@@ -40,7 +40,7 @@ func main() {
 	}
 	b := &bench{dir: dir, state: slices.Repeat([]byte{1}, *size<<20)}
 	fmt.Println("\n| case | measured |\n|---|--:|")
-	// The peak of memory only rises, so the thriftier mode goes first.
+	// Peak memory only rises, so the mode that needs less goes first.
 	err = mpi.Run(context.Background(), b.inPlace, mpi.Param("checkpoint_dir", dir+"/a"), mpi.Param("checkpoint_async", "false"))
 	if err == nil {
 		err = mpi.Run(context.Background(), b.behind, mpi.Param("checkpoint_dir", dir+"/b"), mpi.Param("checkpoint_keep", "99"))
@@ -56,17 +56,17 @@ func main() {
 type bench struct {
 	dir   string
 	state []byte
-	base  int // KiB at the peak, before any snapshot
+	base  int // It is the peak memory before any snapshot, in KiB.
 }
 
 func peak() (kib int) {
-	status, _ := os.ReadFile("/proc/self/status") // without it the figure is 0
+	status, _ := os.ReadFile("/proc/self/status") // Without this file, the figure is 0.
 	_, rest, _ := strings.Cut(string(status), "VmHWM:")
 	_, _ = fmt.Sscan(rest, &kib)
 	return kib
 }
 
-// snapshot asks for one as a tool would. It returns the program's longest pause, and the time until it was durable.
+// snapshot requests a snapshot. It returns the program's longest pause, and the time until the snapshot was durable.
 func (b *bench) snapshot(ctx context.Context, world *mpi.Comm, sub string) (pause, total float64, err error) {
 	j, err := job.Find(framework.NewSettings(nil, nil), b.dir+sub)
 	if err != nil {
@@ -81,7 +81,7 @@ func (b *bench) snapshot(ctx context.Context, world *mpi.Comm, sub string) (paus
 		before := time.Now()
 		err = mpi.SafePoint(ctx, world)
 		pause = max(pause, time.Since(before).Seconds())
-		time.Sleep(time.Millisecond) // the program's step
+		time.Sleep(time.Millisecond) // This stands for the program's work.
 	}
 	return pause, time.Since(start).Seconds(), errors.Join(err, <-done)
 }

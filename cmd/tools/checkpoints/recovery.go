@@ -16,7 +16,7 @@ import (
 
 const (
 	recoveryRanks = 4
-	recoveryState = 64 << 20 // of all ranks together
+	recoveryState = 64 << 20 // This is the size of all ranks' state together.
 	kills         = 15
 )
 
@@ -34,7 +34,7 @@ func compute(ctx context.Context, world *mpi.Comm) error {
 		if err = mpi.Barrier(ctx, world); err == nil && step == 0 && world.Rank() == world.Size()-1 {
 			fmt.Println(os.Getpid())
 		}
-		time.Sleep(time.Millisecond) // the program's step
+		time.Sleep(time.Millisecond) // This stands for the program's work.
 	}
 	return err
 }
@@ -46,7 +46,7 @@ func recovery(dir string) error {
 		return err
 	}
 	var times []float64
-	for range kills { // a job each, since crashes with no snapshot between them back off
+	for range kills { // Each kill gets a new job, since repeated crashes would back off.
 		cmd := exec.Command(*mca, "run", "-n", fmt.Sprint(recoveryRanks), "--max-restarts", "1", "--resume", "--param", "checkpoint_dir="+dir, self, "-victim")
 		out, err := cmd.StdoutPipe()
 		if err = errors.Join(err, cmd.Start()); err != nil {
@@ -61,7 +61,7 @@ func recovery(dir string) error {
 			times = append(times, time.Since(start).Seconds())
 		}
 		err = errors.Join(err, cmd.Process.Signal(os.Interrupt))
-		if _ = cmd.Wait(); err != nil { // its status is the interrupt's
+		if _ = cmd.Wait(); err != nil { // The job's status only reflects the interrupt.
 			return fmt.Errorf("the job did not recover: %w", err)
 		}
 	}

@@ -36,16 +36,16 @@ func crowdedContenders() []contender {
 }
 
 func arenas() []arena {
-	return slices.Concat(basicArenas(), []arena{
-		dearCalls(4000),
-		dearCalls(16000),
+	return slices.Concat(basicSuites(), []arena{
+		slowCalls(4000),
+		slowCalls(16000),
 		{ranks: 2, contenders: shmContenders(), cases: patterns("shm"), turn: 15e3},
 		{ranks: 2, contenders: tcpContenders(), cases: patterns("tcp"), turn: 15e3},
 		{ranks: 6, contenders: crowdedContenders(), cases: patterns("6 ranks"), turn: 20e3},
-	}, ownArenas())
+	}, ownSuites())
 }
 
-func basicArenas() []arena {
+func basicSuites() []arena {
 	return []arena{
 		{ranks: 2, contenders: shmContenders(), cases: []benchCase{
 			{"shm latency, 8 B", "latency", 8, 0.9},
@@ -72,8 +72,8 @@ func basicArenas() []arena {
 	}
 }
 
-// dearCalls has the short cases with every contender's system calls made dear.
-func dearCalls(steps int) arena {
+// slowCalls runs the short cases with every contender's system calls slowed down.
+func slowCalls(steps int) arena {
 	where := fmt.Sprintf("slowcalls %d: ", steps)
 	return arena{
 		ranks: 2, contenders: under(shmContenders(), *bin+"/slowcalls", fmt.Sprint(steps)), turn: 15e3,
@@ -108,8 +108,8 @@ func patterns(where string) (cases []benchCase) {
 	return cases
 }
 
-// ownArenas set mca against itself.
-func ownArenas() []arena {
+// ownSuites compare configurations of mca with each other.
+func ownSuites() []arena {
 	crowd, plain := ours(""), ours("").called("mca without")
 	crowd.ranks, plain.step = 64, "latency"
 	return []arena{

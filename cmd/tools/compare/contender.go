@@ -18,12 +18,12 @@ import (
 // A contender is a way to start the benchmark's ranks.
 type contender struct {
 	name     string
-	wrapper  []string // a command that runs the launcher
-	launcher []string // before -n
-	program  []string // before the folder of pipes
+	wrapper  []string // It is a command that runs the launcher.
+	launcher []string // These words come before -n.
+	program  []string // These words come before the folder of pipes.
 	env      []string
-	ranks    int    // if not the arena's
-	step     string // if not the case's
+	ranks    int    // If set, it overrides the suite's.
+	step     string // If set, it overrides the case's.
 }
 
 func ours(flags string) contender {
@@ -44,7 +44,7 @@ func under(contenders []contender, wrapper ...string) []contender {
 	return contenders
 }
 
-// chosen returns ours and the peers that the flags leave or name.
+// chosen returns mca and the peers that the flags select.
 func chosen(contenders []contender) []contender {
 	us := contenders[0]
 	if *against == "" {
@@ -100,7 +100,7 @@ func (c contender) start(ranks int) (j *job, err error) {
 		if err := syscall.Mkfifo(path, 0o600); err != nil {
 			return nil, err
 		}
-		pipe, err := os.OpenFile(path, os.O_RDWR, 0) // which does not wait for a reader
+		pipe, err := os.OpenFile(path, os.O_RDWR, 0) // This mode does not wait for a reader.
 		if err != nil {
 			return nil, err
 		}
@@ -134,6 +134,6 @@ func (j *job) stop() {
 	for _, pipe := range j.orders {
 		pipe.Close()
 	}
-	_ = j.cmd.Wait() // the results are in, or their lack has been reported
+	_ = j.cmd.Wait() // The results are in, or their lack has been reported.
 	os.RemoveAll(j.dir)
 }

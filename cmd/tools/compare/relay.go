@@ -16,7 +16,7 @@ import (
 
 const relayTitle = "plugin tls, relayed, 8 B"
 
-// compareRelay sets a relay against the gRPC call that it is there to avoid.
+// compareRelay compares a relay with the gRPC call that it is there to avoid.
 func compareRelay() error {
 	relay := ours("--param btl=tls")
 	j, err := relay.start(2)
@@ -56,9 +56,9 @@ func openPlugin(path string) (oob.Module, error) {
 
 // roundTrip returns the mean time of a call that the plugin has nothing to do for.
 func roundTrip(plugin oob.Module, n int) (_ time.Duration, err error) {
-	listener, _ := plugin.(checkpoint.Listener) // as every plugin is
+	listener, _ := plugin.(checkpoint.Listener) // Every plugin is a Listener.
 	var begin time.Time
-	for i := -n / 4; i < n && err == nil; i++ { // after warming up
+	for i := -n / 4; i < n && err == nil; i++ { // The calls below 0 warm up.
 		if i == 0 {
 			begin = time.Now()
 		}

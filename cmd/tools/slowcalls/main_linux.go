@@ -19,8 +19,8 @@ import (
 )
 
 const (
-	stepsPerFilter = 4000 // a filter holds 4096 instructions, so more steps take a stack of them
-	firstArgument  = 16   // its offset in struct seccomp_data
+	stepsPerFilter = 4000 // A filter holds 4096 instructions, so more steps need several filters.
+	firstArgument  = 16   // This is its offset in struct seccomp_data.
 )
 
 func main() {
@@ -41,7 +41,8 @@ func run(count string, argv []string) error {
 	if err != nil {
 		return err
 	}
-	runtime.LockOSThread() // filters belong to a thread, and the command inherits those of the one that starts it
+	// Filters belong to a thread, and the command inherits those of the thread that starts it.
+	runtime.LockOSThread()
 	if err := unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); err != nil {
 		return err
 	}

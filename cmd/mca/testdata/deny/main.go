@@ -20,7 +20,7 @@ var calls = map[string]uint32{
 }
 
 func main() {
-	filter := []unix.SockFilter{{Code: unix.BPF_LD | unix.BPF_W | unix.BPF_ABS}} // the call's number
+	filter := []unix.SockFilter{{Code: unix.BPF_LD | unix.BPF_W | unix.BPF_ABS}} // This loads the call's number.
 	for name := range strings.SplitSeq(os.Args[1], ",") {
 		filter = append(filter,
 			unix.SockFilter{Code: unix.BPF_JMP | unix.BPF_JEQ | unix.BPF_K, K: calls[name], Jf: 1},

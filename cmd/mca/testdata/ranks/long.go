@@ -34,7 +34,7 @@ func long(ctx context.Context, w *mpi.Comm) error {
 			}
 			data[i] += offset + i
 		}
-		time.Sleep(time.Millisecond) // its work
+		time.Sleep(time.Millisecond) // This stands for the program's work.
 		_, missing := os.Stat(os.Args[2])
 		if done, err = mpi.AllreduceValue(ctx, w, missing == nil, mpi.Or); err != nil {
 			return err

@@ -20,7 +20,7 @@ func soak(ctx context.Context, w *mpi.Comm) error {
 	step, state := 0, make([]int, 1<<17)
 	_, err := mpi.Protect(ctx, w, checkpoint.Replicated("step", &step), checkpoint.Local("state", &state))
 	fmt.Println("pid", w.Rank(), os.Getpid())
-	var asked atomic.Int64 // or -1 at the end
+	var asked atomic.Int64 // It is -1 at the end of stdin.
 	go func() {
 		for lines := bufio.NewScanner(os.Stdin); lines.Scan(); {
 			asked.Add(1)

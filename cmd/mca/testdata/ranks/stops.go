@@ -31,7 +31,7 @@ func catch(ctx context.Context, w *mpi.Comm) error {
 		if err := mpi.SafePoint(ctx, w); err != nil {
 			return err
 		}
-		time.Sleep(time.Millisecond) // This is its work.
+		time.Sleep(time.Millisecond) // This stands for the program's work.
 	}
 }
 
@@ -60,7 +60,7 @@ func gated(ctx context.Context, w *mpi.Comm) error {
 		if step == 0 {
 			fmt.Println("pid", w.Rank(), os.Getpid())
 		}
-		time.Sleep(time.Millisecond) // This is its work.
+		time.Sleep(time.Millisecond) // This stands for the program's work.
 		if err = passGate(ctx, "step"); err == nil {
 			done, err = mpi.AllreduceValue(ctx, w, exists(os.Getenv("GATE")+".end"), mpi.Or)
 		}
@@ -112,7 +112,7 @@ func ring(ctx context.Context, w *mpi.Comm) error {
 		if got[0] != step || sum != step*(step+1)/2 {
 			return fmt.Errorf("got %d and a sum of %d at step %d", got[0], sum, step)
 		}
-		time.Sleep(time.Millisecond) // This is its work.
+		time.Sleep(time.Millisecond) // This stands for the program's work.
 		if done, err = mpi.AllreduceValue(ctx, w, exists(os.Args[2]), mpi.Or); err != nil {
 			return err
 		}

@@ -11,10 +11,10 @@ import (
 type benchCase struct {
 	title, step string
 	size        int
-	target      float64 // the highest ratio that we aim for, or 0
+	target      float64 // It is the highest ratio that we aim for, or 0.
 }
 
-// rounds is more for the shortest messages, whose time depends most on where the cores are.
+// rounds returns more rounds for the shortest messages, whose time depends most on where the cores are.
 func (c benchCase) rounds() int {
 	if c.size <= 8 {
 		return 3 * *rounds
@@ -22,12 +22,12 @@ func (c benchCase) rounds() int {
 	return *rounds
 }
 
-// An arena is cases with the contenders that suit them, ours first.
+// A suite is a list of cases and the contenders that run them. The first contender is mca.
 type arena struct {
 	ranks      int
 	contenders []contender
 	cases      []benchCase
-	turn       float64 // in microseconds, if not the usual
+	turn       float64 // It is the length of a turn in microseconds, or 0 for the default.
 }
 
 const usualTurn = 30e3
@@ -50,7 +50,7 @@ func (a arena) run(report func(c benchCase, times [][]float64, allocations float
 		times := make([][]float64, len(jobs))
 		iterations := slices.Repeat([]int{2}, len(jobs))
 		var allocations []float64
-		for round := -3; round < c.rounds(); round++ { // the first rounds size the turns
+		for round := -3; round < c.rounds(); round++ { // The rounds below 0 only choose the length of a turn.
 			for i, j := range jobs {
 				s, err := j.measure(c, iterations[i])
 				switch {
