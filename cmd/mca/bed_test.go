@@ -52,7 +52,8 @@ func list(slots int, hosts ...host) string {
 
 // command returns a command that runs on the host, even if the host is cut off.
 func (h host) command(argv ...string) *exec.Cmd {
-	return exec.Command("nsenter", append([]string{"-t", fmt.Sprint(children(h.Process.Pid)[0]), "-n", "-m", "-u", "-p"}, argv...)...)
+	return exec.Command("nsenter", append([]string{"-t", fmt.Sprint(children(h.Process.Pid)[0]),
+		"-n", "-m", "-u", "-p"}, argv...)...)
 }
 
 // cutOff silently drops all the host's packets, as a firewall does.
@@ -101,6 +102,8 @@ func eventually(t *testing.T, what string, done func() bool) {
 func idle(t *testing.T, hosts ...host) {
 	t.Helper()
 	for _, h := range hosts {
-		eventually(t, h.name+" had no process of the job", func() bool { return descendants(h.Process.Pid, "mca", "ranks", "heat") == nil })
+		eventually(t, h.name+" had no process of the job", func() bool {
+			return descendants(h.Process.Pid, "mca", "ranks", "heat") == nil
+		})
 	}
 }

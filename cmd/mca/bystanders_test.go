@@ -27,7 +27,8 @@ func TestSuspendedForAMinute(t *testing.T) {
 		{func(j *job) []int { return []int{j.pids[1]} }, ""},
 	} {
 		dir := t.TempDir()
-		cmd := exec.Command("mca", strings.Fields("run -n 2 --param checkpoint_dir="+dir+" "+c.flags+" ranks long "+dir+".end")...)
+		cmd := exec.Command("mca",
+			strings.Fields("run -n 2 --param checkpoint_dir="+dir+" "+c.flags+" ranks long "+dir+".end")...)
 		cmd.Env = append(os.Environ(), "XDG_RUNTIME_DIR="+t.TempDir()) // This hides the job from other tests.
 		j := begin(t, 2, cmd)
 		for _, pid := range c.who(j) {
@@ -62,7 +63,8 @@ func TestTwentyJobsDoNotMeet(t *testing.T) {
 	var dirs [20]string
 	// The jobs differ in size, so that a message from another job would show.
 	for i := range jobs {
-		jobs[i], dirs[i] = lasting(t, 2+i%3, "--param", "btl="+[]string{"shm", "tcp"}[i%2], "--param", "net_port_range=41000-41999", "--param", "mpi_spin=20us")
+		jobs[i], dirs[i] = lasting(t, 2+i%3, "--param", "btl="+[]string{"shm", "tcp"}[i%2],
+			"--param", "net_port_range=41000-41999", "--param", "mpi_spin=20us")
 	}
 	mca(t, 0, `^JOB.*\n(\w{8} .*\n){20}$`, "ps")
 	mca(t, 2, "several jobs are running", "checkpoint")
@@ -79,11 +81,13 @@ func TestTwentyJobsDoNotMeet(t *testing.T) {
 }
 
 func TestReaderOfTheOutputLeaves(t *testing.T) {
-	j := start(t, 3, "run", "-n", "3", "sh", "-c", "echo pid $MCA_RANK $$; test $MCA_RANK != 0 || { read line; exec yes; }; exec sleep 600")
+	j := start(t, 3, "run", "-n", "3", "sh",
+		"-c", "echo pid $MCA_RANK $$; test $MCA_RANK != 0 || { read line; exec yes; }; exec sleep 600")
 	gone := j.watch()
 	must(fmt.Fprintln(j.stdin))
 	j.pipe.Close()
-	if _ = j.Wait(); j.ProcessState.ExitCode() != 141 || j.stderr.String() != "" {
+	_ = j.Wait()
+	if j.ProcessState.ExitCode() != 141 || j.stderr.String() != "" {
 		t.Errorf("got %v and %q", j.ProcessState, &j.stderr)
 	}
 	gone()

@@ -31,7 +31,8 @@ func try(args ...string) (output string, status int) {
 
 func counting(t *testing.T, flags ...string) (*job, string) {
 	dir := t.TempDir() + "/ckpt"
-	return start(t, 3, append(append([]string{"run", "-n", "3", "--param", "checkpoint_dir=" + dir}, flags...), "ranks", "count")...), dir
+	return start(t, 3, append(append([]string{"run", "-n", "3", "--param", "checkpoint_dir=" + dir}, flags...), "ranks",
+		"count")...), dir
 }
 
 const stoppedLine = "mca: stopped after a snapshot; to go on, run: mca restart .*/ckpt\n"
@@ -50,7 +51,8 @@ func TestCheckpointStopAndRestart(t *testing.T) {
 	mca(t, 1, "no running job", "checkpoint", dir)
 	mca(t, 0, `^SNAPSHOT.*\n2 .*\n3 .*\n$`, "snapshot", "list", dir)
 	mca(t, 0, "messages in flight +3", "snapshot", "show", dir)
-	mca(t, 2, "on 3 ranks and cannot restart on 2: a message from rank 2 to rank 0 with tag 0", "restart", "-n", "2", dir)
+	mca(t, 2, "on 3 ranks and cannot restart on 2: a message from rank 2 to rank 0 with tag 0", "restart", "-n", "2",
+		dir)
 	mca(t, 0, "over tcp restored true", "restart", dir)
 	mca(t, 0, "over shm restored true", "restart", "--param", "btl=shm", dir)
 }
@@ -118,7 +120,8 @@ func TestRequestsWithoutADirectory(t *testing.T) {
 	mca(t, 2, "memory cannot change", "reconfigure", "--param", "memory=none")
 	mca(t, 1, "goes on with the old ones: no btl connects", "reconfigure", "--param", "btl=self")
 	mca(t, 1, "goes on with the old ones: .*FIRST-LAST", "reconfigure", "--param", "net_port_range=x")
-	mca(t, 1, "goes on with the old ones: .*/nowhere", "reconfigure", "--param", "btl=shm", "--param", "btl_shm_backing=file", "--param", "btl_shm_dir=/nowhere")
+	mca(t, 1, "goes on with the old ones: .*/nowhere", "reconfigure", "--param", "btl=shm",
+		"--param", "btl_shm_backing=file", "--param", "btl_shm_dir=/nowhere")
 	mca(t, 0, "reopened", "reconfigure", "--param", "btl=tcp", "--param", "oob=tcp")
 	kill(t, j.Process.Pid, syscall.SIGUSR1)
 	j.awaitLog("checkpoint_dir is not set")
@@ -147,7 +150,8 @@ func TestBTLStopsBeforeOOBRestarts(t *testing.T) {
 	j.stdin.Close()
 	// The job also fails if the btl has closed the descriptor that the new oob took over.
 	out := j.ends(0, "")
-	const order = "oob restart, btl restart, btl checkpoint, oob checkpoint, btl restart-pre, oob restart-pre, oob restart, btl restart\n"
+	const order = "oob restart, btl restart, btl checkpoint, oob checkpoint, btl restart-pre, oob restart-pre, oob " +
+		"restart, btl restart\n"
 	if strings.Count(out, order) != 3 {
 		t.Errorf("the modules heard:\n%s", out)
 	}
@@ -158,7 +162,8 @@ func TestFaultAtEveryStepOfWriting(t *testing.T) {
 	for _, how := range []string{"kill", "full"} {
 		for step := 1; ; step++ {
 			dir := "checkpoint_dir=" + t.TempDir()
-			out, status := try("run", "-n", "1", "-x", fmt.Sprint("FAULT=", how, " ", step), "--param", dir, "--param", "checkpoint_keep=1", "ranks", "saves")
+			out, status := try("run", "-n", "1", "-x", fmt.Sprint("FAULT=", how, " ", step), "--param", dir,
+				"--param", "checkpoint_keep=1", "ranks", "saves")
 			last := "0"
 			for _, m := range saved.FindAllStringSubmatch(out, -1) {
 				last = m[1]
@@ -173,14 +178,16 @@ func TestFaultAtEveryStepOfWriting(t *testing.T) {
 				t.Fatalf("%s at step %d: status %d: %s", how, step, status, out)
 			}
 			// The snapshot after the last one reported may have been published just before the kill.
-			mca(t, 0, fmt.Sprintf(`^begins at [%s-3]\n`, last), "run", "-n", "2", "--resume", "--param", dir, "ranks", "saves")
+			mca(t, 0, fmt.Sprintf(`^begins at [%s-3]\n`, last), "run", "-n", "2", "--resume", "--param", dir, "ranks",
+				"saves")
 		}
 	}
 }
 
 func TestExamplesStoppedAtRandom(t *testing.T) {
 	checksum := regexp.MustCompile(`checksum \w+`)
-	for _, program := range [][]string{{"heat", "-size", "96", "-steps", "40000"}, {"farm", "-tasks", "1200", "-size", "2000"}} {
+	for _, program := range [][]string{{"heat", "-size", "96", "-steps", "40000"},
+		{"farm", "-tasks", "1200", "-size", "2000"}} {
 		want := checksum.FindString(mca(t, 0, "checksum", append([]string{"run", "-n", "2"}, program...)...))
 		dir, out, status, stops := t.TempDir(), "", 75, -1
 		for ; status == 75; stops++ {
@@ -189,8 +196,10 @@ func TestExamplesStoppedAtRandom(t *testing.T) {
 				ranks = 1 + rand.IntN(5)
 			}
 			out, status = try(append([]string{
-				"run", "--resume", "-n", fmt.Sprint(ranks), "--param", "checkpoint_dir=" + dir, "--param", "btl=" + []string{"shm", "tcp"}[stops&1],
-				"--param", "checkpoint_interval=7ms", "--param", fmt.Sprintf("checkpoint_stop_after=%dms", 1+rand.IntN(20*(stops+2))),
+				"run", "--resume", "-n", fmt.Sprint(ranks), "--param", "checkpoint_dir=" + dir,
+				"--param", "btl=" + []string{"shm", "tcp"}[stops&1],
+				"--param", "checkpoint_interval=7ms", "--param", fmt.Sprintf("checkpoint_stop_after=%dms",
+					1+rand.IntN(20*(stops+2))),
 			}, program...)...)
 		}
 		if got := checksum.FindString(out); got != want || status != 0 || stops == 0 {
@@ -201,7 +210,8 @@ func TestExamplesStoppedAtRandom(t *testing.T) {
 
 func TestCheckpointSignalsSpareAWrapper(t *testing.T) {
 	dir := t.TempDir() + "/ckpt"
-	j := start(t, 2, "run", "-n", "2", "--param", "checkpoint_dir="+dir, "--param", "checkpoint_verbose=info", "sh", "-c", "ranks count; exit $?")
+	j := start(t, 2, "run", "-n", "2", "--param", "checkpoint_dir="+dir, "--param", "checkpoint_verbose=info", "sh",
+		"-c", "ranks count; exit $?")
 	kill(t, j.Process.Pid, syscall.SIGUSR1)
 	j.awaitLog("snapshot=1")
 	kill(t, j.Process.Pid, syscall.SIGTERM)

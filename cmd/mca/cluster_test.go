@@ -37,7 +37,8 @@ func TestClusterLaunchConformance(t *testing.T) {
 
 func TestClusterIPv6Only(t *testing.T) {
 	hosts := boot(t, "vv", "")
-	mca(t, 0, "(?s)over btl tcp.*"+checksum(smallHeat...), append([]string{"run", "--host", list(2, hosts...), "--map-by", "node"}, smallHeat...)...)
+	mca(t, 0, "(?s)over btl tcp.*"+checksum(smallHeat...),
+		append([]string{"run", "--host", list(2, hosts...), "--map-by", "node"}, smallHeat...)...)
 }
 
 func TestClusterEnv(t *testing.T) {
@@ -51,7 +52,8 @@ func TestClusterEnv(t *testing.T) {
 			ranks = append(ranks, begin(t, 0, hosts[rank/2].command(slices.Concat([]string{
 				"unshare", "-m", "sh", "-c", `mount --bind "$0" /etc/hosts && exec "$@"`, names,
 				"env", fmt.Sprint("JOB_COMPLETION_INDEX=", rank), fmt.Sprint("MCA_PARAM_bootstrap_env_size=", 2*n),
-				"MCA_PARAM_bootstrap_env_address=solver-0.test:7600", "MCA_SECRET=sixteen letters, at least", "RES_OPTIONS=timeout:1 attempts:1",
+				"MCA_PARAM_bootstrap_env_address=solver-0.test:7600", "MCA_SECRET=sixteen letters, at least",
+				"RES_OPTIONS=timeout:1 attempts:1",
 			}, smallHeat)...)))
 		}
 		must(0, os.WriteFile(names, fmt.Appendf(nil, "192.0.2.%s solver-0.test\n", hosts[0].name[1:]), 0o644))
@@ -72,7 +74,8 @@ func TestClusterBadHosts(t *testing.T) {
 	bare := boot(t, "h", "mount --bind /dev/null "+program)[0]
 	noMCA := boot(t, "h", "mount -t tmpfs empty "+filepath.Dir(program))[0]
 	other := t.TempDir() + "/mca"
-	must(exec.Command("go", "build", "-o", other, "-ldflags", "-X github.com/mca/mca/cmd/internal/build.version=v9.9.9", ".").Output())
+	must(exec.Command("go", "build", "-o", other,
+		"-ldflags", "-X github.com/mca/mca/cmd/internal/build.version=v9.9.9", ".").Output())
 	older := boot(t, "h", "mount --bind "+other+" "+must(exec.LookPath("mca")))[0]
 	for _, c := range []struct {
 		host, message string
@@ -82,9 +85,11 @@ func TestClusterBadHosts(t *testing.T) {
 		{bare.name, "ranks.* \\(on " + bare.name + "\\)", 127},
 		{noMCA.name, "cannot start on host " + noMCA.name + ": .*install mca there", 1},
 		{older.name, "cannot start on host " + older.name + ": it has mca v9.9.9, and this is ", 1},
-		{apart.name, `cannot reach rank 0: cannot connect \(tried .*192\.0\.2\.\d+:\d+: no answer within net_connect_timeout=1s`, 1},
+		{apart.name, `cannot reach rank 0: cannot connect \(tried .*192\.0\.2\.\d+:\d+: no answer within ` +
+			`net_connect_timeout=1s`, 1},
 	} {
-		mca(t, c.status, "^mca: .*"+c.message+".*\n$", "run", "--host", list(1, good...)+","+c.host+":1", "--param", "launch_timeout=4s", "--param", "net_connect_timeout=1s", "ranks", "quiet")
+		mca(t, c.status, "^mca: .*"+c.message+".*\n$", "run", "--host", list(1, good...)+","+c.host+":1",
+			"--param", "launch_timeout=4s", "--param", "net_connect_timeout=1s", "ranks", "quiet")
 		idle(t, append(good, apart, bare, noMCA, older)...)
 	}
 }
@@ -110,7 +115,8 @@ func TestClusterLostHostEndsTheJob(t *testing.T) {
 func TestClusterCheckpointFromApart(t *testing.T) {
 	apart := boot(t, "x", "")[0]
 	j, dir := lasting(t, 2, "--host", "n1:1,n2:1")
-	if out := string(must(apart.command("mca", "checkpoint", dir).Output())); !regexp.MustCompile("(?s)left the request in .*snapshot 1 is durable").MatchString(out) {
+	if out := string(must(apart.command("mca", "checkpoint",
+		dir).Output())); !regexp.MustCompile("(?s)left the request in .*snapshot 1 is durable").MatchString(out) {
 		t.Error(out)
 	}
 	mca(t, 0, `(?m)^1 +n2 `, "ps", dir)
@@ -128,7 +134,8 @@ func TestClusterRecovery(t *testing.T) {
 			t.Parallel()
 			hosts := boot(t, "hhh", "")
 			lost := hosts[c.lost]
-			j, dir := lasting(t, 6, "--host", list(2, hosts...), "--max-restarts", "1", "--param", briefHeartbeat, "--param", "checkpoint_interval=20ms")
+			j, dir := lasting(t, 6, "--host", list(2, hosts...), "--max-restarts", "1", "--param", briefHeartbeat,
+				"--param", "checkpoint_interval=20ms")
 			mca(t, 0, "is durable", "checkpoint", dir)
 			// The frozen old ranks still hold the lock, and will wake in the middle of whatever they were doing.
 			frozen := descendants(lost.Process.Pid, "mca", "ranks")
@@ -147,7 +154,8 @@ func TestClusterRecovery(t *testing.T) {
 			signalAll(frozen, syscall.SIGCONT)
 			idle(t, lost)
 			mca(t, 0, "is durable", "checkpoint", dir)
-			j.finishes(dir, "done on 4 restored true", "mca: lost host "+lost.name+": .*; restart 1 of 1\n(mca: cannot start .*\n)?mca: going on with 4 ranks on .*\n")
+			j.finishes(dir, "done on 4 restored true", "mca: lost host "+lost.name+
+				": .*; restart 1 of 1\n(mca: cannot start .*\n)?mca: going on with 4 ranks on .*\n")
 			mca(t, 0, "", "snapshot", "verify", dir)
 			idle(t, hosts...)
 		})
@@ -157,7 +165,8 @@ func TestClusterRecovery(t *testing.T) {
 // A run that is cut off whole keeps computing, and keeps trying to take snapshots.
 func TestClusterOldRunLivesOn(t *testing.T) {
 	hosts := boot(t, "hh", "")
-	j, dir := lasting(t, 2, "--host", list(2, hosts...), "--max-restarts", "1", "--param", briefHeartbeat, "--param", "checkpoint_interval=20ms")
+	j, dir := lasting(t, 2, "--host", list(2, hosts...), "--max-restarts", "1", "--param", briefHeartbeat,
+		"--param", "checkpoint_interval=20ms")
 	hosts[0].cutOff()
 	j.runs(2)
 	eventually(t, "the old run was refused", func() bool {
@@ -193,11 +202,14 @@ func (j *job) printed(prefix string) {
 func TestClusterHeatSurvives(t *testing.T) {
 	hosts := boot(t, "hhhh", "")
 	dir := t.TempDir() + "/ckpt"
-	j := start(t, 0, append([]string{"run", "--host", list(1, hosts[:3]...), "--max-restarts", "1", "--param", briefHeartbeat, "--param", "checkpoint_dir=" + dir}, longHeat...)...)
+	j := start(t, 0, append([]string{"run", "--host", list(1, hosts[:3]...), "--max-restarts", "1",
+		"--param", briefHeartbeat, "--param", "checkpoint_dir=" + dir}, longHeat...)...)
 	j.printed("heat:")
 	mca(t, 0, "has left "+hosts[0].name, "migrate", "--off", hosts[0].name, "--onto", hosts[3].name, dir)
 	kill(t, hosts[1].Process.Pid, syscall.SIGKILL)
-	if out := j.ends(0, "mca: moving off .*\nmca: lost host .*\n(mca: cannot start .*\n)?mca: going on with 2 ranks .*\n"); !strings.Contains(out, checksum(longHeat...)) {
+	out := j.ends(0,
+		"mca: moving off .*\nmca: lost host .*\n(mca: cannot start .*\n)?mca: going on with 2 ranks .*\n")
+	if !strings.Contains(out, checksum(longHeat...)) {
 		t.Error(out)
 	}
 	idle(t, hosts...)
@@ -251,7 +263,9 @@ func TestClusterSlurmScript(t *testing.T) {
 	logged("restarted at step", 1)
 	slurm("scancel", id)
 	logged("stopped after a snapshot", 2)
-	eventually(t, "the job left the queue", func() bool { return slurm("squeue", "--noheader", "--name=slurm.sbatch") == "" })
+	eventually(t, "the job left the queue", func() bool {
+		return slurm("squeue", "--noheader", "--name=slurm.sbatch") == ""
+	})
 	slurm(submit...)
 	logged(checksum(longHeat...), 1)
 	logged("restarted at step", 2)

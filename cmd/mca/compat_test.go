@@ -157,7 +157,8 @@ func (r release) testExamples(t *testing.T) {
 		stop := []string{"run", "-n", "3", "--param", "checkpoint_dir=" + dir, "--param", "checkpoint_stop_after=1ms"}
 		old := exec.Command(r.program("mca"), slices.Concat(stop, []string{r.program(example.name)}, args)...)
 		begin(t, 0, old).ends(75, "mca: stopped after a snapshot.*\n")
-		restart := []string{"restart", "-n", example.ranksAfter, "--param", "checkpoint_stop_after=0", dir, example.name}
+		restart := []string{"restart", "-n", example.ranksAfter, "--param", "checkpoint_stop_after=0", dir,
+			example.name}
 		mca(t, 0, want, append(restart, args...)...)
 	}
 }

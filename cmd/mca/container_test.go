@@ -39,18 +39,24 @@ const intact = "(intact true over shm\n){2}"
 
 func TestSmallDevShm(t *testing.T) {
 	const small = "mount -t tmpfs -o size=1m none /dev/shm; "
-	const full = "cannot reserve \\d+ KiB in /dev/shm: only 1024 KiB are free; see btl_shm_backing, btl_shm_dir and btl_shm_ring_size"
+	const full = "cannot reserve \\d+ KiB in /dev/shm: only 1024 KiB are free; " +
+		"see btl_shm_backing, btl_shm_dir and btl_shm_ring_size"
 	shell(t, contained(t, small+"mca run -n 8 heat -steps 10"), 0, "heat: .* over btl shm\n(?s).*")
-	shell(t, contained(t, small+"deny memfd_create mca run -n 8 heat -steps 10"), 0, ".*WARN.*"+full+".*\nheat: .* over btl tcp\n(?s).*checksum.*")
-	shell(t, contained(t, small+"mca run -n 8 --param btl=shm --param btl_shm_backing=file heat"), 1, "mca: .*"+full+".*\n")
+	shell(t, contained(t, small+"deny memfd_create mca run -n 8 heat -steps 10"), 0,
+		".*WARN.*"+full+".*\nheat: .* over btl tcp\n(?s).*checksum.*")
+	shell(t, contained(t, small+"mca run -n 8 --param btl=shm --param btl_shm_backing=file heat"), 1,
+		"mca: .*"+full+".*\n")
 }
 
 func TestSeccomp(t *testing.T) {
-	for _, calls := range []string{"process_vm_readv,process_vm_writev,userfaultfd", "process_vm_writev", "memfd_create"} {
+	for _, calls := range []string{"process_vm_readv,process_vm_writev,userfaultfd", "process_vm_writev",
+		"memfd_create"} {
 		shell(t, sh("deny "+calls+" mca run -n 2 ranks swap"), 0, intact)
 	}
-	shell(t, sh("deny process_vm_readv mca run -n 2 --param btl_shm_copy=cma ranks swap >/dev/null"), 1, "mca: .*operation not permitted.*; use btl_shm_copy=auto.*\n")
-	shell(t, sh("deny userfaultfd mca run -n 2 --param memory=uffd ranks swap"), 2, "mca: .*the kernel refuses userfaultfd.*alloc: left out by --param memory=uffd.*\n")
+	shell(t, sh("deny process_vm_readv mca run -n 2 --param btl_shm_copy=cma ranks swap >/dev/null"), 1,
+		"mca: .*operation not permitted.*; use btl_shm_copy=auto.*\n")
+	shell(t, sh("deny userfaultfd mca run -n 2 --param memory=uffd ranks swap"), 2,
+		"mca: .*the kernel refuses userfaultfd.*alloc: left out by --param memory=uffd.*\n")
 }
 
 func TestRanksInNamespacesOfTheirOwn(t *testing.T) {
@@ -74,16 +80,19 @@ func TestCPUQuota(t *testing.T) {
 	}
 	const heat = " heat -size 64 -steps 500"
 	checksum := regexp.MustCompile(`checksum \w+`).FindString(shell(t, sh(heat), 0, "(?s).*checksum.*"))
-	out := shell(t, sh("echo $$ >"+group+"/cgroup.procs; mca run -n 2 --param log_level=debug"+heat), 0, "(?s).*"+checksum+".*")
+	out := shell(t, sh("echo $$ >"+group+"/cgroup.procs; mca run -n 2 --param log_level=debug"+heat), 0,
+		"(?s).*"+checksum+".*")
 	if strings.Count(out, "hardly spinning") != 2 || !strings.Contains(out, "cpu_quota=0.5") {
 		t.Error("the ranks took no notice of the quota:\n", out)
 	}
 }
 
 func TestHomeIsOfNoUse(t *testing.T) {
-	for _, home := range []string{"unset HOME", "HOME=/nonexistent", "HOME=/dev/null", "mount -t tmpfs -o ro none /mnt; HOME=/mnt", "mount -t tmpfs -o ro none /mnt; export XDG_RUNTIME_DIR=/mnt"} {
+	for _, home := range []string{"unset HOME", "HOME=/nonexistent", "HOME=/dev/null",
+		"mount -t tmpfs -o ro none /mnt; HOME=/mnt", "mount -t tmpfs -o ro none /mnt; export XDG_RUNTIME_DIR=/mnt"} {
 		dir := t.TempDir()
-		shell(t, contained(t, "unset XDG_CONFIG_HOME XDG_RUNTIME_DIR; "+home+"; mca run -n 2 --param checkpoint_dir="+dir+" ranks saves; mca restart "+dir+"; mca info >/dev/null"),
+		shell(t, contained(t, "unset XDG_CONFIG_HOME XDG_RUNTIME_DIR; "+home+"; mca run -n 2 --param checkpoint_dir="+
+			dir+" ranks saves; mca restart "+dir+"; mca info >/dev/null"),
 			0, "begins at 0\n(saved \\d\n){3}begins at 3\n")
 	}
 }
@@ -91,15 +100,21 @@ func TestHomeIsOfNoUse(t *testing.T) {
 func TestFewDescriptors(t *testing.T) {
 	var worked, refused int
 	try := func(script string) {
-		if out, err := sh(script).CombinedOutput(); err == nil {
+		out, err := sh(script).CombinedOutput()
+		if err == nil {
 			worked++
-		} else if refused++; !strings.Contains(string(out), "raise the limit with ulimit -n") {
+			return
+		}
+		refused++
+		if !strings.Contains(string(out), "raise the limit with ulimit -n") {
 			t.Errorf("%s: %v: %s", script, err, out)
 		}
 	}
 	for limit := 10; limit <= 48; limit += 2 {
 		try(fmt.Sprintf("ulimit -n %d; mca run -n 4 ranks hold", limit))
-		try(fmt.Sprintf("mca run -n 12 --param btl=tcp --param net_connect_timeout=2s sh -c 'ulimit -n %d; exec ranks hold'", limit))
+		try(fmt.Sprintf(
+			"mca run -n 12 --param btl=tcp --param net_connect_timeout=2s sh -c 'ulimit -n %d; exec ranks hold'",
+			limit))
 	}
 	if worked == 0 || refused == 0 {
 		t.Errorf("%d worked and %d were refused", worked, refused)

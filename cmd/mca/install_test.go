@@ -19,9 +19,11 @@ func installing(t *testing.T) {
 // publish makes the files of this tree the branch main that go fetches.
 func publish(t *testing.T) {
 	repository := t.TempDir()
-	shell(t, shIn("../..", `export GIT_DIR=`+repository+` GIT_AUTHOR_DATE=2026-01-01T00:00Z GIT_COMMITTER_DATE=2026-01-01T00:00Z
+	shell(t, shIn("../..", `export GIT_DIR=`+repository+` GIT_AUTHOR_DATE=2026-01-01T00:00Z
+		export GIT_COMMITTER_DATE=2026-01-01T00:00Z
 		git init -q --bare -b main; git --work-tree=. add -A
-		git --work-tree=. -c user.name=mca -c user.email=mca@example.com -c commit.gpgsign=false commit -qm main`), 0, "")
+		git --work-tree=. -c user.name=mca -c user.email=mca@example.com -c commit.gpgsign=false commit -qm main`),
+		0, "")
 	t.Setenv("GOPRIVATE", "github.com/mca")
 	t.Setenv("GIT_CONFIG_COUNT", "1")
 	t.Setenv("GIT_CONFIG_KEY_0", "url.file://"+repository+".insteadOf")
@@ -40,8 +42,10 @@ func TestInstall(t *testing.T) {
 	shell(t, shIn(dir, readme["sh"][1]), 0, "(go: .*\n|\t.*\n)*(rank \\d of 4 has the sum 6\n){4}")
 	shell(t, shIn(dir, "mca version"), 0, "mca v0.0.0-20260101000000-.*\n")
 
-	shell(t, shIn(dir, "sed -i /components/d main.go; go build; mca run -n 2 ./app"), 2, `(mca: .*add import _ "github.com/mca/mca/components"\n)+mca: rank .*\n`)
-	shell(t, shIn(t.TempDir(), "mca plugin new btl mine >/dev/null; cd mine; ! grep replace go.mod; go build; mca plugin check ./mca-btl-mine"), 0, "(ok .*\n)+")
+	shell(t, shIn(dir, "sed -i /components/d main.go; go build; mca run -n 2 ./app"), 2,
+		`(mca: .*add import _ "github.com/mca/mca/components"\n)+mca: rank .*\n`)
+	shell(t, shIn(t.TempDir(), "mca plugin new btl mine >/dev/null; cd mine; ! grep replace go.mod; go build; "+
+		"mca plugin check ./mca-btl-mine"), 0, "(ok .*\n)+")
 }
 
 func TestInstallFromPackages(t *testing.T) {
@@ -54,10 +58,12 @@ func TestInstallFromPackages(t *testing.T) {
 			cmp archive/bin/mca deb/usr/bin/mca; test -s deb/etc/mca/params.conf
 			for share in archive/share deb/usr/share; do
 				zgrep -q max-restarts $share/man/man1/mca-run.1*
-				for file in bash-completion/completions/mca zsh/site-functions/_mca fish/vendor_completions.d/mca.fish mca/slurm.sbatch; do test -s $share/$file; done
+				for file in bash-completion/completions/mca zsh/site-functions/_mca \
+					fish/vendor_completions.d/mca.fish mca/slurm.sbatch; do test -s $share/$file; done
 			done`)), 0, arch+"\n")
 		binary := must(elf.Open(dir + "/archive/bin/mca"))
-		if binary.Machine != machine || slices.ContainsFunc(binary.Progs, func(p *elf.Prog) bool { return p.Type == elf.PT_INTERP }) {
+		if binary.Machine != machine ||
+			slices.ContainsFunc(binary.Progs, func(p *elf.Prog) bool { return p.Type == elf.PT_INTERP }) {
 			t.Errorf("the mca for %s is for %v, or is not static", arch, binary.Machine)
 		}
 		binary.Close()

@@ -20,7 +20,8 @@ func TestMain(m *testing.M) {
 	if err != nil || os.Chmod(bin, 0o755) != nil { // Some tests run as another user.
 		panic(err)
 	}
-	build := exec.Command("go", "build", "-o", bin, ".", "./testdata/ranks", "./testdata/deny", "../../docs/examples/...")
+	build := exec.Command("go", "build", "-o", bin, ".", "./testdata/ranks", "./testdata/deny",
+		"../../docs/examples/...")
 	build.Env, build.Stderr = append(os.Environ(), "CGO_ENABLED=0"), os.Stderr
 	status := 1
 	if build.Run() == nil && buildPlugins(bin+"/plugins") == nil {
@@ -75,7 +76,8 @@ func exits(ts *testscript.TestScript, _ bool, args []string) {
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
 		status, err = exit.ExitCode(), nil
 	}
-	if ts.Check(err); fmt.Sprint(status) != args[0] {
+	ts.Check(err)
+	if fmt.Sprint(status) != args[0] {
 		ts.Fatalf("the exit status is %d, not %s", status, args[0])
 	}
 }

@@ -12,7 +12,8 @@ import (
 // blocks returns a page's fenced blocks by their language.
 func blocks(page string) map[string][]string {
 	found := map[string][]string{}
-	for _, m := range regexp.MustCompile("(?ms)^```(\\w*)\n(.*?)^```").FindAllStringSubmatch(string(must(os.ReadFile(page))), -1) {
+	for _, m := range regexp.MustCompile(
+		"(?ms)^```(\\w*)\n(.*?)^```").FindAllStringSubmatch(string(must(os.ReadFile(page))), -1) {
 		found[m[1]] = append(found[m[1]], m[2])
 	}
 	return found
@@ -47,14 +48,19 @@ func TestManual(t *testing.T) {
 			if len(all[""]) > 0 {
 				t.Error("mark this as sh, go or text:\n", all[""][0])
 			}
-			cmd := shIn(dir, `trap 'test $? = 0 || kill -KILL $!' EXIT; set -x`+"\n"+inBackground(strings.Join(all["sh"], ""))+"wait")
-			cmd.Env = append(os.Environ(), "CGO_ENABLED=0", "MCA_PARAM_launch_ssh_command="+dir+"/ssh", "MCA_PARAM_net_if_include=lo")
+			cmd := shIn(dir, `trap 'test $? = 0 || kill -KILL $!' EXIT; set -x`+"\n"+
+				inBackground(strings.Join(all["sh"], ""))+"wait")
+			cmd.Env = append(os.Environ(), "CGO_ENABLED=0", "MCA_PARAM_launch_ssh_command="+dir+"/ssh",
+				"MCA_PARAM_net_if_include=lo")
 			if out, err := cmd.CombinedOutput(); err != nil {
 				t.Fatalf("%v:\n%s", err, out)
 			}
-			sources := slices.Concat(must(filepath.Glob("../../docs/examples/*/*.go")), must(filepath.Glob(dir+"/*/*/*.go")))
+			sources := slices.Concat(must(filepath.Glob("../../docs/examples/*/*.go")),
+				must(filepath.Glob(dir+"/*/*/*.go")))
 			for _, code := range all["go"] {
-				if !slices.ContainsFunc(sources, func(file string) bool { return strings.Contains(words(string(must(os.ReadFile(file)))), words(code)) }) {
+				if !slices.ContainsFunc(sources, func(file string) bool {
+					return strings.Contains(words(string(must(os.ReadFile(file)))), words(code))
+				}) {
 					t.Error("this is in no example, nor in what the page's commands wrote:\n", code)
 				}
 			}
@@ -67,7 +73,8 @@ func words(text string) string { return strings.Join(strings.Fields(text), " ") 
 func TestManualNamesRealTargets(t *testing.T) {
 	makefile := string(must(os.ReadFile("../../Makefile")))
 	for _, page := range append(must(filepath.Glob("../../docs/*.md")), "../../README.md") {
-		for _, m := range regexp.MustCompile("(?m)(?:`|^)make ([a-z0-9-]+)").FindAllStringSubmatch(string(must(os.ReadFile(page))), -1) {
+		for _, m := range regexp.MustCompile(
+			"(?m)(?:`|^)make ([a-z0-9-]+)").FindAllStringSubmatch(string(must(os.ReadFile(page))), -1) {
 			if !strings.Contains(makefile, "\n"+m[1]+":") {
 				t.Errorf("%s: there is no make %s", page, m[1])
 			}

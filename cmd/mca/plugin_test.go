@@ -39,9 +39,11 @@ func TestHeatOverAPluginFromOutside(t *testing.T) {
 	module, dir := newPlugin(t, "btl"), t.TempDir()+"/ckpt"
 	t.Setenv("MCA_PARAM_plugin_path", module)
 	heat := []string{"heat", "-size", "64", "-steps", "800000"}
-	want := regexp.MustCompile(`checksum \w+`).FindString(mca(t, 0, "checksum", append([]string{"run", "-n", "1"}, heat...)...))
+	want := regexp.MustCompile(`checksum \w+`).FindString(mca(t, 0, "checksum", append([]string{"run", "-n", "1"},
+		heat...)...))
 
-	j := start(t, 0, append([]string{"run", "-n", "2", "--param", "btl=mine", "--param", "btl_mine_prefix=x", "--param", "checkpoint_dir=" + dir}, heat...)...)
+	j := start(t, 0, append([]string{"run", "-n", "2", "--param", "btl=mine", "--param", "btl_mine_prefix=x",
+		"--param", "checkpoint_dir=" + dir}, heat...)...)
 	if line := must(j.stdout.ReadString('\n')); !strings.Contains(line, "over btl mine") {
 		t.Fatal(line)
 	}
@@ -57,16 +59,19 @@ func TestHeatOverAPluginFromOutside(t *testing.T) {
 	if err := os.CopyFS(module+"/heat", os.DirFS("../../docs/examples/heat")); err != nil {
 		t.Fatal(err)
 	}
-	if err := os.WriteFile(module+"/heat/mine.go", []byte("package main\nimport _ \"example.com/mca-btl-mine/component\""), 0o600); err != nil {
+	if err := os.WriteFile(module+"/heat/mine.go",
+		[]byte("package main\nimport _ \"example.com/mca-btl-mine/component\""), 0o600); err != nil {
 		t.Fatal(err)
 	}
 	goIn(t, module+"/heat", "build")
 	t.Setenv("MCA_PARAM_plugin_path", t.TempDir())
-	mca(t, 0, "over btl mine", "run", "-n", "2", "--param", "btl=mine", "--param", "btl_mine_prefix=y", module+"/heat/heat", "-steps", "9")
+	mca(t, 0, "over btl mine", "run", "-n", "2", "--param", "btl=mine", "--param", "btl_mine_prefix=y",
+		module+"/heat/heat", "-steps", "9")
 }
 
 func overPlugin(t *testing.T, name string, flags ...string) *job {
-	return start(t, 2, append(append([]string{"run", "-n", "2", "--param", "plugin_path=" + pluginDir, "--param", "btl=" + name}, flags...), "ranks", "count")...)
+	return start(t, 2, append(append([]string{"run", "-n", "2", "--param", "plugin_path=" + pluginDir,
+		"--param", "btl=" + name}, flags...), "ranks", "count")...)
 }
 
 func TestPluginThatCrashesOrFreezes(t *testing.T) {

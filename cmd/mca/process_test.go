@@ -102,7 +102,8 @@ func (j *job) ends(status int, stderr string) string {
 	j.t.Helper()
 	rest := must(io.ReadAll(j.stdout))
 	_ = j.Wait()
-	if got := j.ProcessState.ExitCode(); got != status || !regexp.MustCompile("^"+stderr+"$").MatchString(j.stderr.String()) {
+	if got := j.ProcessState.ExitCode(); got != status ||
+		!regexp.MustCompile("^"+stderr+"$").MatchString(j.stderr.String()) {
 		j.t.Fatalf("got status %d and %q; want %d and %q", got, &j.stderr, status, stderr)
 	}
 	return string(rest)
@@ -121,7 +122,8 @@ func (j *job) watch() (gone func()) {
 			defer unix.Close(fd)
 			n, err := 0, error(unix.EINTR)
 			for errors.Is(err, unix.EINTR) {
-				n, err = unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, max(0, int(time.Until(deadline).Milliseconds())))
+				n, err = unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}},
+					max(0, int(time.Until(deadline).Milliseconds())))
 			}
 			if n != 1 {
 				j.t.Fatal("a rank is still alive")
@@ -149,7 +151,8 @@ func TestKilledLauncherLeavesNothing(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			dir := t.TempDir()
-			j := start(t, 3, append([]string{"run", "-n", "3", "--param", "btl_shm_backing=file", "--param", "btl_shm_dir=" + dir}, program...)...)
+			j := start(t, 3, append([]string{"run", "-n", "3", "--param", "btl_shm_backing=file",
+				"--param", "btl_shm_dir=" + dir}, program...)...)
 			gone := j.watch()
 			kill(t, j.Process.Pid, syscall.SIGKILL)
 			gone()
@@ -177,7 +180,8 @@ func TestKilledRankEndsTheJob(t *testing.T) {
 }
 
 func TestSignalsAreForwarded(t *testing.T) {
-	j := start(t, 2, "run", "-n", "2", "sh", "-c", `trap "echo caught; exit" USR2; sleep 60 & echo pid $MCA_RANK $$; wait`)
+	j := start(t, 2, "run", "-n", "2", "sh",
+		"-c", `trap "echo caught; exit" USR2; sleep 60 & echo pid $MCA_RANK $$; wait`)
 	kill(t, j.Process.Pid, syscall.SIGUSR2)
 	if out := must(j.stdout.ReadString('\n')) + must(j.stdout.ReadString('\n')); out != "caught\ncaught\n" {
 		t.Errorf("the ranks printed %q", out)
@@ -221,7 +225,8 @@ func TestJunkOnEveryPort(t *testing.T) {
 			t.Fatalf("a rank listens on %v", ports)
 		}
 		for _, port := range ports {
-			for _, junk := range []string{"", "GET / HTTP/1.1\r\n\r\n", strings.Repeat("\xff", 5000), "mca\x01" + strings.Repeat("\x00", 200)} {
+			for _, junk := range []string{"", "GET / HTTP/1.1\r\n\r\n", strings.Repeat("\xff", 5000),
+				"mca\x01" + strings.Repeat("\x00", 200)} {
 				conn := must(net.Dial(port[0], port[1]))
 				defer conn.Close()
 				_, _ = io.WriteString(conn, junk) // The listener may hang up first.
@@ -270,7 +275,8 @@ func TestStalledReceiverHoldsBackTheSender(t *testing.T) {
 
 // The first rank asks for the signal while most of the others are yet to start.
 func TestSignalDuringStartReachesEveryRank(t *testing.T) {
-	j := start(t, 1, "run", "-n", "1", "sh", "-c", "trap exit TERM; sleep 60 & echo pid 0 $$; wait", ":", "-n", "200", "sleep", "60")
+	j := start(t, 1, "run", "-n", "1", "sh", "-c", "trap exit TERM; sleep 60 & echo pid 0 $$; wait", ":", "-n", "200",
+		"sleep", "60")
 	kill(t, j.Process.Pid, syscall.SIGTERM)
 	j.ends(143, "mca: the job was stopped by SIGTERM\n")
 }

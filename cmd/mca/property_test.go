@@ -30,7 +30,8 @@ func (w typeWriter) pick(exact, lossy string) string {
 
 func (w typeWriter) any(depth int) string {
 	if depth == 0 || w.IntN(4) == 0 {
-		return w.pick("bool;int;int8;uint8;uint16;uint64;float32;float64;string;Time;Stamp;Nested;Big;Address;Tree;Nothing",
+		return w.pick(
+			"bool;int;int8;uint8;uint16;uint64;float32;float64;string;Time;Stamp;Nested;Big;Address;Tree;Nothing",
 			"any;complex64;uintptr;struct{ *Nothing };struct{ hidden int8 }")
 	}
 	return w.composite(depth)

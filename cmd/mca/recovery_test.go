@@ -19,7 +19,8 @@ import (
 func lasting(t *testing.T, n int, flags ...string) (*job, string) {
 	t.Helper()
 	dir := t.TempDir() + "/ckpt"
-	return start(t, n, append(append([]string{"run", "-n", fmt.Sprint(n), "--param", "checkpoint_dir=" + dir}, flags...), "ranks", "long", dir+".end")...), dir
+	return start(t, n, append(append([]string{"run", "-n", fmt.Sprint(n), "--param", "checkpoint_dir=" + dir},
+		flags...), "ranks", "long", dir+".end")...), dir
 }
 
 func (j *job) finishes(dir, stdout, stderr string) {
@@ -32,7 +33,8 @@ func (j *job) finishes(dir, stdout, stderr string) {
 
 func events(t *testing.T, dir, pattern string) {
 	t.Helper()
-	log := regexp.MustCompile(`(?m)^\S+Z job \w{8}: `).ReplaceAllString(string(must(os.ReadFile(dir+"/events.log"))), "")
+	log := regexp.MustCompile(`(?m)^\S+Z job \w{8}: `).ReplaceAllString(string(must(os.ReadFile(dir+"/events.log"))),
+		"")
 	if !regexp.MustCompile("^" + pattern + "$").MatchString(log) {
 		t.Errorf("the events are %q, not %q", log, pattern)
 	}
@@ -55,24 +57,29 @@ func TestRecovery(t *testing.T) {
 func TestWhatIsRetried(t *testing.T) {
 	mca(t, 1, "^mca: rank 1 .* failed: no luck.*\n$", "run", "-n", "2", "--max-restarts", "3", "ranks", "fail")
 	mca(t, 7, "^mca: rank 1 .*aborted.*\n$", "run", "-n", "2", "--max-restarts", "3", "ranks", "abort", "7")
-	mca(t, 137, "^(mca: rank 1 .*; restart \\d of 3\n){3}mca: rank 1 .*; giving up: --max-restarts 3 is used up\n$", "run", "-n", "2", "--max-restarts", "3", "ranks", "kill")
-	mca(t, 2, "(?s)panic: no luck.*restart 1 of 1.*giving up", "run", "-n", "2", "--max-restarts", "1", "ranks", "panic")
+	mca(t, 137, "^(mca: rank 1 .*; restart \\d of 3\n){3}mca: rank 1 .*; giving up: --max-restarts 3 is used up\n$",
+		"run", "-n", "2", "--max-restarts", "3", "ranks", "kill")
+	mca(t, 2, "(?s)panic: no luck.*restart 1 of 1.*giving up", "run", "-n", "2", "--max-restarts", "1", "ranks",
+		"panic")
 }
 
 func TestASnapshotThatKeepsFailingGivesWay(t *testing.T) {
 	j, dir := lasting(t, 2, "--max-restarts", "5")
 	mca(t, 0, "snapshot 1 is durable", "checkpoint", dir)
 	mca(t, 0, "snapshot 2 is durable", "checkpoint", dir)
-	safePoints := regexp.MustCompile(`"safe_points": ?(\d+)`).FindSubmatch(must(os.ReadFile(dir + "/2/manifest.json")))[1]
+	safePoints := regexp.MustCompile(`"safe_points": ?(\d+)`).FindSubmatch(must(os.ReadFile(dir +
+		"/2/manifest.json")))[1]
 	must(0, os.WriteFile(dir+".end.poison", fmt.Append(nil, atoi(string(safePoints))-1), 0o600))
 	kill(t, j.pids[1], syscall.SIGKILL)
 	j.runs(2)
-	j.finishes(dir, "done on 2 restored true", "(mca: .*restart \\d of 5\n){3}mca: the job has failed twice from snapshot 2, .*\n")
+	j.finishes(dir, "done on 2 restored true",
+		"(mca: .*restart \\d of 5\n){3}mca: the job has failed twice from snapshot 2, .*\n")
 	events(t, dir, "(?s).*restored snapshot 1 on 2 ranks\n")
 }
 
 func TestAutomaticInterval(t *testing.T) {
-	j, dir := lasting(t, 2, "--param", "checkpoint_interval=auto", "--param", "checkpoint_mtbf=1s", "--param", "checkpoint_verbose=info")
+	j, dir := lasting(t, 2, "--param", "checkpoint_interval=auto", "--param", "checkpoint_mtbf=1s",
+		"--param", "checkpoint_verbose=info")
 	j.awaitLog("snapshot=3")
 	j.finishes(dir, "done on 2 restored false", "(?s).*")
 }
@@ -97,11 +104,13 @@ func TestChaos(t *testing.T) {
 	want := checksum(heat...)
 	for left := max(kills, 12); left > 0; {
 		dir := t.TempDir() + "/ckpt"
-		j := start(t, 0, append([]string{"run", "-n", "4", "--max-restarts", "1000", "--timeout", "3m", "--param", "checkpoint_dir=" + dir, "--param", "checkpoint_interval=15ms"}, heat...)...)
+		j := start(t, 0, append([]string{"run", "-n", "4", "--max-restarts", "1000", "--timeout", "3m",
+			"--param", "checkpoint_dir=" + dir, "--param", "checkpoint_interval=15ms"}, heat...)...)
 		seen := disturb(j, dir, min(left, 25), random)
 		out := j.ends(0, "(?s).*")
 		left -= strings.Count(j.stderr.String(), "; restart ")
-		if sums := regexp.MustCompile(`checksum \w+`).FindAllString(out, -1); len(sums) == 0 || strings.Count(out, want) != len(sums) {
+		if sums := regexp.MustCompile(`checksum \w+`).FindAllString(out, -1); len(sums) == 0 ||
+			strings.Count(out, want) != len(sums) {
 			t.Fatalf("got %q, not %q:\n%s", sums, want, &j.stderr)
 		}
 		for pid := range seen {
@@ -110,7 +119,8 @@ func TestChaos(t *testing.T) {
 			}
 		}
 		mca(t, 0, "", "snapshot", "verify", dir)
-		for _, path := range append(must(filepath.Glob(dir+"/*")), must(filepath.Glob(os.Getenv("XDG_RUNTIME_DIR")+"/mca/*"))...) {
+		for _, path := range append(must(filepath.Glob(dir+"/*")),
+			must(filepath.Glob(os.Getenv("XDG_RUNTIME_DIR")+"/mca/*"))...) {
 			if !regexp.MustCompile(`/(\d+|runs|lock|events\.log)$`).MatchString(path) {
 				t.Error("left behind:", path)
 			}
@@ -142,7 +152,8 @@ func disturb(j *job, dir string, kills int, random *rand.Rand) map[int]bool {
 			seen[pid] = true
 		}
 		signalAll(ranks[random.IntN(len(ranks)):][:1], syscall.SIGKILL)
-		if kills--; reconfigure.Process != nil {
+		kills--
+		if reconfigure.Process != nil {
 			_ = reconfigure.Wait() // The command may have lost its job.
 		}
 	}

@@ -13,12 +13,15 @@ func TestManyRanks(t *testing.T) {
 	worst := 0
 	for _, pid := range j.pids {
 		private := 0
-		for _, m := range regexp.MustCompile(`Private_\w+: +(\d+) kB`).FindAllSubmatch(must(os.ReadFile(fmt.Sprintf("/proc/%d/smaps_rollup", pid))), -1) {
+		for _, m := range regexp.MustCompile(
+			`Private_\w+: +(\d+) kB`).FindAllSubmatch(must(os.ReadFile(fmt.Sprintf("/proc/%d/smaps_rollup", pid))),
+			-1) {
 			private += atoi(string(m[1])) << 10
 		}
 		worst = max(worst, private)
 	}
-	if t.Log("the most private memory of a rank:", worst); worst == 0 || worst > most {
+	t.Log("the most private memory of a rank:", worst)
+	if worst == 0 || worst > most {
 		t.Errorf("a rank has %d bytes of private memory", worst)
 	}
 	j.stdin.Close()

@@ -14,7 +14,8 @@ import (
 // make soak sets the length. Without it there are only enough rounds to keep the test working.
 func TestSoak(t *testing.T) {
 	length, dir := must(time.ParseDuration(cmp.Or(os.Getenv("MCA_TEST_SOAK"), "0"))), t.TempDir()
-	j := start(t, 4, "run", "-n", "4", "--param", "checkpoint_dir="+dir, "--param", "checkpoint_interval=500ms", "--param", "plugin_path="+pluginDir, "ranks", "soak")
+	j := start(t, 4, "run", "-n", "4", "--param", "checkpoint_dir="+dir, "--param", "checkpoint_interval=500ms",
+		"--param", "plugin_path="+pluginDir, "ranks", "soak")
 	processes := map[string]int{"launcher": j.Process.Pid, "agent": procField(j.pids[0], "PPid")}
 	for rank, pid := range j.pids {
 		processes[fmt.Sprint("rank ", rank)] = pid
@@ -51,7 +52,8 @@ func TestSoak(t *testing.T) {
 		if strings.HasSuffix(name, "KiB") {
 			slack = 1 << 10
 		}
-		t.Logf("%-26s %6d to %6d at first, %6d to %6d at last", name, slices.Min(first), slices.Max(first), slices.Min(last), slices.Max(last))
+		t.Logf("%-26s %6d to %6d at first, %6d to %6d at last", name, slices.Min(first), slices.Max(first),
+			slices.Min(last), slices.Max(last))
 		if length > 0 && slices.Min(last) > slices.Max(first)+slack {
 			t.Error(name, " has grown")
 		}

@@ -39,7 +39,8 @@ type agent struct {
 func Serve() error {
 	// Batch systems signal every process of a job, and it is the ranks that
 	// must answer. The signals are caught, because the ranks would inherit ignoring them.
-	signal.Notify(make(chan os.Signal, 1), syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT, syscall.SIGPIPE)
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT,
+		syscall.SIGPIPE)
 	if err := greet(os.Stdout); err != nil {
 		return err
 	}

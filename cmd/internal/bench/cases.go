@@ -194,7 +194,8 @@ func (r *Runner) buffers(alloc bool, size int) (send, recv []byte, err error) {
 		} else if err = mpi.Free(r.world, mem); err == nil {
 			mem, err = mpi.Alloc[byte](r.world, need)
 		}
-		if r.memory[alloc] = mem; err != nil {
+		r.memory[alloc] = mem
+		if err != nil {
 			return nil, nil, err
 		}
 		for i := range mem { // Untouched pages would all be the kernel's one page of zeros.

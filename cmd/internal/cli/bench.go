@@ -45,7 +45,8 @@ collectives. It takes the flags of mca run, and starts 2 ranks by default.`,
 			if err != nil {
 				return err
 			}
-			argv := slices.Concat([]string{self, "bench", "--as-rank", fmt.Sprint("--json=", asJSON), fmt.Sprint("--quick=", quick), "--serve=" + serve}, suites)
+			argv := slices.Concat([]string{self, "bench", "--as-rank", fmt.Sprint("--json=", asJSON),
+				fmt.Sprint("--quick=", quick), "--serve=" + serve}, suites)
 			return flags.launch(cmd.Context(), []snapshot.Program{{Ranks: cmp.Or(int(flags.ranks), 2), Argv: argv}}, "")
 		},
 	}
@@ -69,9 +70,11 @@ func printBench(ctx context.Context, world *mpi.Comm, w io.Writer, suites []stri
 		return writeJSON(w, report)
 	}
 	t := newTable(w)
-	fmt.Fprintf(t, "%d ranks, over btl %s\n\nCASE\tBYTES\tTIME (µs)\tMB/s\tPER SECOND\tALLOCATIONS\n", report.Ranks, report.Transport)
+	fmt.Fprintf(t, "%d ranks, over btl %s\n\nCASE\tBYTES\tTIME (µs)\tMB/s\tPER SECOND\tALLOCATIONS\n", report.Ranks,
+		report.Transport)
 	for _, r := range report.Results {
-		fmt.Fprintf(t, "%s\t%d\t%.3f\t%.0f\t%.0f\t%.2f\n", r.Case, r.Bytes, r.Microseconds, float64(r.Bytes)/r.Microseconds, 1e6/r.Microseconds, r.Allocations)
+		fmt.Fprintf(t, "%s\t%d\t%.3f\t%.0f\t%.0f\t%.2f\n", r.Case, r.Bytes, r.Microseconds,
+			float64(r.Bytes)/r.Microseconds, 1e6/r.Microseconds, r.Allocations)
 	}
 	return t.Flush()
 }

@@ -33,7 +33,8 @@ func sendRequest(cmd *cobra.Command, args []string, r job.Request) error {
 	r.Progress = func(news string) { fmt.Fprintf(out, "job %s: %s\n", j.ID, news) }
 	result, err := j.Do(cmd.Context(), r)
 	if result.Snapshot > 0 {
-		fmt.Fprintf(out, "snapshot %d is durable in %s (%s in %v)\n", result.Snapshot, j.CheckpointDir, bytesText(uint64(result.Bytes)), time.Since(start).Round(time.Millisecond))
+		fmt.Fprintf(out, "snapshot %d is durable in %s (%s in %v)\n", result.Snapshot, j.CheckpointDir,
+			bytesText(uint64(result.Bytes)), time.Since(start).Round(time.Millisecond))
 	}
 	switch {
 	case err != nil:

@@ -35,8 +35,8 @@ Parameters choose and tune its components. mca info --all lists them. They come 
 		Version:       build.Version(),
 		SilenceErrors: true, SilenceUsage: true,
 	}
-	root.AddCommand(runCommand(), infoCommand(), psCommand(), checkpointCommand(), restartCommand(), snapshotCommand(), reconfigureCommand(), migrateCommand(),
-		pluginCommand(), benchCommand(), versionCommand(), &cobra.Command{
+	root.AddCommand(runCommand(), infoCommand(), psCommand(), checkpointCommand(), restartCommand(), snapshotCommand(),
+		reconfigureCommand(), migrateCommand(), pluginCommand(), benchCommand(), versionCommand(), &cobra.Command{
 			Use: agent.Subcommand, Hidden: true, Args: cobra.NoArgs,
 			RunE: func(*cobra.Command, []string) error { return agent.Serve() },
 		})
@@ -58,7 +58,8 @@ func Main(args []string) int {
 	} else if _, misuse := errors.AsType[*params.Error](err); misuse {
 		status = 2
 	} else if !called {
-		status, message = 2, fmt.Sprintf("%s (see %s --help)", strings.Join(strings.Fields(message), " "), cmd.CommandPath())
+		status, message = 2, fmt.Sprintf("%s (see %s --help)", strings.Join(strings.Fields(message), " "),
+			cmd.CommandPath())
 	}
 	// The text is searched because an agent's error arrives as a string.
 	if strings.Contains(message, syscall.EMFILE.Error()) && !strings.Contains(message, "ulimit") {

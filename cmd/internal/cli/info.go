@@ -81,7 +81,8 @@ func newTable(w io.Writer) *tabwriter.Writer { return tabwriter.NewWriter(w, 0, 
 func only[T any](items []T, nameOf func(T) string, what, name string) ([]T, error) {
 	var names []string
 	for _, item := range items {
-		if names = append(names, nameOf(item)); strings.EqualFold(nameOf(item), name) {
+		names = append(names, nameOf(item))
+		if strings.EqualFold(nameOf(item), name) {
 			return []T{item}, nil
 		}
 	}
@@ -91,13 +92,15 @@ func only[T any](items []T, nameOf func(T) string, what, name string) ([]T, erro
 func newReport(frameworks []framework.Info, set *params.Set, args []string) (r report, err error) {
 	r.Frameworks = frameworks
 	if len(args) > 0 {
-		if r.Frameworks, err = only(frameworks, func(f framework.Info) string { return f.Name }, "framework", args[0]); err != nil {
+		r.Frameworks, err = only(frameworks, func(f framework.Info) string { return f.Name }, "framework", args[0])
+		if err != nil {
 			return r, err
 		}
 	}
 	if len(args) > 1 {
 		f := &r.Frameworks[0]
-		if f.Components, err = only(f.Components, func(c framework.ComponentInfo) string { return c.Name }, f.Name+" component", args[1]); err != nil {
+		nameOf := func(c framework.ComponentInfo) string { return c.Name }
+		if f.Components, err = only(f.Components, nameOf, f.Name+" component", args[1]); err != nil {
 			return r, err
 		}
 	}
@@ -123,8 +126,9 @@ func newReport(frameworks []framework.Info, set *params.Set, args []string) (r r
 			e.Type = params.TypeList // A selection is written as a list.
 		}
 		r.Params = append(r.Params, paramInfo{
-			Name: e.Name, Value: e.Value, Source: e.Setting.Source.String(), Type: string(e.Type), Default: standard.Value,
-			Help: e.Help, Level: e.Level.String(), Min: e.Min, Max: e.Max, Choices: e.Choices, Aliases: e.Aliases, Uniform: e.Uniform,
+			Name: e.Name, Value: e.Value, Source: e.Setting.Source.String(), Type: string(e.Type),
+			Default: standard.Value, Help: e.Help, Level: e.Level.String(), Min: e.Min, Max: e.Max,
+			Choices: e.Choices, Aliases: e.Aliases, Uniform: e.Uniform,
 		})
 	}
 	return r, nil
@@ -164,7 +168,8 @@ func (r report) print(w io.Writer, inFull bool) error {
 
 func (p paramInfo) accepts() string {
 	facts := []string{cmp.Or(strings.Join(p.Choices, "|"), p.Type)}
-	for _, fact := range [][2]string{{"at least ", p.Min}, {"at most ", p.Max}, {"default ", p.Default}, {"also called ", strings.Join(p.Aliases, " and ")}} {
+	for _, fact := range [][2]string{{"at least ", p.Min}, {"at most ", p.Max}, {"default ", p.Default},
+		{"also called ", strings.Join(p.Aliases, " and ")}} {
 		if fact[1] != "" {
 			facts = append(facts, fact[0]+fact[1])
 		}

@@ -21,7 +21,8 @@ type paramFlags struct {
 }
 
 func (p *paramFlags) register(cmd *cobra.Command) {
-	cmd.Flags().StringArrayVar(&p.values, "param", nil, "set a parameter, as `NAME=VALUE` (also --param NAME VALUE and --mca NAME VALUE)")
+	cmd.Flags().StringArrayVar(&p.values, "param", nil,
+		"set a parameter, as `NAME=VALUE` (also --param NAME VALUE and --mca NAME VALUE)")
 	cmd.Flags().StringArrayVar(&p.files, "param-file", nil, "read parameters from `FILE`; later files win")
 	_ = cmd.RegisterFlagCompletionFunc("param", completeParam) // This fails only for an unknown flag.
 }

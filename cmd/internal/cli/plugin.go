@@ -33,17 +33,21 @@ func pluginCommand() *cobra.Command {
 	root.AddCommand(pluginListCommand(), pluginCheckCommand(), &cobra.Command{
 		Use:   "new FRAMEWORK NAME [DIR]",
 		Short: "Write a plugin that builds and passes its tests, to start from",
-		Long:  "Write a plugin that builds and passes its tests, to start from.\n\nFRAMEWORK is bootstrap, oob, btl, memory or store. The module goes in DIR, or in a new folder NAME.",
-		Args:  cobra.RangeArgs(2, 3), ValidArgs: scaffold.Frameworks,
+		Long: "Write a plugin that builds and passes its tests, to start from.\n\n" +
+			"FRAMEWORK is bootstrap, oob, btl, memory or store. The module goes in DIR, or in a new folder NAME.",
+		Args: cobra.RangeArgs(2, 3), ValidArgs: scaffold.Frameworks,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if loader.BuiltIn(framework.Default, args[0], args[1]) {
-				return params.Errorf("%s %s is built in, and a plugin cannot replace it; choose another name", args[0], args[1])
+				return params.Errorf("%s %s is built in, and a plugin cannot replace it; choose another name", args[0],
+					args[1])
 			}
 			dir := args[len(args)-1]
 			if err := scaffold.Write(dir, args[0], args[1], build.Version()); err != nil {
 				return err
 			}
-			fmt.Fprintf(cmd.OutOrStdout(), "wrote %s; next:\n  cd %[1]s\n  go test ./...\n  go build\n  mca plugin check ./mca-%s-%s\n", dir, args[0], args[1])
+			fmt.Fprintf(cmd.OutOrStdout(),
+				"wrote %s; next:\n  cd %[1]s\n  go test ./...\n  go build\n  mca plugin check ./mca-%s-%s\n", dir,
+				args[0], args[1])
 			return nil
 		},
 	})
@@ -85,7 +89,8 @@ func pluginListCommand() *cobra.Command {
 			fmt.Fprintln(t, "FRAMEWORK\tNAME\tVERSION\tPATH\tSHA-256\tSTATE")
 			for _, p := range plugins {
 				sum, _ := loader.Checksum(p.Path) // If there is no sum, the plugin's state says why.
-				fmt.Fprintf(t, "%s\t%s\t%s\t%s\t%s\t%v\n", p.Framework, p.Name, cmp.Or(p.Version, "-"), p.Path, cmp.Or(sum, "-"), cmp.Or(p.Err, errors.New("ok")))
+				fmt.Fprintf(t, "%s\t%s\t%s\t%s\t%s\t%v\n", p.Framework, p.Name, cmp.Or(p.Version, "-"), p.Path,
+					cmp.Or(sum, "-"), cmp.Or(p.Err, errors.New("ok")))
 			}
 			return t.Flush()
 		},
@@ -100,8 +105,9 @@ func pluginCheckCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "check [--param NAME=VALUE]... PATH",
 		Short: "Run its framework's conformance cases against a plugin",
-		Long:  "Run its framework's conformance cases against a plugin.\n\nA bootstrap is checked in a job of -n ranks, and {rank} in a value stands for each one's number.",
-		Args:  cobra.ExactArgs(1),
+		Long: "Run its framework's conformance cases against a plugin.\n\n" +
+			"A bootstrap is checked in a job of -n ranks, and {rank} in a value stands for each one's number.",
+		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			s, err := flags.pluginSettings()
 			if err != nil {

@@ -18,8 +18,9 @@ func psCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "ps [--json] [--stacks] [JOB]",
 		Short: "List your running jobs, or the ranks of one",
-		Long:  "List your jobs whose rank 0 is on this host, or what each rank of one job is doing.\nIt points out ranks that wait for each other.\n\nJOB is a job id or a checkpoint directory.",
-		Args:  cobra.MaximumNArgs(1),
+		Long: "List your jobs whose rank 0 is on this host, or what each rank of one job is doing.\n" +
+			"It points out ranks that wait for each other.\n\nJOB is a job id or a checkpoint directory.",
+		Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(args) == 0 && !stacks {
 				return listJobs(cmd.OutOrStdout(), asJSON)
@@ -39,7 +40,8 @@ func psCommand() *cobra.Command {
 		},
 	}
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
-	cmd.Flags().BoolVar(&stacks, "stacks", false, "also print the stacks of the program's goroutines, equal ones grouped")
+	cmd.Flags().BoolVar(&stacks, "stacks", false,
+		"also print the stacks of the program's goroutines, equal ones grouped")
 	return cmd
 }
 
@@ -48,7 +50,8 @@ func showRanks(w io.Writer, view stuck.View) error {
 	fmt.Fprintln(t, "RANK\tHOST\tPID\tSTATE\tSAFE POINTS\tBTLS\tSENT\tRECEIVED\tBLOCKED ON")
 	for _, r := range view.Ranks {
 		fmt.Fprintf(t, "%d\t%s\t%d\t%s\t%d\t%s\t%s\t%s\t%s\n", r.Rank, r.Host, r.Pid, r.State, r.SafePoints,
-			cmp.Or(strings.Join(r.Transports, ","), "-"), bytesText(r.BytesSent), bytesText(r.BytesReceived), cmp.Or(strings.Join(r.BlockedOn, "; "), "-"))
+			cmp.Or(strings.Join(r.Transports, ","), "-"), bytesText(r.BytesSent), bytesText(r.BytesReceived),
+			cmp.Or(strings.Join(r.BlockedOn, "; "), "-"))
 	}
 	err := t.Flush()
 	for _, finding := range view.Findings {
@@ -79,7 +82,8 @@ func listJobs(w io.Writer, asJSON bool) error {
 	t := newTable(w)
 	fmt.Fprintln(t, "JOB\tRANKS\tRUNNING\tCHECKPOINT DIR\tCOMMAND")
 	for _, j := range infos {
-		fmt.Fprintf(t, "%s\t%d\t%v\t%s\t%s\n", j.ID, j.Ranks, time.Since(j.Started).Round(time.Second), cmp.Or(j.CheckpointDir, "-"), j.Command)
+		fmt.Fprintf(t, "%s\t%d\t%v\t%s\t%s\n", j.ID, j.Ranks, time.Since(j.Started).Round(time.Second),
+			cmp.Or(j.CheckpointDir, "-"), j.Command)
 	}
 	return t.Flush()
 }

@@ -59,9 +59,12 @@ snapshot's.`,
 			}
 			if m.Foreign != nil {
 				if len(argv) == 0 {
-					return fmt.Errorf("%s/%w; its command line was not run, but mca restart %[1]s PROGRAM ARG... takes its data alone", args[0], m.Foreign)
+					return fmt.Errorf("%s/%w; its command line was not run, but mca restart %[1]s PROGRAM ARG... "+
+						"takes its data alone", args[0], m.Foreign)
 				}
-				fmt.Fprintf(cmd.ErrOrStderr(), "mca: %s/%v; taking its data, and none of its arguments, variables or parameters\n", args[0], m.Foreign)
+				fmt.Fprintf(cmd.ErrOrStderr(),
+					"mca: %s/%v; taking its data, and none of its arguments, variables or parameters\n", args[0],
+					m.Foreign)
 				m.Programs = []snapshot.Program{{Ranks: 1, Argv: argv[:1]}}
 				if chosen == 0 {
 					choose(m.Number)
@@ -85,7 +88,8 @@ snapshot's.`,
 	return cmd
 }
 
-// restartPrograms returns the programs of a restart, and where they run. argv is what the user typed after the directory.
+// restartPrograms returns the programs of a restart, and where they run. argv is what the user typed after the
+// directory.
 func (r *runFlags) restartPrograms(
 	m *snapshot.Manifest, checkpointDir string, argv []string,
 ) (programs []snapshot.Program, dir string, err error) {
@@ -142,11 +146,14 @@ func (r *runFlags) restartPrograms(
 	return programs, dir, nil
 }
 
-// checkInherited refuses a parameter of the snapshot's that leads from a copy into the original, unless it is given again.
+// checkInherited refuses a parameter of the snapshot's that leads from a copy into the original, unless it is given
+// again.
 func (p *paramFlags) checkInherited(m *snapshot.Manifest, moved relocation) error {
 	given, err := p.withEnvAndFiles()
 	for _, inherited := range m.Settings() {
-		overrides := func(s params.Setting) bool { return s.Key() == inherited.Key() && s.Source.Kind > params.FromSnapshot }
+		overrides := func(s params.Setting) bool {
+			return s.Key() == inherited.Key() && s.Source.Kind > params.FromSnapshot
+		}
 		if err == nil && !slices.ContainsFunc(given, overrides) {
 			err = moved.refuseOriginal("parameter", inherited.Name+"="+inherited.Value, "give it again with --param")
 		}
@@ -199,7 +206,9 @@ func resolveWithStore(
 	return r, set, remembered, err
 }
 
-func withDirectory(ctx context.Context, r *framework.Registry, s framework.Settings, do func(*snapshot.Directory) error) error {
+func withDirectory(
+	ctx context.Context, r *framework.Registry, s framework.Settings, do func(*snapshot.Directory) error,
+) error {
 	files, modules, err := store.Open(ctx, r, s)
 	if err != nil {
 		return err
@@ -219,7 +228,8 @@ func withDirectory(ctx context.Context, r *framework.Registry, s framework.Setti
 func restartHint(ctx context.Context, g *loadedParams) (hint string) {
 	if dir := store.Dir.Get(g.Params); dir != "" {
 		hint = "; it has no snapshot yet (mca checkpoint --stop stops a job with one)"
-		_ = withDirectory(ctx, g.registry, g.Settings, func(d *snapshot.Directory) error { // An error only costs the hint.
+		// An error only costs the hint.
+		_ = withDirectory(ctx, g.registry, g.Settings, func(d *snapshot.Directory) error {
 			if len(d.Numbers) > 0 {
 				hint = fmt.Sprintf("; to go on from snapshot %d, run: mca restart %s", d.Numbers[0], dir)
 			}

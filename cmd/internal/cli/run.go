@@ -65,12 +65,14 @@ func (r *runFlags) register(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	r.programFlags.register(flags)
 	r.paramFlags.register(cmd)
-	flags.StringArrayVarP(&r.hostLists, "host", "H", nil, "run on a `LIST` of hosts, such as a:4,b:4 (default: the allocation, or this host)")
+	flags.StringArrayVarP(&r.hostLists, "host", "H", nil,
+		"run on a `LIST` of hosts, such as a:4,b:4 (default: the allocation, or this host)")
 	flags.StringVar(&r.hostfile, "hostfile", "", "run on the hosts in `FILE`, in Open MPI's form or MPICH's")
 	r.mapBy.words = []string{"slot", "node"}
 	flags.Var(&r.mapBy, "map-by", "fill each host before the next, or deal the ranks out in turn")
 	flags.BoolVar(&r.printMap, "print-map", false, "print each rank's host, and run nothing")
-	flags.Uint16Var(&r.maxRestarts, "max-restarts", 0, "after a crash or the loss of a host, go on from the newest snapshot, up to `N` times")
+	flags.Uint16Var(&r.maxRestarts, "max-restarts", 0,
+		"after a crash or the loss of a host, go on from the newest snapshot, up to `N` times")
 	r.bindTo.words = []string{"none", "core"}
 	flags.Var(&r.bindTo, "bind-to", "keep each rank on cores of its own")
 	flags.Var(&r.cpusPerRank, "cpus-per-rank", "give each rank `N` processors (default: a fair share)")
@@ -113,7 +115,8 @@ after a snapshot, and 124 for --timeout.`,
 		},
 	}
 	flags.register(cmd)
-	cmd.Flags().BoolVar(&resume, "resume", false, "go on from a snapshot in checkpoint_dir if there is one, and exit at once if the job had finished")
+	cmd.Flags().BoolVar(&resume, "resume", false,
+		"go on from a snapshot in checkpoint_dir if there is one, and exit at once if the job had finished")
 	return cmd
 }
 
@@ -165,7 +168,9 @@ func (r *runFlags) hosts() ([]placement.Host, error) {
 }
 
 // launch runs the programs in dir, or in the working directory if that is empty.
-func (r *runFlags) launch(ctx context.Context, programs []snapshot.Program, dir string, inherited ...params.Setting) error {
+func (r *runFlags) launch(
+	ctx context.Context, programs []snapshot.Program, dir string, inherited ...params.Setting,
+) error {
 	env, err := r.environ()
 	if err != nil {
 		return err
@@ -179,7 +184,8 @@ func (r *runFlags) launch(ctx context.Context, programs []snapshot.Program, dir 
 		return err
 	}
 	j := launcher.Job{
-		Programs: programs, Hosts: list, Registry: g.registry, Settings: g.Settings, Handoff: g.handoff, Dir: cmp.Or(dir, g.handoff.Dir),
+		Programs: programs, Hosts: list, Registry: g.registry, Settings: g.Settings, Handoff: g.handoff,
+		Dir:       cmp.Or(dir, g.handoff.Dir),
 		MapByNode: r.mapBy.String() == "node", PrintMap: r.printMap, MaxRestarts: int(r.maxRestarts),
 		BindToCore: r.bindTo.String() == "core", CPUsPerRank: int(r.cpusPerRank),
 		TagOutput: r.tagOutput, Timeout: time.Duration(r.timeout),

@@ -102,7 +102,8 @@ func (i inspection) list(ctx context.Context) error {
 		if err != nil {
 			fmt.Fprintf(t, "%d\t-\t-\t-\t(%v)\n", number, err)
 		} else {
-			fmt.Fprintf(t, "%d\t%s\t%d\t%s\t%s\n", number, m.Created.Local().Format(time.DateTime), m.Ranks, bytesText(uint64(m.StoredSize())), m.CommandLine())
+			fmt.Fprintf(t, "%d\t%s\t%d\t%s\t%s\n", number, m.Created.Local().Format(time.DateTime), m.Ranks,
+				bytesText(uint64(m.StoredSize())), m.CommandLine())
 		}
 	}
 	return t.Flush()
@@ -114,8 +115,10 @@ func (i inspection) show(ctx context.Context) error {
 		return err
 	}
 	t := newTable(i.out)
-	fmt.Fprintf(t, "snapshot\t%d, in format %d\ntaken\t%s, by job %s\ncommand\t%s\ndirectory\t%s\nranks\t%d\nsize\t%s\n",
-		m.Number, m.Format, m.Created.Local().Format(time.DateTime), m.Job, m.CommandLine(), m.Dir, m.Ranks, bytesText(uint64(m.StoredSize())))
+	fmt.Fprintf(t,
+		"snapshot\t%d, in format %d\ntaken\t%s, by job %s\ncommand\t%s\ndirectory\t%s\nranks\t%d\nsize\t%s\n",
+		m.Number, m.Format, m.Created.Local().Format(time.DateTime), m.Job, m.CommandLine(), m.Dir, m.Ranks,
+		bytesText(uint64(m.StoredSize())))
 	for _, name := range slices.Sorted(maps.Keys(m.Params)) {
 		fmt.Fprintf(t, "parameter\t%s=%s\n", name, m.Params[name])
 	}
@@ -131,7 +134,8 @@ func (i inspection) show(ctx context.Context) error {
 			sizes[row] += snapshot.Size(v.Chunks)
 		}
 	}
-	fmt.Fprintf(t, "messages in flight\t%d, of %s\n\nVARIABLE\tKIND\tTYPE\tSIZE\n", messages, bytesText(uint64(messageBytes)))
+	fmt.Fprintf(t, "messages in flight\t%d, of %s\n\nVARIABLE\tKIND\tTYPE\tSIZE\n", messages,
+		bytesText(uint64(messageBytes)))
 	for _, row := range variables {
 		fmt.Fprintf(t, "%s\t%s\n", row, bytesText(uint64(sizes[row])))
 	}

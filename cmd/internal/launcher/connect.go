@@ -94,7 +94,8 @@ func (l *launcher) connect(ctx context.Context, name string) (h *host, err error
 		return h, nil
 	case inTime && err == nil:
 		_ = h.hangUp() // The agent has done nothing yet.
-		return nil, fmt.Errorf("it has mca %s, and this is %s; install the same on all hosts, or name it with %s", h.Version, build.Version(), launch.Agent.Name)
+		return nil, fmt.Errorf("it has mca %s, and this is %s; install the same on all hosts, or name it with %s",
+			h.Version, build.Version(), launch.Agent.Name)
 	case inTime:
 		return nil, h.explain(cmp.Or(h.hangUp(), errors.New("its agent ended without a word")))
 	default:
@@ -124,7 +125,8 @@ func (l *launcher) command(ctx context.Context, name string, args ...string) (*e
 		}
 		reasons = append(reasons, m.Name+": "+err.Error())
 	}
-	return nil, fmt.Errorf("no launch component reaches it (%s)", strings.Join(append(reasons, l.modules.Skipped...), "; "))
+	return nil, fmt.Errorf("no launch component reaches it (%s)",
+		strings.Join(append(reasons, l.modules.Skipped...), "; "))
 }
 
 // kill ends the connection without waiting for the other side.
@@ -148,7 +150,8 @@ func (h *host) explain(err error) error {
 	if lines := h.stderrTail.lastLines(); lines != "" {
 		err = fmt.Errorf("%s (%w)", lines, err)
 	}
-	if exit, ok := errors.AsType[*exec.ExitError](err); ok && h.Version == "" && (exit.ExitCode() == 127 || exit.ExitCode() == 126) {
+	if exit, ok := errors.AsType[*exec.ExitError](err); ok && h.Version == "" &&
+		(exit.ExitCode() == 127 || exit.ExitCode() == 126) {
 		err = fmt.Errorf("%w; install mca there, or give its path with --param %s=PATH", err, launch.Agent.Name)
 	}
 	return err

@@ -40,7 +40,9 @@ func (s *supervisor) buildRequests() {
 		handoff.Elapsed = time.Since(s.started)
 	}
 	env := []string{fmt.Sprint("MCA_SIZE=", len(s.places)), "MCA_JOB=" + s.id, handoff.Environ()}
-	inherited := slices.DeleteFunc(os.Environ(), func(entry string) bool { return !strings.HasPrefix(entry, "MCA_PARAM_") })
+	inherited := slices.DeleteFunc(os.Environ(), func(entry string) bool {
+		return !strings.HasPrefix(entry, "MCA_PARAM_")
+	})
 	here := agent.Here().Machine
 	for _, h := range s.agents {
 		h.request = agent.StartRequest{

@@ -43,7 +43,8 @@ func (l *launcher) checkpointSignals(names ...string) (signals []os.Signal) {
 
 // stopsOn reports whether sig asks the job to stop with a snapshot.
 func (l *launcher) stopsOn(sig syscall.Signal) bool {
-	return l.param("checkpoint_dir") != "" && slices.Contains(l.checkpointSignals("checkpoint_stop_signals"), os.Signal(sig))
+	return l.param("checkpoint_dir") != "" &&
+		slices.Contains(l.checkpointSignals("checkpoint_stop_signals"), os.Signal(sig))
 }
 
 func (l *launcher) catchSignals() (stop func()) {
@@ -69,7 +70,9 @@ func signalNumber(sig os.Signal) syscall.Signal {
 
 // runInterruptibly does some work while no rank is running.
 // If a signal or the timeout ends the job, it cancels the work and returns the job's result.
-func (l *launcher) runInterruptibly(ctx context.Context, work func(context.Context)) (result blame.Result, interrupted bool) {
+func (l *launcher) runInterruptibly(
+	ctx context.Context, work func(context.Context),
+) (result blame.Result, interrupted bool) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	done := make(chan struct{})
@@ -169,6 +172,7 @@ func (s *supervisor) cannotWrite(err error) {
 	if errors.Is(err, syscall.EPIPE) { // A reader such as head has seen enough.
 		s.tracker.End(blame.Result{Status: 128 + int(syscall.SIGPIPE)})
 	} else {
-		s.tracker.End(blame.Result{Status: blame.StatusFailed, Message: "cannot write the job's output: " + err.Error()})
+		message := "cannot write the job's output: " + err.Error()
+		s.tracker.End(blame.Result{Status: blame.StatusFailed, Message: message})
 	}
 }

@@ -43,7 +43,9 @@ func (s *supervisor) watchHost(h *host, done <-chan struct{}) {
 }
 
 func (l *launcher) timeoutResult() blame.Result {
-	return blame.Result{Status: blame.StatusTimeout, Message: fmt.Sprintf("the job ran past --timeout %v; stopped it", l.Timeout)}
+	return blame.Result{
+		Status: blame.StatusTimeout, Message: fmt.Sprintf("the job ran past --timeout %v; stopped it", l.Timeout),
+	}
 }
 
 // timedOut shows what the ranks are doing, and then ends the job.

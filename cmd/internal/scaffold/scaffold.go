@@ -47,9 +47,11 @@ func Write(dir, framework, name, version string) error {
 	if body == "" {
 		body = framework
 	}
-	for file, source := range map[string]string{"main.go": "main", "component/component.go": body, "component/component_test.go": "test"} {
+	for file, source := range map[string]string{"main.go": "main", "component/component.go": body,
+		"component/component_test.go": "test"} {
 		var text bytes.Buffer
-		if err := all.ExecuteTemplate(&text, source+".tmpl", map[string]string{"MCA": module, "Framework": framework, "Name": name}); err != nil {
+		data := map[string]string{"MCA": module, "Framework": framework, "Name": name}
+		if err := all.ExecuteTemplate(&text, source+".tmpl", data); err != nil {
 			return err
 		}
 		if files[file], err = format.Source(text.Bytes()); err != nil {
@@ -60,7 +62,8 @@ func Write(dir, framework, name, version string) error {
 	files["go.mod"], files["go.sum"] = againstSource(head)
 	released := files["go.mod"] == nil
 	if released {
-		files["go.mod"] = fmt.Appendf(nil, "%s\ngo 1.26.0\n\nrequire %s %s\n", head, module, strings.Replace(version, "devel", "main", 1))
+		files["go.mod"] = fmt.Appendf(nil, "%s\ngo 1.26.0\n\nrequire %s %s\n", head, module,
+			strings.Replace(version, "devel", "main", 1))
 	}
 	err = os.MkdirAll(filepath.Join(dir, "component"), 0o755)
 	for file, text := range files {

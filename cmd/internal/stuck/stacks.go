@@ -22,7 +22,8 @@ func (g Group) String() string {
 		for i+1 < len(g.Ranks) && g.Ranks[i+1] == g.Ranks[i]+1 {
 			i++
 		}
-		if runs = append(runs, fmt.Sprint(first)); g.Ranks[i] > first {
+		runs = append(runs, fmt.Sprint(first))
+		if g.Ranks[i] > first {
 			runs[len(runs)-1] += fmt.Sprint("-", g.Ranks[i])
 		}
 	}
@@ -39,15 +40,17 @@ func (g Group) String() string {
 var (
 	frame = regexp.MustCompile(`(?m)^(\S+)\(.*\)\n\t(.*:\d+)`)
 	// This matches the runtime's own packages, and those that it starts goroutines in.
-	library = regexp.MustCompile(`^(github\.com/mca/mca/(framework|components|checkpoint|plugins)/|github\.com/hashicorp/(go-plugin|yamux)|google\.golang\.org/grpc)`)
-	api     = regexp.MustCompile(`^github\.com/mca/mca/framework/mpi\.`)
+	library = regexp.MustCompile(`^(github\.com/mca/mca/(framework|components|checkpoint|plugins)/|` +
+		`github\.com/hashicorp/(go-plugin|yamux)|google\.golang\.org/grpc)`)
+	api = regexp.MustCompile(`^github\.com/mca/mca/framework/mpi\.`)
 	// A package of the standard library has no dot in the first part of its path.
 	standard = regexp.MustCompile(`^[a-z0-9]+[./]`)
 	domain   = regexp.MustCompile(`^[^/]*\.[^/]*/`)
 )
 
 func programs(function string) bool {
-	return strings.HasPrefix(function, "main.") || !library.MatchString(function) && (domain.MatchString(function) || !standard.MatchString(function))
+	return strings.HasPrefix(function, "main.") ||
+		!library.MatchString(function) && (domain.MatchString(function) || !standard.MatchString(function))
 }
 
 // group reads each rank's runtime.Stack. It leaves out the goroutines that are
@@ -65,7 +68,8 @@ func group(dumps [][]byte) (groups []Group) {
 				index[key], groups = len(groups), append(groups, Group{Frames: frames})
 			}
 			g := &groups[index[key]]
-			if g.Goroutines++; len(g.Ranks) == 0 || g.Ranks[len(g.Ranks)-1] != rank {
+			g.Goroutines++
+			if len(g.Ranks) == 0 || g.Ranks[len(g.Ranks)-1] != rank {
 				g.Ranks = append(g.Ranks, rank)
 			}
 		}
@@ -81,7 +85,8 @@ func describe(matches [][]string) (frames []string) {
 		return nil
 	}
 	if first > 0 && library.MatchString(matches[first-1][1]) {
-		frames, matches = []string{strings.TrimSuffix(api.ReplaceAllString(matches[first-1][1], "mpi."), "[...]")}, matches[first:]
+		frames = []string{strings.TrimSuffix(api.ReplaceAllString(matches[first-1][1], "mpi."), "[...]")}
+		matches = matches[first:]
 	}
 	for _, m := range matches {
 		if !library.MatchString(m[1]) {

@@ -62,14 +62,16 @@ func findings(before, now []job.RankStatus) (found []string) {
 		for i, rank := range cycle {
 			words[i] = fmt.Sprint(rank)
 		}
-		found = append(found, "possible deadlock: these ranks wait for each other in a cycle: "+strings.Join(append(words, words[0]), " -> "))
+		found = append(found, "possible deadlock: these ranks wait for each other in a cycle: "+
+			strings.Join(append(words, words[0]), " -> "))
 	}
 	for rank, peers := range waits {
 		if i := slices.IndexFunc(peers, func(peer int) bool { return now[peer].State == "finished" }); i >= 0 {
 			found = append(found, fmt.Sprintf("rank %d waits for rank %d, whose program has returned", rank, peers[i]))
 		}
 	}
-	if len(found) == 0 && idle == len(now) && slices.ContainsFunc(now, func(r job.RankStatus) bool { return r.State == "blocked" }) {
+	if len(found) == 0 && idle == len(now) &&
+		slices.ContainsFunc(now, func(r job.RankStatus) bool { return r.State == "blocked" }) {
 		found = append(found, "possible deadlock: every rank that is left waits for another")
 	}
 	return found
@@ -81,7 +83,8 @@ func cycles(edges [][]int) (found [][]int) {
 	var path []int
 	var visit func(node int)
 	visit = func(node int) {
-		if start := slices.Index(path, node); start >= 0 && !slices.ContainsFunc(path[start:], func(n int) bool { return used[n] }) {
+		if start := slices.Index(path, node); start >= 0 &&
+			!slices.ContainsFunc(path[start:], func(n int) bool { return used[n] }) {
 			found = append(found, slices.Clone(path[start:]))
 			for _, n := range path[start:] {
 				used[n] = true

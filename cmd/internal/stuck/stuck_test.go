@@ -21,12 +21,14 @@ func TestFindings(t *testing.T) {
 		{[]job.RankStatus{waits(), waits(0), finished}, "every rank that is left waits"},
 	} {
 		got := strings.Join(findings(c.ranks, c.ranks), "; ")
-		if (got == "") != (c.want == "") || slices.ContainsFunc(strings.Split(c.want, ".*"), func(part string) bool { return !strings.Contains(got, part) }) {
+		if (got == "") != (c.want == "") || slices.ContainsFunc(strings.Split(c.want, ".*"),
+			func(part string) bool { return !strings.Contains(got, part) }) {
 			t.Errorf("got %q, want %q", got, c.want)
 		}
 	}
 	before, now := []job.RankStatus{waits(1), waits(0)}, []job.RankStatus{waits(1), waits(0)}
-	if now[0].Messages++; findings(before, now) != nil {
+	now[0].Messages++
+	if findings(before, now) != nil {
 		t.Error("ranks that have moved on count as stuck")
 	}
 }

@@ -41,9 +41,11 @@ func main() {
 	b := &bench{dir: dir, state: slices.Repeat([]byte{1}, *size<<20)}
 	fmt.Println("\n| case | measured |\n|---|--:|")
 	// Peak memory only rises, so the mode that needs less goes first.
-	err = mpi.Run(context.Background(), b.inPlace, mpi.Param("checkpoint_dir", dir+"/a"), mpi.Param("checkpoint_async", "false"))
+	err = mpi.Run(context.Background(), b.inPlace, mpi.Param("checkpoint_dir", dir+"/a"),
+		mpi.Param("checkpoint_async", "false"))
 	if err == nil {
-		err = mpi.Run(context.Background(), b.behind, mpi.Param("checkpoint_dir", dir+"/b"), mpi.Param("checkpoint_keep", "99"))
+		err = mpi.Run(context.Background(), b.behind, mpi.Param("checkpoint_dir", dir+"/b"),
+			mpi.Param("checkpoint_keep", "99"))
 	}
 	if err == nil {
 		err = recovery(dir + "/c")
@@ -118,16 +120,19 @@ func (b *bench) behind(ctx context.Context, world *mpi.Comm) error {
 		copying := time.Since(start).Seconds()
 
 		start = time.Now()
-		ddErr := exec.Command("dd", "if=/dev/zero", fmt.Sprint("of=", b.dir, "/dd", round), "bs=4M", fmt.Sprint("count=", *size/4), "conv=fsync").Run()
+		ddErr := exec.Command("dd", "if=/dev/zero", fmt.Sprint("of=", b.dir, "/dd", round), "bs=4M",
+			fmt.Sprint("count=", *size/4), "conv=fsync").Run()
 		dd := time.Since(start).Seconds()
 
 		pause, total, snapshotErr := b.snapshot(ctx, world, "/b")
-		pauses, writes, err = append(pauses, pause/copying), append(writes, (total-pause)/dd), errors.Join(ddErr, snapshotErr)
+		pauses, writes = append(pauses, pause/copying), append(writes, (total-pause)/dd)
+		err = errors.Join(ddErr, snapshotErr)
 	}
 	if err == nil {
 		slices.Sort(pauses)
 		slices.Sort(writes)
-		fmt.Printf("| pause, over one copy of the state | %.2f |\n| writing, over dd conv=fsync | %.2f |\n", pauses[*rounds/2], writes[*rounds/2])
+		fmt.Printf("| pause, over one copy of the state | %.2f |\n| writing, over dd conv=fsync | %.2f |\n",
+			pauses[*rounds/2], writes[*rounds/2])
 	}
 	return err
 }

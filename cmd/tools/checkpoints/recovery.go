@@ -47,7 +47,8 @@ func recovery(dir string) error {
 	}
 	var times []float64
 	for range kills { // Each kill gets a new job, since repeated crashes would back off.
-		cmd := exec.Command(*mca, "run", "-n", fmt.Sprint(recoveryRanks), "--max-restarts", "1", "--resume", "--param", "checkpoint_dir="+dir, self, "-victim")
+		cmd := exec.Command(*mca, "run", "-n", fmt.Sprint(recoveryRanks), "--max-restarts", "1",
+			"--resume", "--param", "checkpoint_dir="+dir, self, "-victim")
 		out, err := cmd.StdoutPipe()
 		if err = errors.Join(err, cmd.Start()); err != nil {
 			return err
@@ -61,11 +62,13 @@ func recovery(dir string) error {
 			times = append(times, time.Since(start).Seconds())
 		}
 		err = errors.Join(err, cmd.Process.Signal(os.Interrupt))
-		if _ = cmd.Wait(); err != nil { // The job's status only reflects the interrupt.
+		_ = cmd.Wait()
+		if err != nil { // The job's status only reflects the interrupt.
 			return fmt.Errorf("the job did not recover: %w", err)
 		}
 	}
 	slices.Sort(times)
-	fmt.Printf("| from a kill to computing again, %d ranks with %d MiB | %.2f s |\n", recoveryRanks, recoveryState>>20, times[kills/2])
+	fmt.Printf("| from a kill to computing again, %d ranks with %d MiB | %.2f s |\n", recoveryRanks, recoveryState>>20,
+		times[kills/2])
 	return nil
 }

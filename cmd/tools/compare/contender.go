@@ -66,12 +66,14 @@ func chosen(contenders []contender) []contender {
 func beside(mca, program string) string { return filepath.Dir(mca) + "/" + program }
 
 func ompi(name, flags string) contender {
-	return contender{name: name, launcher: append([]string{*openMPI + "/bin/mpirun"}, strings.Fields(flags)...), program: []string{*bin + "/peer-openmpi"},
-		env: []string{"OMPI_ALLOW_RUN_AS_ROOT=1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1"}}
+	return contender{name: name, launcher: append([]string{*openMPI + "/bin/mpirun"}, strings.Fields(flags)...),
+		program: []string{*bin + "/peer-openmpi"},
+		env:     []string{"OMPI_ALLOW_RUN_AS_ROOT=1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1"}}
 }
 
 func hydra(flags string) contender {
-	return contender{name: "MPICH", launcher: append([]string{*mpich + "/bin/mpiexec"}, strings.Fields(flags)...), program: []string{*bin + "/peer-mpich"}, env: []string{"UCX_TLS=sm,self"}}
+	return contender{name: "MPICH", launcher: append([]string{*mpich + "/bin/mpiexec"}, strings.Fields(flags)...),
+		program: []string{*bin + "/peer-mpich"}, env: []string{"UCX_TLS=sm,self"}}
 }
 
 func (c contender) command(ranks int, args ...string) *exec.Cmd {

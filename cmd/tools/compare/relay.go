@@ -33,7 +33,8 @@ func compareRelay() error {
 	for round := 0; round < *rounds && err == nil; round++ {
 		s, relayErr := j.measure(benchCase{relayTitle, "latency", 8, 0}, 300)
 		call, callErr := roundTrip(plugin, 200)
-		times[0], times[1], err = append(times[0], s.Microseconds), append(times[1], call.Seconds()*1e6), errors.Join(relayErr, callErr)
+		times[0], times[1] = append(times[0], s.Microseconds), append(times[1], call.Seconds()*1e6)
+		err = errors.Join(relayErr, callErr)
 	}
 	if err == nil {
 		printRow(relayTitle, 0, []contender{relay, {name: "a gRPC call"}}, times, "")

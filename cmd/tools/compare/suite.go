@@ -59,7 +59,8 @@ func (a arena) run(report func(c benchCase, times [][]float64, allocations float
 				case round < 0:
 					iterations[i] = bench.Iterations(c.step, s.Microseconds, cmp.Or(a.turn, usualTurn))
 				default:
-					if times[i] = append(times[i], s.Microseconds); i == 0 {
+					times[i] = append(times[i], s.Microseconds)
+					if i == 0 {
 						allocations = append(allocations, s.Allocations)
 					}
 				}

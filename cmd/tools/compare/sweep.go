@@ -43,7 +43,8 @@ func sweep(wanted *regexp.Regexp) error {
 			if _, worst := hardest(worstTimes); ratio > worst {
 				worstTitle, worstTimes = fmt.Sprintf("worst size over %s: %s", t.name, c.title), times
 			}
-			log.Printf("%s, %s: %.2f of %s's %s µs", t.name, c.title, ratio, t.contenders[peer].name, figure(median(times[peer])))
+			log.Printf("%s, %s: %.2f of %s's %s µs", t.name, c.title, ratio, t.contenders[peer].name,
+				figure(median(times[peer])))
 		})
 		if err != nil {
 			return err

@@ -35,7 +35,9 @@ func writeShared(share string) (err error) {
 	root.DisableAutoGenTag = true
 	root.InitDefaultCompletionCmd()
 	for name, write := range map[string]func(path string) error{
-		"bash-completion/completions/mca":    func(path string) error { return root.GenBashCompletionFileV2(path, true) },
+		"bash-completion/completions/mca": func(path string) error {
+			return root.GenBashCompletionFileV2(path, true)
+		},
 		"zsh/site-functions/_mca":            root.GenZshCompletionFile,
 		"fish/vendor_completions.d/mca.fish": func(path string) error { return root.GenFishCompletionFile(path, true) },
 		"man/man1/mca.1": func(path string) error {

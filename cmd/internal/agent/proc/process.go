@@ -50,7 +50,8 @@ func Start(spec Spec, streams Streams) (_ *Process, status int, err error) {
 	if lookup(env, "GOMAXPROCS") == "" {
 		env = append(env, fmt.Sprint("GOMAXPROCS=", spec.CPUs.count))
 	}
-	p := &Process{streams: streams, cmd: &exec.Cmd{Args: spec.Argv, Dir: spec.Dir, Env: env, SysProcAttr: groupLeader()}}
+	p := &Process{streams: streams}
+	p.cmd = &exec.Cmd{Args: spec.Argv, Dir: spec.Dir, Env: env, SysProcAttr: groupLeader()}
 
 	childEnds, err := p.connect()
 	defer func() {
@@ -110,7 +111,8 @@ func (p *Process) connect() (childEnds []*os.File, err error) {
 		p.streams.Lifeline.Close()
 		p.lifeline.Close()
 	})
-	for output, stream := range map[*io.Writer]net.Conn{&p.cmd.Stdout: p.streams.Stdout, &p.cmd.Stderr: p.streams.Stderr} {
+	outputs := map[*io.Writer]net.Conn{&p.cmd.Stdout: p.streams.Stdout, &p.cmd.Stderr: p.streams.Stderr}
+	for output, stream := range outputs {
 		r, w, err := os.Pipe()
 		if err != nil {
 			return childEnds, err

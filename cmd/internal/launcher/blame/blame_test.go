@@ -34,7 +34,8 @@ func check(t *testing.T, run *Tracker, ending bool, want Result) {
 
 func TestOneRankExits(t *testing.T) {
 	blamed := func(status int, what string, crash bool) Result {
-		return Result{Status: status, Message: "rank 2 (pid 102 on b) " + what + "; stopped the other 2 ranks", Crash: crash}
+		return Result{Status: status, Message: "rank 2 (pid 102 on b) " + what + "; stopped the other 2 ranks",
+			Crash: crash}
 	}
 	for name, c := range map[string]struct {
 		stage               stage
@@ -42,20 +43,26 @@ func TestOneRankExits(t *testing.T) {
 		ending, interrupted bool
 		want                Result
 	}{
-		"in good order":            {finalized, Exit{}, false, false, Result{}},
-		"killed by the agent":      {joined, Exit{Status: 137, Signal: syscall.SIGKILL, Killed: true}, false, false, Result{}},
-		"after a snapshot":         {finalized, Exit{Status: 75}, false, false, Result{Status: 75}},
-		"by a signal":              {joined, killedBy(syscall.SIGSEGV), true, false, blamed(139, "was killed by SIGSEGV", true)},
-		"failing in the job":       {joined, Exit{Status: 3}, true, false, blamed(3, "exited with status 3", true)},
-		"failing after the job":    {finalized, Exit{Status: 3}, true, false, blamed(3, "exited with status 3", false)},
-		"with 75 in the job":       {joined, Exit{Status: 75}, true, false, blamed(75, "exited with status 75", true)},
-		"by a signal in a wrapper": {notJoined, Exit{Status: 137}, true, false, blamed(137, "exited with status 137", true)},
+		"in good order": {finalized, Exit{}, false, false, Result{}},
+		"killed by the agent": {joined, Exit{Status: 137, Signal: syscall.SIGKILL, Killed: true}, false, false,
+			Result{}},
+		"after a snapshot": {finalized, Exit{Status: 75}, false, false, Result{Status: 75}},
+		"by a signal": {joined, killedBy(syscall.SIGSEGV), true, false,
+			blamed(139, "was killed by SIGSEGV", true)},
+		"failing in the job":    {joined, Exit{Status: 3}, true, false, blamed(3, "exited with status 3", true)},
+		"failing after the job": {finalized, Exit{Status: 3}, true, false, blamed(3, "exited with status 3", false)},
+		"with 75 in the job":    {joined, Exit{Status: 75}, true, false, blamed(75, "exited with status 75", true)},
+		"by a signal in a wrapper": {notJoined, Exit{Status: 137}, true, false, blamed(137, "exited with status 137",
+			true)},
 		"with 0 in the job": {joined, Exit{}, true, false,
 			blamed(1, "exited in the middle of the job; return from the function given to mpi.Main instead", true)},
-		"by a forwarded signal":              {joined, killedBy(syscall.SIGTERM), true, true, InterruptedBy(syscall.SIGTERM)},
+		"by a forwarded signal": {joined, killedBy(syscall.SIGTERM), true, true,
+			InterruptedBy(syscall.SIGTERM)},
 		"by a forwarded signal in a wrapper": {joined, Exit{Status: 143}, true, true, InterruptedBy(syscall.SIGTERM)},
-		"by the stop signal, early":          {notJoined, killedBy(syscall.SIGUSR2), true, false, StoppedEarly(syscall.SIGUSR2)},
-		"by the stop signal, late":           {finalized, killedBy(syscall.SIGUSR2), true, true, InterruptedBy(syscall.SIGUSR2)},
+		"by the stop signal, early": {notJoined, killedBy(syscall.SIGUSR2), true, false,
+			StoppedEarly(syscall.SIGUSR2)},
+		"by the stop signal, late": {finalized, killedBy(syscall.SIGUSR2), true, true,
+			InterruptedBy(syscall.SIGUSR2)},
 	} {
 		t.Run(name, func(t *testing.T) {
 			run := newRun(0, 1)

@@ -36,7 +36,8 @@ func Map(hosts []Host, ranks int, byNode bool) ([]string, error) {
 		switch {
 		case len(order) > before:
 		case !slices.ContainsFunc(hosts, func(h Host) bool { return h.Max == 0 || h.Max > pass*h.Slots }):
-			return nil, params.Errorf("max_slots allows %d ranks, not %d; ask for fewer, or add hosts", len(order), ranks)
+			return nil, params.Errorf("max_slots allows %d ranks, not %d; ask for fewer, or add hosts", len(order),
+				ranks)
 		default:
 			pass++
 		}

@@ -45,7 +45,8 @@ func ParseFile(path, text string) ([]Host, error) {
 		}
 	}
 	if len(m.hosts) == 0 {
-		return nil, params.Errorf("%s:%d: it names no host; write one on each line, as in node1 slots=4", path, max(number, 1))
+		return nil, params.Errorf("%s:%d: it names no host; write one on each line, as in node1 slots=4", path,
+			max(number, 1))
 	}
 	return m.hosts, nil
 }
@@ -124,7 +125,8 @@ func parseHost(entry string, options []string) (h Host, err error) {
 		case "user", "username":
 			user = value + "@"
 		default:
-			err = fmt.Errorf("%.40q is not understood; after a host may come slots=N, max_slots=N and user=NAME", option)
+			err = fmt.Errorf("%.40q is not understood; after a host may come slots=N, max_slots=N and user=NAME",
+				option)
 		}
 		if err != nil {
 			return h, err

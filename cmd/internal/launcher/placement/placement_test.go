@@ -95,7 +95,8 @@ func FuzzFile(f *testing.F) {
 		hosts, err := ParseFile("", text)
 		for _, h := range hosts[:min(len(hosts), 20)] {
 			again, err := ParseFile("", h.Name)
-			if err != nil || len(again) != 1 || again[0].Name != h.Name || h.Name[0] == '-' || h.Slots < 0 || h.Max > 0 && h.Max < h.Slots {
+			if err != nil || len(again) != 1 || again[0].Name != h.Name || h.Name[0] == '-' || h.Slots < 0 ||
+				h.Max > 0 && h.Max < h.Slots {
 				t.Fatalf("%+v was accepted, and reads again as %v, %v", h, again, err)
 			}
 		}

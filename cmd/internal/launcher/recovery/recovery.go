@@ -110,7 +110,8 @@ func backOff(crashes int) time.Duration {
 }
 
 // Fit returns the run to start on the hosts that spec has left. With shrink, a job of one program that has too few
-// slots gets one rank for each slot, if it has a snapshot or max_slots leaves no choice. Fallback is then the whole job.
+// slots gets one rank for each slot, if it has a snapshot or max_slots leaves no choice.
+// Fit then sets Fallback to the run with all its ranks.
 func (p *Policy) Fit(spec placement.RunSpec, shrink bool) placement.RunSpec {
 	p.Fallback = nil
 	fitted := spec

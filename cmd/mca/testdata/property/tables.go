@@ -38,7 +38,8 @@ func tryTable[T any](world *mpi.Comm) (vars []checkpoint.Var, step, check func()
 	}
 	vars = []checkpoint.Var{
 		checkpoint.Replicated(name("cursor"), &cursor), checkpoint.Replicated(name("window"), &window),
-		checkpoint.Items(name("items"), &items), checkpoint.Part(name("part"), &part, world.Rank()*len(part), tableLength),
+		checkpoint.Items(name("items"), &items), checkpoint.Part(name("part"), &part, world.Rank()*len(part),
+			tableLength),
 	}
 	step = func() {
 		cursor, window = &table[5], table[3:6]

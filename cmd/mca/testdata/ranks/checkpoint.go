@@ -49,7 +49,8 @@ func saves(ctx context.Context, w *mpi.Comm) error {
 	const total = 3000
 	offset, length := mpi.Block(total, w.Size(), w.Rank())
 	step, data := 0, make([]int, length)
-	if _, err := mpi.Protect(ctx, w, checkpoint.Replicated("step", &step), checkpoint.Part("data", &data, offset, total)); err != nil {
+	if _, err := mpi.Protect(ctx, w, checkpoint.Replicated("step", &step), checkpoint.Part("data", &data, offset,
+		total)); err != nil {
 		return err
 	}
 	say := func(words ...any) {

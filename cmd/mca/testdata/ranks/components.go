@@ -23,29 +23,32 @@ import (
 // These components open only when $PROBE or $FAULT is set.
 
 func init() {
-	btl.Framework.Register(btl.Component{Name: "probe", Open: func(ctx context.Context, s framework.Settings) (btl.Module, error) {
-		if os.Getenv("PROBE") == "" {
-			return nil, framework.Decline("no PROBE")
-		}
-		m, err := btltcp.Component.Open(ctx, s)
-		return &btlProbe{Module: m}, err
-	}})
-	oob.Framework.Register(oob.Component{Name: "probe", Open: func(ctx context.Context, s framework.Settings) (oob.Module, error) {
-		if os.Getenv("PROBE") == "" {
-			return nil, framework.Decline("no PROBE")
-		}
-		m, err := unix.Component.Open(ctx, s)
-		return oobProbe{m}, errors.Join(err, syscall.Dup3(2, contested, 0))
-	}})
-	store.Framework.Register(store.Component{Name: "faulty", Priority: 99, Open: func(ctx context.Context, s framework.Settings) (store.Module, error) {
-		f := &faulty{}
-		if _, err := fmt.Sscan(os.Getenv("FAULT"), &f.how, &f.left); err != nil {
-			return nil, framework.Decline("no FAULT")
-		}
-		var err error
-		f.Module, err = dir.Component.Open(ctx, s)
-		return f, err
-	}})
+	btl.Framework.Register(btl.Component{Name: "probe",
+		Open: func(ctx context.Context, s framework.Settings) (btl.Module, error) {
+			if os.Getenv("PROBE") == "" {
+				return nil, framework.Decline("no PROBE")
+			}
+			m, err := btltcp.Component.Open(ctx, s)
+			return &btlProbe{Module: m}, err
+		}})
+	oob.Framework.Register(oob.Component{Name: "probe",
+		Open: func(ctx context.Context, s framework.Settings) (oob.Module, error) {
+			if os.Getenv("PROBE") == "" {
+				return nil, framework.Decline("no PROBE")
+			}
+			m, err := unix.Component.Open(ctx, s)
+			return oobProbe{m}, errors.Join(err, syscall.Dup3(2, contested, 0))
+		}})
+	store.Framework.Register(store.Component{Name: "faulty", Priority: 99,
+		Open: func(ctx context.Context, s framework.Settings) (store.Module, error) {
+			f := &faulty{}
+			if _, err := fmt.Sscan(os.Getenv("FAULT"), &f.how, &f.left); err != nil {
+				return nil, framework.Decline("no FAULT")
+			}
+			var err error
+			f.Module, err = dir.Component.Open(ctx, s)
+			return f, err
+		}})
 }
 
 // contested is a descriptor number that the btl believes it owns, and that each new oob takes.
@@ -102,7 +105,8 @@ func (f *faulty) At(ctx context.Context, dir string) (_ snapshot.Store, err erro
 }
 
 func (f *faulty) step() error {
-	if f.left--; f.left > 0 || f.how == "apart" {
+	f.left--
+	if f.left > 0 || f.how == "apart" {
 		return nil
 	} else if f.how == "kill" {
 		die()
@@ -120,7 +124,8 @@ func (s stepper) Read([]byte) (int, error) {
 }
 
 func (f *faulty) Put(ctx context.Context, name string, r io.Reader) error {
-	return f.Store.Put(ctx, name, io.MultiReader(stepper(f.step), io.LimitReader(r, 100), stepper(f.step), r, stepper(f.step)))
+	return f.Store.Put(ctx, name, io.MultiReader(stepper(f.step), io.LimitReader(r, 100), stepper(f.step), r,
+		stepper(f.step)))
 }
 
 func (f *faulty) Publish(ctx context.Context, name string, data []byte) error {

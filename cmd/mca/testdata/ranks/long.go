@@ -16,7 +16,8 @@ func long(ctx context.Context, w *mpi.Comm) error {
 	const total = 3000
 	offset, length := mpi.Block(total, w.Size(), w.Rank())
 	step, data := 0, make([]int, length)
-	restored, err := mpi.Protect(ctx, w, checkpoint.Replicated("step", &step), checkpoint.Part("data", &data, offset, total))
+	restored, err := mpi.Protect(ctx, w, checkpoint.Replicated("step", &step), checkpoint.Part("data", &data, offset,
+		total))
 	if err != nil {
 		return err
 	}

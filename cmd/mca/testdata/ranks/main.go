@@ -76,7 +76,8 @@ func lastRank(do func(*mpi.Comm) error) program {
 
 // hold prints each rank's pid, waits for the end of stdin, and then has all ranks talk.
 func hold(ctx context.Context, w *mpi.Comm) error {
-	if fmt.Println("pid", w.Rank(), os.Getpid()); w.Rank() == 0 {
+	fmt.Println("pid", w.Rank(), os.Getpid())
+	if w.Rank() == 0 {
 		io.Copy(io.Discard, os.Stdin)
 	}
 	if err := mpi.Bcast(ctx, w, []int{0}, 0); err != nil {
@@ -91,7 +92,8 @@ func sum(ctx context.Context, w *mpi.Comm) error {
 	if total, err := mpi.AllreduceValue(ctx, w, 1, mpi.Sum); err != nil || total != w.Size() {
 		return errors.Join(err, fmt.Errorf("the sum is %d", total))
 	}
-	if fmt.Println("pid", w.Rank(), os.Getpid()); w.Rank() == 0 {
+	fmt.Println("pid", w.Rank(), os.Getpid())
+	if w.Rank() == 0 {
 		io.Copy(io.Discard, os.Stdin)
 	}
 	return mpi.Barrier(ctx, w)
@@ -99,7 +101,8 @@ func sum(ctx context.Context, w *mpi.Comm) error {
 
 // flood has rank 1 send 256 MiB that rank 0 ignores until the end of stdin.
 func flood(ctx context.Context, w *mpi.Comm) (err error) {
-	if fmt.Println("pid", w.Rank(), os.Getpid()); w.Rank() == 0 {
+	fmt.Println("pid", w.Rank(), os.Getpid())
+	if w.Rank() == 0 {
 		io.Copy(io.Discard, os.Stdin)
 	}
 	buf := make([]byte, 1024)
