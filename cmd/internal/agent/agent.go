@@ -53,7 +53,7 @@ func Serve() error {
 		return nil //nolint:nilerr // A launcher that gave up says why itself.
 	}
 	a := &agent{events: cbor.NewEncoder(control), processes: map[int]*proc.Process{}}
-	commands := NewDecoder(control)
+	commands := Decoding.NewDecoder(control)
 	if commands.Decode(&a.request) != nil {
 		return nil //nolint:nilerr // A launcher that gave up says why itself.
 	}
@@ -123,9 +123,7 @@ func (a *agent) startAll(session *yamux.Session) {
 			continue
 		}
 		a.running.Go(func() {
-			p.Wait(func(status int, sig syscall.Signal, killed bool) {
-				a.send(Event{Rank: rank.Number, Ended: true, Status: status, Signal: sig, Killed: killed})
-			})
+			p.Wait(func(exit proc.Exit) { a.send(Event{Rank: rank.Number, Ended: true, Exit: exit}) })
 		})
 	}
 }
@@ -135,11 +133,11 @@ func (a *agent) start(rank int, spec proc.Spec, streams proc.Streams) (*proc.Pro
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if a.ending {
-		return nil, Event{Rank: rank, Ended: true, Killed: true}
+		return nil, Event{Rank: rank, Ended: true, Exit: proc.Exit{Killed: true}}
 	}
-	p, status, err := proc.Start(spec, streams)
-	if err != nil {
-		return nil, Event{Rank: rank, Ended: true, Status: status, Err: err.Error()}
+	p, exit := proc.Start(spec, streams)
+	if p == nil {
+		return nil, Event{Rank: rank, Ended: true, Exit: exit}
 	}
 	a.processes[rank] = p
 	if a.stopSignal != 0 {

@@ -57,19 +57,14 @@ type Event struct {
 	Rank      int
 	Pid       int
 	Ended     bool
-	Status    int
-	Signal    syscall.Signal // It is the signal that killed the rank, or 0.
-	Killed    bool           // The agent killed the rank.
-	Err       string         // It says why the rank could not be started.
+	Exit      proc.Exit // It is set if Ended is.
 }
 
+// Decoding makes the decoders of the control stream.
 // Arguments, variables and paths need not be UTF-8, and only the system limits their number.
-var decoding, _ = cbor.DecOptions{
+var Decoding, _ = cbor.DecOptions{
 	UTF8: cbor.UTF8DecodeInvalid, MaxArrayElements: math.MaxInt32, MaxMapPairs: math.MaxInt32,
 }.DecMode()
-
-// NewDecoder returns the decoder for either end of the control stream.
-func NewDecoder(r io.Reader) *cbor.Decoder { return decoding.NewDecoder(r) }
 
 // NextStreams gets a rank's streams from a session's Open or Accept.
 func NextStreams(rank int, next func() (net.Conn, error)) (s proc.Streams, err error) {

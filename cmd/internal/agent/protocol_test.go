@@ -19,7 +19,7 @@ func TestARequestKeepsEveryByte(t *testing.T) {
 	if err := cbor.NewEncoder(&wire).Encode(sent); err != nil {
 		t.Fatal(err)
 	}
-	if err := NewDecoder(&wire).Decode(&got); err != nil || !reflect.DeepEqual(got, sent) {
+	if err := Decoding.NewDecoder(&wire).Decode(&got); err != nil || !reflect.DeepEqual(got, sent) {
 		t.Errorf("the request changed on its way: %v", err)
 	}
 }

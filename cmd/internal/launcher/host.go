@@ -121,7 +121,7 @@ func (h *host) runSession(s *supervisor, session *yamux.Session) error {
 		streams.Wait()
 		session.Close()
 	}()
-	for events, left := agent.NewDecoder(control), len(exits); ; {
+	for events, left := agent.Decoding.NewDecoder(control), len(exits); ; {
 		var e agent.Event
 		switch err := events.Decode(&e); {
 		case err != nil && left == 0:
@@ -159,7 +159,10 @@ func (h *host) connectRanks(s *supervisor, session *yamux.Session, exits map[int
 		wg.Go(func() {
 			// The rank's exit is posted only after its lifeline has ended, so that its own report comes first.
 			mcaboot.Serve(streams.Lifeline, hubMember{s.hub.Module(number), s, number, h.Pid}, func(pid int) {
-				s.post(func() { s.joined(number, pid) })
+				s.post(func() {
+					s.pids[number] = pid
+					s.tracker.Joined(number)
+				})
 			})
 			if e, ok := <-exits[number]; ok {
 				s.post(func() { s.exited(e) })

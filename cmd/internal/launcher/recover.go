@@ -36,7 +36,7 @@ func (l *launcher) nextRun(ctx context.Context, s *supervisor) (*mapping, blame.
 		l.notify("%s; going back to the job's earlier layout", result.Message)
 	case recovery.Restart:
 		l.stderr.Print(result.Detail)
-		d.Result.Detail = ""
+		d.Result.Detail = "" // It has been shown now.
 		l.notify("%s; restart %d of %d", result.Message, l.policy.Restarts, l.MaxRestarts)
 	}
 	if d.Avoid != 0 {

@@ -132,9 +132,9 @@ func (s *supervisor) signalled(sig syscall.Signal) {
 	case isInterrupt(sig):
 		s.announceEnd(sig)
 		if repeated || s.tracker.Ending() {
-			s.interrupted(sig)
+			s.endPromptly(blame.InterruptedBy(sig))
 		}
-		s.after(interruptWait, func() { s.interrupted(sig) })
+		s.after(interruptWait, func() { s.endPromptly(blame.InterruptedBy(sig)) })
 	}
 	s.tracker.Forwarded[sig] = true
 	s.broadcast(command)
@@ -161,11 +161,10 @@ func (s *supervisor) endStragglers(sig syscall.Signal) {
 	if s.tracker.AnyInJob() {
 		s.after(time.Second, func() { s.endStragglers(sig) })
 	} else {
-		s.after(causeWait, func() { s.interrupted(sig) }) // Those that have just left the job are about to exit.
+		// Those that have just left the job are about to exit.
+		s.after(causeWait, func() { s.endPromptly(blame.InterruptedBy(sig)) })
 	}
 }
-
-func (s *supervisor) interrupted(sig syscall.Signal) { s.endPromptly(blame.InterruptedBy(sig)) }
 
 func (s *supervisor) cannotWrite(err error) {
 	s.final = true

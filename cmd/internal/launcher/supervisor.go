@@ -145,11 +145,6 @@ func (s *supervisor) reported(report []byte) {
 	}
 }
 
-func (s *supervisor) joined(number, pid int) {
-	s.pids[number] = pid
-	s.tracker.Joined(number)
-}
-
 func (s *supervisor) aborted(number int, f bootstrap.Failure) {
 	if awaitCause := s.tracker.Aborted(number, f); awaitCause {
 		s.after(causeWait, func() { s.tracker.BlameReport(number, f) })
@@ -157,8 +152,7 @@ func (s *supervisor) aborted(number int, f bootstrap.Failure) {
 }
 
 func (s *supervisor) exited(e agent.Event) {
-	exit := blame.Exit{Status: e.Status, Signal: e.Signal, Killed: e.Killed, Err: e.Err}
-	if interrupted := s.tracker.Exited(e.Rank, exit); interrupted {
+	if interrupted := s.tracker.Exited(e.Rank, blame.Exit(e.Exit)); interrupted {
 		s.abandonSoon()
 	}
 }

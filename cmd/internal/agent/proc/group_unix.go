@@ -31,12 +31,13 @@ func (p *Process) Kill() {
 	p.Signal(syscall.SIGKILL)
 }
 
-// exitStatus returns the status that a shell would give, and the signal that killed the process, if one did.
-func exitStatus(state *os.ProcessState) (int, syscall.Signal) {
-	if status, ok := state.Sys().(syscall.WaitStatus); ok && status.Signaled() {
-		return 128 + int(status.Signal()), status.Signal()
+// exit describes the end of a process that has been waited for.
+func (p *Process) exit() Exit {
+	e := Exit{Status: p.cmd.ProcessState.ExitCode(), Killed: p.killed.Load()}
+	if status, ok := p.cmd.ProcessState.Sys().(syscall.WaitStatus); ok && status.Signaled() {
+		e.Signal, e.Status = status.Signal(), 128+int(status.Signal())
 	}
-	return state.ExitCode(), 0
+	return e
 }
 
 // socketPair returns the agent's end of a lifeline, and the rank's.

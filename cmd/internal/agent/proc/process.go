@@ -33,6 +33,14 @@ type Spec struct {
 // Streams lead from one rank to the launcher. Only rank 0 has a Stdin.
 type Streams struct{ Lifeline, Stdout, Stderr, Stdin net.Conn }
 
+// An Exit says how a rank's process ended.
+type Exit struct {
+	Status int            // It is the status that a shell would give.
+	Signal syscall.Signal // It is the signal that killed the process, or 0.
+	Killed bool           // Kill had been called.
+	Err    string         // It says why the process could not be started.
+}
+
 // A Process is a rank together with whatever it starts. They form one process group.
 type Process struct {
 	streams  Streams
@@ -44,8 +52,8 @@ type Process struct {
 	exited, killed, gone atomic.Bool
 }
 
-// Start starts a rank, whose lifeline is descriptor 3. With an error it returns the status that a shell would give.
-func Start(spec Spec, streams Streams) (_ *Process, status int, err error) {
+// Start starts a rank, whose lifeline is descriptor 3. If it cannot, it returns nil and the reason.
+func Start(spec Spec, streams Streams) (*Process, Exit) {
 	env := spec.Env
 	if lookup(env, "GOMAXPROCS") == "" {
 		env = append(env, fmt.Sprint("GOMAXPROCS=", spec.CPUs.count))
@@ -60,10 +68,10 @@ func Start(spec Spec, streams Streams) (_ *Process, status int, err error) {
 		}
 	}()
 	if err != nil {
-		return nil, 1, p.startFailed(err)
+		return nil, p.startFailed(1, err)
 	}
 	if _, err := os.Stat(spec.Dir); err != nil {
-		return nil, 1, p.startFailed(fmt.Errorf("the working directory %s is not there", spec.Dir))
+		return nil, p.startFailed(1, fmt.Errorf("the working directory %s is not there", spec.Dir))
 	}
 	p.cmd.Path, err = findProgram(spec.Argv[0], spec.Dir, lookup(env, "PATH")+":"+spec.Path)
 	if err == nil {
@@ -71,11 +79,11 @@ func Start(spec Spec, streams Streams) (_ *Process, status int, err error) {
 	}
 	switch {
 	case err == nil:
-		return p, 0, nil
+		return p, Exit{}
 	case errors.Is(err, fs.ErrNotExist):
-		return nil, 127, p.startFailed(err)
+		return nil, p.startFailed(127, err)
 	default:
-		return nil, 126, p.startFailed(err)
+		return nil, p.startFailed(126, err)
 	}
 }
 
@@ -88,14 +96,14 @@ func lookup(env []string, name string) string {
 	return ""
 }
 
-func (p *Process) startFailed(err error) error {
+func (p *Process) startFailed(status int, err error) Exit {
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
 		err = pathErr.Err
 	}
 	if p.lifeline != nil {
 		p.lifeline.Close()
 	}
-	return fmt.Errorf("cannot run %s: %w", p.cmd.Args[0], err)
+	return Exit{Status: status, Err: fmt.Sprintf("cannot run %s: %v", p.cmd.Args[0], err)}
 }
 
 // connect joins the rank's descriptors to its streams, and returns the child's ends.
@@ -153,15 +161,14 @@ func (r outputReader) Read(b []byte) (int, error) {
 
 // Wait calls report as soon as the rank's process has ended. It then lets the output drain, and kills whatever is
 // left of the process group.
-func (p *Process) Wait(report func(status int, sig syscall.Signal, killed bool)) {
+func (p *Process) Wait(report func(Exit)) {
 	_ = p.cmd.Wait() // ProcessState holds the outcome.
 	p.exited.Store(true)
 	_ = p.lifeline.CloseRead() // What the rank has written is still read first.
 	for _, r := range p.outputs {
 		_ = r.SetReadDeadline(time.Now().Add(outputGrace))
 	}
-	status, sig := exitStatus(p.cmd.ProcessState)
-	report(status, sig, p.killed.Load())
+	report(p.exit())
 	sweep := time.AfterFunc(outputGrace, p.Kill)
 	p.copying.Wait()
 	sweep.Stop()

@@ -11,6 +11,7 @@ package blame
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -211,12 +212,7 @@ func (t *Tracker) Running(number int) bool { return !t.ranks[number].ended }
 
 // AnyInJob reports whether some rank is running inside mpi.Run.
 func (t *Tracker) AnyInJob() bool {
-	for _, r := range t.ranks {
-		if r.stage == joined && !r.ended {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(t.ranks, func(r rank) bool { return r.stage == joined && !r.ended })
 }
 
 // Result returns the run's result as it stands.

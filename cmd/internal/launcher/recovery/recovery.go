@@ -73,11 +73,12 @@ func (p *Policy) Decide(run Run) Decision {
 		return Decision{Action: GiveUp, Result: result}
 	}
 	p.Restarts++
-	// A job that the user oversubscribed keeps its rank count.
-	d := Decision{Action: Restart, Result: result, Spec: run.Spec.Without(run.LostHosts...), Shrink: run.Spec.Fits()}
-	d.Avoid = p.countCrash(run)
-	d.Pause = backOff(p.crashesSinceSnapshot)
-	return d
+	avoid := p.countCrash(run)
+	return Decision{
+		Action: Restart, Result: result, Avoid: avoid, Pause: backOff(p.crashesSinceSnapshot),
+		// A job that the user oversubscribed keeps its rank count.
+		Spec: run.Spec.Without(run.LostHosts...), Shrink: run.Spec.Fits(),
+	}
 }
 
 // countCrash returns the snapshot that the run restored, if this is the second crash from it with no newer one saved.
