@@ -124,7 +124,8 @@ func (r *runFlags) restartPrograms(
 	for i := range programs {
 		p, was := &programs[i], m.Programs[min(i, len(m.Programs)-1)]
 		if p.Ranks == 0 {
-			if p.Ranks = was.Ranks; len(programs) == 1 {
+			p.Ranks = was.Ranks
+			if len(programs) == 1 {
 				p.Ranks = m.Ranks
 			}
 		}
