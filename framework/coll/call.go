@@ -3,22 +3,25 @@ package coll
 // Kind names a collective.
 type Kind uint8
 
-// The collectives.
+// These are the collectives. Below, r and s are ranks.
 const (
 	Barrier       Kind = iota
-	Bcast              // Root's Recv to everyone's Recv
-	Reduce             // everyone's Send to Root's Recv
-	Allreduce          // everyone's Send to everyone's Recv
-	Scan               // the Sends of ranks 0 to r, to r's Recv
-	Exscan             // the Sends of ranks 0 to r-1, to r's Recv; rank 0's is left alone
-	ReduceScatter      // block r of everyone's Send, to r's Recv
-	Gather             // r's Send to block r of Root's Recv
-	Scatter            // block r of Root's Send to r's Recv
-	Allgather          // r's Send to block r of everyone's Recv
-	Alltoall           // block s of r's Send to block r of s's Recv
+	Bcast              // Root's Recv goes to everyone's Recv.
+	Reduce             // Everyone's Send is combined into Root's Recv.
+	Allreduce          // Everyone's Send is combined into everyone's Recv.
+	Scan               // The Sends of ranks 0 to r are combined into r's Recv.
+	Exscan             // The Sends of ranks 0 to r-1 are combined into r's Recv. Rank 0's is left alone.
+	ReduceScatter      // Block r of everyone's Send is combined into r's Recv.
+	Gather             // The Send of r goes to block r of Root's Recv.
+	Scatter            // Block r of Root's Send goes to r's Recv.
+	Allgather          // The Send of r goes to block r of everyone's Recv.
+	Alltoall           // Block s of r's Send goes to block r of s's Recv.
 )
 
-var kindNames = [...]string{"Barrier", "Bcast", "Reduce", "Allreduce", "Scan", "Exscan", "ReduceScatter", "Gather", "Scatter", "Allgather", "Alltoall"}
+var kindNames = [...]string{
+	"Barrier", "Bcast", "Reduce", "Allreduce", "Scan", "Exscan", "ReduceScatter",
+	"Gather", "Scatter", "Allgather", "Alltoall",
+}
 
 func (k Kind) String() string { return kindNames[k] }
 
@@ -30,13 +33,13 @@ func (k Kind) String() string { return kindNames[k] }
 type Call struct {
 	Kind       Kind
 	Send, Recv []byte
-	Root       int
+	Root       int // It is 0 in a collective that has no root.
 	// Blocks divides the buffer that has a block for each rank. It is the same
 	// on all ranks, except in an Alltoall with Offsets. There it divides Recv,
 	// and SendBlocks divides Send.
 	Blocks, SendBlocks Blocks
 	Op                 Op
-	Elem               int // bytes in an element; a reduction may be cut only between them
+	Elem               int // It is the size of an element. A reduction may be cut only between elements.
 }
 
 // An Op combines equally long runs of elements. It is associative, but need not commute.
@@ -47,11 +50,11 @@ type Op interface {
 
 // Blocks divides a buffer among the ranks.
 type Blocks struct {
-	Size    int   // of every block, unless there are Offsets
-	Offsets []int // where each block starts, and where the last ends
+	Size    int   // It is the size of every block, unless there are Offsets.
+	Offsets []int // They say where each block starts, and where the last ends.
 }
 
-// Start returns where a rank's block starts, or for the number of ranks, where the last ends.
+// Start returns where a rank's block starts. Given the number of ranks, it returns where the last block ends.
 func (b Blocks) Start(rank int) int {
 	if b.Offsets != nil {
 		return b.Offsets[rank]

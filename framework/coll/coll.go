@@ -34,8 +34,8 @@ type Module interface {
 // A Binding runs one communicator's collectives, one at a time. It is not used
 // for a communicator of one rank.
 type Binding interface {
-	// Fit judges a call. All members must come to the same answer, and may
-	// communicate to do so.
+	// Fit says how well the module suits a call. All members must come to the
+	// same answer, and may communicate to do so.
 	Fit(ctx context.Context, call *Call) (Fit, error)
 	Run(ctx context.Context, call *Call) error
 	Close() error
@@ -53,19 +53,19 @@ type SliceSender interface {
 // among equals to the highest priority.
 type Fit int
 
-// The degrees of Fit.
+// These are the degrees of Fit, worst first.
 const (
 	Unable Fit = iota
 	Able
 	Good
-	Forced // a parameter asks for it
+	Forced // A parameter asks for this component.
 )
 
 // AnySource lets Comm.Recv take a message from any member.
 const AnySource = -1
 
 // Comm is a communicator as an algorithm sees it. Messages between two members
-// arrive in order, and never meet those of another call or of the program.
+// arrive in order, and never match those of another call or of the program.
 type Comm interface {
 	Rank() int
 	Size() int

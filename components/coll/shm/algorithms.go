@@ -14,7 +14,7 @@ func window(buf []byte, offset, step int) []byte {
 	return buf[min(offset, len(buf)):min(offset+step, len(buf))]
 }
 
-// rounds calls write, meets and calls read for each step of total bytes, and at least once.
+// rounds moves total bytes, step at a time, in at least one round. Each round calls write, meets, and calls read.
 func (b *binding) rounds(ctx context.Context, total, step int, write, read func(offset int)) error {
 	for offset := 0; offset < max(total, 1); offset += step {
 		write(offset)

@@ -10,34 +10,36 @@ import (
 	"github.com/mca/mca/framework/shmem"
 )
 
-// A board is a communicator's shared memory. Every algorithm goes in rounds:
-// write to slots, meet, read from slots. Rounds alternate between two banks of
-// slots, and no rank can be two meetings ahead, so one meeting a round is enough.
+// A board is a communicator's shared memory. Every algorithm goes in rounds, in which the ranks write to slots, meet,
+// and read from slots. A meeting is a barrier in shared memory. Rounds alternate between two banks of slots, and no
+// rank can be two meetings ahead, so one meeting in each round is enough.
 type board struct {
 	segment  *shmem.Segment
 	slotSize int
 	banks    [2]bank
-	round    uint64 // It counts the meetings so far.
-	call     signature
+	round    uint64    // It counts the meetings so far.
+	call     signature // It describes the call that is running.
 }
 
-// A bank has these for each rank.
+// A bank has a header and a slot for each rank. words points into the headers, as Meet needs.
 type bank struct {
-	heads []*head
-	words []*atomic.Uint64
-	slots [][]byte
+	headers []*header
+	words   []*atomic.Uint64
+	slots   [][]byte
 }
 
-// A head is the cache line in front of a slot. A short call needs no other, so it costs one transfer between cores.
-type head struct {
+// A header is the cache line in front of a slot. A short call uses no other line, so it costs one transfer between
+// cores.
+type header struct {
 	word  atomic.Uint64
-	call  signature // This is what its owner thinks the round is for.
+	call  signature // It is the call that the header's owner is in.
 	short [shortSize]byte
 }
 
 const shortSize = 48
 
-// A signature turns ranks that disagree into an error rather than wrong results. It is size<<24 | root<<4 | kind.
+// A signature describes a call as size<<24 | root<<4 | kind. Ranks compare signatures, so that if they disagree
+// they get an error rather than wrong results.
 type signature uint64
 
 func signatureOf(c *coll.Call) signature {
@@ -56,11 +58,11 @@ func (s signature) String() string {
 
 // open makes the segment. All members get the same error.
 func (b *binding) open(ctx context.Context) error {
-	const headSize = int(unsafe.Sizeof(head{}))
+	const headerSize = int(unsafe.Sizeof(header{}))
 	var plan shmem.Plan
 	regions := make([]shmem.Region, 2*b.size)
 	for i := range regions {
-		regions[i] = plan.Reserve(headSize + b.slotSize)
+		regions[i] = plan.Reserve(headerSize + b.slotSize)
 	}
 	segment, err := plan.CommitAll(ctx, b.Comm)
 	if err != nil {
@@ -69,8 +71,10 @@ func (b *binding) open(ctx context.Context) error {
 	b.segment = segment
 	for i, region := range regions {
 		mem, bank := segment.Bytes(region), &b.banks[i%2]
-		h := (*head)(unsafe.Pointer(&mem[0])) // Regions are aligned, and a head has no pointers.
-		bank.heads, bank.words, bank.slots = append(bank.heads, h), append(bank.words, &h.word), append(bank.slots, mem[headSize:])
+		h := (*header)(unsafe.Pointer(&mem[0])) // Regions are aligned, and a header has no pointers.
+		bank.headers = append(bank.headers, h)
+		bank.words = append(bank.words, &h.word)
+		bank.slots = append(bank.slots, mem[headerSize:])
 	}
 	return nil
 }
@@ -82,23 +86,23 @@ func (b *binding) Close() error {
 	return b.segment.Close()
 }
 
-// next is the bank of the next meeting, and last that of the one before.
+// next returns the bank of the next meeting, and last returns that of the previous one.
 func (b *board) next() *bank { return &b.banks[b.round&1] }
 func (b *board) last() *bank { return &b.banks[(b.round-1)&1] }
 
-// out is a rank's slot for the next meeting, and in is its slot from the last.
+// out returns a rank's slot for the next meeting, and in returns its slot from the previous one.
 func (b *board) out(rank int) []byte { return b.next().slots[rank] }
 func (b *board) in(rank int) []byte  { return b.last().slots[rank] }
 
 // meet returns when all members have finished writing.
 func (b *binding) meet(ctx context.Context) error {
 	bank := b.next()
-	bank.heads[b.rank].call = b.call
+	bank.headers[b.rank].call = b.call
 	b.round++
 	if err := b.meeter.Meet(ctx, bank.words, b.round); err != nil {
 		return err
 	}
-	for rank, h := range bank.heads {
+	for rank, h := range bank.headers {
 		if h.call != b.call {
 			return fmt.Errorf("ranks disagree: rank %d is in %v, and rank %d in %v", b.rank, b.call, rank, h.call)
 		}

@@ -41,31 +41,32 @@ func (m module) Bind(c coll.Comm) coll.Binding {
 	b.usable = b.meeter != nil && c.OneHost()
 	b.slotSize = slotSize.Get(m.settings.Params) &^ (shmem.Alignment - 1)
 	// A user who keeps the btl off shared memory means it for collectives too.
-	b.welcome = b.usable
-	for rank := 0; rank < b.size && b.welcome; rank++ {
-		b.welcome = rank == b.rank || c.Transport(rank) == "shm"
+	b.preferred = b.usable
+	for rank := 0; rank < b.size && b.preferred; rank++ {
+		b.preferred = rank == b.rank || c.Transport(rank) == "shm"
 	}
 	return b
 }
 
 type binding struct {
 	coll.Comm
-	meeter          coll.Meeter
-	settings        framework.Settings
-	rank, size      int
-	usable, welcome bool
-	calls           int
-	folder          reduction.Folder
-	sendSlices      [][]byte // It is set during RunSlices.
+	meeter     coll.Meeter
+	settings   framework.Settings
+	rank, size int
+	usable     bool // The members can share memory.
+	preferred  bool // The members also reach each other by the shm btl.
+	calls      int  // It counts the calls that would gain from a segment only if there were many.
+	folder     reduction.Folder
+	sendSlices [][]byte // It is set during RunSlices.
 	board
 }
 
 const (
-	// long is where saving a copy outweighs meeting all the other ranks.
+	// long is the size in bytes from which saving a copy outweighs meeting all the other ranks.
 	long = 32 << 10
-	// At a meeting each rank looks at all the others, which beats a logarithmic algorithm only for so many.
-	maxMeeting = 32
-	// warmUp is how many messages short calls must have needed to be worth a segment.
+	// maxMeetRanks is the most ranks for which a meeting, where each polls all others, beats a logarithmic algorithm.
+	maxMeetRanks = 32
+	// warmUp is how many messages the short calls must have cost before it is worth making a segment.
 	warmUp = 2048
 )
 
@@ -73,7 +74,7 @@ func (b *binding) Fit(ctx context.Context, c *coll.Call) (coll.Fit, error) {
 	if !b.usable || c.Elem*b.size > b.slotSize {
 		return coll.Unable, nil
 	}
-	if !b.welcome || !b.gains(c) {
+	if !b.preferred || !b.beatsMessages(c) {
 		return coll.Able, nil
 	}
 	if b.segment != nil {
@@ -103,8 +104,8 @@ func (b *binding) sendBlock(c *coll.Call, blocks coll.Blocks, rank int) []byte {
 	return blocks.Of(c.Send, rank)
 }
 
-// gains reports whether a call is faster here than by messages.
-func (b *binding) gains(c *coll.Call) bool {
+// beatsMessages reports whether a call is faster here than by messages.
+func (b *binding) beatsMessages(c *coll.Call) bool {
 	switch {
 	case b.size == 2 && !isShort(c): // Two ranks gain nothing from writing once for all.
 		return false
@@ -118,7 +119,7 @@ func (b *binding) gains(c *coll.Call) bool {
 		return false
 	case c.Kind == coll.Barrier || c.Kind == coll.Allreduce || c.Kind == coll.Allgather || c.Kind == coll.Alltoall:
 		b.calls++
-		return b.size <= maxMeeting && b.calls*b.size*b.size > warmUp
+		return b.size <= maxMeetRanks && b.calls*b.size*b.size > warmUp
 	}
 	return false
 }

@@ -6,7 +6,7 @@ import (
 	"github.com/mca/mca/framework/coll"
 )
 
-// isShort reports whether all that a rank sends fits in its head.
+// isShort reports whether all that a rank sends fits in its header.
 func isShort(c *coll.Call) bool {
 	switch c.Kind {
 	case coll.Barrier, coll.Allreduce, coll.Allgather, coll.Alltoall:
@@ -16,27 +16,27 @@ func isShort(c *coll.Call) bool {
 	}
 }
 
-// runShort does such a call in one round, with no slots.
+// runShort does a short call in one round, through the headers alone.
 func (b *binding) runShort(ctx context.Context, c *coll.Call) error {
-	heads, size := b.next().heads, len(c.Send)
-	copy(heads[b.rank].short[:], c.Send)
+	headers, size := b.next().headers, len(c.Send)
+	copy(headers[b.rank].short[:], c.Send)
 	if err := b.meet(ctx); err != nil {
 		return err
 	}
 	switch block := c.Blocks.Size; {
 	case c.Kind == coll.Barrier:
 	case c.Kind == coll.Allgather:
-		for rank, h := range heads {
+		for rank, h := range headers {
 			copy(c.Recv[rank*block:], h.short[:block])
 		}
 	case c.Kind == coll.Alltoall:
-		for rank, h := range heads {
+		for rank, h := range headers {
 			copy(c.Recv[rank*block:], h.short[b.rank*block:][:block])
 		}
 	case b.size == 2:
-		c.Op.Apply(c.Recv, heads[0].short[:size], heads[1].short[:size])
+		c.Op.Apply(c.Recv, headers[0].short[:size], headers[1].short[:size])
 	default:
-		for _, h := range heads {
+		for _, h := range headers {
 			b.folder.Add(h.short[:size])
 		}
 		b.folder.Fold(c.Op, c.Recv)

@@ -6,7 +6,7 @@ import (
 	"github.com/mca/mca/framework/coll"
 )
 
-// Recursive doubling climbs the same tree, but every rank of a run holds its
+// Recursive doubling climbs the tree of tree.go, but every rank of a run holds its
 // value. When two runs merge, their ranks exchange in pairs.
 
 // partner returns the rank to exchange with when runs of this width merge, or -1.
@@ -63,7 +63,7 @@ func (b *binding) allgatherDoubling(ctx context.Context, c *coll.Call) error {
 			return err
 		}
 	}
-	place(c.Blocks.Of(c.Recv, b.rank), c.Send)
+	copyUnlessInPlace(c.Blocks.Of(c.Recv, b.rank), c.Send)
 	for width := 2; width < b.size; width *= 2 {
 		own, other := b.halves(width)
 		theirs := c.Blocks.Span(c.Recv, other.first, other.end)

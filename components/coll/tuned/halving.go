@@ -11,7 +11,7 @@ import (
 // by recursive doubling, so each rank moves the data about twice however many
 // ranks there are.
 //
-// The ranks form groups by the binary digits of their number: 13 is 8, 4 and 1.
+// The ranks form groups by the binary digits of their count: 13 ranks form groups of 8, 4 and 1.
 // The tree is then 8 op (4 op 1). Each group halves by itself, the results pass
 // from the smallest group up to the largest, and the totals come back down.
 func (b *binding) allreduceHalving(ctx context.Context, c *coll.Call) error {
@@ -58,14 +58,13 @@ func (b *binding) spreadShares(ctx context.Context, c *coll.Call, larger, own, s
 	}
 	for width := own.len() / 2; width > 0; width /= 2 {
 		partner := b.rank ^ width
-		if err := b.Exchange(ctx, share(c, c.Recv, index, 2*width), partner, share(c, c.Recv, index^width, 2*width), partner); err != nil {
+		mine, theirs := share(c, c.Recv, index, 2*width), share(c, c.Recv, index^width, 2*width)
+		if err := b.Exchange(ctx, mine, partner, theirs, partner); err != nil {
 			return err
 		}
 	}
 	return nil
 }
-
-func (r run) len() int { return r.end - r.first }
 
 // groups returns this rank's group and those on either side, which may be empty.
 func (b *binding) groups() (larger, own, smaller run) {

@@ -10,6 +10,7 @@ import (
 // The algorithms here take a step for each rank, and move every byte as few
 // times as possible. They are for long blocks.
 
+// ahead and behind return the rank that is step places away, on a ring of all ranks.
 func (b *binding) ahead(step int) int  { return (b.rank + step) % b.size }
 func (b *binding) behind(step int) int { return (b.rank - step + b.size) % b.size }
 
@@ -35,7 +36,7 @@ func (b *binding) scatterLinear(ctx context.Context, c *coll.Call) error {
 			return err
 		}
 	}
-	place(c.Recv, b.sendBlock(c, c.Blocks, b.rank))
+	copyUnlessInPlace(c.Recv, b.sendBlock(c, c.Blocks, b.rank))
 	return nil
 }
 
@@ -48,7 +49,7 @@ func (b *binding) allgatherRing(ctx context.Context, c *coll.Call) error {
 		}
 		out = in
 	}
-	place(c.Blocks.Of(c.Recv, b.rank), c.Send)
+	copyUnlessInPlace(c.Blocks.Of(c.Recv, b.rank), c.Send)
 	return nil
 }
 
@@ -76,8 +77,8 @@ func (b *binding) reduceScatterPairwise(ctx context.Context, c *coll.Call) error
 	return nil
 }
 
-// even divides size bytes among the ranks.
-func (b *binding) even(size, elem int) coll.Blocks {
+// evenBlocks divides size bytes among the ranks.
+func (b *binding) evenBlocks(size, elem int) coll.Blocks {
 	b.offsets = append(b.offsets[:0], 0)
 	for rank := range b.size {
 		_, end := reduction.Share(size, elem, rank, b.size)
@@ -87,7 +88,7 @@ func (b *binding) even(size, elem int) coll.Blocks {
 }
 
 func (b *binding) reduceScatterGather(ctx context.Context, c *coll.Call) error {
-	blocks := b.even(len(c.Send), c.Elem)
+	blocks := b.evenBlocks(len(c.Send), c.Elem)
 	mine := b.scratch.Get(partial, len(blocks.Of(c.Send, b.rank)))
 	if err := b.reduceScatterPairwise(ctx, &coll.Call{Send: c.Send, Recv: mine, Blocks: blocks, Op: c.Op}); err != nil {
 		return err
@@ -96,12 +97,12 @@ func (b *binding) reduceScatterGather(ctx context.Context, c *coll.Call) error {
 }
 
 func (b *binding) bcastScatterAllgather(ctx context.Context, c *coll.Call) error {
-	blocks := b.even(len(c.Recv), 1)
+	blocks := b.evenBlocks(len(c.Recv), 1)
 	mine := blocks.Of(c.Recv, b.rank)
 	if err := b.scatterLinear(ctx, &coll.Call{Send: c.Recv, Recv: mine, Blocks: blocks, Root: c.Root}); err != nil {
 		return err
 	}
-	// This is the ring, except that the root takes in nothing.
+	// This is allgatherRing, except that the root receives nothing.
 	for step := range b.size - 1 {
 		out, in := blocks.Of(c.Recv, b.behind(step)), blocks.Of(c.Recv, b.behind(step+1))
 		if b.rank == c.Root {

@@ -7,14 +7,16 @@ import (
 	"github.com/mca/mca/framework/coll"
 )
 
-// The tree is the framework's: at each level, neighbouring runs of ranks merge
-// in pairs. A run is held by the root if the root is in it, and by its first
-// rank otherwise. So any root gets the same order of operands, and a run's
-// blocks always lie side by side.
+// The algorithms here use the binomial tree that package coll prescribes: at each level, neighbouring runs of ranks
+// merge in pairs. A run's data is held by the root if the root is in it, and by its first rank otherwise. So any root
+// gets the same order of operands, and a run's blocks always lie side by side.
 
 // A run is the ranks from first up to, but not including, end.
 type run struct{ first, end int }
 
+func (r run) len() int { return r.end - r.first }
+
+// holder returns the rank that holds the run's data.
 func (r run) holder(root int) int {
 	if r.first <= root && root < r.end {
 		return root
@@ -28,7 +30,7 @@ func (b *binding) halves(width int) (own, other run) {
 	return run{first, min(first+width, b.size)}, run{min(first^width, b.size), min((first^width)+width, b.size)}
 }
 
-// An edge joins this rank to a child or its parent, and the run below the edge.
+// An edge joins this rank to a child or to its parent. Its run is the ranks below the edge.
 type edge struct {
 	rank int
 	run
@@ -97,7 +99,7 @@ func (b *binding) reduceTree(ctx context.Context, c *coll.Call) error {
 	return b.Send(ctx, value, n.parent.rank)
 }
 
-// combine keeps the operands in the order of their ranks.
+// combine applies op with the operands in the order of their ranks.
 func combine(op coll.Op, dst, mine, theirs []byte, mineFirst bool) {
 	if mineFirst {
 		op.Apply(dst, mine, theirs)
@@ -121,20 +123,20 @@ func (b *binding) barrierTree(ctx context.Context, _ *coll.Call) error {
 	return b.bcastTree(ctx, &coll.Call{})
 }
 
-// A holding is the blocks of a node's run.
-type holding struct {
+// A subtreeBuffer has the blocks of a node's run. base is where the first would start in the root's buffer.
+type subtreeBuffer struct {
 	buf    []byte
 	blocks coll.Blocks
 	base   int
 }
 
-func (h holding) of(r run) []byte {
+func (h subtreeBuffer) of(r run) []byte {
 	return h.buf[h.blocks.Start(r.first)-h.base : h.blocks.Start(r.end)-h.base]
 }
 
-// holding uses all at the root, own at a leaf, and scratch memory in between.
-func (b *binding) holding(n *node, blocks coll.Blocks, all, own []byte) holding {
-	h := holding{all, blocks, blocks.Start(n.parent.first)}
+// subtreeBuffer returns a node's buffer, which is all at the root, own at a leaf, and scratch memory in between.
+func (b *binding) subtreeBuffer(n *node, blocks coll.Blocks, all, own []byte) subtreeBuffer {
+	h := subtreeBuffer{all, blocks, blocks.Start(n.parent.first)}
 	switch {
 	case n.parent.rank < 0:
 	case len(n.children) == 0:
@@ -147,8 +149,8 @@ func (b *binding) holding(n *node, blocks coll.Blocks, all, own []byte) holding 
 
 func (b *binding) gatherTree(ctx context.Context, c *coll.Call) error {
 	n := b.node(c.Root)
-	held := b.holding(n, c.Blocks, c.Recv, c.Send)
-	place(held.of(run{b.rank, b.rank + 1}), c.Send)
+	held := b.subtreeBuffer(n, c.Blocks, c.Recv, c.Send)
+	copyUnlessInPlace(held.of(run{b.rank, b.rank + 1}), c.Send)
 	for _, child := range n.children {
 		if err := b.Recv(ctx, held.of(child.run), child.rank); err != nil {
 			return err
@@ -166,7 +168,7 @@ func (b *binding) scatterTree(ctx context.Context, c *coll.Call) error {
 		send = slices.Concat(b.sendSlices...) // A child gets all the blocks of its run in one message.
 	}
 	n := b.node(c.Root)
-	held := b.holding(n, c.Blocks, send, c.Recv)
+	held := b.subtreeBuffer(n, c.Blocks, send, c.Recv)
 	if b.rank != c.Root {
 		if err := b.Recv(ctx, held.of(n.parent.run), n.parent.rank); err != nil {
 			return err
@@ -181,8 +183,8 @@ func (b *binding) scatterTree(ctx context.Context, c *coll.Call) error {
 	return nil
 }
 
-// place copies src to dst unless it is there already: a send buffer may be read-only.
-func place(dst, src []byte) {
+// copyUnlessInPlace copies src to dst unless it is there already, since a send buffer may be read-only.
+func copyUnlessInPlace(dst, src []byte) {
 	if len(src) > 0 && &dst[0] != &src[0] {
 		copy(dst, src)
 	}

@@ -8,15 +8,15 @@ import (
 	"github.com/mca/mca/framework/coll"
 )
 
-// keep is the largest buffer that is kept from one call to the next.
-const keep = 16 << 20
+// maxKept is the size of the largest buffer that is kept from one call to the next.
+const maxKept = 16 << 20
 
-// Scratch is numbered buffers that are reused, and aligned for any element.
+// Scratch holds numbered buffers, which are reused and are aligned for any element.
 type Scratch struct{ buffers [][]byte }
 
 // Get returns buffer i with the given size. Its contents are arbitrary.
 func (s *Scratch) Get(i, size int) []byte {
-	if size > keep {
+	if size > maxKept {
 		return make([]byte, size)
 	}
 	for len(s.buffers) <= i {
@@ -53,6 +53,7 @@ func (f *Folder) combine(op coll.Op, dst []byte, operands [][]byte, depth int) {
 	op.Apply(dst, f.value(op, operands[:p], depth), f.value(op, operands[p:], depth+1))
 }
 
+// value returns the reduction of operands, in the scratch buffer numbered depth if there are several.
 func (f *Folder) value(op coll.Op, operands [][]byte, depth int) []byte {
 	if len(operands) == 1 {
 		return operands[0]

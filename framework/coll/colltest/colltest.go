@@ -30,27 +30,32 @@ func RunKinds(t *testing.T, c coll.Component, kinds []coll.Kind, params ...strin
 	t.Helper()
 	var cases []testjob.Case
 	for _, n := range []int{2, 3, 4, 5, 6, 7, 8, 9, 16, 33} {
-		var scenes []*scene
+		var calls []*callCase
 		for _, kind := range kinds {
-			scenes = append(scenes, scenesOf(kind, n)...)
+			calls = append(calls, casesOf(kind, n)...)
 		}
 		cases = append(cases, testjob.Case{Name: fmt.Sprint(n, "Ranks"), Check: func(ctx context.Context) error {
 			mesh := testjob.NewMesh(n)
-			return testjob.Each(ctx, n, func(ctx context.Context, rank int) error { return play(ctx, c, params, mesh.Member(rank), scenes) })
+			return testjob.Each(ctx, n, func(ctx context.Context, rank int) error {
+				return runRank(ctx, c, params, mesh.Member(rank), calls)
+			})
 		}})
 	}
 	testjob.Test(t, cases)
 }
 
-func play(ctx context.Context, c coll.Component, params []string, comm *testjob.Member, scenes []*scene) (err error) {
+// runRank makes the calls as one rank, and checks their results.
+func runRank(
+	ctx context.Context, c coll.Component, params []string, comm *testjob.Member, calls []*callCase,
+) (err error) {
 	modules, _, err := testjob.Open(ctx, coll.Framework, c, params)
 	if err != nil {
 		return err
 	}
 	binding := modules.Modules[0].Module.Bind(comm)
 	defer func() { err = errors.Join(err, binding.Close(), modules.Close()) }()
-	played := false
-	for i, s := range scenes {
+	ranAny := false
+	for i, s := range calls {
 		comm.Call = i
 		call, want := s.call(comm.Rank())
 		sent := slices.Clone(call.Send)
@@ -58,8 +63,9 @@ func play(ctx context.Context, c coll.Component, params []string, comm *testjob.
 		if err == nil && fit == coll.Unable {
 			continue
 		}
-		played = true
-		if s.entered.Add(1); err == nil {
+		ranAny = true
+		s.entered.Add(1)
+		if err == nil {
 			err = binding.Run(ctx, &call)
 		}
 		switch {
@@ -75,7 +81,7 @@ func play(ctx context.Context, c coll.Component, params []string, comm *testjob.
 			return fmt.Errorf("%v: %w", s, err)
 		}
 	}
-	if !played {
+	if !ranAny {
 		return errors.New("the component is unable to do any of the calls")
 	}
 	return nil

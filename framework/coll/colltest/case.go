@@ -12,7 +12,7 @@ import (
 	"github.com/mca/mca/framework/internal/testjob"
 )
 
-// An element's size is no power of two, so that cutting one in half shows.
+// An element's size is no power of two, so an algorithm that cuts one in half gets a wrong result.
 type element [3]uint64
 
 const elemSize = 24
@@ -27,7 +27,7 @@ func (mix) Apply(dst, a, b []byte) {
 	}
 }
 
-// reference is the tree, written as plainly as can be.
+// reference reduces the operands in the framework's tree, as plainly as it can.
 func reference(operands [][]byte) []byte {
 	if len(operands) == 1 {
 		return operands[0]
@@ -38,25 +38,25 @@ func reference(operands [][]byte) []byte {
 	return result
 }
 
-// A scene is one call, on all ranks.
-type scene struct {
+// A callCase is one call, on all ranks.
+type callCase struct {
 	kind            coll.Kind
-	n, root, size   int // size is in bytes a block
+	n, root, size   int // The size is that of one block, in bytes.
 	inPlace, uneven bool
 
 	entered atomic.Int32
 	once    sync.Once
-	inputs  [][]byte // by rank
-	total   []byte   // their reduction
+	inputs  [][]byte // It has the data of each rank.
+	total   []byte   // It is the reduction of the inputs.
 }
 
-func (s *scene) String() string {
+func (s *callCase) String() string {
 	return fmt.Sprintf("%v of %d bytes, root %d, in place %v, uneven %v", s.kind, s.size, s.root, s.inPlace, s.uneven)
 }
 
-func (s *scene) blocked() bool { return s.kind >= coll.ReduceScatter }
+func (s *callCase) hasBlocks() bool { return s.kind >= coll.ReduceScatter }
 
-func scenesOf(kind coll.Kind, n int) (scenes []*scene) {
+func casesOf(kind coll.Kind, n int) (calls []*callCase) {
 	roots := 1
 	if kind == coll.Bcast || kind == coll.Reduce || kind == coll.Gather || kind == coll.Scatter {
 		roots = n
@@ -64,25 +64,25 @@ func scenesOf(kind coll.Kind, n int) (scenes []*scene) {
 	for root := range roots {
 		for _, count := range []int{0, 1, 7, 1511} {
 			for variant := range 3 {
-				s := &scene{kind: kind, n: n, root: root, size: count * elemSize, inPlace: variant == 1, uneven: variant == 2}
-				if s.blocked() && count > 7 {
+				s := &callCase{kind: kind, n: n, root: root, size: count * elemSize, inPlace: variant == 1, uneven: variant == 2}
+				if s.hasBlocks() && count > 7 {
 					s.size = 3 * count / n * elemSize
 				}
 				switch {
-				case count > 7 && root > 0 && root < n-1: // long buffers at the two ends suffice
+				case count > 7 && root > 0 && root < n-1: // Long buffers need only the first and last root.
 				case s.inPlace && (kind <= coll.Bcast || kind == coll.ReduceScatter || kind == coll.Alltoall):
 				case s.uneven && kind <= coll.ReduceScatter:
 				default:
-					scenes = append(scenes, s)
+					calls = append(calls, s)
 				}
 			}
 		}
 	}
-	return scenes
+	return calls
 }
 
-// blocks divides a buffer. In an uneven Alltoall it depends on the rank, alike for both directions.
-func (s *scene) blocks(rank int) coll.Blocks {
+// blocks divides a buffer. In an uneven Alltoall the division depends on the rank, and serves both Send and Recv.
+func (s *callCase) blocks(rank int) coll.Blocks {
 	if !s.uneven {
 		return coll.Blocks{Size: s.size}
 	}
@@ -96,10 +96,10 @@ func (s *scene) blocks(rank int) coll.Blocks {
 	return coll.Blocks{Offsets: offsets}
 }
 
-func (s *scene) prepare() {
+func (s *callCase) prepare() {
 	for rank := range s.n {
 		size := s.size
-		if s.blocked() {
+		if s.hasBlocks() {
 			size = s.blocks(rank).Start(s.n)
 		}
 		s.inputs = append(s.inputs, testjob.Pattern(rank, size))
@@ -110,10 +110,10 @@ func (s *scene) prepare() {
 }
 
 // call returns a rank's call, and what its Recv must then hold.
-func (s *scene) call(rank int) (c coll.Call, want []byte) {
+func (s *callCase) call(rank int) (c coll.Call, want []byte) {
 	s.once.Do(s.prepare)
 	c = coll.Call{Kind: s.kind, Root: s.root, Elem: elemSize}
-	if s.blocked() {
+	if s.hasBlocks() {
 		c.Blocks = s.blocks(rank)
 	}
 	if s.total != nil {
@@ -130,7 +130,7 @@ func (s *scene) call(rank int) (c coll.Call, want []byte) {
 	case !s.inPlace || len(c.Recv) == 0 || len(c.Send) == 0:
 	case s.kind == coll.Scatter:
 		c.Recv = c.Blocks.Of(c.Send, rank)
-	case s.blocked():
+	case s.hasBlocks():
 		c.Send = c.Blocks.Of(c.Recv, rank)
 		copy(c.Send, send)
 	default:
@@ -142,7 +142,7 @@ func (s *scene) call(rank int) (c coll.Call, want []byte) {
 	return c, want
 }
 
-func (s *scene) buffers(rank int, blocks coll.Blocks) (send, want []byte) {
+func (s *callCase) buffers(rank int, blocks coll.Blocks) (send, want []byte) {
 	mine, whole := s.inputs[rank], s.inputs[s.root]
 	ifRoot := func(b []byte) []byte {
 		if rank != s.root {
