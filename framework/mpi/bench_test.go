@@ -8,7 +8,7 @@ import (
 	"github.com/mca/mca/framework/mpi/mpitest"
 )
 
-// bothEnds has one goroutine play two ranks, which leaves the cost of the code without that of the caches.
+// bothEnds has one goroutine play two ranks, so a benchmark measures the code and no traffic between caches.
 func bothEnds(t testing.TB, run func(ctx context.Context, first, second *mpi.Comm) error) {
 	lent, done := make(chan *mpi.Comm), make(chan struct{})
 	mpitest.Run(t, 2, func(ctx context.Context, world *mpi.Comm) error {

@@ -48,7 +48,7 @@ func (t *tool) ask(r jobs.Request) {
 		t.err = errors.Join(t.err, err)
 	})
 	<-heard
-	if r.Stop { // the question follows the orders down the same links
+	if r.Stop { // The status request follows the orders down the same links.
 		must(must(jobs.Find(framework.NewSettings(nil, nil), t.dir)).Status(context.Background()))
 	}
 }
@@ -68,14 +68,18 @@ func newestIn(path string) *snapshot.Manifest {
 type program func(ctx context.Context, w *mpi.Comm, moment func()) (string, error)
 
 // disturb runs a program, stopping it at random moments and restarting it, until it ends.
-func disturb(t *testing.T, p program, stops int, ranks func() int, after func(*snapshot.Manifest), opts ...mpi.Option) (result string) {
+func disturb(
+	t *testing.T, p program, stops int, ranks func() int, after func(*snapshot.Manifest), opts ...mpi.Option,
+) (result string) {
 	path, stopped := t.TempDir(), 0
 	for run := 0; ; run++ {
 		tool, countdown := &tool{dir: path}, 1+rand.IntN(3)
-		settings := fmt.Sprintf("checkpoint_dir=%s checkpoint_resume=true btl=%s checkpoint_compress=%s", path, []string{"shm", "tcp"}[run%2], []string{"none", "none", "zstd"}[run%3])
+		settings := fmt.Sprintf("checkpoint_dir=%s checkpoint_resume=true btl=%s checkpoint_compress=%s",
+			path, []string{"shm", "tcp"}[run%2], []string{"none", "none", "zstd"}[run%3])
 		err := mpitest.Try(t, ranks(), func(ctx context.Context, w *mpi.Comm) error {
 			out, err := p(ctx, w, func() {
-				if countdown--; run < stops && countdown == 0 {
+				countdown--
+				if run < stops && countdown == 0 {
 					tool.ask(jobs.Request{Stop: true})
 				}
 			})
@@ -116,7 +120,7 @@ func pipeline(ctx context.Context, w *mpi.Comm, moment func()) (string, error) {
 		if w.Rank() == 0 {
 			moment()
 			check(mpi.Send(ctx, w, buf[:0], 1, 0))
-		} else if w.Rank() == 1 { // or its chain could finish before the moment comes
+		} else if w.Rank() == 1 { // It waits, or its chain could finish before rank 0 asks for the stop.
 			must(mpi.Recv(ctx, w, buf[:0], 0, 0))
 		}
 		for _, length := range []int{1, len(buf)} {
@@ -153,7 +157,7 @@ func TestPipelineWithMessagesInFlight(t *testing.T) {
 func TestParticlesOnChangingRanks(t *testing.T) {
 	type particle struct {
 		ID    int
-		Trail []uint64 // which makes it no flat type
+		Trail []uint64 // With this field the type is not flat.
 	}
 	path := filepath.Join(t.TempDir(), "log")
 	sameWhenDisturbed(t, func(ctx context.Context, w *mpi.Comm, moment func()) (string, error) {
@@ -178,12 +182,15 @@ func TestParticlesOnChangingRanks(t *testing.T) {
 			}
 			sums := []uint64{0, uint64(len(weights))}
 			for _, p := range slices.Clone(particles) {
-				if sums[0] += p.Trail[0] * uint64(p.ID); p.ID < 32 && step%4 == 0 && len(p.Trail) == 1 {
-					particles = append(particles, particle{2*p.ID + step%3, []uint64{p.Trail[0] + uint64(step), 0}[:1+p.ID%2*(step/20)%2]})
+				sums[0] += p.Trail[0] * uint64(p.ID)
+				if p.ID < 32 && step%4 == 0 && len(p.Trail) == 1 {
+					trail := []uint64{p.Trail[0] + uint64(step), 0}[:1+p.ID%2*(step/20)%2]
+					particles = append(particles, particle{2*p.ID + step%3, trail})
 					weights = append(weights, float64(step))
 				}
 			}
-			if check(mpi.Allreduce(ctx, w, sums, sums, mpi.Sum)); w.Rank() == 0 {
+			check(mpi.Allreduce(ctx, w, sums, sums, mpi.Sum))
+			if w.Rank() == 0 {
 				fmt.Fprintln(log, step, sums)
 				moment()
 			}
@@ -223,7 +230,9 @@ func TestRestartHelper(t *testing.T) {
 	summer := func(protectAll bool) func(context.Context, *mpi.Comm) error {
 		return func(ctx context.Context, w *mpi.Comm) error {
 			step, sum, carry := 0, 0, 0
-			vars := []checkpoint.Var{checkpoint.Local("step", &step), checkpoint.Local("sum", &sum), checkpoint.Local("carry", &carry)}
+			vars := []checkpoint.Var{
+				checkpoint.Local("step", &step), checkpoint.Local("sum", &sum), checkpoint.Local("carry", &carry),
+			}
 			if !protectAll {
 				vars = vars[:2]
 			}
@@ -240,7 +249,8 @@ func TestRestartHelper(t *testing.T) {
 	mpitest.Restart(t, 3, summer(true))
 	mpitest.Restart(t, 3, summer(true), mpi.FreeCut())
 	r := &report{TB: t}
-	if mpitest.Restart(r, 3, summer(false)); !strings.Contains(r.text, `variable "sum" ends differently`) {
+	mpitest.Restart(r, 3, summer(false))
+	if !strings.Contains(r.text, `variable "sum" ends differently`) {
 		t.Errorf("a variable that was left out gives %q", r.text)
 	}
 }
@@ -254,9 +264,10 @@ func TestAHundredReconfigurations(t *testing.T) {
 		goroutines := 0
 		for round := range 102 {
 			btl := []string{"tcp", "shm"}[round%2]
-			check(mpi.Send(ctx, w, []int{round}, next, 1)) // in flight throughout
+			check(mpi.Send(ctx, w, []int{round}, next, 1)) // This message is in flight during the change.
 			if w.Rank() == 0 {
-				tool.ask(jobs.Request{Reopen: true, Settings: []params.Setting{{Name: "btl", Value: btl, Source: params.Source{Kind: params.FromReconfigure}}}})
+				setting := params.Setting{Name: "btl", Value: btl, Source: params.Source{Kind: params.FromReconfigure}}
+				tool.ask(jobs.Request{Reopen: true, Settings: []params.Setting{setting}})
 			}
 			for w.Transport(next) != btl {
 				check(mpi.SafePoint(ctx, w))
@@ -267,12 +278,14 @@ func TestAHundredReconfigurations(t *testing.T) {
 			buf[round] = 1
 			must(mpi.Sendrecv(ctx, w, buf, next, 0, got, previous, 0))
 			equal([]int{number[0], bytes.Count(got, []byte{1})}, []int{round, round + 1})
-			if check(mpi.Barrier(ctx, w)); w.Rank() == 0 {
-				if check(tool.outcome()); round == 1 {
+			check(mpi.Barrier(ctx, w))
+			if w.Rank() == 0 {
+				check(tool.outcome())
+				if round == 1 {
 					before, goroutines = testjob.Resources(), runtime.NumGoroutine()
 				} else if round == 101 {
 					check(testjob.Leaked(before))
-					equal(runtime.NumGoroutine() < goroutines+20, true) // a few may be on their way out
+					equal(runtime.NumGoroutine() < goroutines+20, true) // A few may still be exiting.
 				}
 			}
 			check(mpi.Barrier(ctx, w))
@@ -293,7 +306,7 @@ func TestRequestsThatMeet(t *testing.T) {
 			check(mpi.Checkpoint(ctx, w))
 			if w.Rank() == 1 {
 				check(tool.outcome())
-				tool.ask(jobs.Request{Stop: true}) // with no safe point left
+				tool.ask(jobs.Request{Stop: true}) // No safe point is left to stop at.
 			}
 		})
 		fails(tool.outcome(), "the job is finishing")
@@ -304,7 +317,8 @@ func TestRequestsThatMeet(t *testing.T) {
 func TestFailedAttemptsLeaveTheJobRunning(t *testing.T) {
 	tool := &tool{dir: t.TempDir()}
 	var log strings.Builder
-	check(jobOn(t, testjob.OneHost(2), &log, "checkpoint_timeout=2s checkpoint_dir="+tool.dir, func(ctx context.Context, w *mpi.Comm) {
+	settings := "checkpoint_timeout=2s checkpoint_dir=" + tool.dir
+	check(jobOn(t, testjob.OneHost(2), &log, settings, func(ctx context.Context, w *mpi.Comm) {
 		refused := func(want string) {
 			err := mpi.Checkpoint(ctx, w)
 			is(err, mpi.ErrNoSnapshot)
@@ -328,7 +342,7 @@ func TestFailedAttemptsLeaveTheJobRunning(t *testing.T) {
 		fails(mpi.SafePoint(ctx, w), "a request is pending")
 		must(pending.Wait())
 
-		if w.Rank() == 0 { // which parks before it has sent what the other waits for
+		if w.Rank() == 0 { // It parks before it has sent what the other rank waits for.
 			tool.ask(jobs.Request{Snapshot: true})
 			for !tool.over() {
 				check(mpi.SafePoint(ctx, w))
@@ -343,8 +357,9 @@ func TestFailedAttemptsLeaveTheJobRunning(t *testing.T) {
 			cancel()
 			is(mpi.Checkpoint(ended, w), context.Canceled)
 		}
-		if check(mpi.Barrier(ctx, w)); w.Rank() == 1 {
-			refused("") // it hears either that rank 0 left, or that it is late itself
+		check(mpi.Barrier(ctx, w))
+		if w.Rank() == 1 {
+			refused("") // It hears either that rank 0 left, or that it is late itself.
 		}
 		check(mpi.Checkpoint(ctx, w))
 	}))
@@ -394,7 +409,8 @@ func TestRestoreChecksTheProgram(t *testing.T) {
 	var log strings.Builder
 	fails(jobOn(t, testjob.OneHost(3), &log, settings, nil), `on 2 ranks and cannot restart on 3: variable "x" is Local`)
 	job(t, 2, settings, func(ctx context.Context, w *mpi.Comm) {
-		fails(errorOf(mpi.Protect(ctx, w, checkpoint.Local("x", new([]float32)))), `variable "x" had type []int32 and now has type []float32`)
+		fails(errorOf(mpi.Protect(ctx, w, checkpoint.Local("x", new([]float32)))),
+			`variable "x" had type []int32 and now has type []float32`)
 	})
 	job(t, 2, settings, func(ctx context.Context, w *mpi.Comm) {
 		must(w.Dup(ctx))
@@ -404,7 +420,7 @@ func TestRestoreChecksTheProgram(t *testing.T) {
 		x := make([]int32, 2)
 		view := x[1:]
 		equal(must(mpi.Protect(ctx, w, checkpoint.Local("x", &x))), true)
-		equal(view[0], 2) // it was restored in place
+		equal(view[0], 2) // The variable was restored in place.
 		x[0]++
 		check(mpi.SafePoint(ctx, w))
 	}))
@@ -426,7 +442,8 @@ func TestSnapshotOfFormat1(t *testing.T) {
 		var part []int32
 		var items []string
 		wantAll := func() {
-			local, shared, part, items = [2]float64{float64(r), 0.5}, config{"fixture", map[string]float64{"a": 1.5}}, slices.Repeat([]int32{int32(r + 7)}, 500), []string{"x", "y", "z"}[r:]
+			local, shared = [2]float64{float64(r), 0.5}, config{"fixture", map[string]float64{"a": 1.5}}
+			part, items = slices.Repeat([]int32{int32(r + 7)}, 500), []string{"x", "y", "z"}[r:]
 		}
 		if !mpi.Restarting(w) {
 			wantAll()
@@ -443,7 +460,8 @@ func TestSnapshotOfFormat1(t *testing.T) {
 		equal(fmt.Sprint(message, status.Tag, err), fmt.Sprint([]int{other(w), 42}, 3, nil))
 	}
 	if *writeFixture != "" {
-		t.Setenv("MCA_HANDOFF", `{"Programs": [{"ranks": 2, "argv": ["fixture"]}], "WorkDir": "/"}`) // so that no path is recorded
+		// With this handoff, the snapshot records no path.
+		t.Setenv("MCA_HANDOFF", `{"Programs": [{"ranks": 2, "argv": ["fixture"]}], "WorkDir": "/"}`)
 		job(t, 2, "checkpoint_compress=zstd checkpoint_dir="+*writeFixture, run)
 	}
 	copied := t.TempDir()
@@ -455,7 +473,8 @@ func TestSnapshotOutlastsTheProgram(t *testing.T) {
 	tool := &tool{dir: t.TempDir()}
 	job(t, 2, "checkpoint_dir="+tool.dir, func(ctx context.Context, w *mpi.Comm) {
 		state, saved := make([]byte, w.Rank()*64<<20), false
-		must(mpi.Protect(ctx, w, checkpoint.Local("state", &state), checkpoint.Hook("note", func() error { saved = true; return nil }, nil)))
+		must(mpi.Protect(ctx, w, checkpoint.Local("state", &state),
+			checkpoint.Hook("note", func() error { saved = true; return nil }, nil)))
 		if w.Rank() == 0 {
 			tool.ask(jobs.Request{Snapshot: true})
 		}
@@ -473,7 +492,8 @@ func TestFreeCutWithLongSendsAndTalkingHooks(t *testing.T) {
 	job(t, 3, "checkpoint_async=false checkpoint_dir="+tool.dir, func(ctx context.Context, w *mpi.Comm) {
 		long, saves := make([]byte, 1<<20), 0
 		must(mpi.Protect(ctx, w, checkpoint.Hook("talk", func() error {
-			if saves++; saves == 1 && w.Rank() == 0 {
+			saves++
+			if saves == 1 && w.Rank() == 0 {
 				tool.ask(jobs.Request{Snapshot: true})
 			}
 			return errorOf(mpi.Sendrecv(ctx, w, long[:1], w.Rank(), 9, long[1:2], w.Rank(), 9))
@@ -499,8 +519,8 @@ func TestFreeCutWithLongSendsAndTalkingHooks(t *testing.T) {
 	check(tool.outcome())
 }
 
-// parkedOnce passes a safe point, and reports whether the rank was held there. It
-// is for at least one round of the ranks' reports of what they are blocked on.
+// parkedOnce passes a safe point, and reports whether the rank was held there. A hold
+// lasts for at least one round of the ranks' reports of what they are blocked on.
 func parkedOnce(ctx context.Context, w *mpi.Comm) bool {
 	start := time.Now()
 	check(mpi.SafePoint(ctx, w))

@@ -90,11 +90,12 @@ func unrooted(ctx context.Context, w *mpi.Comm) {
 		equal(got, count(source, r+2*source))
 	}
 	equal(must(mpi.AllreduceValue(ctx, w, mpi.Loc[int]{Value: r % 2, Index: r}, mpi.MaxLoc)).Index, min(1, n-1))
-	equal(must(mpi.AllreduceValue(ctx, w, [20]int{19: r}, func(dst, a, b [][20]int) { mpi.Max(dst[0][:], a[0][:], b[0][:]) }))[19], n-1)
+	maxOfArrays := func(dst, a, b [][20]int) { mpi.Max(dst[0][:], a[0][:], b[0][:]) }
+	equal(must(mpi.AllreduceValue(ctx, w, [20]int{19: r}, maxOfArrays))[19], n-1)
 }
 
 func TestSumsHaveTheSameBitsEverywhere(t *testing.T) {
-	const n, longest = 7, 600_000 // beyond one segment of a long reduction
+	const n, longest = 7, 600_000 // The longest takes several segments of a long reduction.
 	inputs := make([][]float64, n)
 	random := rand.New(rand.NewPCG(1, 2))
 	for r := range inputs {
@@ -118,7 +119,8 @@ func TestSumsHaveTheSameBitsEverywhere(t *testing.T) {
 	for _, btl := range []string{"btl=shm ", "btl=tcp "} {
 		for _, algorithm := range []string{
 			"", "coll=shm", "coll_tuned_allreduce_algorithm=tree coll_tuned_reduce_algorithm=tree",
-			"coll_tuned_allreduce_algorithm=recursive_doubling", "coll_tuned_allreduce_algorithm=reduce_scatter_allgather coll_tuned_reduce_algorithm=reduce_scatter_gather",
+			"coll_tuned_allreduce_algorithm=recursive_doubling",
+			"coll_tuned_allreduce_algorithm=reduce_scatter_allgather coll_tuned_reduce_algorithm=reduce_scatter_gather",
 		} {
 			job(t, n, btl+algorithm, func(ctx context.Context, w *mpi.Comm) {
 				lengths := append(slices.Repeat([]int{50}, 20), 20_000)
@@ -144,12 +146,17 @@ func apply[T any](op mpi.Op[T], a, b T) T {
 
 func TestOperators(*testing.T) {
 	nan, minusZero := math.NaN(), math.Copysign(0, -1)
-	equal([]float64{apply(mpi.Min, 1, nan), apply(mpi.Max, nan, 1), apply(mpi.Min, 0, minusZero), apply(mpi.Max, minusZero, 0)}, []float64{nan, nan, minusZero, 0})
-	equal([]int{apply(mpi.Prod, 6, -3), apply(mpi.And, 0x306, 0x103), apply(mpi.Or, 0x206, 0x103), apply(mpi.Xor, 0x306, 0x103)}, []int{-18, 0x102, 0x307, 0x205})
-	equal([]bool{apply(mpi.And, true, false), apply(mpi.Or, true, false), apply(mpi.Xor, true, true)}, []bool{false, true, false})
+	equal([]float64{apply(mpi.Min, 1, nan), apply(mpi.Max, nan, 1)}, []float64{nan, nan})
+	equal([]float64{apply(mpi.Min, 0, minusZero), apply(mpi.Max, minusZero, 0)}, []float64{minusZero, 0})
+	equal([]int{apply(mpi.Prod, 6, -3), apply(mpi.And, 0x306, 0x103)}, []int{-18, 0x102})
+	equal([]int{apply(mpi.Or, 0x206, 0x103), apply(mpi.Xor, 0x306, 0x103)}, []int{0x307, 0x205})
+	equal([]bool{apply(mpi.And, true, false), apply(mpi.Or, true, false), apply(mpi.Xor, true, true)},
+		[]bool{false, true, false})
 	equal(apply(mpi.Prod, 1i, 1i), -1)
 	type loc = mpi.Loc[float64]
-	equal([]loc{apply(mpi.MinLoc, loc{1, 5}, loc{1, 2}), apply(mpi.MinLoc, loc{0, 5}, loc{1, 2}), apply(mpi.MaxLoc, loc{9, 1}, loc{nan, 2})}, []loc{{1, 2}, {0, 5}, {nan, 2}})
+	equal([]loc{apply(mpi.MinLoc, loc{1, 5}, loc{1, 2}), apply(mpi.MinLoc, loc{0, 5}, loc{1, 2})},
+		[]loc{{1, 2}, {0, 5}})
+	equal(apply(mpi.MaxLoc, loc{9, 1}, loc{nan, 2}), loc{nan, 2})
 }
 
 func TestCommunicators(t *testing.T) {
@@ -161,7 +168,8 @@ func TestCommunicators(t *testing.T) {
 		got := []int{0}
 		must(mpi.Recv(ctx, w, got, mpi.AnySource, mpi.AnyTag))
 		equal(got[0], 2)
-		if equal(half == nil, r%3 == 0); half != nil {
+		equal(half == nil, r%3 == 0)
+		if half != nil {
 			equal([]int{half.Rank(), half.Size()}, []int{1 - r/3, 2})
 			equal(must(mpi.Sendrecv(ctx, half, []int{r}, other(half), 0, got, mpi.AnySource, 0)).Source, other(half))
 			equal(got[0], (r+3)%6)

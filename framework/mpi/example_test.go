@@ -127,7 +127,7 @@ func ExampleNewSharedArray() {
 		}
 		defer table.Close()
 		if host.Rank() == 0 {
-			copy(table.Data, []int{2, 3, 5}) // loaded once for each host
+			copy(table.Data, []int{2, 3, 5}) // One rank on each host loads the table.
 		}
 		err = mpi.Barrier(ctx, host)
 		fmt.Println(table.Data)

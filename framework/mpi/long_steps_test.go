@@ -24,7 +24,7 @@ func TestLongStepsOnlyDelayASnapshot(t *testing.T) {
 					return
 				}
 				equal(step < 20, true)
-				time.Sleep(time.Duration(w.Rank()) * 400 * time.Millisecond) // This is its work.
+				time.Sleep(time.Duration(w.Rank()) * 400 * time.Millisecond) // The sleep stands for the step's work.
 			}
 		}, opts...))
 	}

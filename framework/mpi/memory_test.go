@@ -19,7 +19,8 @@ import (
 const bufferSize = 1 << 20
 
 func mapAt(address unsafe.Pointer, how int) []byte {
-	p := must(unix.MmapPtr(-1, 0, address, bufferSize, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS|how))
+	p := must(unix.MmapPtr(-1, 0, address, bufferSize,
+		unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS|how))
 	return unsafe.Slice((*byte)(p), bufferSize)
 }
 
@@ -64,7 +65,9 @@ func TestNewMemoryAtAnOldAddress(t *testing.T) {
 				}
 				m.Close()
 			}
-			job(t, 2, "memory="+c.memory, func(ctx context.Context, w *mpi.Comm) { reuseAddress(ctx, w, c.release, c.memory != "none") })
+			job(t, 2, "memory="+c.memory, func(ctx context.Context, w *mpi.Comm) {
+				reuseAddress(ctx, w, c.release, c.memory != "none")
+			})
 		})
 	}
 }
@@ -79,7 +82,7 @@ func reuseAddress(ctx context.Context, w *mpi.Comm, release string, cached bool)
 	file, _, _ := mpi.Memory(w).Locate(buf)
 	pass(ctx, w, buf, 1)
 	pass(ctx, w, buf, 2)
-	check(mpi.Barrier(ctx, w)) // rank 1 now maps nothing that could take the address
+	check(mpi.Barrier(ctx, w)) // Rank 1 now maps nothing that could take the address.
 	if w.Rank() == 0 {
 		equal(mappingsOf(file.Inode) == 2, cached)
 		address, how := unsafe.Pointer(&buf[0]), unix.MAP_FIXED_NOREPLACE

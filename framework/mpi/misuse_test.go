@@ -51,7 +51,7 @@ func TestMisuseIsNamed(t *testing.T) {
 		fails(mpi.Free(w, buf), "double free")
 		fails(mpi.Free(w, three), "is not the start of one")
 
-		equal(must(mpi.AllreduceValue(ctx, w, 1, mpi.Sum)), 2) // none of that did any harm
+		equal(must(mpi.AllreduceValue(ctx, w, 1, mpi.Sum)), 2) // None of that did any harm.
 	})
 }
 

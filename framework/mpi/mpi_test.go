@@ -42,7 +42,8 @@ func job(t *testing.T, n int, settings string, b body, more ...mpi.Option) {
 	t.Helper()
 	before := testjob.Resources()
 	var log strings.Builder
-	if err := errors.Join(jobOn(t, testjob.OneHost(n), &log, settings, b, more...), testjob.Leaked(before)); err != nil || log.Len() > 0 {
+	err := errors.Join(jobOn(t, testjob.OneHost(n), &log, settings, b, more...), testjob.Leaked(before))
+	if err != nil || log.Len() > 0 {
 		t.Fatalf("%s: %v\n%s", settings, err, &log)
 	}
 }
@@ -55,7 +56,10 @@ func jobOn(t *testing.T, hosts []string, log io.Writer, settings string, b body,
 
 // everyPath runs a job on each btl and copy mode. Ranks 0 and Size()-1 talk; under self they are one.
 func everyPath(t *testing.T, b body) {
-	for _, settings := range []string{"btl=self", "btl=tcp", "btl=shm", "btl=shm btl_shm_copy=ring", "btl=shm btl_shm_copy=cma", "btl=shm btl_shm_copy=procmem"} {
+	for _, settings := range []string{
+		"btl=self", "btl=tcp", "btl=shm",
+		"btl=shm btl_shm_copy=ring", "btl=shm btl_shm_copy=cma", "btl=shm btl_shm_copy=procmem",
+	} {
 		t.Run(settings, func(t *testing.T) {
 			if settings == "btl=self" {
 				job(t, 1, settings, b)
@@ -98,7 +102,9 @@ func is(err, want error) {
 func errorOf[T any](_ T, err error) error { return err }
 
 func TestTransportFollowsSelection(t *testing.T) {
-	for settings, want := range map[string]string{"": "shm", "btl=tcp,shm": "shm", "btl=^shm": "tcp", "btl_tcp_priority=60": "tcp", "oob=tcp": "shm"} {
+	for settings, want := range map[string]string{
+		"": "shm", "btl=tcp,shm": "shm", "btl=^shm": "tcp", "btl_tcp_priority=60": "tcp", "oob=tcp": "shm",
+	} {
 		job(t, 2, settings, func(_ context.Context, w *mpi.Comm) {
 			equal([]string{w.Transport(w.Rank()), w.Transport(1 - w.Rank())}, []string{"self", want})
 		})
@@ -106,7 +112,8 @@ func TestTransportFollowsSelection(t *testing.T) {
 }
 
 func TestRanksOnSeveralHosts(t *testing.T) {
-	check(jobOn(t, []string{"a", "b", "a", "b", "c"}, t.Output(), "net_if_include=lo", func(ctx context.Context, w *mpi.Comm) {
+	hosts := []string{"a", "b", "a", "b", "c"}
+	check(jobOn(t, hosts, t.Output(), "net_if_include=lo", func(ctx context.Context, w *mpi.Comm) {
 		host := must(w.SplitHost(ctx))
 		equal(must(mpi.AllreduceValue(ctx, host, w.Rank(), mpi.Sum)), []int{2, 4, 2, 4, 4}[w.Rank()])
 		equal(must(mpi.AllreduceValue(ctx, w, w.Rank(), mpi.Sum)), 10)
@@ -146,7 +153,8 @@ func TestBadParametersNeverRunTheProgram(t *testing.T) {
 func TestNoBTLReachesPeer(t *testing.T) {
 	job(t, 2, "btl=self", func(ctx context.Context, w *mpi.Comm) {
 		if w.Rank() == 0 {
-			fails(mpi.Send(ctx, w, []int{1}, 1, 0), `no btl connects rank 0 to rank 1 (self: it reaches only the rank itself; shm: left out by mpi.Param("btl", "self")`)
+			fails(mpi.Send(ctx, w, []int{1}, 1, 0), `no btl connects rank 0 to rank 1 `+
+				`(self: it reaches only the rank itself; shm: left out by mpi.Param("btl", "self")`)
 		}
 	})
 }

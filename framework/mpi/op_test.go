@@ -16,7 +16,7 @@ import (
 	"github.com/mca/mca/framework/mpi"
 )
 
-// operands are random bits, among which every pair of the special values occurs.
+// operands returns random bits, among which every pair of the special values occurs.
 func operands[T any](special ...T) (a, b []T) {
 	a, b = make([]T, 1003), make([]T, 1003)
 	random := rand.NewChaCha8([32]byte{})
@@ -28,7 +28,8 @@ func operands[T any](special ...T) (a, b []T) {
 	return a, b
 }
 
-// sameBits compares an operator on a whole slice, which vector instructions do, with one element at a time, which plain Go does.
+// sameBits checks that an operator gives the same bits on a whole slice, where it uses vector instructions, as on
+// one element at a time, where it uses plain Go.
 func sameBits[T any](t *testing.T, special []T, ops ...mpi.Op[T]) {
 	a, b := operands(special...)
 	for number, op := range ops {
@@ -40,7 +41,7 @@ func sameBits[T any](t *testing.T, special []T, ops ...mpi.Op[T]) {
 		op(apart, a, b)
 		op(onA, onA, b)
 		op(onB[:1], a, onB)
-		op(onB[1:], a[1:], onB[1:]) // and unaligned
+		op(onB[1:], a[1:], onB[1:]) // These operands are unaligned.
 		for _, got := range [][]T{apart, onA, onB} {
 			if !bytes.Equal(codec.Bytes(got), codec.Bytes(want)) {
 				t.Errorf("operator %d on %T gives other bits with vectors", number, a)
@@ -56,12 +57,14 @@ func integers[T mpi.Integer](t *testing.T) {
 
 func floats[T ~float32 | ~float64](t *testing.T) {
 	inf, nan := T(math.Inf(1)), T(math.NaN())
-	sameBits(t, []T{0, T(math.Copysign(0, -1)), 1, inf, -inf, nan, -nan, math.SmallestNonzeroFloat32}, mpi.Sum, mpi.Prod, mpi.Min, mpi.Max)
+	sameBits(t, []T{0, T(math.Copysign(0, -1)), 1, inf, -inf, nan, -nan, math.SmallestNonzeroFloat32},
+		mpi.Sum, mpi.Prod, mpi.Min, mpi.Max)
 }
 
 func TestVectorsGiveTheBitsOfPlainGo(t *testing.T) {
 	block := make([]byte, vector.Block)
-	if (cpu.X86.HasAVX2 || runtime.GOARCH == "arm64") && vector.Apply(vector.Sum, reflect.Float64, block, block, block) == 0 {
+	hasVectors := cpu.X86.HasAVX2 || runtime.GOARCH == "arm64"
+	if hasVectors && vector.Apply(vector.Sum, reflect.Float64, block, block, block) == 0 {
 		t.Fatal("vector instructions are not in use")
 	}
 	type celsius float64

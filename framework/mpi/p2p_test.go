@@ -32,7 +32,8 @@ func TestSizesExpectedAndNot(t *testing.T) {
 			equal(bytes.Equal(in, append(want, 0, 0, 0)), true)
 
 			sending := mpi.Isend(ctx, w, out, other(w), math.MaxInt32)
-			equal(must(mpi.Probe[byte](ctx, w, mpi.AnySource, mpi.AnyTag)), mpi.Status{Source: other(w), Tag: math.MaxInt32, Count: size})
+			equal(must(mpi.Probe[byte](ctx, w, mpi.AnySource, mpi.AnyTag)),
+				mpi.Status{Source: other(w), Tag: math.MaxInt32, Count: size})
 			got, _, err := mpi.RecvSlice[byte](ctx, w, mpi.AnySource, mpi.AnyTag)
 			check(err)
 			equal(bytes.Equal(got, want), true)
@@ -62,11 +63,16 @@ func TestCancellationTakesNothing(t *testing.T) {
 		brief, cancel := context.WithTimeout(ctx, 10*time.Millisecond)
 		defer cancel()
 		long, got := make([]byte, 1<<20), make([]int, 1)
-		requests := []mpi.Request{mpi.Isend(brief, w, long, other(w), 1), mpi.Issend(brief, w, got[:0], other(w), 1), mpi.Irecv(brief, w, got, other(w), 2)}
+		requests := []mpi.Request{
+			mpi.Isend(brief, w, long, other(w), 1),
+			mpi.Issend(brief, w, got[:0], other(w), 1),
+			mpi.Irecv(brief, w, got, other(w), 2),
+		}
 		for _, r := range requests {
 			is(errorOf(r.Wait()), context.DeadlineExceeded)
 		}
-		equal(mpi.Send(brief, w, got, other(w), 1) == context.DeadlineExceeded, true) //nolint:errorlint // it must be bare
+		//nolint:errorlint // The error must not be wrapped.
+		equal(mpi.Send(brief, w, got, other(w), 1) == context.DeadlineExceeded, true)
 		check(mpi.Barrier(ctx, w))
 		check(mpi.Send(ctx, w, []int{42}, other(w), 2))
 		equal(must(mpi.Recv(ctx, w, got, mpi.AnySource, mpi.AnyTag)).Tag, 2)
@@ -108,7 +114,7 @@ func TestManyGoroutines(t *testing.T) {
 
 func TestPendingSendsDoNotBlockOthers(t *testing.T) {
 	everyPath(t, func(ctx context.Context, w *mpi.Comm) {
-		const n = 6000 // beyond the credit
+		const n = 6000 // That is more than the credit allows.
 		data, in := testjob.Pattern(0, n+1024), make([]byte, 1024)
 		var requests []mpi.Request
 		for i := range n {
@@ -126,7 +132,7 @@ func TestPendingSendsDoNotBlockOthers(t *testing.T) {
 func TestAThousandSmallSendsNeedNoReceive(t *testing.T) {
 	everyPath(t, func(ctx context.Context, w *mpi.Comm) {
 		buf := make([]byte, 16<<10)
-		var larger []mpi.Request // which must not use up the credit
+		var larger []mpi.Request // These must not use up the credit.
 		for range 400 {
 			larger = append(larger, mpi.Isend(ctx, w, buf, other(w), 0))
 		}
@@ -172,8 +178,8 @@ func TestSendProgressesWhileSenderComputes(t *testing.T) {
 	}
 }
 
-// Rank 0 posts receives and has others send, in a drawn order, and each receive
-// must get what a pair of plain lists says.
+// Rank 0 posts receives and has others send, in a random order. Each receive
+// must get the message that a plain list of unmatched calls predicts.
 func TestMatchingAgainstModel(t *testing.T) {
 	type step struct{ post, source, tag, size int }
 	matches := func(r, m step) bool {
@@ -186,7 +192,7 @@ func TestMatchingAgainstModel(t *testing.T) {
 			s.tag = rapid.SampledFrom([]int{0, 1, 2, mpi.AnyTag}[:3+s.post]).Draw(rt, "tag")
 			return s
 		}), 20, 80).Draw(rt, "steps")
-		want := map[int]int{} // by the receive's index, the message's
+		want := map[int]int{} // It maps a receive's step to the step of its message.
 		var waiting []int
 		for i, s := range steps {
 			j := slices.IndexFunc(waiting, func(j int) bool {
@@ -203,7 +209,8 @@ func TestMatchingAgainstModel(t *testing.T) {
 			}
 			waiting = slices.Delete(waiting, j, j+1)
 		}
-		err := jobOn(t, testjob.OneHost(3), t.Output(), "btl="+rapid.SampledFrom([]string{"shm", "tcp"}).Draw(rt, "btl"), func(ctx context.Context, w *mpi.Comm) {
+		btl := rapid.SampledFrom([]string{"shm", "tcp"}).Draw(rt, "btl")
+		err := jobOn(t, testjob.OneHost(3), t.Output(), "btl="+btl, func(ctx context.Context, w *mpi.Comm) {
 			pace := must(w.Dup(ctx))
 			leftover, cancel := context.WithCancel(ctx)
 			defer cancel()
@@ -215,7 +222,7 @@ func TestMatchingAgainstModel(t *testing.T) {
 					requests[i] = mpi.Irecv(leftover, w, buffers[i], s.source, s.tag)
 				case s.post == 0 && w.Rank() == s.source:
 					requests[i] = mpi.Isend(leftover, w, slices.Repeat([]int{i}, s.size), 0, s.tag)
-					check(mpi.Send(ctx, pace, []int{}, 0, 0)) // which arrives after it
+					check(mpi.Send(ctx, pace, []int{}, 0, 0)) // This arrives after the message above.
 				}
 				if s.post == 0 && w.Rank() == 0 {
 					must(mpi.Recv(ctx, pace, []int{}, s.source, 0))
@@ -284,7 +291,7 @@ func TestRequests(t *testing.T) {
 		equal(done, false)
 		last := mpi.Irecv(ctx, w, b, 0, 3)
 		check(mpi.WaitAll(synchronous, last))
-		equal(must(last.Wait()).Count, 1) // a second time
+		equal(must(last.Wait()).Count, 1) // Waiting again gives the same status.
 
 		check(mpi.Ssend(ctx, w, []int{9}, 0, 1))
 		next(0, 1)

@@ -24,7 +24,7 @@ import (
 // A tally is what one rank of a simulated job does to start and finish.
 type tally struct{ calls, links, writes atomic.Int64 }
 
-// A fabric is a network in memory, which counts.
+// A fabric is a network in memory that counts each rank's use of it.
 type fabric struct {
 	tallies []tally
 	dials   []chan net.Conn
@@ -33,15 +33,16 @@ type fabric struct {
 var simulated atomic.Pointer[fabric]
 
 func init() {
-	oob.Framework.Register(oob.Component{Name: "simulated", Open: func(context.Context, framework.Settings) (oob.Module, error) {
+	open := func(context.Context, framework.Settings) (oob.Module, error) {
 		if f := simulated.Load(); f != nil {
 			return &port{fabric: f, closed: make(chan struct{})}, nil
 		}
 		return nil, framework.Decline("no simulation")
-	}})
+	}
+	oob.Framework.Register(oob.Component{Name: "simulated", Open: open})
 }
 
-// A port is a rank's transport, its listener and that one's address.
+// A port is a rank's transport, and also its listener and the listener's address.
 type port struct {
 	*fabric
 	rank   int
@@ -123,20 +124,24 @@ func busiest(t *testing.T, n int) (most [3]int64) {
 	err := testjob.Each(context.WithoutCancel(t.Context()), n, func(ctx context.Context, i int) error {
 		return mpi.Run(ctx, func(context.Context, *mpi.Comm) error { return nil },
 			func(c *config.Config) { c.Bootstrap = countedBootstrap{hub.Module(i), &f.tallies[i]} },
-			mpi.Param("oob", "simulated"), mpi.Param("oob_timeout", "1h"), mpi.Param("net_connect_timeout", "10m"), mpi.Param("btl", "self"), mpi.Param("memory", "none"))
+			mpi.Param("oob", "simulated"), mpi.Param("oob_timeout", "1h"), mpi.Param("net_connect_timeout", "10m"),
+			mpi.Param("btl", "self"), mpi.Param("memory", "none"))
 	})
 	if err != nil {
 		t.Fatal(err)
 	}
 	for i := range f.tallies {
-		most = [3]int64{max(most[0], f.tallies[i].calls.Load()), max(most[1], f.tallies[i].links.Load()), max(most[2], f.tallies[i].writes.Load())}
+		tally := &f.tallies[i]
+		most[0] = max(most[0], tally.calls.Load())
+		most[1] = max(most[1], tally.links.Load())
+		most[2] = max(most[2], tally.writes.Load())
 	}
 	t.Logf("%d ranks: at most %d bootstrap calls, %d connections and %d writes a rank", n, most[0], most[1], most[2])
 	return most
 }
 
 func TestStartUpGrowsNoFasterThanLogN(t *testing.T) {
-	small, large := busiest(t, 64), busiest(t, 4096) // whose logarithm is twice as much
+	small, large := busiest(t, 64), busiest(t, 4096) // The second has twice the logarithm of the first.
 	for i := range small {
 		if slices.Contains(small[:], 0) || large[i] > 2*small[i] {
 			t.Fatalf("the counts grew from %v to %v", small, large)

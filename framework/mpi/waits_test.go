@@ -11,7 +11,7 @@ import (
 	"github.com/mca/mca/framework/mpi"
 )
 
-// Enough calls for coll shm to take over, with ranks that go to sleep at once and so have to be woken.
+// There are enough calls for coll shm to take over. The ranks go to sleep at once, and so have to be woken.
 func TestMeetingsOfSleepingRanks(t *testing.T) {
 	for _, n := range []int{2, 5} {
 		job(t, n, "mpi_spin=0s", func(ctx context.Context, w *mpi.Comm) {
