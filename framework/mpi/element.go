@@ -34,7 +34,7 @@ func checkFlat(elem reflect.Type) error {
 
 // checkTyped does the checks of a point-to-point call that package comm cannot: c is not nil, and T is flat.
 func checkTyped[T any](c *Comm) error {
-	if c != nil && knownFlat[T]() {
+	if c != nil && (knownFlat[T]() || codec.Flat(reflect.TypeFor[T]())) {
 		return nil
 	}
 	return cmp.Or(c.usable(), checkFlat(reflect.TypeFor[T]()))

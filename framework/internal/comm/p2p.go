@@ -138,17 +138,17 @@ func (c *Comm) RecvGrow(ctx context.Context, grow func(size int) []byte, source,
 func (c *Comm) Sendrecv(
 	ctx context.Context, send []byte, dest, sendTag int, recv []byte, source, recvTag int, elem reflect.Type,
 ) (p2p.Status, error) {
-	sendErr := c.checkSend(dest, sendTag)
-	peer, in, recvErr := c.CheckRecv(source, recvTag)
-	switch {
-	case sendErr != nil || recvErr != nil:
-		return NoMessage, cmp.Or(sendErr, recvErr)
-	case dest == NoRank:
-		return c.Recv(ctx, recv, elem, source, recvTag)
-	case source == NoRank:
-		return NoMessage, c.Send(ctx, send, elem, dest, sendTag, p2p.Standard)
-	case c.observed:
-		if err := c.observeSend(ctx, send, elem, dest, sendTag); err != nil {
+	peer, in, err := c.CheckRecv(source, recvTag)
+	if err != nil || source == NoRank || !c.Fast(dest, sendTag) {
+		switch err := cmp.Or(c.checkSend(dest, sendTag), err); {
+		case err != nil:
+			return NoMessage, err
+		case dest == NoRank:
+			return c.Recv(ctx, recv, elem, source, recvTag)
+		case source == NoRank:
+			return NoMessage, c.Send(ctx, send, elem, dest, sendTag, p2p.Standard)
+		}
+		if err := c.prepareSend(ctx, send, elem, dest, sendTag); err != nil {
 			return NoMessage, err
 		}
 	}
