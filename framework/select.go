@@ -147,12 +147,16 @@ func (s componentSet[T]) excluded(c Component[T], set *params.Set) string {
 
 func (s componentSet[T]) check(set *params.Set) error {
 	names := s.names()
-	for _, name := range s.selection().Get(set).Names {
-		if slices.Contains(names, name) {
+	filter := s.selection().Get(set)
+	for _, name := range filter.Names {
+		isOpenMPI := slices.Contains(openMPIComponents[s.Name], name)
+		if slices.Contains(names, name) || isOpenMPI && filter.Exclude {
 			continue
 		}
 		hint := ""
-		if near := params.Nearest(name, names); near != "" {
+		if isOpenMPI {
+			hint = "it is Open MPI's, so leave it out; "
+		} else if near := params.Nearest(name, names); near != "" {
 			hint = fmt.Sprintf("did you mean %q? ", near)
 		} else if s.PluginKind != "" {
 			hint = fmt.Sprintf("if it is a plugin, put mca-%s-%s in a folder on plugin_path; ", s.PluginKind, name)

@@ -50,9 +50,11 @@ func (s Source) String() string {
 		return "command line (--param)"
 	case FromReconfigure:
 		return "mca reconfigure"
-	default:
-		return fmt.Sprintf("%s:%d", s.Where, s.Line)
 	}
+	if s.Line == 0 { // One of Open MPI's variables ranks with the site's file.
+		return "environment " + s.Where
+	}
+	return fmt.Sprintf("%s:%d", s.Where, s.Line)
 }
 
 // Strict reports whether an unknown name from this source is an error. Sources

@@ -81,6 +81,13 @@ func allowedAddresses(set *params.Set) ([]netip.Addr, error) {
 	return filterAddresses(all, includeInterfaces.Get(set), excludeInterfaces.Get(set))
 }
 
+// CheckInterfaces reports an error if net_if_include and net_if_exclude do not suit this host.
+// It is for the runtime's own use.
+func CheckInterfaces(set *params.Set) error {
+	_, err := allowedAddresses(set)
+	return err
+}
+
 func filterAddresses(all []interfaceAddress, include, exclude []string) ([]netip.Addr, error) {
 	for _, pattern := range slices.Concat(include, exclude) {
 		_, badGlob := path.Match(pattern, "")

@@ -47,8 +47,12 @@ Parameters choose and tune its components. mca info --all lists them. They come 
 func Main(args []string) int {
 	root, called := Root(), false // An error before the subcommand is called is a usage error.
 	root.PersistentPreRun = func(*cobra.Command, []string) { called = true }
-	root.SetArgs(respell(root, args))
-	cmd, err := root.ExecuteC()
+	cmd := root
+	args, err := respell(root, asOwnCommand(args))
+	if err == nil {
+		root.SetArgs(args)
+		cmd, err = root.ExecuteC()
+	}
 	if err == nil {
 		return 0
 	}

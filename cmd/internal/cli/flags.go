@@ -7,8 +7,17 @@ import (
 	"strings"
 	"time"
 
+	"github.com/spf13/pflag"
+
 	"github.com/mca/mca/params"
 )
+
+// hide keeps flags that serve other launchers' command lines out of the help.
+func hide(flags *pflag.FlagSet, names ...string) {
+	for _, name := range names {
+		flags.Lookup(name).Hidden = true
+	}
+}
 
 // A count is a flag that takes a positive number. It is 0 if it was not given.
 type count int

@@ -32,6 +32,7 @@ type loadedParams struct {
 	framework.Settings
 	registry *framework.Registry
 	handoff  launch.Handoff
+	ignored  []string // These warnings name the variables of Open MPI's that a job goes without.
 	// A program can link components that this command lacks, so an unknown name is not yet an error.
 	deferredErr error
 	warnings    []string // These are held back for the same reason.
@@ -52,6 +53,8 @@ func (p *paramFlags) load(environ []string, inherited ...params.Setting) (*loade
 	if err != nil {
 		return nil, err
 	}
+	adopted, ignored := openMPIVariables(environ)
+	g.handoff.Settings, g.ignored = append(adopted, g.handoff.Settings...), ignored
 	all := slices.Concat(ambient, g.handoff.Settings, inherited)
 	registry, set, remembered, err := resolveWithStore(context.Background(), all, p.everyPlugin)
 	if err != nil {
@@ -61,8 +64,12 @@ func (p *paramFlags) load(environ []string, inherited ...params.Setting) (*loade
 	g.registry, g.Settings, g.deferredErr = registry, framework.NewSettings(set, os.Stderr), registry.Check(set)
 	g.handoff.Command, _ = os.Executable() // Without it, the ranks look on the PATH.
 	for _, setting := range slices.Concat(ambient, g.handoff.Settings) {
-		if _, known := set.Lookup(setting.Key()); known || registry.Reserved(setting.Key()) {
+		_, known := set.Lookup(setting.Key())
+		isOpenMPI, advice := openMPIAdvice(setting)
+		if known || registry.Reserved(setting.Key()) || isOpenMPI && advice == nil {
 			g.handoff.Known = append(g.handoff.Known, setting.Key())
+		} else if advice != nil && setting.Source.Strict() {
+			return nil, advice
 		} else if err := params.Unknown(setting, set.Names()); setting.Source.Strict() {
 			g.deferredErr = err
 		} else {

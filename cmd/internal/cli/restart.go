@@ -96,8 +96,9 @@ func (r *runFlags) restartPrograms(
 	if checkpointDir, err = filepath.Abs(checkpointDir); err != nil {
 		return nil, "", err
 	}
-	moved := findRelocation(m, checkpointDir)
+	moved, exports := findRelocation(m, checkpointDir), slices.Concat(r.exports, r.ownExports)
 	if len(argv) == 0 {
+		r.exports = exports
 		programs = slices.Clone(m.Programs)
 		for i := range programs {
 			programs[i].Env = nil
@@ -136,7 +137,7 @@ func (r *runFlags) restartPrograms(
 		for _, entry := range was.Env {
 			name, _, _ := strings.Cut(entry, "=")
 			given := func(export string) bool { return export == name || strings.HasPrefix(export, name+"=") }
-			if !strings.HasPrefix(name, "MCA_PARAM_") && !slices.ContainsFunc(r.exports, given) {
+			if !strings.HasPrefix(name, "MCA_PARAM_") && !slices.ContainsFunc(exports, given) {
 				if err := moved.refuseOriginal("variable", entry, "give it again with -x"); err != nil {
 					return nil, "", err
 				}

@@ -15,25 +15,32 @@ import (
 
 	"github.com/mca/mca/checkpoint/snapshot"
 	"github.com/mca/mca/cmd/internal/launcher"
-	"github.com/mca/mca/cmd/internal/launcher/placement"
 	"github.com/mca/mca/params"
+	"github.com/mca/mca/params/verbatim"
 )
 
 // programFlags may be given again after each colon.
 type programFlags struct {
 	ranks   count
 	exports []string
+	// ownExports come from mpiexec's -env. Unlike -x, it applies to one program even before the first colon.
+	ownExports []string
+	workDir    string
 }
 
 func (p *programFlags) register(flags *pflag.FlagSet) {
 	flags.VarP(&p.ranks, "np", "n", "start `N` ranks (default: one for each slot)")
 	flags.StringArrayVarP(&p.exports, "export", "x", nil, "give the ranks an environment variable, as `VAR[=VALUE]`")
+	flags.StringArrayVar(&p.ownExports, "env", nil, "")
+	flags.StringVar(&p.workDir, "wdir", "", "start the ranks in `DIR` (default: the working directory)")
+	hide(flags, "env")
 	flags.SetInterspersed(false)
 }
 
-func (p *programFlags) environ() ([]string, error) {
+// environ returns the variables that exports name, as NAME=VALUE.
+func environ(exports []string) ([]string, error) {
 	var env []string
-	for _, export := range p.exports {
+	for _, export := range exports {
 		name, value, given := strings.Cut(export, "=")
 		if !given {
 			value, given = os.LookupEnv(name)
@@ -50,10 +57,8 @@ func (p *programFlags) environ() ([]string, error) {
 type runFlags struct {
 	programFlags
 	paramFlags
-	hostLists   []string
-	hostfile    string
-	mapBy       choice
-	printMap    bool
+	hostFlags
+	exportAll   bool
 	maxRestarts uint16
 	bindTo      choice
 	cpusPerRank count
@@ -65,12 +70,7 @@ func (r *runFlags) register(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	r.programFlags.register(flags)
 	r.paramFlags.register(cmd)
-	flags.StringArrayVarP(&r.hostLists, "host", "H", nil,
-		"run on a `LIST` of hosts, such as a:4,b:4 (default: the allocation, or this host)")
-	flags.StringVar(&r.hostfile, "hostfile", "", "run on the hosts in `FILE`, in Open MPI's form or MPICH's")
-	r.mapBy.words = []string{"slot", "node"}
-	flags.Var(&r.mapBy, "map-by", "fill each host before the next, or deal the ranks out in turn")
-	flags.BoolVar(&r.printMap, "print-map", false, "print each rank's host, and run nothing")
+	r.hostFlags.register(flags)
 	flags.Uint16Var(&r.maxRestarts, "max-restarts", 0,
 		"after a crash or the loss of a host, go on from the newest snapshot, up to `N` times")
 	r.bindTo.words = []string{"none", "core"}
@@ -78,12 +78,9 @@ func (r *runFlags) register(cmd *cobra.Command) {
 	flags.Var(&r.cpusPerRank, "cpus-per-rank", "give each rank `N` processors (default: a fair share)")
 	flags.BoolVar(&r.tagOutput, "tag-output", false, "start each line of output with its rank")
 	flags.Var(&r.timeout, "timeout", "end the job after this long, with status 124")
-	flags.Bool("oversubscribe", false, "")
-	flags.Bool("allow-run-as-root", false, "")
-	// Scripts written for mpirun pass these flags, which mca does not need.
-	for _, needless := range []string{"oversubscribe", "allow-run-as-root"} {
-		flags.Lookup(needless).Hidden = true
-	}
+	flags.Var(flags.Lookup("export").Value, "genv", "")
+	flags.BoolVar(&r.exportAll, "genvall", false, "")
+	hide(flags, "genv", "genvall")
 }
 
 func runCommand() *cobra.Command {
@@ -95,7 +92,8 @@ func runCommand() *cobra.Command {
 		Long: `Run a parallel job.
 
 Flags after PROGRAM belong to the program. A colon starts another program of the
-same job, which may have its own -n and -x. Standard input goes to rank 0.
+same job, which may have its own -n and -x; write '\:' to give a program a colon.
+Standard input goes to rank 0. The common flags of mpirun and mpiexec work too.
 
 The exit status is that of the first rank to fail: 128+n for signal n, 126 and
 127 as in a shell, 2 for a wrong call or parameter, 75 for a job that stopped
@@ -123,7 +121,7 @@ after a snapshot, and 124 for --timeout.`,
 // programs splits the arguments at the colons.
 func (r *runFlags) programs(args []string) ([]snapshot.Program, error) {
 	var programs []snapshot.Program
-	for own := (programFlags{ranks: r.ranks}); ; {
+	for own := (programFlags{ranks: r.ranks, ownExports: r.ownExports}); ; {
 		end := slices.Index(args, ":")
 		argv := args
 		if end >= 0 {
@@ -132,46 +130,63 @@ func (r *runFlags) programs(args []string) ([]snapshot.Program, error) {
 		if len(argv) == 0 || argv[0] == "" {
 			return nil, params.Errorf("no program to run; write, for example, mca run -n 4 ./solver")
 		}
-		env, err := own.environ()
+		env, err := environ(slices.Concat(own.exports, own.ownExports))
 		if err != nil {
 			return nil, err
 		}
-		programs = append(programs, snapshot.Program{Ranks: int(own.ranks), Argv: argv, Env: env})
+		programs = append(programs, snapshot.Program{Ranks: int(own.ranks), Argv: unescapeColons(argv), Env: env})
 		if end < 0 {
 			return programs, nil
 		}
-		own = programFlags{}
-		flags := pflag.NewFlagSet("", pflag.ContinueOnError)
-		flags.SetOutput(io.Discard)
-		own.register(flags)
-		if err := flags.Parse(slices.Concat(respellFlags(flags, args[end+1:], true))); err != nil {
-			return nil, params.Errorf("after a colon: %w (only -n and -x go there; put other flags first)", err)
+		if own, args, err = parseAfterColon(args[end+1:]); err != nil {
+			return nil, params.Errorf(`after a colon: %w (only -n, -x and -env go there; put other flags first, `+
+				`or write '\:' to give the program a colon)`, err)
 		}
-		args = flags.Args()
+		if own.workDir != "" && own.workDir != r.workDir {
+			return nil, params.Errorf("a job has one --wdir, before its first program; "+
+				"to give this one another directory, start it through env -C %s", verbatim.Quote(own.workDir))
+		}
 	}
 }
 
-func (r *runFlags) hosts() ([]placement.Host, error) {
-	switch {
-	case r.hostLists != nil && r.hostfile != "":
-		return nil, params.Errorf("give --host or --hostfile, not both")
-	case r.hostLists != nil:
-		return placement.ParseFlag("--host", strings.Join(r.hostLists, ","))
-	case r.hostfile != "":
-		text, err := params.ReadText(r.hostfile)
-		if err != nil {
-			return nil, params.Errorf("cannot read hostfile %s: %w", r.hostfile, err)
-		}
-		return placement.ParseFile(r.hostfile, text)
+func parseAfterColon(args []string) (own programFlags, rest []string, err error) {
+	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
+	flags.SetOutput(io.Discard)
+	own.register(flags)
+	words, rest, err := respellFlags(flags, args, true)
+	if err == nil {
+		err = flags.Parse(slices.Concat(words, rest))
 	}
-	return nil, nil
+	return own, flags.Args(), err
+}
+
+// unescapeColons takes one backslash off each argument that is a colon after backslashes.
+func unescapeColons(argv []string) []string {
+	argv = slices.Clone(argv)
+	for i, arg := range argv {
+		if strings.TrimLeft(arg, `\`) == ":" {
+			argv[i] = arg[1:]
+		}
+	}
+	return argv
+}
+
+// absolute returns the path that a parameter would have, so that all paths on the command line follow one rule.
+func absolute(path string) (string, error) {
+	p := params.Path(params.Spec{Name: "path"})
+	set, err := params.Resolve([]params.Spec{p.Spec}, []params.Setting{{Name: p.Name, Value: path}})
+	return p.Get(set), err
 }
 
 // launch runs the programs in dir, or in the working directory if that is empty.
 func (r *runFlags) launch(
 	ctx context.Context, programs []snapshot.Program, dir string, inherited ...params.Setting,
 ) error {
-	env, err := r.environ()
+	env, err := environ(r.exports)
+	if err != nil {
+		return err
+	}
+	hosts, err := r.hosts(ctx, &r.paramFlags)
 	if err != nil {
 		return err
 	}
@@ -179,17 +194,25 @@ func (r *runFlags) launch(
 	if err != nil {
 		return err
 	}
-	list, err := r.hosts()
-	if err != nil {
-		return err
+	for _, warning := range g.ignored {
+		g.Log.Warn(warning)
+	}
+	if r.workDir != "" {
+		if dir, err = absolute(r.workDir); err != nil {
+			return err
+		}
 	}
 	j := launcher.Job{
-		Programs: programs, Hosts: list, Registry: g.registry, Settings: g.Settings, Handoff: g.handoff,
-		Dir:       cmp.Or(dir, g.handoff.Dir),
-		MapByNode: r.mapBy.String() == "node", PrintMap: r.printMap, MaxRestarts: int(r.maxRestarts),
-		BindToCore: r.bindTo.String() == "core", CPUsPerRank: int(r.cpusPerRank),
+		Programs: programs, Hosts: hosts, Registry: g.registry, Settings: g.Settings, Handoff: g.handoff,
+		Dir:         cmp.Or(dir, g.handoff.Dir),
+		MaxRestarts: int(r.maxRestarts),
+		BindToCore:  r.bindTo.String() == "core", CPUsPerRank: int(r.cpusPerRank),
 		TagOutput: r.tagOutput, Timeout: time.Duration(r.timeout),
 		Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr,
+	}
+	r.place(&j)
+	if r.exportAll {
+		j.Env = portableEnviron()
 	}
 	for i := range programs {
 		programs[i].Env = slices.Concat(env, programs[i].Env)

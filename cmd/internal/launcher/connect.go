@@ -115,7 +115,7 @@ func (l *launcher) command(ctx context.Context, name string, args ...string) (*e
 		if m.Name != "local" {
 			path = cmp.Or(launch.Agent.Get(l.Settings.Params), path)
 		}
-		cmd, err := m.Module.Command(ctx, name, append([]string{path}, args...))
+		cmd, err := m.Module.Command(ctx, l.destination(m.Name, name), append([]string{path}, args...))
 		if err == nil {
 			// In a session of its own, the command misses signals to the launcher's group and cannot prompt.
 			cmd.SysProcAttr, cmd.WaitDelay = &syscall.SysProcAttr{Setsid: true}, 100*time.Millisecond

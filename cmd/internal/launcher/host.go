@@ -46,7 +46,7 @@ func (s *supervisor) buildRequests() {
 	here := agent.Here().Machine
 	for _, h := range s.agents {
 		h.request = agent.StartRequest{
-			Dir: s.Dir, Inherited: inherited, Env: env, Path: os.Getenv("PATH"),
+			Dir: s.Dir, Inherited: slices.Concat(s.Env, inherited), Env: env, Path: os.Getenv("PATH"),
 			BindToCore: s.BindToCore, CPUsPerRank: s.CPUsPerRank,
 		}
 		if h.Machine != here { // An agent on this machine cannot vanish without its pipe closing.

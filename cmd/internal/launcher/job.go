@@ -36,17 +36,21 @@ type Job struct {
 	Programs []snapshot.Program // A program with 0 ranks fills the slots if it is alone, and otherwise gets one.
 	Hosts    []placement.Host   // Nil means the batch system's allocation, or else this host.
 	Dir      string
+	Env      []string // These variables go to every host, and are not recorded in snapshots.
 	Registry *framework.Registry
 	Settings framework.Settings
 	Handoff  launch.Handoff
 
-	MapByNode   bool
-	BindToCore  bool
-	CPUsPerRank int
-	TagOutput   bool
-	Timeout     time.Duration // Zero means no limit.
-	MaxRestarts int
-	PrintMap    bool // Print each rank's host, and run nothing.
+	MapByNode    bool
+	Spread       bool // Every host gets the same number of ranks, whatever its slots.
+	SlotsPerHost int  // Unless it is zero, it replaces each host's slots.
+	BindToCore   bool
+	CPUsPerRank  int
+	TagOutput    bool
+	Timeout      time.Duration // Zero means no limit.
+	MaxRestarts  int
+	DisplayMap   bool // Print each rank's host before the job starts.
+	PrintMap     bool // Print each rank's host, and run nothing.
 
 	Stdin, Stdout, Stderr *os.File
 }
@@ -102,6 +106,9 @@ func Run(ctx context.Context, j Job) (result blame.Result, err error) {
 	}
 	if j.PrintMap {
 		return result, next.print(j.Stdout)
+	}
+	if j.DisplayMap {
+		_ = next.print(j.Stdout) // The job's own output fails in the same way.
 	}
 	for joined := false; next != nil; l.Handoff.Rerun++ {
 		s := newSupervisor(l, next)

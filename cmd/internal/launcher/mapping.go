@@ -36,7 +36,13 @@ func (l *launcher) firstSpec() placement.RunSpec {
 	if here := agent.Here(); hosts == nil {
 		hosts = []placement.Host{{Name: here.Hostname, Slots: l.slotsFor(here.CPUs)}}
 	}
-	return placement.RunSpec{Hosts: hosts, Programs: l.Programs}
+	if l.SlotsPerHost > 0 {
+		hosts = slices.Clone(hosts)
+		for i, h := range hosts {
+			hosts[i].Slots = min(l.SlotsPerHost, cmp.Or(h.Max, l.SlotsPerHost))
+		}
+	}
+	return placement.RunSpec{Hosts: hosts, Programs: l.Programs, Spread: l.Spread && l.SlotsPerHost == 0}
 }
 
 func (l *launcher) slotsFor(cpus int) int { return max(1, cpus/max(1, l.CPUsPerRank)) }
@@ -47,12 +53,14 @@ func (l *launcher) connectAndMap(ctx context.Context, spec placement.RunSpec) (_
 	spec.Hosts = slices.Clone(spec.Hosts)
 	m := &mapping{spec: spec, agents: map[string]*host{}}
 	defer func() {
-		if err != nil || l.PrintMap {
+		if err != nil {
 			m.disconnect()
 		}
 	}()
 	unsized := m.unconnected(func(h placement.Host) bool { return h.Slots == 0 })
-	if err := l.connectAll(ctx, unsized, m.agents); err != nil {
+	if l.PrintMap {
+		l.guessSlots(m.spec, unsized)
+	} else if err := l.connectAll(ctx, unsized, m.agents); err != nil {
 		return nil, err
 	}
 	for i, h := range m.spec.Hosts {
@@ -76,6 +84,27 @@ func (l *launcher) connectAndMap(ctx context.Context, spec placement.RunSpec) (_
 	}
 	m.dropSpareAgents()
 	return m, nil
+}
+
+// guessSlots gives the unsized hosts as many slots as this one has, so that a map can be shown without asking them.
+func (l *launcher) guessSlots(spec placement.RunSpec, unsized []string) {
+	slots := l.slotsFor(agent.Here().CPUs)
+	for i, h := range spec.Hosts {
+		spec.Hosts[i].Slots = cmp.Or(h.Slots, slots)
+	}
+	if len(unsized) > 0 && !spec.Spread {
+		fmt.Fprintf(l.Stderr, "mca: hosts with no slot count, such as %s, are shown with this host's %d; "+
+			"a real run asks each for its processors\n", unsized[0], slots)
+	}
+}
+
+// destination returns what a launch component is given to reach a host. It is the name, unless ssh needs a port.
+func (l *launcher) destination(component, name string) string {
+	i := slices.IndexFunc(l.Hosts, func(h placement.Host) bool { return h.Name == name })
+	if i >= 0 && component == "ssh" {
+		return l.Hosts[i].SSHDestination()
+	}
+	return name
 }
 
 func (m *mapping) unconnected(wanted func(placement.Host) bool) (names []string) {

@@ -2,8 +2,11 @@
 package placement
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"math"
+	"net"
 	"net/netip"
 	"regexp"
 	"strconv"
@@ -18,6 +21,18 @@ type Host struct {
 	Name  string // It is what a launch component is given, and may start with user@.
 	Slots int    // Zero means one slot for each of the host's processors.
 	Max   int    // It is the most ranks that the host may be given. Zero means no limit.
+
+	Port      int    // It is the port of the host's sshd. Zero leaves that to ssh.
+	Interface string // It is the name or address of the interface for the host's messages, if one was given.
+}
+
+// SSHDestination returns the host as ssh takes it.
+func (h Host) SSHDestination() string {
+	if h.Port == 0 {
+		return h.Name
+	}
+	at := strings.IndexByte(h.Name, '@') + 1
+	return "ssh://" + h.Name[:at] + net.JoinHostPort(h.Name[at:], strconv.Itoa(h.Port))
 }
 
 // ParseFlag reads the value of a flag such as --host: hosts, separated by commas.
@@ -84,48 +99,73 @@ func (m *merger) addLine(line string) error {
 		if h, err = parseHost(entry, words[1:]); err != nil {
 			break
 		}
-		m.add(h)
+		if err = m.add(h); err != nil {
+			break
+		}
 	}
 	return err
 }
 
-func (m *merger) add(h Host) {
+func (m *merger) add(h Host) error {
 	i, seen := m.index[strings.ToLower(h.Name)]
 	if !seen {
 		if m.index == nil {
 			m.index = map[string]int{}
 		}
 		m.index[strings.ToLower(h.Name)], m.hosts = len(m.hosts), append(m.hosts, h)
-		return
+		return nil
+	}
+	was := &m.hosts[i]
+	was.Port, was.Interface = cmp.Or(was.Port, h.Port), cmp.Or(was.Interface, h.Interface)
+	if h.Port != 0 && h.Port != was.Port {
+		return fmt.Errorf("%s has two ports; give each a host name of its own in ~/.ssh/config", h.Name)
+	}
+	if h.Interface != "" && h.Interface != was.Interface {
+		return fmt.Errorf("%s has two values of ifhn; to use several networks, set net_if_include", h.Name)
 	}
 	// Each bare mention of a host that is named again is one slot.
-	was := &m.hosts[i]
 	was.Slots = max(was.Slots, 1) + max(h.Slots, 1)
 	if was.Max > 0 && h.Max > 0 {
 		was.Max += h.Max
 	} else if was.Max+h.Max > 0 {
 		was.Max = max(was.Max, h.Max, was.Slots)
 	}
+	return nil
 }
 
 func parseHost(entry string, options []string) (h Host, err error) {
 	if m := withSlots.FindStringSubmatch(entry); m != nil && len(m[1]) < len(entry) {
 		entry, options = m[1], append([]string{"slots=" + m[2]}, options...)
 	}
+	if strings.HasPrefix(entry, "^") || strings.HasPrefix(entry, "+") {
+		return h, fmt.Errorf("%.40q is not supported; list the hosts to use by their names", entry)
+	}
 	user, name := "", entry
 	if i := strings.LastIndexByte(entry, '@'); i >= 0 {
 		user, name = entry[:i+1], entry[i+1:]
 	}
 	for _, option := range options {
-		switch key, value, _ := strings.Cut(option, "="); strings.ToLower(key) {
+		switch key, value, _ := strings.Cut(option, "="); strings.ReplaceAll(strings.ToLower(key), "-", "_") {
 		case "slots", "cpu", "count":
-			err = setCount(&h.Slots, "slots", value)
-		case "max_slots", "max-slots":
+			if value != "*" && value != "auto" { // With these, Open MPI too counts the processors.
+				err = setCount(&h.Slots, "slots", value)
+			}
+		case "max_slots", "slots_max", "max_cpu", "cpu_max", "max_count", "count_max":
 			err = setCount(&h.Max, "max_slots", value)
-		case "user", "username":
+		case "user", "username", "user_name":
 			user = value + "@"
+		case "port":
+			if h.Port, err = strconv.Atoi(value); err != nil || h.Port < 1 || h.Port > math.MaxUint16 {
+				err = fmt.Errorf("want a port for ssh from 1 to %d, not %.40q", math.MaxUint16, value)
+			}
+		case "ifhn":
+			h.Interface = value
+		case "boards", "sockets", "sockets_per_board", "cores", "cores_per_socket": // A host is asked what it has.
+		case "binding":
+			err = errors.New("binding= is not supported; give --bind-to core, which applies to every host")
 		default:
-			err = fmt.Errorf("%.40q is not understood; after a host may come slots=N, max_slots=N and user=NAME",
+			err = fmt.Errorf("%.40q is not understood; after a host may come slots=N, max_slots=N, user=NAME, "+
+				"port=N and ifhn=ADDRESS",
 				option)
 		}
 		if err != nil {

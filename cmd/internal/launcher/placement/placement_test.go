@@ -29,6 +29,13 @@ var files = map[string]string{
 	"\ufeff# mine\r\n\r\na:2 # big\r\nb":   "[{a 2 0} {b 0 0}]",
 	"\xff\xfea\x00:\x002\x00":              "[{a 2 0}]",
 
+	"a port=22\na\nme@[::1]:2 port = 2222": "[{ssh://a:22 2 0} {ssh://me@[::1]:2222 2 0}]",
+	"a:*\nb slots-max=2 sockets=2 cores=8": "[{a 0 0} {b 2 2}]",
+
+	"a port=1\na port=2":    `hosts:2: a has two ports`,
+	"a port=65536":          `hosts:1: want a port for ssh`,
+	"a binding=user:0,1":    `give --bind-to core`,
+	"^a":                    `list the hosts to use`,
 	"b\na slots=abc":        `hosts:2: want a whole number of slots from 1 to 1048576, not "abc"`,
 	"a:0":                   `hosts:1: want a whole number of slots`,
 	"a:2 slots=2":           `hosts:1: slots is given twice`,
@@ -43,6 +50,15 @@ var files = map[string]string{
 	"n[1-999999999]":        `hosts:1: it names more than 131072 hosts`,
 }
 
+// describe shows each host's destination and counts.
+func describe(hosts []Host) string {
+	var parts []string
+	for _, h := range hosts {
+		parts = append(parts, fmt.Sprintf("{%s %d %d}", h.SSHDestination(), h.Slots, h.Max))
+	}
+	return fmt.Sprint(parts)
+}
+
 func TestFiles(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "hosts")
 	for text, want := range files {
@@ -54,7 +70,7 @@ func TestFiles(t *testing.T) {
 			t.Fatal(err)
 		}
 		hosts, err := ParseFile(path, decoded)
-		if got := fmt.Sprint(hosts); err == nil && got != want || err != nil && !strings.Contains(err.Error(), want) {
+		if got := describe(hosts); err == nil && got != want || err != nil && !strings.Contains(err.Error(), want) {
 			t.Errorf("%q gives %s, %v; want %s", text, got, err, want)
 		}
 	}

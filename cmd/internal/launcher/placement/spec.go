@@ -16,6 +16,7 @@ const maxPerHost = 4096
 type RunSpec struct {
 	Hosts    []Host
 	Programs []snapshot.Program
+	Spread   bool // Every host gets the same number of ranks, whatever its slots.
 }
 
 // Ranks returns the number of ranks of all the programs.
@@ -62,7 +63,13 @@ func (s *RunSpec) Place(byNode bool) ([]string, error) {
 	if s.Ranks() > bootstrap.MaxRanks {
 		return nil, params.Errorf("a job can have %d ranks, not %d; give a smaller -n", bootstrap.MaxRanks, s.Ranks())
 	}
-	places, err := Map(s.Hosts, s.Ranks(), byNode)
+	hosts := slices.Clone(s.Hosts)
+	if s.Spread {
+		for i := range hosts {
+			hosts[i].Slots = 1
+		}
+	}
+	places, err := Map(hosts, s.Ranks(), byNode)
 	used := map[string]int{}
 	for _, name := range places {
 		used[name]++

@@ -70,7 +70,7 @@ func TestMigrate(t *testing.T) {
 	} {
 		s := newSpec(t, list, 6)
 		moved, err := s.Migrate(c.off, c.onto, inUse)
-		got := fmt.Sprint(moved.Hosts)
+		got := describe(moved.Hosts)
 		if err != nil {
 			got = err.Error()
 		}
