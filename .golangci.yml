@@ -74,6 +74,67 @@ linters:
           allow:
             - github.com/mca/mca/framework/internal/config$
           deny: *below-mpi
+        jobctl:
+          files: ["${config-path}/framework/internal/jobctl/*.go", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/mca/mca/framework/internal/oobtree$
+            - github.com/mca/mca/framework/internal/fault$
+          deny: *below-mpi
+        checkpointer-protocol:
+          files: ["${config-path}/framework/internal/checkpointer/protocol/*.go", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/mca/mca/framework/internal/fault$
+          deny: *below-mpi
+        checkpointer-restart:
+          files: ["${config-path}/framework/internal/checkpointer/restart/*.go", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/mca/mca/framework/internal/comm$
+            - github.com/mca/mca/framework/internal/rte$
+            - github.com/mca/mca/framework/internal/config$
+            - github.com/mca/mca/framework/internal/p2p$
+            - github.com/mca/mca/framework/internal/oobtree$
+            - github.com/mca/mca/framework/internal/jobctl$
+            - github.com/mca/mca/framework/internal/fault$
+          deny: *below-mpi
+        checkpointer-participant:
+          files: ["${config-path}/framework/internal/checkpointer/participant/*.go", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/mca/mca/framework/internal/checkpointer/protocol$
+            - github.com/mca/mca/framework/internal/checkpointer/restart$
+            - github.com/mca/mca/framework/internal/comm$
+            - github.com/mca/mca/framework/internal/rte$
+            - github.com/mca/mca/framework/internal/config$
+            - github.com/mca/mca/framework/internal/p2p$
+            - github.com/mca/mca/framework/internal/oobtree$
+            - github.com/mca/mca/framework/internal/jobctl$
+            - github.com/mca/mca/framework/internal/fault$
+          deny: *below-mpi
+        checkpointer-coordinator:
+          files: ["${config-path}/framework/internal/checkpointer/coordinator/*.go", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/mca/mca/framework/internal/checkpointer/protocol$
+            - github.com/mca/mca/framework/internal/jobctl$
+            - github.com/mca/mca/framework/internal/config$
+            - github.com/mca/mca/framework/internal/fault$
+          deny: *below-mpi
+        checkpointer:
+          files: ["${config-path}/framework/internal/checkpointer/*.go", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/mca/mca/framework/internal/checkpointer/
+            - github.com/mca/mca/framework/internal/comm$
+            - github.com/mca/mca/framework/internal/rte$
+            - github.com/mca/mca/framework/internal/config$
+            - github.com/mca/mca/framework/internal/p2p$
+            - github.com/mca/mca/framework/internal/oobtree$
+            - github.com/mca/mca/framework/internal/jobctl$
+            - github.com/mca/mca/framework/internal/fault$
+          deny: *below-mpi
         plugins:
           files: ["${config-path}/plugins/**", "!$test"]
           deny: [*components, *cmd]

@@ -1,7 +1,6 @@
 package job
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -25,35 +24,32 @@ const movePoll = 250 * time.Millisecond
 // and the Changes that mca reconfigure has made.
 type Progress = jobctl.Progress
 
-// A Keeper is a launcher's view of its job, from one run to the next.
+// A Keeper is a launcher's view of its job, from one run to the next. It is the runtime's own: it is
+// exported only because the mca command lives in another top-level folder.
 type Keeper struct {
-	settings framework.Settings
-	id       string
-	moves    chan *Move
-	closing  chan struct{}
-	polling  sync.WaitGroup
+	settings    framework.Settings
+	id          string
+	moves       chan *Move
+	closing     chan struct{}
+	stopPolling func()
 
 	mu         sync.Mutex
-	news       jobctl.News
-	dir        string // for checkpoints
+	report     jobctl.RunReport
+	dir        string // It is the checkpoint directory.
 	unanswered map[*Move]bool
 }
 
 // NewKeeper returns the Keeper of the job with the given id.
 func NewKeeper(s framework.Settings, id string) *Keeper {
-	k := &Keeper{settings: s, id: id, moves: make(chan *Move), closing: make(chan struct{}), dir: store.Dir.Get(s.Params), unanswered: map[*Move]bool{}}
-	k.polling.Go(func() {
-		for {
+	k := &Keeper{
+		settings: s, id: id, moves: make(chan *Move), closing: make(chan struct{}),
+		dir: store.Dir.Get(s.Params), unanswered: map[*Move]bool{},
+	}
+	k.stopPolling = jobctl.Poll(movePoll, func() {
+		for _, m := range k.collectMoves() {
 			select {
-			case <-time.After(movePoll):
+			case k.moves <- m:
 			case <-k.closing:
-				return
-			}
-			for _, m := range k.collectMoves() {
-				select {
-				case k.moves <- m:
-				case <-k.closing:
-				}
 			}
 		}
 	})
@@ -64,21 +60,24 @@ func NewKeeper(s framework.Settings, id string) *Keeper {
 func (k *Keeper) Moves() <-chan *Move { return k.moves }
 
 // Hear takes what rank 0 gave to its bootstrap.Reporter.
-func (k *Keeper) Hear(report []byte) {
-	var news jobctl.News
-	if err := json.Unmarshal(report, &news); err != nil || news.Card == nil {
+func (k *Keeper) Hear(data []byte) {
+	var report jobctl.RunReport
+	if err := json.Unmarshal(data, &report); err != nil || report.Contact == nil {
 		k.settings.Log.Debug("ignored a report", "error", err)
 		return
 	}
 	k.mu.Lock()
-	earlier := k.news.Card
-	k.news, k.dir = news, news.Card.CheckpointDir
+	earlier := k.report.Contact
+	k.report, k.dir = report, report.Contact.CheckpointDir
 	k.mu.Unlock()
-	// So that mca ps finds the job where it was started, too.
-	if card := *news.Card; card.Host != jobctl.Self().Host && (earlier == nil || earlier.Epoch != card.Epoch) {
+	// A copy of the contact file lets mca ps find the job where it was started, too.
+	contact := *report.Contact
+	changed := earlier == nil || earlier.Epoch != contact.Epoch
+	if contact.Host != jobctl.Self().Host && changed {
 		dir, err := jobctl.RuntimeDir()
-		if card.Holder = jobctl.Self(); err == nil {
-			err = jobctl.Write(jobctl.CardFile(dir, card.Name()), card)
+		contact.Holder = jobctl.Self()
+		if err == nil {
+			err = contact.Write(dir)
 		}
 		if err != nil {
 			k.settings.Log.Info("mca ps will not find this job here", "reason", err)
@@ -86,40 +85,44 @@ func (k *Keeper) Hear(report []byte) {
 	}
 }
 
-func (k *Keeper) latest() (jobctl.News, string) {
+func (k *Keeper) latest() (jobctl.RunReport, string) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	return k.news, k.dir
+	return k.report, k.dir
 }
 
-// Progress returns the present run's.
+// Progress returns how far the present run has got.
 func (k *Keeper) Progress() Progress {
-	news, _ := k.latest()
-	return news.Progress
+	report, _ := k.latest()
+	return report.Progress
 }
 
 func (k *Keeper) folders() []string {
 	_, dir := k.latest()
-	runtime, _ := jobctl.RuntimeDir() // if there is none, nothing is in it
+	runtime, _ := jobctl.RuntimeDir() // If there is none, it is left out.
 	return slices.DeleteFunc([]string{runtime, dir}, func(dir string) bool { return dir == "" })
 }
 
 // EndRun removes what a run that was killed has left, and returns how far it got.
 func (k *Keeper) EndRun() Progress {
 	for _, dir := range k.folders() {
-		jobctl.RemoveCards(dir, k.id)
+		jobctl.RemoveContactFiles(dir, k.id)
 	}
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	progress := k.news.Progress
-	k.news = jobctl.News{}
+	progress := k.report.Progress
+	k.report = jobctl.RunReport{}
 	return progress
 }
 
 // Record adds a line to the event log, if the job has a checkpoint directory.
 func (k *Keeper) Record(event string) {
 	if _, dir := k.latest(); dir != "" {
-		if err := cmp.Or(os.MkdirAll(dir, 0o700), jobctl.Record(dir, k.id, event)); err != nil {
+		err := os.MkdirAll(dir, 0o700)
+		if err == nil {
+			err = jobctl.Record(dir, k.id, event)
+		}
+		if err != nil {
 			k.settings.Log.Info("could not write the event log", "error", err)
 		}
 	}
@@ -127,18 +130,19 @@ func (k *Keeper) Record(event string) {
 
 // StopToMove stops the run after a snapshot, without its telling the user so.
 func (k *Keeper) StopToMove(ctx context.Context) error {
-	news, dir := k.latest()
-	if news.Card == nil {
+	report, dir := k.latest()
+	if report.Contact == nil {
 		return errors.New("it is starting; try again in a moment")
 	}
-	reply, err := newJob(*news.Card, dir, k.settings).exchange(ctx, jobctl.Request{Snapshot: true, Stop: true, Moving: true}, func(string) {})
-	return cmp.Or(err, failure(reply))
+	request := jobctl.Request{Snapshot: true, Stop: true, Moving: true}
+	_, err := jobctl.NewClient(*report.Contact, dir, k.settings).Do(ctx, request, func(string) {})
+	return err
 }
 
 // Close answers the calls that are still waiting.
 func (k *Keeper) Close() {
 	close(k.closing)
-	k.polling.Wait()
+	k.stopPolling()
 	k.collectMoves()
 	k.mu.Lock()
 	left := slices.Collect(maps.Keys(k.unanswered))

@@ -2,13 +2,6 @@ package job
 
 import (
 	"context"
-	"crypto/rand"
-	"errors"
-	"fmt"
-	"os"
-	"path/filepath"
-	"slices"
-	"time"
 
 	"github.com/mca/mca/framework/internal/jobctl"
 	"github.com/mca/mca/params"
@@ -18,44 +11,19 @@ import (
 // that is "". It returns when the job has restored there, and says where it runs.
 func (j *Job) Migrate(ctx context.Context, off, onto string) (where string, err error) {
 	switch {
-	case !j.card.Launched:
-		return "", params.Errorf("job %s was not started by mca run, so nothing can start it elsewhere; use mca checkpoint --stop, and start it again", j.ID)
+	case !j.client.Contact.Launched:
+		return "", params.Errorf("job %s was not started by mca run, so nothing can start it elsewhere; "+
+			"use mca checkpoint --stop, and start it again", j.ID)
 	case j.CheckpointDir == "":
 		return "", params.Errorf("job %s cannot move without a snapshot, and its checkpoint_dir is not set", j.ID)
 	}
-	move, dir := jobctl.Move{Job: j.ID, ID: rand.Text(), Off: off, Onto: onto}, j.dir
-	// The launcher may be on a third host, or may not share the directory with the ranks.
-	if inRuntimeDir(dir) {
-		dir = j.CheckpointDir
-	}
-	if err := jobctl.Write(jobctl.MoveFile(dir, move.ID), move); err != nil {
-		if dir, _ = jobctl.RuntimeDir(); dir == "" || jobctl.Write(jobctl.MoveFile(dir, move.ID), move) != nil {
-			return "", err
-		}
-	}
-	defer os.Remove(jobctl.MoveFile(dir, move.ID))
-	for alive := time.Now(); time.Since(alive) < pickUpTime; {
-		if reply, err := jobctl.Read[jobctl.Reply](jobctl.ReplyFile(dir, move.ID)); err == nil {
-			os.Remove(jobctl.ReplyFile(dir, move.ID))
-			return reply.Progress, failure(reply)
-		}
-		_, taken := os.Stat(jobctl.MoveFile(dir, move.ID))
-		if taken != nil && slices.ContainsFunc(listIn(dir, j.settings), func(other *Job) bool { return other.ID == j.ID }) {
-			alive = time.Now()
-		}
-		select {
-		case <-time.After(pollTime):
-		case <-ctx.Done():
-			return "", ctx.Err()
-		}
-	}
-	return "", fmt.Errorf("job %s has given no sign in %s for %v; is its mca run still running?", j.ID, dir, pickUpTime)
+	return j.client.Migrate(ctx, off, onto)
 }
 
-// A Move is a call of Migrate, as the job's launcher gets it.
+// A Move is a call of Migrate, as the job's launcher gets it. It is the runtime's own.
 type Move struct {
 	Off, Onto string
-	reply     string // the file's path
+	dir, id   string // The answer is left in dir, under the request's id.
 	keeper    *Keeper
 }
 
@@ -68,12 +36,9 @@ func (m *Move) Answer(where string, err error) {
 		return
 	}
 	delete(k.unanswered, m)
-	reply := jobctl.Reply{Done: true, Progress: where}
-	if err != nil {
-		_, reply.Misuse = errors.AsType[*params.Error](err)
-		reply.Err = err.Error()
-	}
-	if err := jobctl.Write(m.reply, reply); err != nil {
+	reply := jobctl.Outcome(err)
+	reply.Progress = where
+	if err := jobctl.WriteReply(m.dir, m.id, reply); err != nil {
 		k.settings.Log.Warn("could not answer mca migrate", "error", err)
 	}
 }
@@ -81,10 +46,8 @@ func (m *Move) Answer(where string, err error) {
 // collectMoves takes the requests that have been left for this job.
 func (k *Keeper) collectMoves() (moves []*Move) {
 	for _, dir := range k.folders() {
-		for _, path := range jobctl.Files(dir, jobctl.MoveFile) {
-			if m, err := jobctl.Read[jobctl.Move](path); err == nil && m.Job == k.id && os.Remove(path) == nil {
-				moves = append(moves, &Move{m.Off, m.Onto, jobctl.ReplyFile(dir, filepath.Base(m.ID)), k})
-			}
+		for _, m := range jobctl.CollectMoves(dir, k.id) {
+			moves = append(moves, &Move{m.Off, m.Onto, dir, m.ID, k})
 		}
 	}
 	k.mu.Lock()

@@ -7,7 +7,7 @@ import (
 
 	"github.com/mca/mca/checkpoint"
 	"github.com/mca/mca/checkpoint/codec"
-	"github.com/mca/mca/framework/internal/checkpointer"
+	"github.com/mca/mca/framework/internal/checkpointer/participant"
 	"github.com/mca/mca/framework/internal/config"
 	"github.com/mca/mca/framework/internal/p2p"
 )
@@ -15,10 +15,10 @@ import (
 var (
 	// ErrStopped comes from a safe point when the job is to stop. The snapshot is
 	// durable, and the program must return now. Main then exits with status 75.
-	ErrStopped = checkpointer.ErrStopped
+	ErrStopped = participant.ErrStopped
 	// ErrNoSnapshot comes from Checkpoint when the attempt failed or
 	// checkpoint_dir is unset. The job can go on.
-	ErrNoSnapshot = checkpointer.ErrNoSnapshot
+	ErrNoSnapshot = participant.ErrNoSnapshot
 )
 
 // FreeCut lets ranks call SafePoint unequally often, as a master and its workers
@@ -27,7 +27,7 @@ func FreeCut() Option { return func(c *config.Config) { c.FreeCut = true } }
 
 // Restarting reports whether Protect is going to restore, so that a program can
 // skip loading its input.
-func Restarting(world *Comm) bool { return world.control.Restarting() }
+func Restarting(world *Comm) bool { return world.control.Restorer.Restarting() }
 
 // Protect names the variables that snapshots hold, and on a restart fills them.
 // It is collective, and called once.
@@ -88,12 +88,4 @@ func SafeRecv[T any](ctx context.Context, c *Comm, buf []T, source, tag int) (St
 	engine, bytes := c.core.Runtime().Engine, codec.Bytes(buf)
 	s, err := c.control.SafeRecv(ctx, func() (p2p.Handle, error) { return engine.Irecv(ctx, peer, v, bytes) })
 	return typedStatus("SafeRecv", s, c.core.CheckType(bytes, reflect.TypeFor[T](), s, err), codec.SizeOf[T]())
-}
-
-// describe tells the checkpointer of the rank's communicators.
-func (c *Comm) describe() (all []checkpointer.Communicator) {
-	for _, state := range c.core.States() {
-		all = append(all, checkpointer.Communicator(state))
-	}
-	return all
 }

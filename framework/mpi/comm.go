@@ -14,7 +14,7 @@ import (
 // never match those of another.
 type Comm struct {
 	core    *comm.Comm
-	control *checkpointer.Control
+	control *checkpointer.Checkpointer
 	operand [8]uint64 // AllreduceValue keeps its value here during the collective, to save allocating it.
 }
 

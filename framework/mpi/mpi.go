@@ -28,6 +28,8 @@ import (
 	"os"
 
 	"github.com/mca/mca/framework/internal/checkpointer"
+	"github.com/mca/mca/framework/internal/checkpointer/participant"
+	"github.com/mca/mca/framework/internal/checkpointer/restart"
 	"github.com/mca/mca/framework/internal/config"
 	"github.com/mca/mca/framework/internal/jobctl"
 	"github.com/mca/mca/framework/internal/p2p"
@@ -82,14 +84,14 @@ func Run(ctx context.Context, run func(ctx context.Context, world *Comm) error, 
 // A program is the function given to Main or Run, and what became of it on this rank.
 type program struct {
 	run     func(ctx context.Context, world *Comm) error
-	control *checkpointer.Control // It is nil if the rank failed before it had one.
-	stopped bool                  // The job has stopped after a snapshot.
-	notice  string                // The user is told this if nothing fails.
+	control *checkpointer.Checkpointer // It is nil if the rank failed before it had one.
+	stopped bool                       // The job has stopped after a snapshot.
+	notice  string                     // The user is told this if nothing fails.
 }
 
 // runAsRank opens a rank, runs the program on it, and closes it however the program ends.
 func (p *program) runAsRank(ctx context.Context, opts []Option) (outcome rte.Outcome) {
-	setup := config.Config{StoreSettings: jobctl.StoreSettings, Inherit: checkpointer.Inherit}
+	setup := config.Config{StoreSettings: jobctl.StoreSettings, Inherit: restart.Inherit}
 	for _, opt := range opts {
 		opt(&setup)
 	}
@@ -104,7 +106,7 @@ func (p *program) runAsRank(ctx context.Context, opts []Option) (outcome rte.Out
 			outcome.Text = "mca: " + p.notice + "\n"
 		}
 		if outcome.Err == nil && p.stopped {
-			outcome.Err, outcome.Failure.Status = ErrStopped, checkpointer.StatusStopped
+			outcome.Err, outcome.Failure.Status = ErrStopped, participant.StatusStopped
 		}
 	}()
 	err = p.runWithCheckpointer(r.Context(), r)
@@ -114,13 +116,13 @@ func (p *program) runAsRank(ctx context.Context, opts []Option) (outcome rte.Out
 // runWithCheckpointer runs the program. Unless that fails, it waits for the programs of all ranks to return.
 func (p *program) runWithCheckpointer(ctx context.Context, r *rte.Rank) (err error) {
 	world := newWorld(r)
-	if world.control, err = checkpointer.Start(ctx, r, world.describe); err != nil {
+	if world.control, err = checkpointer.Start(ctx, r, world.core.States); err != nil {
 		return err
 	}
 	c := world.control
 	p.control = c
 	defer c.Close()
-	if c.AlreadyFinished() {
+	if c.Restorer.AlreadyFinished() {
 		p.notice = "the job in " + c.Dir() + " had finished, so there is nothing to resume"
 	} else {
 		err = p.run(ctx, world)

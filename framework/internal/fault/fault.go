@@ -17,6 +17,8 @@ type Kind uint8
 const (
 	// Consequence means that the rank failed only because another one did.
 	Consequence Kind = iota + 1
+	// Returned means that the rank's program has returned, so it can take no part in a snapshot.
+	Returned
 	// Unreachable means that a link was never made. The rank at its other end may know why.
 	Unreachable
 	// Damage means that a snapshot is damaged. An older one may still be good.

@@ -1,67 +1,73 @@
-// Package jobctl is what a job's coordinator and the tools that talk to it agree
-// on: the file that says how to reach a job, and the requests and replies.
+// Package jobctl owns the conversation between a running job and its tools and launcher, and the small files that a
+// job keeps beside its snapshots.
+//
+//	contact.go   says how a job can be reached
+//	messages.go  has the requests and replies
+//	server.go    is rank 0's end of requests
+//	client.go    is a tool's end, with request.go and status.go
+//	exchange.go  carries requests in files when there is no link
+//	report.go    tells the launcher how far a run has got
+//	folder.go    is how a running job uses a directory
+//	lock.go      keeps a second job out of a checkpoint directory
+//	eventlog.go  keeps that directory's event log
+//	store.go     remembers there which store has the snapshots
 package jobctl
 
 import (
 	"fmt"
 	"os"
+	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/mca/mca/framework/internal/oobtree"
 	"github.com/mca/mca/params"
 )
 
-// The oob tags on which ranks listen to tools.
-const (
-	RequestTag = "job.request" // a Request, to rank 0
-	StatusTag  = "job.status"  // a reply tag, to any rank
-	StackTag   = "job.stacks"  // likewise
-)
-
 // Info describes a running job.
 type Info struct {
 	ID            string    `json:"id"`
 	Ranks         int       `json:"ranks"`
-	Host          string    `json:"host"` // of rank 0
+	Host          string    `json:"host"` // Host and Pid are those of rank 0.
 	Pid           int       `json:"pid"`
 	Command       string    `json:"command"`
 	Started       time.Time `json:"started"`
 	CheckpointDir string    `json:"checkpoint_dir"`
 }
 
-// A Card says how to reach a job. It holds the job's secret.
-type Card struct {
+// ContactInfo says how to reach a job. It holds the job's secret.
+type ContactInfo struct {
 	Info
-	Run       int     // how many came before it, in a job that was started again
-	Launched  bool    // by mca run
-	Holder    Process // the card is stale once this has ended
+	Run       int     // So many runs of the job came before this one.
+	Launched  bool    // mca run started the job.
+	Holder    Process // The information is stale once this process has ended.
 	Epoch     int
 	Reopening bool // The addresses are about to change.
 	Secret    []byte
 	OneHost   bool
 	Addresses []oobtree.Address
-	Plugins   []params.Setting // where the job finds them, and which it trusts
+	Plugins   []params.Setting // These say where the job finds plugins, and which it trusts.
 }
 
 // Name tells the runs of a job apart, so that one which was given up for lost cannot take the next one's files.
-func (c Card) Name() string {
+func (c ContactInfo) Name() string {
 	if c.Run == 0 {
 		return c.ID
 	}
 	return fmt.Sprint(c.ID, ".", c.Run)
 }
 
-// A Process is one on some host.
+// A Process identifies a process on some host.
 type Process struct {
 	Host     string
 	Pid      int
-	PidSpace string // the namespace in which Pid has its meaning
+	PidSpace string // Pid has its meaning in this namespace.
 }
 
 // Self returns this process.
 func Self() Process {
-	host, _ := os.Hostname()                     // without it, tools use request files
-	space, _ := os.Readlink("/proc/self/ns/pid") // where there are none, all are alike
+	host, _ := os.Hostname()                     // Without a host name, tools use request files.
+	space, _ := os.Readlink("/proc/self/ns/pid") // It is "" on a system without namespaces.
 	return Process{host, os.Getpid(), space}
 }
 
@@ -71,41 +77,30 @@ func (p Process) Ended() bool {
 	return p.Host == self.Host && p.PidSpace == self.PidSpace && !running(p.Pid)
 }
 
-// A Request asks the coordinator for an attempt.
-type Request struct {
-	Run                    string // a Card's Name
-	ID                     string // also the oob tag of the replies
-	Snapshot, Stop, Reopen bool
-	Moving                 bool // the job stops only for its launcher to start it elsewhere
-	Settings               []params.Setting
-	// A reply that the oob cannot carry goes in the runtime or the checkpoint directory.
-	InRuntimeDir bool
+const contactExt = ".contact"
+
+func contactFile(dir, name string) string { return filepath.Join(dir, name+contactExt) }
+
+// Write leaves the contact file in dir.
+func (c ContactInfo) Write(dir string) error { return writeJSON(contactFile(dir, c.Name()), c) }
+
+// ContactFiles reads the contact files in dir, by path. A file of the user's that is only named like one is left out.
+func ContactFiles(dir string) map[string]ContactInfo {
+	all := map[string]ContactInfo{}
+	for _, path := range filesWithExt(dir, contactExt) {
+		if c, err := readJSON[ContactInfo](path); err == nil && len(c.Secret) > 0 && path == contactFile(dir, c.Name()) {
+			all[path] = c
+		}
+	}
+	return all
 }
 
-// A Move asks a job's launcher to migrate it. The Reply's Progress says where the job then runs.
-type Move struct{ Job, ID, Off, Onto string }
-
-// A Reply is progress, or with Done the outcome.
-type Reply struct {
-	Progress string
-	Done     bool
-	Err      string
-	Misuse   bool // the request itself was wrong
-	Snapshot int
-	Bytes    int
-}
-
-// RankStatus is what one rank is doing.
-type RankStatus struct {
-	Rank          int      `json:"rank"`
-	Host          string   `json:"host"`
-	Pid           int      `json:"pid"`
-	State         string   `json:"state"` // running, blocked, parked, finished, reopening or silent
-	SafePoints    uint64   `json:"safe_points"`
-	Transports    []string `json:"btls"`
-	BytesSent     uint64   `json:"bytes_sent"`
-	BytesReceived uint64   `json:"bytes_received"`
-	BlockedOn     []string `json:"blocked_on"`
-	WaitsFor      []int    `json:"waits_for"` // those of the waits that only one rank can end
-	Messages      uint64   `json:"messages"`  // sent and received
+// RemoveContactFiles removes those of a job's runs, and any that a run was killed in writing.
+func RemoveContactFiles(dir, job string) {
+	entries, _ := os.ReadDir(dir) // A missing folder has none.
+	for _, entry := range entries {
+		if name := entry.Name(); strings.HasPrefix(name, job+".") && strings.Contains(name, contactExt) {
+			os.Remove(filepath.Join(dir, name))
+		}
+	}
 }

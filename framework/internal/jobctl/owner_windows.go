@@ -22,8 +22,10 @@ func running(pid int) bool {
 // fallbackDir is in the user's own profile.
 func fallbackDir() string { return filepath.Join(os.TempDir(), "mca") }
 
-// tryLock reports false if another process holds the lock. That covers a byte far past the contents, which stay readable.
+// tryLock reports false if another process holds the lock.
+// The lock covers a byte far past the contents, which stay readable.
 func tryLock(f *os.File) (bool, error) {
-	err := windows.LockFileEx(windows.Handle(f.Fd()), windows.LOCKFILE_EXCLUSIVE_LOCK|windows.LOCKFILE_FAIL_IMMEDIATELY, 0, 1, 0, &windows.Overlapped{OffsetHigh: 1})
+	const flags = windows.LOCKFILE_EXCLUSIVE_LOCK | windows.LOCKFILE_FAIL_IMMEDIATELY
+	err := windows.LockFileEx(windows.Handle(f.Fd()), flags, 0, 1, 0, &windows.Overlapped{OffsetHigh: 1})
 	return !errors.Is(err, windows.ERROR_LOCK_VIOLATION), err
 }

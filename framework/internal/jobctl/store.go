@@ -39,7 +39,7 @@ func RememberStore(ctx context.Context, dir string, store snapshot.Store, genera
 	case err != nil: // The file may be the user's.
 		return err
 	}
-	return Write(storeFile(dir), storeRecord{dir, generation, storeParams(set)})
+	return writeJSON(storeFile(dir), storeRecord{dir, generation, storeParams(set)})
 }
 
 func storeParams(set *params.Set) map[string]string {
@@ -78,7 +78,7 @@ func StoreSettings(dir string) (settings []params.Setting) {
 	if dir == "" {
 		return nil
 	}
-	record, err := Read[storeRecord](storeFile(dir))
+	record, err := readJSON[storeRecord](storeFile(dir))
 	if err != nil || snapshot.IsCopy(dir, record.CheckpointDir) {
 		return nil // A run that needed them is refused when it finds the wrong store.
 	}

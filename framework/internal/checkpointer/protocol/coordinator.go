@@ -3,6 +3,8 @@ package protocol
 import (
 	"fmt"
 	"slices"
+
+	"github.com/mca/mca/framework/internal/fault"
 )
 
 // Effects is what a Coordinator does to the world. No method may call back into it.
@@ -39,10 +41,10 @@ type Coordinator struct {
 	free    bool
 	async   bool
 
-	wanted  Goal         // by requests that no attempt has taken on
-	arrived map[int]bool // in the latest mpi.Checkpoint
-	call    int          // its number
-	decided int          // the latest that has been answered
+	wanted  Goal         // Requests that no attempt has taken on ask for this.
+	arrived map[int]bool // These ranks are in the latest call of mpi.Checkpoint.
+	call    int          // It is that call's number.
+	decided int          // It is the number of the latest call that has been answered.
 	stopped bool
 
 	attempt int
@@ -54,7 +56,7 @@ type Coordinator struct {
 type progress struct {
 	goal        Goal
 	call        int
-	waiting     int // for this many reports in this phase
+	waiting     int // The phase waits for this many more reports.
 	written     int
 	target      uint64
 	parked      map[int]Report
@@ -62,9 +64,9 @@ type progress struct {
 	waits       map[int][]Wait // Each rank last reported these.
 	arrivedOnce map[int]bool   // These have parked, and may since have been released for a step.
 	moved       bool           // A rank's waits have changed since Stalled last looked.
-	turn        int            // the rank after which to look for one to release
+	turn        int            // The search for a rank to release starts after this one.
 	expect      map[int]uint64
-	collectives map[uint64]Report // by communicator: the first to report it
+	collectives map[uint64]Report // It has the first report on each communicator.
 }
 
 // NewCoordinator returns the coordinator of a job. free picks the free cut.
@@ -141,14 +143,14 @@ func (c *Coordinator) Report(r Report) {
 	case r.Kind == Arrived:
 		c.arrive(r)
 	case r.Kind == Left && r.Call > c.decided && r.Call != c.progress.call:
-		c.decided = r.Call // before its attempt could begin
+		c.decided = r.Call // A rank has left the call before its attempt could begin.
 		for rank := range c.arrived {
 			c.refuse(rank, r.Call, r.Err)
 		}
 	case r.Kind == Left && c.phase > idle && c.phase < writing && (current || r.Call == c.progress.call && r.Call > 0):
 		c.fail(r)
 	case !current || c.phase == idle || c.phase > writing || r.Kind == Left:
-	case r.Err != "":
+	case r.Err != nil:
 		c.fail(r)
 	default:
 		c.advance(r)
@@ -158,10 +160,12 @@ func (c *Coordinator) Report(r Report) {
 func (c *Coordinator) advance(r Report) {
 	switch r.Kind {
 	case Counted:
-		if c.target = max(c.target, r.Count+1); !c.last() {
+		c.target = max(c.target, r.Count+1)
+		if !c.last() {
 			return
 		}
-		if c.phase = parking; !c.free {
+		c.phase = parking
+		if !c.free {
 			c.enter(parking, Order{Kind: Target, Count: c.target})
 		}
 		c.checkParked()
@@ -173,7 +177,8 @@ func (c *Coordinator) advance(r Report) {
 	case Blocked:
 		c.moved = c.moved || len(c.waits[r.Rank]) > 0 && !slices.Equal(c.waits[r.Rank], r.Waits)
 		c.waits[r.Rank] = r.Waits
-		if c.blocked[r.Rank] = r.Waits; len(r.Waits) == 0 {
+		c.blocked[r.Rank] = r.Waits
+		if len(r.Waits) == 0 {
 			delete(c.blocked, r.Rank)
 		}
 		c.checkParked()
@@ -184,7 +189,8 @@ func (c *Coordinator) advance(r Report) {
 			c.captured()
 		}
 	default:
-		if c.written++; c.written == c.size {
+		c.written++
+		if c.written == c.size {
 			c.phase = publishing
 			c.effects.Publish()
 		}
@@ -193,14 +199,14 @@ func (c *Coordinator) advance(r Report) {
 
 func (c *Coordinator) arrive(r Report) {
 	if r.Call <= c.decided {
-		c.refuse(r.Rank, r.Call, "the attempt had been given up before this rank arrived")
+		c.refuse(r.Rank, r.Call, failure("the attempt had been given up before this rank arrived"))
 		return
 	}
 	if r.Call > c.call {
 		c.call, c.arrived = r.Call, map[int]bool{}
 	}
 	c.arrived[r.Rank] = true
-	if (c.phase == counting || c.phase == parking) && c.progress.call == 0 { // the call absorbs the attempt
+	if (c.phase == counting || c.phase == parking) && c.progress.call == 0 { // The call absorbs the attempt.
 		c.wanted, c.phase = c.wanted.with(c.goal), idle
 	}
 	if r.Stop {
@@ -211,7 +217,7 @@ func (c *Coordinator) arrive(r Report) {
 }
 
 // refuse ends one rank's mpi.Checkpoint, outside any attempt.
-func (c *Coordinator) refuse(rank, call int, why string) {
+func (c *Coordinator) refuse(rank, call int, why *fault.Error) {
 	c.effects.Send(rank, Order{Kind: End, Call: call, Err: why})
 }
 
@@ -235,7 +241,8 @@ func (c *Coordinator) quiet(r Report) {
 		if first, ok := c.collectives[comm]; !ok {
 			c.collectives[comm] = r
 		} else if first.Collectives[comm] != n {
-			c.end(fmt.Sprintf("at their safe points rank %d had done %d collectives on a communicator and rank %d had done %d", first.Rank, first.Collectives[comm], r.Rank, n))
+			c.end(failure("at their safe points rank %d had done %d collectives on a communicator "+
+				"and rank %d had done %d", first.Rank, first.Collectives[comm], r.Rank, n))
 			return
 		}
 	}
@@ -245,20 +252,21 @@ func (c *Coordinator) quiet(r Report) {
 }
 
 func (c *Coordinator) captured() {
-	switch c.phase = writing; {
+	c.phase = writing
+	switch {
 	case !c.goal.Snapshot:
-		c.end("")
+		c.end(nil)
 	case c.async && !c.goal.Stop && !c.goal.Reopen && c.progress.call == 0:
 		c.enter(writing, Order{Kind: Resume})
 	}
 }
 
 // Placed says that the store has a place for an attempt's snapshot, or why it has none.
-func (c *Coordinator) Placed(attempt int, problem string) {
+func (c *Coordinator) Placed(attempt int, problem error) {
 	switch {
 	case attempt != c.attempt || c.phase < quiescing || c.phase > writing:
-	case problem != "":
-		c.end(problem)
+	case problem != nil:
+		c.end(fault.Of(0, problem))
 	default:
 		for rank := range c.size {
 			c.order(rank, Order{Kind: Write})
@@ -266,8 +274,8 @@ func (c *Coordinator) Placed(attempt int, problem string) {
 	}
 }
 
-// Published takes the outcome of Effects.Publish: why there is no snapshot, or "".
-func (c *Coordinator) Published(problem string) { c.end(problem) }
+// Published takes the outcome of Effects.Publish: why there is no snapshot, or nil.
+func (c *Coordinator) Published(problem error) { c.end(fault.Of(0, problem)) }
 
 // Reopened says that the ranks have been through their restart.
 func (c *Coordinator) Reopened() {
@@ -275,14 +283,22 @@ func (c *Coordinator) Reopened() {
 	c.next()
 }
 
-func (c *Coordinator) fail(r Report) { c.end(fmt.Sprintf("rank %d: %s", r.Rank, r.Err)) }
+// failure returns a failure that the coordinator itself has found.
+func failure(format string, args ...any) *fault.Error {
+	return &fault.Error{Kind: fault.Failed, Message: fmt.Sprintf(format, args...)}
+}
 
-func (c *Coordinator) end(problem string) {
-	c.goal.Stop = c.goal.Stop && problem == ""
-	c.goal.Reopen = c.goal.Reopen && problem == "" && !c.goal.Stop
+func (c *Coordinator) fail(r Report) {
+	c.end(&fault.Error{Kind: r.Err.Kind, Rank: r.Rank, Message: fmt.Sprintf("rank %d: %v", r.Rank, r.Err)})
+}
+
+func (c *Coordinator) end(problem *fault.Error) {
+	c.goal.Stop = c.goal.Stop && problem == nil
+	c.goal.Reopen = c.goal.Reopen && problem == nil && !c.goal.Stop
 	c.stopped, c.decided = c.goal.Stop, max(c.decided, c.progress.call)
 	c.effects.Finish(Order{Kind: End, Attempt: c.attempt, Goal: c.goal, Call: c.progress.call, Err: problem})
-	if c.enter(idle, Order{Kind: End, Err: problem}); c.goal.Reopen {
+	c.enter(idle, Order{Kind: End, Err: problem})
+	if c.goal.Reopen {
 		c.phase = reopening
 	}
 	c.next()

@@ -9,20 +9,20 @@ import (
 // released for a step. Parking at the next safe point without it would deadlock
 // most halo exchanges.
 func (c *Coordinator) unblock() {
-	unclear := false // somebody is blocked, but not on a rank that can plainly help
+	unclear := false // A rank is blocked, but not on one that can plainly help.
 	for _, rank := range slices.Sorted(maps.Keys(c.blocked)) {
 		for _, w := range c.blocked[rank] {
 			on, parked := c.parked[w.Rank]
 			switch {
 			case w.Absorbed:
-				if parked { // so it is about to run again
+				if parked { // The blocked rank is about to run again.
 					delete(c.blocked, rank)
 				}
 			case w.Rank == AnyRank || parked && on.Starved:
 				unclear = true
-			case parked && on.Sent[rank] == w.Received: // or what it waits for may be on its way
+			case parked && on.Sent[rank] == w.Received: // Otherwise the message may be on its way.
 				c.release(w.Rank)
-				delete(c.blocked, rank) // it says so again if that was not enough
+				delete(c.blocked, rank) // The rank reports again if that was not enough.
 			}
 		}
 	}

@@ -1,5 +1,5 @@
-// Package protocol is the protocol that brings a job to a standstill at which a
-// snapshot can be taken. Its two sides, [Coordinator] and [Seat], do no I/O and
+// Package protocol owns the protocol that brings a job to a standstill at which a
+// snapshot can be taken. Its two sides, [Coordinator] and [Participant], do no I/O and
 // have no clock, so that tests can drive them through any schedule.
 //
 // A snapshot is taken only while every rank is parked at a safe point, and only
@@ -20,17 +20,39 @@
 // the ranks arrive by themselves, and Gather only calls off any other attempt.
 package protocol
 
+import (
+	"errors"
+	"syscall"
+	"time"
+
+	"github.com/mca/mca/checkpoint/snapshot"
+	"github.com/mca/mca/framework/internal/fault"
+	"github.com/mca/mca/params"
+)
+
+// These are the oob tags of the messages in this file.
+const (
+	OrderTag   = "cut.order"
+	ReportTag  = "cut.report"
+	SignalTag  = "cut.signal"
+	StopTag    = "cut.stop"
+	BalanceTag = "cut.balance"
+)
+
+// ErrNoDir is either side's answer when a snapshot is asked of a job that has nowhere to put one.
+var ErrNoDir = errors.New("checkpoint_dir is not set; start the job with --param checkpoint_dir=DIR")
+
 // A Goal is what an attempt is for. Goals that meet are merged.
 type Goal struct {
 	Snapshot bool
-	Stop     bool // after the snapshot
-	Reopen   bool // close the transports and open them again
+	Stop     bool // The job stops after the snapshot.
+	Reopen   bool // The ranks close their transports and open them again.
 }
 
 // OrderKind names a message from the coordinator.
 type OrderKind int
 
-// The orders.
+// These are the orders. The package's comment says what each does.
 const (
 	Ask OrderKind = iota
 	Target
@@ -47,23 +69,27 @@ const (
 type Order struct {
 	Kind    OrderKind
 	Attempt int
-	Goal    Goal   // as far as it still holds
-	Free    bool   // Ask: use the free cut
-	Count   uint64 // Target: the safe point; Drain: the messages that the rank must have received
-	Call    int    // the number of the mpi.Checkpoint call that the attempt serves, or 0
-	Err     string // End: why there is no snapshot
+	Goal    Goal   // It is as much of the goal as still holds.
+	Free    bool   // For Ask, it picks the free cut.
+	Count   uint64 // For Target, it is the safe point. For Drain, it is how many messages the rank must have received.
+	Call    int    // The attempt serves this call of mpi.Checkpoint, or none if it is 0.
+
+	Place    snapshot.Place   // For Write, it is where the data goes.
+	Err      *fault.Error     // For End, it says why the attempt failed.
+	KeepData bool             // For End, it says that a manifest may yet name the failed attempt's data.
+	Settings []params.Setting // For End, they are given to the reopened transports.
 }
 
 // ReportKind names a message to the coordinator.
 type ReportKind int
 
-// The reports.
+// These are the reports.
 const (
 	Counted ReportKind = iota
 	Parked
 	Blocked
-	Arrived // in mpi.Checkpoint; it needs no attempt
-	Left    // the rank will not take part: its program returned, or its context ended
+	Arrived // The rank is in mpi.Checkpoint. This report needs no attempt.
+	Left    // The rank will not take part, since its program has returned or its context has ended.
 	Quiet
 	Captured
 	Written
@@ -77,21 +103,45 @@ type Report struct {
 	Kind    ReportKind
 	Attempt int
 	Rank    int
-	Count   uint64 // Counted, Parked: safe points entered
-	Call    int    // Arrived, Left: as in Order
-	Stop    bool   // Arrived: stop the job afterwards
-	Err     string
+	Count   uint64 // For Counted and Parked, it is how many safe points the rank has entered.
+	Call    int    // For Arrived and Left, it is the number of the call of mpi.Checkpoint.
+	Stop    bool   // For Arrived, it asks for a stop after the snapshot.
+	Err     *fault.Error
 
-	Starved     bool              // Parked: in SafeRecv, and a Step brought no message
-	Waits       []Wait            // Blocked: what for; none if it is running again
-	Sent        map[int]uint64    // Parked, Quiet: messages so far, by peer
-	Collectives map[uint64]uint64 // Quiet: collectives so far, by communicator
+	Starved     bool              // For Parked, it says that the rank is in SafeRecv, and a Step brought no message.
+	Waits       []Wait            // For Blocked, they are the rank's calls. There are none if it is running again.
+	Sent        map[int]uint64    // For Parked and Quiet, it counts the messages sent to each peer.
+	Collectives map[uint64]uint64 // For Quiet, it counts the collectives on each communicator.
+	Share       *snapshot.Share   // For Written, it is the rank's part of the manifest.
 }
 
 // A Wait is a call that only another rank's program can end.
 type Wait struct {
-	Rank     int    // or AnyRank
-	Received uint64 // messages from that rank so far
-	Absorbed bool   // a send that ends once that rank parks
-	What     string // for the user
+	Rank     int    // It may be AnyRank.
+	Received uint64 // So many messages have come from that rank.
+	Absorbed bool   // The call is a send that ends once that rank parks.
+	What     string // It describes the call to the user.
+}
+
+// BurstTime is how far apart two ranks may get what is one signal.
+const BurstTime = time.Second
+
+// A Signal is a rank's word to the coordinator that it has caught one.
+type Signal struct {
+	Stop   bool
+	Number syscall.Signal // It is the stop signal, or 0 if an observer asks for the stop.
+}
+
+// A StopState is what the coordinator tells the ranks once a stop signal has come.
+type StopState struct {
+	Signal   syscall.Signal
+	Snapshot int  // It is the latest that the run has saved or restored, or 0.
+	Fresh    bool // That one became durable after the signal.
+}
+
+// A Balance is a rank's count of its messages between a restore and a safe point.
+type Balance struct {
+	Net     int  // It is the messages sent less those received.
+	Waiting int  // So many saved messages were waiting to be received after the restore.
+	AtSite  bool // The safe point is the snapshot's own, and not the first.
 }

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/mca/mca/framework/internal/checkpointer/protocol"
+	"github.com/mca/mca/framework/internal/fault"
 )
 
 // The simulation runs model programs, the protocol and every channel in a
@@ -32,7 +33,7 @@ type op struct {
 }
 
 type rank struct {
-	seat                   protocol.Seat
+	participant            protocol.Participant
 	program                []op
 	entered, stepped, done bool // of the current op; of the program
 	count, collectives     uint64
@@ -71,7 +72,7 @@ func (w *world) Publish() { w.publishing = true }
 
 func (w *world) Finish(end protocol.Order) {
 	w.ends, w.reopening = append(w.ends, end), end.Goal.Reopen
-	if end.Err == "" && (end.Goal.Stop || end.Goal.Reopen || end.Call > 0) {
+	if end.Err == nil && (end.Goal.Stop || end.Goal.Reopen || end.Call > 0) {
 		w.checkDrained()
 	}
 }
@@ -101,7 +102,7 @@ func (w *world) report(i int, r protocol.Report) {
 
 func (w *world) hear(i int, o protocol.Order) {
 	r := w.ranks[i]
-	if reply, ok := r.seat.Hear(o, r.count); ok {
+	if reply, ok := r.participant.Hear(o, r.count); ok {
 		w.report(i, reply)
 	}
 	switch r.attempt = max(r.attempt, o.Attempt); o.Kind {
@@ -154,15 +155,15 @@ func (w *world) step(i int, o op) bool {
 	}
 	if o.kind == checkpoint {
 		if first {
-			w.report(i, r.seat.Checkpoint())
+			w.report(i, r.participant.Checkpoint())
 		}
-		r.resting = r.seat.InCall()
+		r.resting = r.participant.InCall()
 		return !r.resting
 	}
-	if o.kind == safePoint && first && !r.seat.Wanted() {
+	if o.kind == safePoint && first && !r.participant.Wanted() {
 		return true
 	}
-	verdict := r.seat.At(r.count)
+	verdict := r.participant.At(r.count)
 	if verdict == protocol.Park {
 		w.report(i, protocol.Report{Kind: protocol.Parked, Attempt: r.attempt, Sent: maps.Clone(r.sent), Starved: r.stepped})
 	}
@@ -193,7 +194,8 @@ func (w *world) act(i int) {
 	case move == 3 && r.writing:
 		w.report(i, protocol.Report{Kind: protocol.Written, Attempt: r.attempt})
 		r.writing = false
-	case move == 4 && len(r.program) > 0 && r.entered && r.program[0].kind == recv && r.seat.Expected() && len(r.reports) == 0:
+	case move == 4 && len(r.program) > 0 && r.entered && r.program[0].kind == recv &&
+		r.participant.Expected() && len(r.reports) == 0:
 		if peer := r.program[0].peer; !w.step(i, r.program[0]) {
 			w.report(i, protocol.Report{Kind: protocol.Blocked, Attempt: r.attempt, Waits: []protocol.Wait{{Rank: peer, Received: r.arrived[peer], What: fmt.Sprint("for rank ", peer)}}})
 		} else {
@@ -205,7 +207,7 @@ func (w *world) act(i int) {
 		}
 	case move > 4 && !r.done:
 		r.done = true
-		if report, ok := r.seat.Finish(); ok {
+		if report, ok := r.participant.Finish(); ok {
 			w.report(i, report)
 		}
 	}
@@ -231,7 +233,7 @@ func (w *world) run(requests map[int]protocol.Goal, limit int) bool {
 		switch {
 		case w.publishing && w.random.IntN(20) == 0:
 			w.publishing = false
-			w.c.Published("")
+			w.c.Published(nil)
 		case w.reopening && !slices.ContainsFunc(w.ranks, func(r *rank) bool { return len(r.orders) > 0 }):
 			w.reopening = false
 			w.c.Reopened()
@@ -316,9 +318,9 @@ func TestSeededSchedules(t *testing.T) {
 			t.Fatalf("seed %d hangs", seed)
 		}
 		for _, end := range w.ends {
-			if end.Err == "" {
+			if end.Err == nil {
 				successes[kind]++
-			} else if !strings.Contains(end.Err, "its program has returned") {
+			} else if end.Err.Kind != fault.Returned {
 				t.Fatalf("seed %d: %s", seed, end.Err)
 			}
 		}
@@ -333,7 +335,7 @@ func TestSeededSchedules(t *testing.T) {
 func TestFourThousandRanks(t *testing.T) {
 	const n = 4096
 	w := newWorld(t, 1, false, halo(n, 3, false))
-	if !w.run(map[int]protocol.Goal{0: {Snapshot: true}}, 50_000_000) || len(w.ends) != 1 || w.ends[0].Err != "" {
+	if !w.run(map[int]protocol.Goal{0: {Snapshot: true}}, 50_000_000) || len(w.ends) != 1 || w.ends[0].Err != nil {
 		t.Fatalf("the attempts ended with %+v", w.ends)
 	}
 	t.Logf("%d control messages a rank", w.messages/n)
@@ -345,14 +347,15 @@ func TestTimeOutSaysWhoWaits(t *testing.T) {
 		t.Fatal("the job was not held up")
 	}
 	w.c.TimeOut(1, "a while")
-	if !w.run(nil, 1000) || !strings.Contains(w.ends[0].Err, "rank 1 is waiting for rank 0, which is parked; ranks that do not call SafePoint equally often need mpi.FreeCut") {
+	if !w.run(nil, 1000) || !strings.Contains(w.ends[0].Err.Message,
+		"rank 1 is waiting for rank 0, which is parked; ranks that do not call SafePoint equally often need mpi.FreeCut") {
 		t.Fatalf("the attempt ended with %+v", w.ends)
 	}
 }
 
 func TestUnequalCollectives(t *testing.T) {
 	w := newWorld(t, 1, false, [][]op{{{collective, 0}, {checkpoint, 0}}, {{checkpoint, 0}, {collective, 0}}})
-	if !w.run(nil, 1000) || !strings.Contains(w.ends[0].Err, "collectives on a communicator") {
+	if !w.run(nil, 1000) || !strings.Contains(w.ends[0].Err.Message, "collectives on a communicator") {
 		t.Fatalf("the attempt ended with %+v", w.ends)
 	}
 }

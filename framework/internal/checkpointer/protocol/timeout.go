@@ -17,17 +17,17 @@ func (c *Coordinator) Stalled() bool {
 	moved := c.moved
 	c.moved = false
 	for rank := range c.size {
-		if !c.atRest(rank) && len(c.waits[rank]) == 0 {
+		if !c.isParked(rank) && len(c.waits[rank]) == 0 {
 			return false
 		}
 	}
 	return !moved
 }
 
-// TimeOut gives up an attempt whose ranks have not all come to rest, and says who was waiting for whom.
+// TimeOut gives up an attempt whose ranks have not all parked, and says who was waiting for whom.
 func (c *Coordinator) TimeOut(attempt int, limit string) {
 	if why := c.Delay(); attempt == c.attempt && why != "" {
-		c.end(fmt.Sprintf("gave up after %s: %s", limit, why))
+		c.end(failure("gave up after %s: %s", limit, why))
 	}
 }
 
@@ -43,7 +43,7 @@ func (c *Coordinator) Delay() string {
 	}
 }
 
-func (c *Coordinator) atRest(rank int) bool {
+func (c *Coordinator) isParked(rank int) bool {
 	_, parked := c.parked[rank]
 	return parked || c.progress.call > 0 && c.arrived[rank]
 }
@@ -53,7 +53,7 @@ func (c *Coordinator) stragglers() string {
 	var late, released []int
 	for rank := range c.size {
 		switch {
-		case c.atRest(rank):
+		case c.isParked(rank):
 		case c.arrivedOnce[rank] && len(c.waits[rank]) == 0:
 			released = append(released, rank)
 		default:
@@ -76,7 +76,7 @@ func (c *Coordinator) stragglers() string {
 func (c *Coordinator) describe(rank int) string {
 	waits := c.waits[rank]
 	switch {
-	case len(waits) > 0 && c.atRest(waits[0].Rank):
+	case len(waits) > 0 && c.isParked(waits[0].Rank):
 		return fmt.Sprintf("rank %d is waiting %s, which is parked", rank, waits[0].What)
 	case len(waits) > 0:
 		return fmt.Sprintf("rank %d is waiting %s", rank, waits[0].What)
@@ -89,7 +89,7 @@ func (c *Coordinator) describe(rank int) string {
 
 func (c *Coordinator) remedy(late []int) string {
 	blocked := func(rank int) bool { return len(c.waits[rank]) > 0 }
-	onParked := func(rank int) bool { return blocked(rank) && c.atRest(c.waits[rank][0].Rank) }
+	onParked := func(rank int) bool { return blocked(rank) && c.isParked(c.waits[rank][0].Rank) }
 	switch {
 	case c.Gathering() && c.free && slices.ContainsFunc(late, blocked):
 		return "a rank that waits long for a message should do so in mpi.SafeRecv"

@@ -9,26 +9,7 @@ import (
 	"strings"
 	"sync"
 	"time"
-
-	"github.com/mca/mca/params"
 )
-
-// News is all that rank 0 has to tell its launcher so far.
-type News struct {
-	Card *Card
-	Progress
-}
-
-// Progress is how far a run has got.
-type Progress struct {
-	Listening bool             // tools can reach it
-	From      int              // the snapshot that it restored, or tried to
-	Protected bool             // its program has protected its variables
-	Saved     int              // its latest snapshot
-	Stopped   bool             // after that snapshot
-	Moving    bool             // and only because the launcher asked
-	Changes   []params.Setting // by mca reconfigure
-}
 
 // eventLog matches the beginning of a log that Record wrote.
 var eventLog = sync.OnceValue(func() *regexp.Regexp {
@@ -56,6 +37,7 @@ func Record(dir, job, event string) error {
 	if err != nil {
 		return err
 	}
-	_, err = fmt.Fprintf(f, "%s job %s: %s\n", time.Now().UTC().Format("2006-01-02T15:04:05.000Z"), job, strings.ReplaceAll(event, "\n", "; "))
+	now := time.Now().UTC().Format("2006-01-02T15:04:05.000Z")
+	_, err = fmt.Fprintf(f, "%s job %s: %s\n", now, job, strings.ReplaceAll(event, "\n", "; "))
 	return errors.Join(err, f.Close())
 }

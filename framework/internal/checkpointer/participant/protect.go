@@ -1,0 +1,139 @@
+package participant
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/mca/mca/checkpoint"
+	"github.com/mca/mca/checkpoint/snapshot"
+	"github.com/mca/mca/framework/internal/oobtree"
+)
+
+// protection is what Protect has set up.
+type protection struct {
+	called    bool
+	state     *snapshot.State // It is nil until Protect has succeeded.
+	setUp     int             // So many communicators were made before Protect.
+	placement placement
+}
+
+// A varSummary is what a rank sends to rank 0 in Protect.
+type varSummary struct {
+	Share snapshot.Share
+	Sent  map[int]uint64 // It counts the messages that the rank has sent to each other rank.
+}
+
+// Protect is mpi.Protect. It is given a barrier of all ranks that runs over the btls.
+func (p *Participant) Protect(
+	ctx context.Context, vars []checkpoint.Var, barrier func() error,
+) (restored bool, err error) {
+	p.mu.Lock()
+	again := p.called
+	p.called = true
+	p.mu.Unlock()
+	if again {
+		return false, errors.New("it has been called already; give it all the variables at once")
+	}
+	// A rank that is stuck in sending a message which nobody receives must get here to be told so.
+	p.engine.Absorb(true)
+	defer p.engine.Absorb(false)
+	if err := barrier(); err != nil {
+		return false, err
+	}
+	state, shares, err := p.checkVariables(ctx, vars)
+	if err != nil {
+		return false, err
+	}
+	state.Warn = func(variable, warning string) {
+		p.log().Warn("a restart does not bring a variable back as it was", "variable", variable, "reason", warning)
+	}
+	if observer := p.rt.Config.Observer; observer != nil {
+		observer.Protect(state)
+	}
+	if p.Dir() != "" {
+		state.NoteSetUp()
+	}
+	comms, restarting := p.comms(), p.Restorer.Restarting()
+	var portion *snapshot.Portion
+	if restarting {
+		if portion, err = p.Restorer.Restore(ctx, state, shares, comms); err != nil {
+			return false, err
+		}
+	}
+	p.mu.Lock()
+	p.state, p.setUp = state, len(comms)
+	if restarting {
+		p.noteRestored(portion)
+	}
+	p.mu.Unlock()
+	if err := p.rt.World("protect").Barrier(ctx); err != nil {
+		return false, err
+	}
+	if p.Coordinator != nil {
+		p.Coordinator.Protected()
+	}
+	return restarting, nil
+}
+
+// checkVariables checks the variables across the ranks, and that set-up left no message behind.
+// Only rank 0 sees all the variables, and gets their descriptions back.
+func (p *Participant) checkVariables(
+	ctx context.Context, vars []checkpoint.Var,
+) (*snapshot.State, []snapshot.Share, error) {
+	self := p.rt.ID.Rank
+	state, err := snapshot.NewState(self, vars)
+	if err == nil && p.engine.Unwaited() {
+		err = fmt.Errorf("rank %d has a request pending; Wait for it first", self)
+	}
+	if err := p.rt.World("protect").Agree(ctx, err); err != nil {
+		return nil, nil, err
+	}
+	all, err := oobtree.Gather(ctx, p.rt.World("variables"), varSummary{state.Describe(), p.engine.Sent()})
+	if err != nil {
+		return nil, nil, err
+	}
+	shares, sentTo := make([]snapshot.Share, len(all)), make([]uint64, len(all))
+	for rank, theirs := range all {
+		shares[rank] = theirs.Share
+		for peer, n := range theirs.Sent {
+			sentTo[peer] += n
+		}
+	}
+	expect, err := oobtree.Scatter(ctx, p.rt.World("sent"), sentTo)
+	if err != nil {
+		return nil, nil, err
+	}
+	if self == 0 {
+		if p.Restorer.Restarting() {
+			snapshot.InferParts(shares)
+		}
+		err = snapshot.CheckShares(shares)
+	}
+	// Every rank takes in its messages, even if the variables are already known to be wrong.
+	return state, shares, p.rt.World("protect").Agree(ctx, cmp.Or(err, p.checkNoMessages(ctx, expect)))
+}
+
+// checkNoMessages takes in the expected number of messages, and fails if the program has not received them all.
+func (p *Participant) checkNoMessages(ctx context.Context, expect uint64) error {
+	for {
+		drained, err := p.engine.Drained(expect)
+		if err := cmp.Or(err, ctx.Err()); err != nil {
+			return err
+		}
+		if drained {
+			break
+		}
+		time.Sleep(drainPoll)
+	}
+	for _, h := range p.engine.Held() {
+		if h.Context&1 == 0 {
+			return fmt.Errorf("rank %d has not received a message from rank %d with tag %d; "+
+				"set-up must receive all its own messages, since a restart sends them again",
+				p.rt.ID.Rank, h.Source, h.Tag)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,172 @@
+package participant
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"os/signal"
+	"slices"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/mca/mca/framework/internal/checkpointer/protocol"
+	"github.com/mca/mca/framework/internal/config"
+	"github.com/mca/mca/framework/internal/jobctl"
+	"github.com/mca/mca/framework/internal/oobtree"
+	"github.com/mca/mca/framework/internal/rte"
+	"github.com/mca/mca/framework/stream"
+	"github.com/mca/mca/params"
+)
+
+// A signal may reach the launcher, one rank or every process at once. Each rank
+// passes on what it gets, and the coordinator merges them.
+
+// stopRepeat is how often a rank passes on a stop signal.
+const stopRepeat = 250 * time.Millisecond
+
+// A signalState is what a rank knows of signals.
+type signalState struct {
+	caught   chan os.Signal
+	latch    chan os.Signal // It keeps the first stop signal, for stopSignal to find.
+	snapshot chan struct{}  // The order loop passes this on, so never while the oob is down.
+
+	mu   sync.Mutex
+	stop protocol.StopState
+}
+
+func parseSignals(param params.Param[[]string], set *params.Set) (signals []os.Signal, err error) {
+	for _, word := range param.Get(set) {
+		number := jobctl.ParseSignal(word)
+		if number == 0 {
+			return nil, params.Errorf("%s has %q, which is no signal that can be caught; write, for example, USR1,USR2",
+				param.Name, word)
+		}
+		signals = append(signals, number)
+	}
+	return signals, nil
+}
+
+func (p *Participant) catchSignals() error {
+	oobtree.HandleValue(p.rt.Messenger, protocol.StopTag, p.log, func(_ int, stop protocol.StopState) {
+		p.signals.mu.Lock()
+		defer p.signals.mu.Unlock()
+		p.signals.stop = stop
+	})
+	snapshots, err := parseSignals(config.SnapshotSignals, p.params())
+	if err != nil {
+		return err
+	}
+	stops, err := parseSignals(config.StopSignals, p.params())
+	if p.Dir() == "" {
+		stops = nil // With nowhere to save, these end the job as they would any program.
+	}
+	if err != nil || !p.rt.OwnProcess() || len(snapshots)+len(stops) == 0 {
+		return err
+	}
+	p.signals.caught, p.signals.latch = make(chan os.Signal, 4), make(chan os.Signal, 1)
+	signal.Notify(p.signals.caught, append(snapshots, stops...)...)
+	if len(stops) > 0 {
+		signal.Notify(p.signals.latch, stops...)
+	}
+	p.workers.Go(func() {
+		for {
+			select {
+			case s := <-p.signals.caught:
+				if number, ok := s.(syscall.Signal); ok && slices.Contains(stops, s) {
+					p.stopOn(number)
+					return
+				}
+				select {
+				case p.signals.snapshot <- struct{}{}:
+				default:
+				}
+			case <-p.ctx.Done():
+				return
+			}
+		}
+	})
+	return nil
+}
+
+// ReleaseSignals gives the signals back to a process that goes on after its rank has closed.
+// One that is about to exit keeps them caught, or a late one would kill it.
+func (p *Participant) ReleaseSignals() {
+	release := func() {
+		signal.Stop(p.signals.caught)
+		signal.Stop(p.signals.latch)
+	}
+	if p.stopSignal() == 0 {
+		release()
+	} else { // Another copy of the same signal may be on its way.
+		stream.NewWatchdog(protocol.BurstTime, release)
+	}
+}
+
+// stopSignal returns the stop signal that this rank has caught or been told of, or 0.
+// If the program has seen one, so has this.
+func (p *Participant) stopSignal() syscall.Signal {
+	signal.Stop(make(chan os.Signal)) // This waits for a signal that is being handed to its channels.
+	p.signals.mu.Lock()
+	defer p.signals.mu.Unlock()
+	select {
+	case s := <-p.signals.latch:
+		if number, ok := s.(syscall.Signal); ok {
+			p.signals.stop.Signal = cmp.Or(p.signals.stop.Signal, number)
+		}
+	default:
+	}
+	return p.signals.stop.Signal
+}
+
+// endSignal is stopSignal, or else one such as SIGINT that only the launcher knows of.
+// It is 0 for a job with no checkpoint directory, whose end is its program's to judge.
+func (p *Participant) endSignal() syscall.Signal {
+	if s := p.stopSignal(); s != 0 || p.Dir() == "" {
+		return s
+	}
+	return p.rt.EndSignal()
+}
+
+// askForSnapshot asks the coordinator for a snapshot, and optionally for a stop after it.
+func (p *Participant) askForSnapshot(stop bool) {
+	// The oob may be down, which is why stopOn repeats a stop.
+	_ = oobtree.SendValue(p.rt.Messenger, 0, protocol.SignalTag, protocol.Signal{Stop: stop, Number: p.stopSignal()})
+}
+
+// stopOn sees to it that the rank ends within the grace period, one way or another.
+func (p *Participant) stopOn(s syscall.Signal) {
+	p.mu.Lock()
+	protected, finished := p.state != nil, p.finished
+	p.mu.Unlock()
+	if !protected && !finished {
+		message := "stopped by " + jobctl.SignalName(s) + " before there was anything new to save; run the job again"
+		p.rt.Halt(&rte.JobError{Status: StatusStopped, Message: message})
+	}
+	limit, expired := config.Grace.Get(p.params()), make(chan struct{})
+	defer stream.NewWatchdog(limit, func() { close(expired) }).Stop()
+	for {
+		p.askForSnapshot(true)
+		select {
+		case <-time.After(stopRepeat):
+		case <-p.ctx.Done():
+			return
+		case <-expired:
+			p.rt.Halt(p.outOfGrace(s, limit))
+		}
+	}
+}
+
+func (p *Participant) outOfGrace(s syscall.Signal, limit time.Duration) *rte.JobError {
+	if p.Stopped() {
+		return &rte.JobError{Status: StatusStopped, Message: p.StoppedMessage()}
+	}
+	p.signals.mu.Lock()
+	stop := p.signals.stop
+	p.signals.mu.Unlock()
+	stop.Signal = s
+	if stop.Fresh {
+		return p.cutShort(stop, fmt.Sprint("no later one could be taken within checkpoint_grace=", limit))
+	}
+	return p.cutShort(stop, fmt.Sprint("none could be taken within checkpoint_grace=", limit))
+}

@@ -1,0 +1,117 @@
+package checkpointer
+
+import (
+	"context"
+	"strings"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/mca/mca/framework/internal/checkpointer/coordinator"
+	"github.com/mca/mca/framework/internal/checkpointer/protocol"
+	"github.com/mca/mca/framework/internal/checkpointer/restart"
+	"github.com/mca/mca/framework/internal/jobctl"
+	"github.com/mca/mca/framework/internal/oobtree"
+	"github.com/mca/mca/framework/internal/rte"
+	"github.com/mca/mca/framework/store"
+	"github.com/mca/mca/params"
+)
+
+// A root is what only rank 0 has. It implements coordinator.Transport and participant.Coordinator.
+type root struct {
+	ctx     context.Context
+	rt      *rte.Rank
+	started time.Time
+
+	coordinator *coordinator.Coordinator
+	loop        *coordinator.Loop
+	dir         *restart.Directory
+	server      *jobctl.Server
+	launcher    *jobctl.Reporter
+}
+
+func newRoot(ctx context.Context, rt *rte.Rank) *root {
+	r := &root{ctx: ctx, rt: rt, started: time.Now().Add(-rt.Handoff().Elapsed), loop: coordinator.NewLoop(ctx)}
+	r.launcher = jobctl.NewReporter(rt.Report, r.log)
+	folder := jobctl.NewFolder(store.Dir.Get(r.params()), r.log)
+	r.dir = restart.NewDirectory(ctx, rt, folder, r.launcher)
+	r.server = jobctl.NewServer(rt.Messenger, folder, r.launcher, r.contactInfo, r.log)
+	r.coordinator = coordinator.New(coordinator.Env{
+		Ranks: rt.ID.Size, FreeCut: rt.Config.FreeCut, Started: r.started, Params: r.params, Log: r.log,
+		CheckChanges: func(changes []params.Setting) error { return rt.CheckChanges(ctx, changes) },
+		Clock:        r.loop, Scheduler: r.loop, Transport: r, Store: r.dir, Tools: r.server, Launcher: r.launcher,
+	})
+	return r
+}
+
+func (r *root) params() *params.Set { return r.rt.Settings().Params }
+func (r *root) log() hclog.Logger   { return r.rt.Settings().Logger("checkpoint") }
+
+// listen lets ranks and tools reach the coordinator.
+func (r *root) listen() {
+	c := r.coordinator
+	r.server.Start(r.rt.OwnProcess(), func(request jobctl.Request) { r.loop.Post(func() { c.Request(request) }) })
+	forward(r, protocol.ReportTag, func(_ int, report protocol.Report) { c.Report(report) })
+	forward(r, protocol.BalanceTag, func(_ int, balance protocol.Balance) { c.Balance(balance) })
+	forward(r, protocol.SignalTag, c.Signal)
+}
+
+// forward turns each message with the tag into an event of the coordinator's.
+func forward[T any](r *root, tag string, take func(rank int, message T)) {
+	oobtree.HandleValue(r.rt.Messenger, tag, r.log, func(rank int, message T) {
+		r.loop.Post(func() { take(rank, message) })
+	})
+}
+
+func (r *root) contactInfo() jobctl.ContactInfo {
+	id, self, run := r.rt.Identity(), jobctl.Self(), r.dir.Run()
+	contact := jobctl.ContactInfo{
+		Info: jobctl.Info{
+			ID: id.Job, Ranks: id.Size, Host: self.Host, Pid: self.Pid,
+			Command: run.CommandLine(), Started: r.started, CheckpointDir: run.CheckpointDir,
+		},
+		Run: r.rt.Handoff().Rerun, Launched: r.rt.Followed(), Holder: self,
+		Epoch: id.Epoch, Secret: id.Secret, OneHost: id.OneHost(), Addresses: r.rt.Messenger.Addresses(),
+	}
+	for _, e := range r.params().Entries() {
+		if strings.HasPrefix(e.Name, "plugin_") {
+			contact.Plugins = append(contact.Plugins, e.Setting)
+		}
+	}
+	return contact
+}
+
+func (r *root) Order(rank int, o protocol.Order) {
+	if err := oobtree.SendValue(r.rt.Messenger, rank, protocol.OrderTag, o); err != nil {
+		r.log().Debug("could not send an order", "to", rank, "error", err)
+	}
+}
+
+func (r *root) Stop(rank int, s protocol.StopState) {
+	_ = oobtree.SendValue(r.rt.Messenger, rank, protocol.StopTag, s) // It is sent again after the oob has been down.
+}
+
+func (r *root) Protected() {
+	r.launcher.Update(func(report *jobctl.RunReport) { report.Protected = true })
+	r.loop.Post(r.coordinator.StartClocks)
+}
+
+func (r *root) Reopened(refused error) { r.loop.Post(func() { r.coordinator.Reopened(refused) }) }
+
+func (r *root) Finish(workDone bool) (protocol.StopState, error) {
+	if err := r.loop.EndWhen(r.coordinator.Idle); err != nil {
+		return protocol.StopState{}, err
+	}
+	if workDone && !r.launcher.Progress().Stopped {
+		r.dir.RecordFinished(r.ctx, r.dir.Run())
+	}
+	return r.coordinator.StopState(), nil
+}
+
+// close is called once the root's context has ended.
+func (r *root) close() {
+	r.loop.Wait()
+	r.coordinator.Close()
+	r.dir.Close()
+	r.server.Close()
+}
