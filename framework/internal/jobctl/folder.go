@@ -1,11 +1,27 @@
 package jobctl
 
-import "github.com/hashicorp/go-hclog"
+import (
+	"sync"
+	"time"
 
-// A Folder is a directory that a running job writes small files in. A nil Folder is none, and does nothing.
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/mca/mca/framework/stream"
+)
+
+// folderTimeout is how long a job waits for work on a Folder.
+const folderTimeout = 5 * time.Second
+
+// A Folder is a directory that a running job keeps small files in. It may be on a mount that hangs, and a system call
+// cannot be cancelled, so all work on it runs on goroutines that can be abandoned. A nil Folder is none.
 type Folder struct {
-	path string
-	log  func() hclog.Logger
+	path    string
+	log     func() hclog.Logger
+	timeout time.Duration
+
+	mu        sync.Mutex
+	last      chan struct{} // It is closed when the latest work has been done.
+	abandoned chan struct{} // It is closed when the work that was last given up has been done.
 }
 
 // NewFolder returns the Folder at path, or nil if path is "".
@@ -13,7 +29,7 @@ func NewFolder(path string, log func() hclog.Logger) *Folder {
 	if path == "" {
 		return nil
 	}
-	return &Folder{path: path, log: log}
+	return &Folder{path: path, log: log, timeout: folderTimeout}
 }
 
 // Path returns the Folder's path, or "".
@@ -24,9 +40,50 @@ func (f *Folder) Path() string {
 	return f.path
 }
 
-// Do runs work that uses the Folder's files.
+// Do runs work that uses the Folder's files, after all earlier work. If that takes too long, it warns and returns,
+// and from then on waits for no work until the Folder has caught up. On a nil Folder it does nothing.
 func (f *Folder) Do(work func()) {
-	if f != nil {
+	if f == nil {
+		return
+	}
+	done, expired := make(chan struct{}), make(chan struct{})
+	f.mu.Lock()
+	earlier := f.last
+	f.last = done
+	f.mu.Unlock()
+	go func() {
+		defer close(done)
+		if earlier != nil {
+			<-earlier
+		}
 		work()
+	}()
+	if f.hung() {
+		return
+	}
+	defer stream.NewWatchdog(f.timeout, func() { close(expired) }).Stop()
+	select {
+	case <-done:
+	case <-expired:
+		known := f.hung()
+		f.mu.Lock()
+		f.abandoned = done
+		f.mu.Unlock()
+		if !known {
+			f.log().Warn("a directory does not answer, so the job goes on without waiting for it; is its mount hung?",
+				"directory", f.path, "waited", f.timeout)
+		}
+	}
+}
+
+// hung reports whether work that was given up has yet to be done.
+func (f *Folder) hung() bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	select {
+	case <-f.abandoned:
+		return false
+	default:
+		return f.abandoned != nil
 	}
 }

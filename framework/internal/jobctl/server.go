@@ -73,6 +73,9 @@ func (s *Server) Start(listed bool, handle func(Request)) {
 	oobtree.HandleValue(s.messenger, requestTag, s.log, take)
 	s.stopPolling = Poll(requestPoll, func() {
 		for _, f := range s.folders() {
+			if f.hung() { // Looks that are queued behind a hung call would only pile up.
+				continue
+			}
 			f.Do(func() {
 				for _, r := range collect(f.path, requestExt, func(r Request) bool { return r.Run == s.name }) {
 					take(0, r)
