@@ -39,6 +39,9 @@ type Coordinator struct {
 	requests requests
 	signals  signals
 	balances map[bool]balanceSum // The key is Balance.AtSite.
+
+	returned     *fault.Error // A snapshot that was due has failed because this rank's program had returned.
+	stillRunning timer
 }
 
 // An attempt is the state of the latest try at parking the ranks.
@@ -167,6 +170,13 @@ func (c *Coordinator) finish(end protocol.Order) {
 func (c *Coordinator) failed(err *fault.Error) {
 	if err.Kind == fault.Returned {
 		c.attempt.outcome.Err = "the job is finishing: " + err.Message
+		if c.attempt.wasDue && c.returned == nil {
+			// At a job's normal end the other ranks return soon, so the warning waits.
+			c.returned = err
+			c.stillRunning.set(c.env.Clock.AfterRunning, c.limit(), func() {
+				c.env.Log().Warn("a snapshot is due, but no more can be taken: " + err.Message)
+			})
+		}
 		return
 	}
 	event := "the attempt failed, and the job goes on: " + err.Message
@@ -196,7 +206,9 @@ func (c *Coordinator) Reopened(refused error) {
 
 // Close stops the timers. It is called once no more events run.
 func (c *Coordinator) Close() {
-	for _, t := range []*timer{&c.schedule.periodic, &c.schedule.stop, &c.timeout.deadline, &c.signals.graceEnding} {
+	for _, t := range []*timer{
+		&c.schedule.periodic, &c.schedule.stop, &c.timeout.deadline, &c.signals.graceEnding, &c.stillRunning,
+	} {
 		t.stop()
 	}
 }

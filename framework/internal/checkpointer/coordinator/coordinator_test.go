@@ -283,3 +283,15 @@ func TestReopeningIsAnsweredOnceItIsOver(t *testing.T) {
 		t.Error("the launcher was told of refused settings:", changes)
 	}
 }
+
+func TestJobThatOutlivesARankSaysWhyItTakesNoSnapshots(t *testing.T) {
+	s := simulate(t, "checkpoint_interval", "1s")
+	s.returned = true
+	s.pass(time.Minute)
+	s.expectWarnings(0, "WARN")
+	s.pass(time.Hour)
+	s.expectWarnings(1, "no more can be taken: rank 1: it is over")
+	s.Signal(0, protocol.Signal{Stop: true, Number: syscall.SIGTERM})
+	s.pass(25 * time.Second)
+	s.expectWarnings(1, "checkpoint_grace is nearly over: rank 1: it is over")
+}

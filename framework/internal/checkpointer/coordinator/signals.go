@@ -66,6 +66,8 @@ func (c *Coordinator) announceStop() {
 // explainDelay says what holds up a stop, while there is still time to.
 func (c *Coordinator) explainDelay() {
 	switch delay := c.protocol.Delay(); {
+	case c.returned != nil:
+		c.env.Log().Warn("checkpoint_grace is nearly over: " + c.returned.Message)
 	case delay != "":
 		c.env.Log().Warn("checkpoint_grace is nearly over: " + delay)
 	case !c.Idle() && c.attempt.shares != nil:
