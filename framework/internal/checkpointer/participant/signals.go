@@ -140,7 +140,7 @@ func (p *Participant) stopOn(s syscall.Signal) {
 	protected, finished := p.state != nil, p.finished
 	p.mu.Unlock()
 	if !protected && !finished {
-		message := "stopped by " + jobctl.SignalName(s) + " before there was anything new to save; run the job again"
+		message := "stopped by " + jobctl.SignalName(s) + " before there was anything new to save; " + p.setUpAdvice()
 		p.rt.Halt(&rte.JobError{Status: StatusStopped, Message: message})
 	}
 	limit, expired := config.Grace.Get(p.params()), make(chan struct{})
@@ -155,6 +155,14 @@ func (p *Participant) stopOn(s syscall.Signal) {
 			p.rt.Halt(p.outOfGrace(s, limit))
 		}
 	}
+}
+
+// setUpAdvice says how to go on after a stop before Protect. A job that has snapshots refuses to be simply run again.
+func (p *Participant) setUpAdvice() string {
+	if config.Restart.Get(p.params()) || p.rt.Handoff().Saved {
+		return "to go on, run: " + p.restartCommand()
+	}
+	return "run the job again"
 }
 
 func (p *Participant) outOfGrace(s syscall.Signal, limit time.Duration) *rte.JobError {
