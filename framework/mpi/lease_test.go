@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync/atomic"
 	"syscall"
 	"testing"
@@ -14,6 +15,7 @@ import (
 	"github.com/mca/mca/checkpoint/snapshot"
 	"github.com/mca/mca/components/store/dir"
 	"github.com/mca/mca/framework"
+	"github.com/mca/mca/framework/internal/jobctl"
 	"github.com/mca/mca/framework/internal/testjob"
 	"github.com/mca/mca/framework/mpi"
 	"github.com/mca/mca/framework/store"
@@ -84,4 +86,19 @@ func TestFilesAreCutOnlyWithAClaimOrAReadOnlyStore(t *testing.T) {
 			equal(string(must(os.ReadFile(path))), c.contents)
 		})
 	}
+}
+
+func TestRemovedDirectoryIsLockedAgain(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "ckpt")
+	var log strings.Builder
+	check(jobOn(t, testjob.OneHost(1), &log, "checkpoint_dir="+path, func(ctx context.Context, w *mpi.Comm) {
+		saveOnce(ctx, w)
+		check(os.RemoveAll(path))
+		check(mpi.Checkpoint(ctx, w))
+		check(mpi.Checkpoint(ctx, w))
+		_, err := jobctl.Lock(path, "another", false)
+		is(err, jobctl.ErrBusy)
+		equal(len(jobctl.ContactFiles(path)), 1)
+	}))
+	equal(strings.Count(log.String(), "removed or moved"), 1)
 }

@@ -36,6 +36,7 @@ func newRoot(ctx context.Context, rt *rte.Rank) *root {
 	folder := jobctl.NewFolder(store.Dir.Get(r.params()), r.log)
 	r.dir = restart.NewDirectory(ctx, rt, folder, r.launcher)
 	r.server = jobctl.NewServer(rt.Messenger, folder, r.launcher, r.contactInfo, r.log)
+	r.dir.Remade = func() { _ = r.contactInfo().Write(folder.Path()) } // Without it, tools still find the job by its id.
 	r.coordinator = coordinator.New(coordinator.Env{
 		Ranks: rt.ID.Size, FreeCut: rt.Config.FreeCut, Started: r.started, Params: r.params, Log: r.log,
 		CheckChanges: func(changes []params.Setting) error { return rt.CheckChanges(ctx, changes) },

@@ -30,7 +30,10 @@ type Directory struct {
 	path     string
 	launcher *jobctl.Reporter
 
-	lock     *os.File
+	// Remade is called, as work on the folder, when the directory has been made anew.
+	Remade func()
+
+	lock     *os.File            // After Take, only work on the folder uses it.
 	listing  *snapshot.Directory // It is what the store held when the run began.
 	finished *snapshot.Run       // It is the earlier run, if this one restarts a job that had finished.
 
@@ -124,7 +127,30 @@ func (d *Directory) Place(ctx context.Context, attempt int) (snapshot.Place, err
 	if err != nil {
 		return snapshot.Place{}, err
 	}
-	return lease.Place(ctx, attempt)
+	place, err := lease.Place(ctx, attempt)
+	if err == nil {
+		d.folder.Do(d.relock)
+	}
+	return place, err
+}
+
+// relock locks the directory again if it was removed or moved under the job, which has now made it anew.
+func (d *Directory) relock() {
+	if d.lock == nil {
+		return
+	}
+	held, heldErr := d.lock.Stat()
+	named, err := os.Stat(d.lock.Name())
+	if heldErr != nil || !errors.Is(err, fs.ErrNotExist) && (err != nil || os.SameFile(held, named)) {
+		return
+	}
+	d.log().Warn("the checkpoint directory was removed or moved while the job ran; new snapshots go to its old path",
+		"checkpoint_dir", d.path)
+	d.lock.Close()
+	if d.lock, err = jobctl.Lock(d.path, d.rt.ID.Job, false); err != nil {
+		d.log().Warn("could not lock the checkpoint directory again", "error", err)
+	}
+	d.Remade()
 }
 
 // Publish makes a snapshot of the data that the ranks have written at a place.
