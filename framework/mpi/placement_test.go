@@ -124,3 +124,34 @@ func TestMisplacedSafePoints(t *testing.T) {
 		})
 	}
 }
+
+func TestMisplacedCheckpoint(t *testing.T) {
+	// The letters are the calls of a step: SafePoint, work, Checkpoint in step 3, and the counter's increment.
+	for calls, warns := range map[string]bool{"swci": true, "scwi": false, "swic": false, "wic": false} {
+		run := func(ctx context.Context, w *mpi.Comm) error {
+			step, sum := 0, 0
+			must(mpi.Protect(ctx, w, checkpoint.Local("step", &step), checkpoint.Local("sum", &sum)))
+			for step < 6 {
+				for _, call := range calls {
+					switch {
+					case call == 's':
+						check(mpi.SafePoint(ctx, w))
+					case call == 'w':
+						sum += step
+					case call == 'c' && step == 3:
+						check(mpi.Checkpoint(ctx, w))
+					case call == 'i':
+						step++
+					}
+				}
+			}
+			return nil
+		}
+		tb, dir := &logTB{TB: t}, mpi.Param("checkpoint_dir", t.TempDir())
+		check(mpitest.Try(tb, 1, run, dir))
+		check(mpitest.Try(tb, 1, run, dir, mpi.Param("checkpoint_restart", "true")))
+		if log := tb.log.String(); strings.Contains(log, "middle of a step") != warns || !warns && log != "" {
+			t.Errorf("for %s the log is %q", calls, log)
+		}
+	}
+}

@@ -85,6 +85,8 @@ func (p *Participant) searchForSite() {
 	check := &p.placement
 	check.searched++
 	switch {
+	case strings.HasPrefix(check.site, checkpointSite):
+		p.checkCheckpointSite()
 	case check.atSite != nil:
 		if len(differing(check.atSite, p.state.Digests())) > 0 {
 			p.log().Warn("the snapshot was taken at a second safe point in the loop, so the restart has done part "+
@@ -103,21 +105,54 @@ func (p *Participant) searchForSite() {
 	}
 }
 
+// checkCheckpointSite finds an mpi.Checkpoint between a step's work and the advance of its counter. The restart then
+// goes from its first SafePoint straight to that Checkpoint, and the variables change on the way and again before
+// the next SafePoint. Any other order of calls may be right, so it ends the search.
+func (p *Participant) checkCheckpointSite() {
+	check, site := &p.placement, callSite()
+	if check.atSite == nil && site == check.site {
+		check.atSite = p.state.Digests()
+		if !maps.Equal(check.restored, check.atSite) {
+			return
+		}
+	} else if check.atSite != nil && !strings.HasPrefix(site, checkpointSite) &&
+		len(differing(check.atSite, p.state.Digests())) > 0 {
+		p.log().Warn("the snapshot was taken by a Checkpoint in the middle of a step, so the restart has done part "+
+			"of that step twice; call Checkpoint where SafePoint is, before the step's work",
+			"at", check.site, "variables", strings.Join(differing(check.restored, check.atSite), ","))
+	}
+	check.site = ""
+}
+
+// skipFirstCheck is for a Checkpoint that is the first safe point. Its program may rightly have done a step by then.
+func (check *placement) skipFirstCheck() {
+	if check.first && strings.HasPrefix(check.site, checkpointSite) {
+		check.site = ""
+	}
+	check.first = false
+}
+
 func differing(before, now map[string]string) []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(now)), func(name string) bool { return now[name] == before[name] })
 }
 
-// callSite names the program's call of mpi.SafePoint that the goroutine is in, with its nearest callers,
-// as in "main.step:40 main.run:12". It is "" in mpi.Checkpoint and mpi.SafeRecv.
+// checkpointSite begins the callSite of an mpi.Checkpoint.
+const checkpointSite = "Checkpoint in "
+
+// callSite names the program's call of mpi.SafePoint or mpi.Checkpoint that the goroutine is in, with its nearest
+// callers, as in "main.step:40 main.run:12". It is "" in mpi.SafeRecv.
 func callSite() string {
 	const depth = 4
 	var pcs [24]uintptr
+	var prefix string
 	var site []string
 	frames, inProgram := runtime.CallersFrames(pcs[:runtime.Callers(0, pcs[:])]), false
 	for more := true; more && len(site) < depth; {
 		var frame runtime.Frame
 		frame, more = frames.Next()
 		switch {
+		case !inProgram && strings.HasSuffix(frame.Function, "/framework/mpi.Checkpoint"):
+			inProgram, prefix = true, checkpointSite
 		case !inProgram:
 			inProgram = strings.HasSuffix(frame.Function, "/framework/mpi.SafePoint")
 		case strings.Contains(frame.Function, "/framework/mpi."):
@@ -126,5 +161,5 @@ func callSite() string {
 			site = append(site, fmt.Sprint(frame.Function, ":", frame.Line))
 		}
 	}
-	return strings.Join(site, " ")
+	return prefix + strings.Join(site, " ")
 }

@@ -193,7 +193,7 @@ func (p *Participant) Checkpoint(ctx context.Context) error {
 		return errPending
 	}
 	p.mu.Lock()
-	p.placement.first = false // A program that saves at the end of a step has rightly changed its variables.
+	p.placement.skipFirstCheck()
 	p.mu.Unlock()
 	return p.slowPath(ctx, p.counter.Add(2)>>1, func() error { return p.checkpoint(ctx, false) })
 }
