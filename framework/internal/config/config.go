@@ -27,6 +27,7 @@ type Config struct {
 	// StoreSettings returns the settings by which a checkpoint directory names the store of its snapshots.
 	StoreSettings func(dir string) []params.Setting
 	// Inherit returns the settings that a restart takes over from its snapshot, given all the others.
+	// Only rank 0 calls it.
 	Inherit func(context.Context, *framework.Registry, framework.Settings) ([]params.Setting, error)
 }
 

@@ -3,7 +3,6 @@ package config
 import (
 	"cmp"
 	"context"
-	"io"
 	"os"
 	"slices"
 	"strings"
@@ -38,13 +37,7 @@ func (c *Config) Read(ctx context.Context) (resolved Resolved, handoff launch.Ha
 	if set, err := params.Resolve([]params.Spec{store.Dir.Spec}, given); err == nil {
 		given = Amend(given, c.StoreSettings(store.Dir.Get(set)))
 	}
-	if resolved, err = c.Resolve(ctx, given); err != nil {
-		return resolved, handoff, err
-	}
-	inherited, err := c.Inherit(ctx, resolved.Registry, framework.NewSettings(resolved.Params, io.Discard))
-	if err == nil && inherited != nil {
-		resolved, err = c.Resolve(ctx, append(given, inherited...))
-	}
+	resolved, err = c.Resolve(ctx, given)
 	return resolved, handoff, err
 }
 

@@ -92,6 +92,9 @@ func (r *Rank) start(ctx context.Context) (err error) {
 	if err := cmp.Or(paramsErr, joinErr); err != nil {
 		return err
 	}
+	if resolved, err = r.inherit(ctx, resolved); err != nil {
+		return err
+	}
 	r.useParams(resolved) // The logger can now name the rank.
 	if r.Engine, err = p2p.New(r.ID, r.Settings().Log); err != nil {
 		return err

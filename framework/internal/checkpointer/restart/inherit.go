@@ -9,7 +9,6 @@ import (
 	"github.com/mca/mca/checkpoint/snapshot"
 	"github.com/mca/mca/framework"
 	"github.com/mca/mca/framework/internal/config"
-	"github.com/mca/mca/framework/internal/fault"
 	"github.com/mca/mca/framework/store"
 	"github.com/mca/mca/params"
 )
@@ -18,9 +17,6 @@ import (
 // open. It fails if the store does, since that may pass. Directory.Take reports whatever else is wrong.
 func Inherit(ctx context.Context, r *framework.Registry, s framework.Settings) ([]params.Setting, error) {
 	dir := store.Dir.Get(s.Params)
-	if dir == "" || !config.Resume.Get(s.Params) && !config.Restart.Get(s.Params) {
-		return nil, nil
-	}
 	files, modules, err := store.Open(ctx, r, s)
 	if err != nil {
 		return nil, err
@@ -28,7 +24,7 @@ func Inherit(ctx context.Context, r *framework.Registry, s framework.Settings) (
 	defer modules.Close()
 	d, err := snapshot.List(ctx, files)
 	if err != nil {
-		return nil, &fault.Error{Kind: fault.Failed, Message: fmt.Sprintf("cannot read %s: %v", dir, err)}
+		return nil, fmt.Errorf("cannot read %s: %w", dir, err)
 	}
 	number := config.Snapshot.Get(s.Params)
 	if !slices.Contains(d.Numbers, number) { // A job that has been started again may have pruned it.
@@ -38,7 +34,7 @@ func Inherit(ctx context.Context, r *framework.Registry, s framework.Settings) (
 	case m != nil:
 		return m.Settings(), nil
 	case err != nil && !isDamage(err):
-		return nil, fault.Of(0, fmt.Errorf("cannot restart from %s: %w", dir, err))
+		return nil, fmt.Errorf("cannot restart from %s: %w", dir, err)
 	}
 	return nil, nil
 }

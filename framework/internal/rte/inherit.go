@@ -1,0 +1,29 @@
+package rte
+
+import (
+	"context"
+	"io"
+
+	"github.com/mca/mca/framework"
+	"github.com/mca/mca/framework/internal/config"
+	"github.com/mca/mca/framework/internal/oobtree"
+	"github.com/mca/mca/framework/store"
+	"github.com/mca/mca/params"
+)
+
+// inherit adds the settings that a restart takes over from its snapshot. Rank 0 reads them for all ranks, since a
+// manifest grows with the job. They may configure the oob, so they travel through the bootstrap.
+func (r *Rank) inherit(ctx context.Context, own config.Resolved) (_ config.Resolved, err error) {
+	if store.Dir.Get(own.Params) == "" || !config.Resume.Get(own.Params) && !config.Restart.Get(own.Params) {
+		return own, nil
+	}
+	var inherited []params.Setting
+	if r.ID.Rank == 0 {
+		inherited, err = r.Config.Inherit(ctx, own.Registry, framework.NewSettings(own.Params, io.Discard))
+	}
+	inherited, err = oobtree.Agree(ctx, oobtree.FenceGroup(r.boot, r.ID, "inherit"), inherited, err, nil)
+	if err != nil || len(inherited) == 0 {
+		return own, err
+	}
+	return r.Config.Resolve(ctx, append(own.Given, inherited...))
+}
