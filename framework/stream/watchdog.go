@@ -9,6 +9,7 @@ import (
 // A Watchdog is a timer that stands still while its process is suspended, so
 // that a job which a scheduler or a user has stopped carries on where it was.
 // It counts in short ticks, and takes one that comes very late for a suspension.
+// It is the runtime's own, and is exported only because the launcher and the plugin loader use it too.
 type Watchdog struct {
 	limit   time.Duration
 	tick    time.Duration

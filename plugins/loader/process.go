@@ -133,12 +133,14 @@ func (p *process) diagnose(err error) string {
 	return "ended before its handshake" + remedy
 }
 
-// watch notices a plugin that crashes or freezes. It counts missed pings, not
-// time, so that a job which is suspended as a whole carries on.
+// watch notices a plugin that crashes, or that stops answering pings.
 func (p *process) watch(fail func(error)) {
-	const pings = 5
+	frozen := make(chan struct{})
+	watchdog := stream.NewWatchdog(p.timeout, func() { close(frozen) })
+	defer watchdog.Stop()
+	interval := p.timeout / 10
 	var cause error
-	for missed := 0; cause == nil; {
+	for cause == nil {
 		select {
 		case <-p.alive.Done():
 			return
@@ -146,13 +148,12 @@ func (p *process) watch(fail func(error)) {
 			_, last := p.child.lines()
 			cause = fmt.Errorf("plugin %s crashed (%v) %.200s; report that to its author, or run without it",
 				p.path, p.child.cmd.ProcessState, last)
-		case <-time.After(p.timeout / pings / 2):
-			missed++
-			if p.ping(p.timeout/pings/2) == nil {
-				missed = 0
-			} else if missed == pings {
-				cause = fmt.Errorf("plugin %s is frozen: it has not answered for plugin_timeout=%v; "+
-					"report that to its author, or run without it", p.path, p.timeout)
+		case <-frozen:
+			cause = fmt.Errorf("plugin %s is frozen: it has not answered for plugin_timeout=%v; "+
+				"report that to its author, or run without it", p.path, p.timeout)
+		case <-time.After(interval):
+			if p.ping(interval) == nil {
+				watchdog.Reset()
 			}
 		}
 	}
