@@ -102,7 +102,7 @@ func (r *Rank) openLayers(ctx context.Context) error {
 // refused is the same on all. An err means that the ranks could not agree.
 func (r *Rank) agreeOverFences(ctx context.Context, step string, failure error) (refused, err error) {
 	if lostPeer(failure) || errors.Is(failure, errReopenTime) {
-		failure = &fault.Error{Kind: fault.Consequence, Message: failure.Error()}
+		failure = &fault.Error{Kind: fault.Consequence, Message: fault.Message(failure)}
 	}
 	err = oobtree.FenceGroup(r.boot, r.Identity(), step).Agree(ctx, failure)
 	if agreed, ok := errors.AsType[*fault.Error](err); ok {
