@@ -14,7 +14,8 @@ func TestAmendDoesNotPileUp(t *testing.T) {
 	flag := params.Setting{Name: "btl", Value: "shm", Source: params.Source{Kind: params.FromFlag}}
 	before := []params.Setting{flag, change("BTL", "tcp"), change("oob", "tcp")}
 	got := Amend(before, []params.Setting{change("btl", "tls")})
-	if !slices.Equal(got, []params.Setting{flag, change("oob", "tcp"), change("btl", "tls")}) || before[1].Value != "tcp" {
+	want := []params.Setting{flag, change("oob", "tcp"), change("btl", "tls")}
+	if !slices.Equal(got, want) || before[1].Value != "tcp" {
 		t.Error(got, before)
 	}
 }

@@ -46,11 +46,13 @@ func must[T any](v T, err error) T {
 
 func TestMatching(t *testing.T) {
 	all := must(tree(t, testjob.OneHost(3), unix.Component))
-	for i, m := range []oobtree.Message{{Origin: 1, Tag: "a"}, {Origin: 2, Tag: "b"}, {Origin: 1, Tag: "b"}, {Origin: 2, Tag: "a"}} {
+	for i, m := range []oobtree.Message{
+		{Origin: 1, Tag: "a"}, {Origin: 2, Tag: "b"}, {Origin: 1, Tag: "b"}, {Origin: 2, Tag: "a"},
+	} {
 		if err := all[m.Origin].Send(0, m.Tag, []byte{byte(i)}); err != nil {
 			t.Fatal(err)
 		}
-		must(all[m.Origin].Ping(t.Context(), 0)) // so it has arrived
+		must(all[m.Origin].Ping(t.Context(), 0)) // The message has arrived when the ping returns.
 	}
 	for _, c := range []struct {
 		origin int
@@ -58,21 +60,23 @@ func TestMatching(t *testing.T) {
 		want   byte
 	}{{oobtree.AnyOrigin, "b", 1}, {2, oobtree.AnyTag, 3}, {1, "b", 2}, {oobtree.AnyOrigin, oobtree.AnyTag, 0}} {
 		peeked, _ := all[0].Peek(c.origin, c.tag)
-		if got := must(all[0].Recv(t.Context(), c.origin, c.tag)); got.Data[0] != c.want || peeked.Data[0] != c.want {
+		got := must(all[0].Recv(t.Context(), c.origin, c.tag))
+		if got.Data[0] != c.want || peeked.Data[0] != c.want {
 			t.Errorf("%+v: peeked at %v and got %v", c, peeked, got)
 		}
 	}
 	ctx, cancel := context.WithTimeout(t.Context(), time.Millisecond)
 	defer cancel()
 	_, found := all[0].Peek(oobtree.AnyOrigin, oobtree.AnyTag)
-	if _, err := all[0].Recv(ctx, oobtree.AnyOrigin, oobtree.AnyTag); found || !errors.Is(err, context.DeadlineExceeded) {
+	_, err := all[0].Recv(ctx, oobtree.AnyOrigin, oobtree.AnyTag)
+	if found || !errors.Is(err, context.DeadlineExceeded) {
 		t.Errorf("an empty mailbox gives %v, %v", found, err)
 	}
 }
 
 func TestHandlersAreNotReentrant(t *testing.T) {
 	m := must(tree(t, testjob.OneHost(1), unix.Component))[0]
-	if err := m.Send(0, "count", []byte{0}); err != nil { // before there is a handler
+	if err := m.Send(0, "count", []byte{0}); err != nil { // There is no handler yet.
 		t.Fatal(err)
 	}
 	var inside atomic.Int32
@@ -95,7 +99,8 @@ func TestLinksAndMessagesAreBounded(t *testing.T) {
 	const n = 300
 	all := must(tree(t, testjob.OneHost(n), unix.Component))
 	err := testjob.Each(t.Context(), n, func(ctx context.Context, rank int) error {
-		sum, err := oobtree.Reduce(ctx, all[rank].Group("sum", rank, n, func(i int) int { return i }), rank, func(a, b int) int { return a + b })
+		group := all[rank].Group("sum", rank, n, func(i int) int { return i })
+		sum, err := oobtree.Reduce(ctx, group, rank, func(a, b int) int { return a + b })
 		if links, frames := all[rank].Stats(); sum != n*(n-1)/2 || links > 9 || frames > 9 {
 			return errors.Join(err, fmt.Errorf("sum %d took %d links and %d frames", sum, links, frames))
 		}
@@ -131,24 +136,27 @@ func (c frozenConn) Write(b []byte) (int, error) {
 
 func TestSilentPeerIsLost(t *testing.T) {
 	var now atomic.Bool
-	all := must(tree(t, testjob.OneHost(2), oob.Component{Name: "frozen", Open: func(ctx context.Context, s framework.Settings) (oob.Module, error) {
+	open := func(ctx context.Context, s framework.Settings) (oob.Module, error) {
 		m, err := unix.Component.Open(ctx, s)
 		return frozen{m, &now}, err
-	}}, "oob_timeout=1s"))
+	}
+	all := must(tree(t, testjob.OneHost(2), oob.Component{Name: "frozen", Open: open}, "oob_timeout=1s"))
 	ctx, cancel := context.WithTimeout(t.Context(), 1500*time.Millisecond)
 	defer cancel()
 	if _, err := all[0].Recv(ctx, 1, "never"); !errors.Is(err, context.DeadlineExceeded) {
 		t.Fatalf("an idle peer gives %v", err)
 	}
 	now.Store(true)
-	if _, err := all[0].Recv(t.Context(), 1, "never"); !strings.Contains(err.Error(), "lost rank 1: it has been silent for oob_timeout=1s") {
+	_, err := all[0].Recv(t.Context(), 1, "never")
+	if !strings.Contains(err.Error(), "lost rank 1: it has been silent for oob_timeout=1s") {
 		t.Fatal(err)
 	}
 }
 
 func TestNoComponentReachesPeer(t *testing.T) {
 	_, err := tree(t, []string{"a", "b"}, unix.Component)
-	if err == nil || !strings.Contains(err.Error(), "no oob connects rank") || !strings.Contains(err.Error(), "unix: the ranks are on different hosts") {
+	if err == nil || !strings.Contains(err.Error(), "no oob connects rank") ||
+		!strings.Contains(err.Error(), "unix: the ranks are on different hosts") {
 		t.Fatal(err)
 	}
 }

@@ -17,9 +17,12 @@ import (
 func OneHost(n int) []string { return slices.Repeat([]string{"here"}, max(n, 0)) }
 
 // Job runs a job in this process, with rank i pretending to be on hosts[i].
-// start runs one rank, and must apply inProcess to its Config. Job plays the
-// launcher: the first failure ends the other ranks, and is the one returned.
-func Job(ctx context.Context, hosts []string, stderr io.Writer, start func(ctx context.Context, inProcess func(*config.Config)) error) error {
+// The function start runs one rank, and must apply inProcess to its Config.
+// Job plays the launcher: the first failure ends the other ranks, and is the one returned.
+func Job(
+	ctx context.Context, hosts []string, stderr io.Writer,
+	start func(ctx context.Context, inProcess func(*config.Config)) error,
+) error {
 	if len(hosts) == 0 {
 		return errors.New("a job needs at least one rank")
 	}
@@ -32,7 +35,7 @@ func Job(ctx context.Context, hosts []string, stderr io.Writer, start func(ctx c
 	for i := range hosts {
 		wg.Go(func() {
 			errs[i] = start(ctx, func(c *config.Config) {
-				c.Bootstrap, c.Stderr = member{hub.Module(i), j, i}, j
+				c.Bootstrap, c.Stderr = rankBootstrap{hub.Module(i), j, i}, j
 				c.Exit = func(int) { runtime.Goexit() }
 			})
 		})
@@ -42,7 +45,7 @@ func Job(ctx context.Context, hosts []string, stderr io.Writer, start func(ctx c
 		return errors.Join(errs...)
 	}
 	err := errs[j.culprit]
-	if err == nil { // it never returned
+	if err == nil { // The rank aborted, so start never returned.
 		err = errors.New(j.failure.Message)
 	}
 	if j.failure.Detail != "" {
@@ -51,12 +54,13 @@ func Job(ctx context.Context, hosts []string, stderr io.Writer, start func(ctx c
 	return fmt.Errorf("rank %d: %w", j.culprit, err)
 }
 
+// A job stands in for the launcher. It serialises the ranks' output, and remembers the first failure.
 type job struct {
 	cancel context.CancelFunc
 
 	mu      sync.Mutex
 	stderr  io.Writer
-	culprit int
+	culprit int // It is the rank that failed first, or -1.
 	failure bootstrap.Failure
 }
 
@@ -66,13 +70,14 @@ func (j *job) Write(p []byte) (int, error) {
 	return j.stderr.Write(p)
 }
 
-type member struct {
+// A rankBootstrap is one rank's bootstrap module. It reports a failure to the job.
+type rankBootstrap struct {
 	bootstrap.Module
 	job  *job
 	rank int
 }
 
-func (m member) Abort(f bootstrap.Failure) error {
+func (m rankBootstrap) Abort(f bootstrap.Failure) error {
 	m.job.mu.Lock()
 	defer m.job.mu.Unlock()
 	if m.job.culprit < 0 {

@@ -11,9 +11,9 @@ import (
 // Resources counts the descriptors that the process holds, by kind, and the
 // segments that it has mapped. Two counts that differ show a leak.
 func Resources() map[string]int {
-	time.AfterFunc(time.Hour, func() {}).Stop() // which makes Go open its poller, once and for good
+	time.AfterFunc(time.Hour, func() {}).Stop() // This makes Go open its poller, which is no leak.
 	held := map[string]int{}
-	entries, _ := os.ReadDir("/proc/self/fd") // elsewhere nothing is counted
+	entries, _ := os.ReadDir("/proc/self/fd") // Where there is no /proc, nothing is counted.
 	for _, entry := range entries {
 		if target, err := os.Readlink("/proc/self/fd/" + entry.Name()); err == nil {
 			kind, _, _ := strings.Cut(target, ":[")

@@ -14,11 +14,12 @@ import (
 // with no other. Every send waits for its receiver, as an algorithm must allow for.
 type Mesh struct {
 	mu      sync.Mutex
-	inboxes [][]letter
+	inboxes [][]message
 	changed []chan struct{}
 }
 
-type letter struct {
+// A message waits in an inbox, and taken is closed when it has been received.
+type message struct {
 	from, call int
 	data       []byte
 	taken      chan struct{}
@@ -26,7 +27,7 @@ type letter struct {
 
 // NewMesh returns a mesh of n ranks.
 func NewMesh(n int) *Mesh {
-	m := &Mesh{inboxes: make([][]letter, n)}
+	m := &Mesh{inboxes: make([][]message, n)}
 	for range n {
 		m.changed = append(m.changed, make(chan struct{}, 1))
 	}
@@ -37,7 +38,7 @@ func NewMesh(n int) *Mesh {
 type Member struct {
 	mesh *Mesh
 	rank int
-	Call int // keeps the messages of one call from another's
+	Call int // It numbers the collective call. A message matches only in the call that sent it.
 }
 
 // Member returns one rank's side of the mesh.
@@ -48,28 +49,33 @@ func (m *Member) Size() int          { return len(m.mesh.inboxes) }
 func (*Member) OneHost() bool        { return true }
 func (*Member) Transport(int) string { return "shm" }
 
+// post puts a copy of data in dest's inbox, and returns a channel that is closed when dest has taken it.
 func (m *Member) post(data []byte, dest int) chan struct{} {
-	l := letter{m.rank, m.Call, slices.Clone(data), make(chan struct{})}
+	msg := message{m.rank, m.Call, slices.Clone(data), make(chan struct{})}
 	m.mesh.mu.Lock()
 	defer m.mesh.mu.Unlock()
-	m.mesh.inboxes[dest] = append(m.mesh.inboxes[dest], l)
+	m.mesh.inboxes[dest] = append(m.mesh.inboxes[dest], msg)
 	select {
 	case m.mesh.changed[dest] <- struct{}{}:
 	default:
 	}
-	return l.taken
+	return msg.taken
 }
 
+// take waits for the earliest message of this call from source.
 func (m *Member) take(ctx context.Context, source int) ([]byte, error) {
 	for {
 		m.mesh.mu.Lock()
 		inbox := m.mesh.inboxes[m.rank]
-		if i := slices.IndexFunc(inbox, func(l letter) bool { return l.call == m.Call && (source == coll.AnySource || source == l.from) }); i >= 0 {
-			l := inbox[i]
+		i := slices.IndexFunc(inbox, func(msg message) bool {
+			return msg.call == m.Call && (source == coll.AnySource || source == msg.from)
+		})
+		if i >= 0 {
+			msg := inbox[i]
 			m.mesh.inboxes[m.rank] = slices.Delete(inbox, i, i+1)
 			m.mesh.mu.Unlock()
-			close(l.taken)
-			return l.data, nil
+			close(msg.taken)
+			return msg.data, nil
 		}
 		m.mesh.mu.Unlock()
 		if err := await(ctx, m.mesh.changed[m.rank]); err != nil {
