@@ -13,6 +13,7 @@ import (
 	"github.com/mca/mca/components/internal/pmi"
 	"github.com/mca/mca/framework"
 	"github.com/mca/mca/framework/bootstrap"
+	"github.com/mca/mca/params"
 )
 
 // Component is the pmi2 bootstrap component.
@@ -20,11 +21,17 @@ var Component = bootstrap.Component{
 	Name:        "pmi2",
 	Description: "ranks started by srun --mpi=pmi2",
 	Priority:    60,
-	Open: func(context.Context, framework.Settings) (bootstrap.Module, error) {
+	Params:      []params.Spec{timeout.Spec},
+	Open: func(_ context.Context, settings framework.Settings) (bootstrap.Module, error) {
 		if os.Getenv("PMI_JOBID") == "" { // PMI-1 launchers do not set this variable.
 			return nil, framework.Decline("no PMI_JOBID")
 		}
-		return pmi.Open(&server{job: os.Getenv("PMI_JOBID")})
+		s := &server{job: os.Getenv("PMI_JOBID")}
+		common, err := pmi.Open(s)
+		if err != nil {
+			return nil, err
+		}
+		return &module{Module: common, server: s, settings: settings}, nil
 	},
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/mca/mca/components/bootstrap/pmi2"
 	"github.com/mca/mca/framework"
 	"github.com/mca/mca/framework/bootstrap"
+	"github.com/mca/mca/params"
 )
 
 // join joins as rank 1 of 4, through a server that sends replies whatever it is asked.
@@ -34,7 +35,11 @@ func join(tb testing.TB, c bootstrap.Component, replies []byte) (bootstrap.Ident
 	for name, value := range env {
 		tb.Setenv(name, value)
 	}
-	m, err := c.Open(tb.Context(), framework.Settings{})
+	set, err := params.Resolve(c.Params, nil)
+	if err != nil {
+		tb.Fatal(err)
+	}
+	m, err := c.Open(tb.Context(), framework.Settings{Params: set})
 	if err != nil {
 		tb.Fatal(err)
 	}
