@@ -36,19 +36,43 @@ func init() { launch.Framework.Register(Component) }
 
 type module struct {
 	nodes []launch.Host
-	extra []string
+	// options holds the arguments that send srun to each node.
+	options map[string][]string
+	extra   []string
 }
 
 func open(_ context.Context, s framework.Settings) (launch.Module, error) {
-	list := os.Getenv("SLURM_JOB_NODELIST")
-	if list == "" {
-		return nil, framework.Decline("not in a Slurm allocation (no SLURM_JOB_NODELIST)")
+	m := &module{options: map[string][]string{}, extra: strings.Fields(extraArguments.Get(s.Params))}
+	var err error
+	// A heterogeneous job has a set of variables for each group. Its plain variables do not fit together.
+	for group := 0; err == nil && os.Getenv(fmt.Sprint("SLURM_JOB_NODELIST_HET_GROUP_", group)) != ""; group++ {
+		err = m.addNodes(fmt.Sprint("_HET_GROUP_", group), fmt.Sprint("--het-group=", group))
 	}
-	nodes, err := parseNodes(list, cmp.Or(os.Getenv("SLURM_TASKS_PER_NODE"), os.Getenv("SLURM_JOB_CPUS_PER_NODE")))
+	if err == nil && m.nodes == nil {
+		if os.Getenv("SLURM_JOB_NODELIST") == "" {
+			return nil, framework.Decline("not in a Slurm allocation (no SLURM_JOB_NODELIST)")
+		}
+		err = m.addNodes("")
+	}
 	if err != nil {
 		return nil, params.Errorf("cannot read the allocation: %w; give --param launch=^slurm and a list of hosts", err)
 	}
-	return module{nodes, strings.Fields(extraArguments.Get(s.Params))}, nil
+	return m, nil
+}
+
+// addNodes adds the nodes that the variables with a suffix describe. A node that is in several groups
+// gets one agent, in the first of them.
+func (m *module) addNodes(suffix string, options ...string) error {
+	tasks := cmp.Or(os.Getenv("SLURM_TASKS_PER_NODE"+suffix), os.Getenv("SLURM_JOB_CPUS_PER_NODE"+suffix))
+	nodes, err := parseNodes(os.Getenv("SLURM_JOB_NODELIST"+suffix), tasks)
+	for _, node := range nodes {
+		if m.options[node.Name] != nil {
+			m.nodes[slices.IndexFunc(m.nodes, func(n launch.Host) bool { return n.Name == node.Name })].Slots += node.Slots
+			continue
+		}
+		m.nodes, m.options[node.Name] = append(m.nodes, node), append([]string{"--nodelist=" + node.Name}, options...)
+	}
+	return err
 }
 
 var taskCountPattern = sync.OnceValue(func() *regexp.Regexp {
@@ -78,18 +102,25 @@ func parseNodes(list, tasks string) (nodes []launch.Host, err error) {
 	return nodes, nil
 }
 
-func (m module) Hosts() []launch.Host { return slices.Clone(m.nodes) }
+func (m *module) Hosts() []launch.Host { return slices.Clone(m.nodes) }
 
-func (m module) Command(_ context.Context, host string, argv []string) (*exec.Cmd, error) {
-	if !slices.ContainsFunc(m.nodes, func(n launch.Host) bool { return n.Name == host }) {
+func (m *module) Command(_ context.Context, host string, argv []string) (*exec.Cmd, error) {
+	if m.options[host] == nil {
 		return nil, framework.Decline("%s is not in the allocation", host)
+	}
+	inherited, hidden := splitEnvironment(os.Environ())
+	if hidden != nil {
+		// The ranks still get these variables. The shell keeps env from taking a path with "=" for one more.
+		argv = slices.Concat([]string{"/usr/bin/env"}, hidden, []string{"/bin/sh", "-c", `exec "$@"`, "sh"}, argv)
 	}
 	// The agent is one task that gets all of the job's resources on the node. Its output is unbuffered,
 	// because the agent's protocol is not made of lines.
-	return exec.Command("srun", slices.Concat([]string{
-		"--nodelist=" + host, "--nodes=1", "--ntasks=1", "--ntasks-per-node=1", "--whole", "--overlap",
+	cmd := exec.Command("srun", slices.Concat(m.options[host], []string{
+		"--nodes=1", "--ntasks=1", "--ntasks-per-node=1", "--whole", "--overlap",
 		"--cpu-bind=none", "--mpi=none", "--export=ALL", "--unbuffered", "--quiet", "--job-name=mca",
-	}, m.extra, argv)...), nil
+	}, m.extra, argv)...)
+	cmd.Env = inherited
+	return cmd, nil
 }
 
-func (module) Close() error { return nil }
+func (*module) Close() error { return nil }

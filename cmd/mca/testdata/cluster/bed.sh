@@ -10,7 +10,8 @@ chmod 755 "$BED"
 mount -t tmpfs run /run
 mkdir /run/sshd
 
-# Hosts h20 to h99 have IPv4 addresses, v100 to v109 IPv6 ones, and x110 to x119 are on a network apart.
+# Hosts h20 to h99 and m120 to m199 have IPv4 addresses, v100 to v109 IPv6 ones, and x110 to x119 are on a
+# network apart.
 hostname head
 {
 	echo 127.0.0.1 localhost
@@ -19,6 +20,7 @@ hostname head
 	for n in $(seq 20 99); do echo 192.0.2.$n h$n; done
 	for n in $(seq 100 109); do echo 2001:db8::$n v$n; done
 	for n in $(seq 110 119); do echo 198.51.100.$n x$n; done
+	for n in $(seq 120 199); do echo 192.0.2.$n m$n; done
 } >"$BED/hosts"
 mount --bind "$BED/hosts" /etc/hosts
 echo 0 >/proc/sys/net/ipv4/ip_forward
@@ -59,7 +61,7 @@ SlurmdPidFile=$BED/%n.pid
 SlurmdLogFile=$BED/%n.log
 TmpFS=$BED/tmp-%n
 SlurmdParameters=config_overrides
-SchedulerParameters=sched_interval=1,batch_sched_delay=0
+SchedulerParameters=sched_interval=1,batch_sched_delay=0,bf_interval=1
 ProctrackType=proctrack/linuxproc
 TaskPlugin=task/none
 MailProg=/bin/true
