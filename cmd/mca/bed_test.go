@@ -25,14 +25,14 @@ type host struct {
 	name string
 }
 
-// These are the last numbers given to IPv4 hosts, IPv6 hosts, and hosts on a separate network.
-var numbers = map[string]*atomic.Int32{"h": {}, "v": {}, "x": {}}
+// These are the last numbers given to IPv4 hosts, IPv6 hosts, hosts on a separate network, and hosts behind a gateway.
+var numbers = map[string]*atomic.Int32{"h": {}, "v": {}, "x": {}, "m": {}}
 
 // boot starts a host of each kind. Each runs setUp first.
 func boot(t *testing.T, kinds, setUp string) (hosts []host) {
 	needCluster(t)
 	for kind := range strings.SplitSeq(kinds, "") {
-		name := fmt.Sprint(kind, map[string]int32{"h": 19, "v": 99, "x": 109}[kind]+numbers[kind].Add(1))
+		name := fmt.Sprint(kind, map[string]int32{"h": 19, "v": 99, "x": 109, "m": 119}[kind]+numbers[kind].Add(1))
 		hosts = append(hosts, host{begin(t, 0, exec.Command("sh", "testdata/cluster/host.sh", name, setUp)), name})
 	}
 	for _, h := range hosts {

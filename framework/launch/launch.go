@@ -20,7 +20,7 @@ var Framework = &framework.Framework[Module]{
 	Description: "starts processes",
 	Rule:        framework.PickMany,
 	Place:       true,
-	Params:      []params.Spec{Agent.Spec, Timeout.Spec, Heartbeat.Spec},
+	Params:      []params.Spec{Agent.Spec, Timeout.Spec, Heartbeat.Spec, MaxStartups.Spec},
 }
 
 // These are the parameters of the launcher itself.
@@ -32,6 +32,11 @@ var (
 	Timeout = params.Duration(params.Spec{
 		Name: "launch_timeout", Default: "30s", Min: "10ms", Level: params.Tuner, Place: true,
 		Help: "How long a host has to start its agent.",
+	})
+	MaxStartups = params.Int(params.Spec{
+		Name: "launch_max_startups", Default: "8", Min: "1", Level: params.Tuner, Place: true,
+		Help: "How many ssh connections are being made at one time. A gateway's sshd drops some of those beyond " +
+			"its MaxStartups, which is 10 by default. With no gateway, more start a large job sooner.",
 	})
 	Heartbeat = params.Duration(params.Spec{
 		Name: "launch_heartbeat", Default: "20s", Level: params.Tuner, Place: true,

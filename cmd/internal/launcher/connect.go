@@ -21,12 +21,8 @@ import (
 	"github.com/mca/mca/framework/stream"
 )
 
-const (
-	// slowStart is how long a host may take before the user hears that it is being waited for.
-	slowStart = 5 * time.Second
-	// maxConnecting bounds the connections that are being made at one time, because a gateway's sshd limits them.
-	maxConnecting = 64
-)
+// slowStart is how long a host may take before the user hears that it is being waited for.
+const slowStart = 5 * time.Second
 
 // An unreachableError is the error of a host whose agent did not start.
 type unreachableError struct {
@@ -44,13 +40,13 @@ func (l *launcher) connectAll(ctx context.Context, names []string, connected map
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
 	var wg sync.WaitGroup
-	started, semaphore := make([]*host, len(names)), make(chan struct{}, maxConnecting)
+	started, semaphore := make([]*host, len(names)), make(chan struct{}, l.connectLimit(ctx, names))
 	for i, name := range names {
 		semaphore <- struct{}{}
 		wg.Go(func() {
 			defer func() { <-semaphore }()
 			var err error
-			if started[i], err = l.connect(ctx, name); err != nil {
+			if started[i], err = l.connectWithRetries(ctx, name); err != nil {
 				fail(&unreachableError{name, err})
 			}
 		})
@@ -182,5 +178,9 @@ func (t *tail) lastLines() string {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	lines := strings.FieldsFunc(strings.TrimSpace(string(t.text)), func(r rune) bool { return r == '\n' || r == '\r' })
-	return strings.Join(lines[max(0, len(lines)-2):], "; ")
+	keep := 2
+	if strings.Contains(string(t.text), "by UNKNOWN port") {
+		keep = 4 // When a gateway fails, ssh adds up to two lines after those that give the cause.
+	}
+	return strings.Join(lines[max(0, len(lines)-keep):], "; ")
 }
