@@ -22,7 +22,14 @@ spec:
   completionMode: Indexed
   completions: 4
   parallelism: 4
-  backoffLimit: 40 # each restart of the job counts once for every rank
+  backoffLimit: 40 # each failure of the job counts once for every rank
+  podFailurePolicy: # needs Kubernetes 1.26
+    rules:
+      - action: Ignore # the job stopped after a snapshot
+        onExitCodes: {containerName: solver, operator: In, values: [75]}
+      - action: Ignore # the pod was evicted or preempted
+        onPodConditions:
+          - {type: DisruptionTarget, status: "True"}
   template:
     spec:
       subdomain: solver

@@ -10,9 +10,17 @@
 #SBATCH --requeue
 #SBATCH --open-mode=append
 
-# The directory must be one that all nodes share.
+# Each task of a job array has its own snapshots, and requeues only itself. For one of the tasks,
+# SLURM_JOB_ID is also the id of the whole array.
+job=$SLURM_JOB_ID
+dir=${CHECKPOINT_DIR:-ckpt} # All nodes must share it.
+if [ "$SLURM_ARRAY_TASK_ID" ]; then
+	job=${SLURM_ARRAY_JOB_ID}_$SLURM_ARRAY_TASK_ID
+	dir=${dir%/}-$SLURM_ARRAY_TASK_ID
+fi
+
 mca run --resume --max-restarts 3 \
-	--param checkpoint_dir="${CHECKPOINT_DIR:-ckpt}" --param checkpoint_interval=auto \
+	--param checkpoint_dir="$dir" --param checkpoint_interval=auto \
 	--param checkpoint_stop_signals=USR2,TERM --param checkpoint_grace=100s "$@" &
 run=$!
 
@@ -24,6 +32,6 @@ wait $run
 status=$?
 
 if [ $status = 75 ] && [ "$warned" ]; then
-	scontrol requeue "$SLURM_JOB_ID"
+	scontrol requeue "$job"
 fi
 exit $status

@@ -270,3 +270,28 @@ func TestClusterSlurmScript(t *testing.T) {
 	logged(checksum(longHeat...), 1)
 	logged("restarted at step", 2)
 }
+
+// The last task of an array has the array's own id, so a requeue by that id would take the other task along.
+func TestClusterSlurmArray(t *testing.T) {
+	needCluster(t)
+	work, script := t.TempDir(), must(filepath.Abs("../../etc/slurm.sbatch"))
+	slurm := func(argv ...string) string {
+		cmd := exec.Command(argv[0], argv[1:]...)
+		cmd.Dir = work
+		return strings.TrimSpace(string(must(cmd.Output())))
+	}
+	logged := func(task, text string) bool {
+		out, _ := os.ReadFile(work + "/out" + task) // The task may not have started.
+		return strings.Contains(string(out), text)
+	}
+	id := slurm("sbatch", "--parsable", "--job-name=array", "--array=1-2", "--nodes=1", "--ntasks-per-node=1",
+		"--output=out%a", script, "heat", "-size", "24", "-steps", "2000000000")
+	defer slurm("scancel", "--full", "--signal=KILL", id)
+	eventually(t, "both tasks ran", func() bool { return logged("1", "heat:") && logged("2", "heat:") })
+	slurm("scancel", "--batch", "--signal=USR2", id+"_2")
+	eventually(t, "the second task went on", func() bool { return logged("2", "restarted at step") })
+	if first := slurm("scontrol", "show", "job", id+"_1"); !strings.Contains(first, "Restarts=0") {
+		t.Error("the first task was requeued too:", first)
+	}
+	slurm("mca", "checkpoint", "ckpt-1")
+}
