@@ -5,6 +5,12 @@ package pmix
 #include <stdlib.h>
 #include <string.h>
 #include <pmix.h>
+#include <pmix_version.h>
+
+// Older versions lack PMIx_Info_load.
+#if PMIX_VERSION_MAJOR < 4 || PMIX_VERSION_MAJOR == 4 && PMIX_VERSION_MINOR < 2
+#error "the pmix plugin needs libpmix 4.2 or later; set PKG_CONFIG_PATH to find one, or use srun --mpi=pmi2"
+#endif
 
 // These wrap what cgo cannot reach: macros and unions.
 

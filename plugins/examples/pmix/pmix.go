@@ -4,7 +4,8 @@
 //	srun --mpi=pmix ./app
 //	mpirun -x MCA_PARAM_bootstrap ./app
 //
-// It needs cgo and libpmix. As a plugin it joins the job on its rank's behalf, so the program itself needs neither.
+// It needs cgo and libpmix 4.2 or later. As a plugin it joins the job on its rank's behalf, so the program
+// itself needs neither.
 package pmix
 
 import (
