@@ -102,7 +102,7 @@ func (j *job) ends(status int, stderr string) string {
 	j.t.Helper()
 	rest := must(io.ReadAll(j.stdout))
 	_ = j.Wait()
-	if got := j.ProcessState.ExitCode(); got != status ||
+	if got := shellStatus(j.ProcessState); got != status ||
 		!regexp.MustCompile("^"+stderr+"$").MatchString(j.stderr.String()) {
 		j.t.Fatalf("got status %d and %q; want %d and %q", got, &j.stderr, status, stderr)
 	}

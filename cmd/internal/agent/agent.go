@@ -24,6 +24,7 @@ const grace = 700 * time.Millisecond
 
 type agent struct {
 	request StartRequest
+	family  *proc.Family
 
 	sending sync.Mutex
 	events  *cbor.Encoder
@@ -32,6 +33,7 @@ type agent struct {
 	processes  map[int]*proc.Process // The keys are ranks.
 	ending     bool
 	stopSignal syscall.Signal // Ranks that start after it was sent must get it too.
+	suspended  bool           // Ranks that start meanwhile must be stopped too.
 	running    sync.WaitGroup
 }
 
@@ -57,6 +59,8 @@ func Serve() error {
 	if commands.Decode(&a.request) != nil {
 		return nil //nolint:nilerr // A launcher that gave up says why itself.
 	}
+	a.family = proc.NewFamily()
+	defer a.family.KillOrphans()
 	a.running.Go(func() { a.startAll(session) })
 	received := make(chan Command)
 	go func() {
@@ -67,9 +71,11 @@ func Serve() error {
 	}()
 	if !a.commandLoop(received) {
 		a.kill()
+		session.Close()
+		a.running.Wait()
 		return errors.New("the launcher fell silent, so its ranks were killed")
 	}
-	a.end()
+	a.end((*proc.Process).Kill)
 	a.running.Wait()
 	return nil
 }
@@ -96,7 +102,7 @@ func (a *agent) commandLoop(commands <-chan Command) bool {
 			case c.Kill:
 				a.kill()
 			case c.End:
-				a.end()
+				a.end((*proc.Process).KillIfRunning)
 			default:
 				suspended = c.Signal == syscall.SIGSTOP
 				a.signal(c)
@@ -106,16 +112,24 @@ func (a *agent) commandLoop(commands <-chan Command) bool {
 }
 
 func (a *agent) startAll(session *yamux.Session) {
-	shares := proc.ShareCPUs(len(a.request.Ranks), a.request.CPUsPerRank, a.request.BindToCore)
+	shares, contended := proc.ShareCPUs(len(a.request.Ranks), a.request.CPUsPerRank, a.request.BindToCore)
+	if contended {
+		a.send(Event{Warning: "another job is bound to some of the same cores, so both will be slow; " +
+			"use fewer ranks, or leave out --bind-to"})
+	}
 	for local, rank := range a.request.Ranks {
-		streams, err := NextStreams(rank.Number, session.Accept)
+		streams, err := NextStreams(rank, session.Accept)
 		if err != nil {
 			return
 		}
 		env := append(slices.Concat(os.Environ(), a.request.Inherited, rank.Env, a.request.Env),
 			fmt.Sprint("MCA_RANK=", rank.Number), fmt.Sprint("MCA_LOCAL_RANK=", local),
 			fmt.Sprint("MCA_LOCAL_SIZE=", len(a.request.Ranks)), mcaboot.EnvFD+"=3")
-		spec := proc.Spec{Argv: rank.Argv, Env: env, Dir: a.request.Dir, Path: a.request.Path, CPUs: shares[local]}
+		spec := proc.Spec{
+			Argv: rank.Argv, Env: env, Dir: a.request.Dir, Path: a.request.Path, CPUs: shares[local],
+			Terminals: a.request.Terminals,
+			Warn:      func(text string) { a.send(Event{Warning: fmt.Sprint("rank ", rank.Number, " ", text)}) },
+		}
 		p, event := a.start(rank.Number, spec, streams)
 		a.send(event)
 		if event.Ended {
@@ -135,13 +149,16 @@ func (a *agent) start(rank int, spec proc.Spec, streams proc.Streams) (*proc.Pro
 	if a.ending {
 		return nil, Event{Rank: rank, Ended: true, Exit: proc.Exit{Killed: true}}
 	}
-	p, exit := proc.Start(spec, streams)
+	p, exit := a.family.Start(spec, streams)
 	if p == nil {
 		return nil, Event{Rank: rank, Ended: true, Exit: exit}
 	}
 	a.processes[rank] = p
 	if a.stopSignal != 0 {
 		p.Signal(a.stopSignal)
+	}
+	if a.suspended {
+		p.Signal(syscall.SIGSTOP)
 	}
 	return p, Event{Rank: rank, Pid: p.Pid()}
 }
@@ -168,14 +185,19 @@ func (a *agent) signal(c Command) {
 	if c.Signal == syscall.SIGTERM || c.Signal == syscall.SIGINT || c.Signal == syscall.SIGHUP {
 		a.stopSignal = c.Signal
 	}
+	if c.Signal == syscall.SIGSTOP || c.Signal == syscall.SIGCONT {
+		a.suspended = c.Signal == syscall.SIGSTOP
+	}
 	for rank, p := range a.processes {
+		p.Resize(c.Terminals)
 		p.SignalMember(c.Pids[rank], c.Signal)
 	}
 }
 
 func (a *agent) kill() { a.stopAll((*proc.Process).Kill) }
 
-func (a *agent) end() {
+// end closes the ranks' lifelines, and calls kill for each rank a little later.
+func (a *agent) end(kill func(*proc.Process)) {
 	a.stopAll((*proc.Process).HangUp)
-	stream.NewWatchdog(grace, a.kill)
+	stream.NewWatchdog(grace, func() { a.stopAll(kill) })
 }

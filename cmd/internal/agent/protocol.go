@@ -32,6 +32,7 @@ type StartRequest struct {
 	Ranks        []Rank
 	BindToCore   bool
 	CPUsPerRank  int // Zero gives each rank a fair share.
+	Terminals    proc.Terminals
 }
 
 // A Rank is one process to start.
@@ -39,6 +40,7 @@ type Rank struct {
 	Number int
 	Argv   []string
 	Env    []string
+	Stdin  bool // The rank gets the job's standard input.
 }
 
 // A Command applies to all the host's ranks.
@@ -49,11 +51,14 @@ type Command struct {
 	End       bool // The agent closes the lifelines, and kills the ranks soon afterwards.
 	Kill      bool // The agent kills the ranks at once.
 	Heartbeat bool // The agent answers with a heartbeat.
+	// Terminals holds the new window sizes, if Signal is SIGWINCH.
+	Terminals proc.Terminals
 }
 
-// An Event is a heartbeat, or says that a rank has started, or how it has ended.
+// An Event is a heartbeat or a warning, or says that a rank has started, or how it has ended.
 type Event struct {
 	Heartbeat bool
+	Warning   string
 	Rank      int
 	Pid       int
 	Ended     bool
@@ -67,9 +72,9 @@ var Decoding, _ = cbor.DecOptions{
 }.DecMode()
 
 // NextStreams gets a rank's streams from a session's Open or Accept.
-func NextStreams(rank int, next func() (net.Conn, error)) (s proc.Streams, err error) {
+func NextStreams(rank Rank, next func() (net.Conn, error)) (s proc.Streams, err error) {
 	wanted := []*net.Conn{&s.Lifeline, &s.Stdout, &s.Stderr}
-	if rank == 0 {
+	if rank.Stdin {
 		wanted = append(wanted, &s.Stdin)
 	}
 	for _, stream := range wanted {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/mca/mca/cmd/internal/agent"
 	"github.com/mca/mca/cmd/internal/build"
+	"github.com/mca/mca/cmd/internal/launcher"
 	"github.com/mca/mca/params"
 )
 
@@ -72,5 +73,6 @@ func Main(args []string) int {
 	if message != "" {
 		fmt.Fprintln(os.Stderr, "mca:", message)
 	}
+	launcher.DieIfInterrupted(status)
 	return status
 }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/mca/mca/checkpoint/snapshot"
 	"github.com/mca/mca/cmd/internal/launcher"
+	"github.com/mca/mca/framework/launch"
 	"github.com/mca/mca/params"
 	"github.com/mca/mca/params/verbatim"
 )
@@ -63,6 +64,7 @@ type runFlags struct {
 	bindTo      choice
 	cpusPerRank count
 	tagOutput   bool
+	stdin       stdinRank
 	timeout     duration
 }
 
@@ -77,6 +79,7 @@ func (r *runFlags) register(cmd *cobra.Command) {
 	flags.Var(&r.bindTo, "bind-to", "keep each rank on cores of its own")
 	flags.Var(&r.cpusPerRank, "cpus-per-rank", "give each rank `N` processors (default: a fair share)")
 	flags.BoolVar(&r.tagOutput, "tag-output", false, "start each line of output with its rank")
+	flags.Var(&r.stdin, "stdin", "give standard input to this `RANK`, or to none (default: rank 0)")
 	flags.Var(&r.timeout, "timeout", "end the job after this long, with status 124")
 	flags.Var(flags.Lookup("export").Value, "genv", "")
 	flags.BoolVar(&r.exportAll, "genvall", false, "")
@@ -182,6 +185,7 @@ func absolute(path string) (string, error) {
 func (r *runFlags) launch(
 	ctx context.Context, programs []snapshot.Program, dir string, inherited ...params.Setting,
 ) error {
+	launch.LeaveParentJob()
 	env, err := environ(r.exports)
 	if err != nil {
 		return err
@@ -208,7 +212,7 @@ func (r *runFlags) launch(
 		MaxRestarts: int(r.maxRestarts),
 		BindToCore:  r.bindTo.String() == "core", CPUsPerRank: int(r.cpusPerRank),
 		TagOutput: r.tagOutput, Timeout: time.Duration(r.timeout),
-		Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr,
+		Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr, StdinRank: int(r.stdin),
 	}
 	r.place(&j)
 	if r.exportAll {

@@ -47,7 +47,7 @@ func (s *supervisor) buildRequests() {
 	for _, h := range s.agents {
 		h.request = agent.StartRequest{
 			Dir: s.Dir, Inherited: slices.Concat(s.Env, inherited), Env: env, Path: os.Getenv("PATH"),
-			BindToCore: s.BindToCore, CPUsPerRank: s.CPUsPerRank,
+			BindToCore: s.BindToCore, CPUsPerRank: s.CPUsPerRank, Terminals: s.terminals(),
 		}
 		if h.Machine != here { // An agent on this machine cannot vanish without its pipe closing.
 			h.request.SilenceLimit = 5 * launch.Heartbeat.Get(s.Settings.Params)
@@ -55,7 +55,9 @@ func (s *supervisor) buildRequests() {
 	}
 	for number, program := range s.spec.EachRank {
 		request := &s.agents[s.places[number]].request
-		request.Ranks = append(request.Ranks, agent.Rank{Number: number, Argv: program.Argv, Env: program.Env})
+		request.Ranks = append(request.Ranks, agent.Rank{
+			Number: number, Argv: program.Argv, Env: program.Env, Stdin: number == s.StdinRank,
+		})
 	}
 }
 
@@ -137,6 +139,8 @@ func (h *host) runSession(s *supervisor, session *yamux.Session) error {
 			case h.heartbeats <- struct{}{}:
 			default:
 			}
+		case e.Warning != "":
+			s.stderr.Print(fmt.Sprintf("mca: on %s, %s\n", h.name, e.Warning))
 		case e.Ended:
 			exits[e.Rank] <- e
 			left--
@@ -150,7 +154,7 @@ func (h *host) runSession(s *supervisor, session *yamux.Session) error {
 func (h *host) connectRanks(s *supervisor, session *yamux.Session, exits map[int]chan agent.Event, wg *sync.WaitGroup) {
 	for _, rank := range h.request.Ranks {
 		number := rank.Number
-		streams, err := agent.NextStreams(number, session.Open)
+		streams, err := agent.NextStreams(rank, session.Open)
 		if err != nil {
 			return
 		}

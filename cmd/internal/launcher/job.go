@@ -29,6 +29,7 @@ import (
 	"github.com/mca/mca/framework/job"
 	"github.com/mca/mca/framework/launch"
 	"github.com/mca/mca/framework/stream"
+	"github.com/mca/mca/params"
 )
 
 // A Job says what to run.
@@ -53,6 +54,7 @@ type Job struct {
 	PrintMap     bool // Print each rank's host, and run nothing.
 
 	Stdin, Stdout, Stderr *os.File
+	StdinRank             int // This rank gets Stdin. If it is negative, Stdin is not read.
 }
 
 // A launcher holds what lasts from one run of a job to the next.
@@ -62,6 +64,7 @@ type launcher struct {
 	modules        *framework.Selection[launch.Module]
 	keeper         *job.Keeper
 	signals        chan os.Signal
+	continued      time.Time // It is when the latest SIGCONT came.
 	started        time.Time
 	deadline       chan struct{} // It delivers once, at --timeout.
 	input          *stdio.Input
@@ -103,6 +106,10 @@ func Run(ctx context.Context, j Job) (result blame.Result, err error) {
 	}
 	if err != nil {
 		return result, err
+	}
+	if size := len(next.places); j.StdinRank >= size {
+		next.disconnect()
+		return result, params.Errorf("--stdin %d: the job's ranks are 0 to %d", j.StdinRank, size-1)
 	}
 	if j.PrintMap {
 		return result, next.print(j.Stdout)

@@ -52,7 +52,7 @@ func (l *launcher) catchSignals() (stop func()) {
 	l.signals = c
 	// With SIGPIPE caught, a closed stdout is an error that can be acted on.
 	signal.Notify(c, syscall.SIGINT, syscall.SIGTERM, syscall.SIGQUIT, syscall.SIGUSR1, syscall.SIGUSR2,
-		syscall.SIGTSTP, syscall.SIGCONT, syscall.SIGPIPE)
+		syscall.SIGTSTP, syscall.SIGCONT, syscall.SIGPIPE, syscall.SIGWINCH)
 	if !signal.Ignored(syscall.SIGHUP) { // Under nohup it must stay ignored.
 		signal.Notify(c, syscall.SIGHUP)
 	}
@@ -88,6 +88,7 @@ func (l *launcher) runInterruptibly(
 			result = l.timeoutResult()
 		case s := <-l.signals:
 			switch sig := signalNumber(s); {
+			case !l.note(sig):
 			case l.stopsOn(sig):
 				result = blame.StoppedEarly(sig)
 			case slices.Contains(l.checkpointSignals("checkpoint_signals"), s):
@@ -107,10 +108,11 @@ func isInterrupt(sig syscall.Signal) bool {
 	return sig == syscall.SIGINT || sig == syscall.SIGHUP || sig == syscall.SIGQUIT
 }
 
-func suspend() { _ = syscall.Kill(os.Getpid(), syscall.SIGSTOP) } // A process may always signal itself.
-
 // signalled handles a signal that the launcher gets during a run. Most signals are passed on to the ranks.
 func (s *supervisor) signalled(sig syscall.Signal) {
+	if !s.note(sig) {
+		return
+	}
 	repeated := s.tracker.Forwarded[sig]
 	command := agent.Command{Signal: sig}
 	snapshot := slices.Contains(s.checkpointSignals("checkpoint_signals"), os.Signal(sig))
@@ -125,10 +127,12 @@ func (s *supervisor) signalled(sig syscall.Signal) {
 	case sig == syscall.SIGPIPE:
 		return
 	case sig == syscall.SIGTSTP:
-		s.broadcast(agent.Command{Signal: syscall.SIGSTOP})
-		// The command must reach the agents before this process stops.
-		s.after(100*time.Millisecond, suspend)
+		s.suspendJob()
 		return
+	case sig == syscall.SIGCONT:
+		s.suspensions++
+	case sig == syscall.SIGWINCH:
+		command.Terminals = s.terminals()
 	case isInterrupt(sig):
 		s.announceEnd(sig)
 		if repeated || s.tracker.Ending() {

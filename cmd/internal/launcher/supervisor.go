@@ -39,6 +39,7 @@ type supervisor struct {
 	pids        map[int]int // It maps each rank to the process that joined, which may be a wrapper's child.
 	migration   *migration
 	stopping    bool // The agents have been told to end their ranks.
+	suspensions int  // It counts each SIGTSTP and SIGCONT, so that a later one cancels an earlier.
 	final       bool // The user or the scheduler wants the job to end.
 	hostsFailed bool
 	lostHosts   []string

@@ -28,6 +28,7 @@ var launchers = []struct{ variable, name, remedy string }{
 		"install the pmix plugin and set MCA_PARAM_bootstrap=pmix, use mca run",
 	},
 	{"PMI_SIZE", "a PMI launcher", "allow pmi1 and pmi2 in the bootstrap parameter"},
+	{"MV2_COMM_WORLD_SIZE", "MVAPICH's mpirun_rsh", "use mpiexec or mca run"},
 	{
 		"SLURM_STEP_NUM_TASKS", "srun",
 		"use srun --mpi=pmi2, or --mpi=pmix with the pmix plugin and MCA_PARAM_bootstrap=pmix",
@@ -44,9 +45,22 @@ func open(_ context.Context, s framework.Settings) (bootstrap.Module, error) {
 				"%s, or set MCA_PARAM_bootstrap=single for separate jobs", l.name, n, l.remedy)
 		}
 	}
+	if n, _ := strconv.Atoi(os.Getenv("MCA_SIZE")); n > 1 && os.Getenv("MCA_HANDOFF") != "" && chosen.Value != "single" {
+		return nil, params.Errorf("mca run started this as one of %d processes, but it cannot reach the others; "+
+			"allow mca in the bootstrap parameter and keep MCA_BOOTSTRAP_FD in the environment, "+
+			"or set MCA_PARAM_bootstrap=single for separate jobs", n)
+	}
+	if os.Getenv("PMI_PORT") != "" && chosen.Value != "single" {
+		return nil, params.Errorf("a launcher started this with PMI_PORT, but only PMI_FD is supported; " +
+			"leave out mpiexec's -pmi-port, or set MCA_PARAM_bootstrap=single for separate jobs")
+	}
 	// These variables give the process's rank, but not the job's size.
 	for variable, remedy := range map[string]string{
 		"PMIX_RANK":            "MCA_PARAM_bootstrap=pmix",
+		"PMI_RANK":             "MCA_PARAM_bootstrap=pmi1,pmi2",
+		"FLUX_TASK_RANK":       "flux run's -o pmi=simple",
+		"PALS_RANKID":          "MCA_PARAM_bootstrap=pmix",
+		"ALPS_APP_PE":          "MCA_PARAM_bootstrap_env_address",
 		"JOB_COMPLETION_INDEX": "MCA_PARAM_bootstrap_env_address",
 	} {
 		if n, _ := strconv.Atoi(os.Getenv(variable)); n > 0 && chosen.Value != "single" {

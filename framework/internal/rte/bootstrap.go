@@ -25,6 +25,9 @@ func (r *Rank) join(ctx context.Context) (err error) {
 		err = checkIdentity(r.ID)
 	}
 	r.joined = err == nil
+	if r.joined && r.Config.Bootstrap == nil {
+		launch.ClaimRank()
+	}
 	return err
 }
 

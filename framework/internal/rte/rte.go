@@ -83,9 +83,16 @@ func Open(ctx context.Context, c config.Config) (opened *Rank, outcome Outcome) 
 }
 
 func (r *Rank) start(ctx context.Context) (err error) {
+	var findErr error
+	if r.Config.Bootstrap == nil {
+		findErr = launch.FindJob()
+	}
 	resolved, handoff, paramsErr := r.Config.Read(ctx)
 	r.handoff = handoff
 	r.useParams(resolved)
+	if findErr != nil {
+		return findErr
+	}
 	// A rank with bad parameters still joins, with the default ones, so that the launcher can report the mistake
 	// once for the whole job.
 	joinErr := r.join(ctx)

@@ -35,6 +35,19 @@ func allowedCores() (cores [][]int) {
 	return cores
 }
 
+// reserve marks a core as this job's until the agent ends, or returns false if another job has done so.
+// The mark is an abstract socket address, which all users' agents see and which the kernel frees.
+func reserve(core []int) bool {
+	fd, err := unix.Socket(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return true
+	}
+	if err = unix.Bind(fd, &unix.SockaddrUnix{Name: fmt.Sprint("@mca/core/", core[0])}); err != nil {
+		unix.Close(fd)
+	}
+	return !errors.Is(err, unix.EADDRINUSE)
+}
+
 // startBound binds the thread that forks, so that the child is bound from its first instruction.
 func startBound(cmd *exec.Cmd, cpus []int) error {
 	runtime.LockOSThread()

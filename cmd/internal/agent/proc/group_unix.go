@@ -31,6 +31,13 @@ func (p *Process) Kill() {
 	p.Signal(syscall.SIGKILL)
 }
 
+// KillIfRunning kills the group of a rank that has not ended. One that has is left to Wait, so that its filters finish.
+func (p *Process) KillIfRunning() {
+	if !p.exited.Load() {
+		p.Kill()
+	}
+}
+
 // exit describes the end of a process that has been waited for.
 func (p *Process) exit() Exit {
 	e := Exit{Status: p.cmd.ProcessState.ExitCode(), Killed: p.killed.Load()}
@@ -52,6 +59,7 @@ func socketPair() (*net.UnixConn, *os.File, error) {
 	if err != nil {
 		return nil, nil, err
 	}
+	markLifeline(fds[0])
 	ours, theirs := os.NewFile(uintptr(fds[0]), "lifeline"), os.NewFile(uintptr(fds[1]), "lifeline")
 	defer ours.Close()
 	conn, err := net.FileConn(ours)

@@ -1,5 +1,5 @@
-// Package proc owns the process of one rank: it finds the program, binds it to processors, relays its streams, and
-// signals its process group. What differs between systems is in the group_ and cpus_ files.
+// Package proc owns the processes of a host's ranks. It finds a rank's program, binds it to processors, relays its
+// streams, signals its process group, and ends whatever it leaves behind.
 package proc
 
 import (
@@ -28,9 +28,12 @@ type Spec struct {
 	Dir  string
 	Path string // It is searched for the program after the PATH in Env.
 	CPUs CPUShare
+
+	Terminals Terminals
+	Warn      func(string) // It is given a sentence for the user, whose subject is the rank and is left out.
 }
 
-// Streams lead from one rank to the launcher. Only rank 0 has a Stdin.
+// Streams lead from one rank to the launcher. At most one rank of a job has a Stdin.
 type Streams struct{ Lifeline, Stdout, Stderr, Stdin net.Conn }
 
 // An Exit says how a rank's process ended.
@@ -46,22 +49,25 @@ type Process struct {
 	streams  Streams
 	cmd      *exec.Cmd
 	lifeline *net.UnixConn
-	outputs  []*os.File
+	spare    *os.File     // It is the rank's end of the lifeline, kept for a program whose wrapper closes it.
+	holder   atomic.Int32 // It is the pid of the process that last used the lifeline.
+	stdin    fs.FileInfo  // It is nil unless the rank gets the job's input.
+	outputs  []output
 	copying  sync.WaitGroup
+	warn     func(string)
 
 	exited, killed, gone atomic.Bool
 }
 
-// Start starts a rank, whose lifeline is descriptor 3. If it cannot, it returns nil and the reason.
-func Start(spec Spec, streams Streams) (*Process, Exit) {
+func start(spec Spec, streams Streams) (*Process, Exit) {
 	env := spec.Env
 	if lookup(env, "GOMAXPROCS") == "" {
 		env = append(env, fmt.Sprint("GOMAXPROCS=", spec.CPUs.count))
 	}
-	p := &Process{streams: streams}
+	p := &Process{streams: streams, warn: spec.Warn}
 	p.cmd = &exec.Cmd{Args: spec.Argv, Dir: spec.Dir, Env: env, SysProcAttr: groupLeader()}
 
-	childEnds, err := p.connect()
+	childEnds, err := p.connect(spec.Terminals)
 	defer func() {
 		for _, f := range childEnds {
 			f.Close()
@@ -75,7 +81,9 @@ func Start(spec Spec, streams Streams) (*Process, Exit) {
 	}
 	p.cmd.Path, err = findProgram(spec.Argv[0], spec.Dir, lookup(env, "PATH")+":"+spec.Path)
 	if err == nil {
-		err = spec.CPUs.start(p.cmd)
+		if err = spec.CPUs.start(p.cmd); err != nil {
+			err = explainExec(p.cmd.Path, err)
+		}
 	}
 	switch {
 	case err == nil:
@@ -102,38 +110,39 @@ func (p *Process) startFailed(status int, err error) Exit {
 	}
 	if p.lifeline != nil {
 		p.lifeline.Close()
+		p.spare.Close()
 	}
 	return Exit{Status: status, Err: fmt.Sprintf("cannot run %s: %v", p.cmd.Args[0], err)}
 }
 
 // connect joins the rank's descriptors to its streams, and returns the child's ends.
-func (p *Process) connect() (childEnds []*os.File, err error) {
-	var theirs *os.File
-	p.lifeline, theirs, err = socketPair()
+func (p *Process) connect(terminals Terminals) (childEnds []*os.File, err error) {
+	p.lifeline, p.spare, err = socketPair()
 	if err != nil {
 		return nil, err
 	}
-	childEnds, p.cmd.ExtraFiles = []*os.File{theirs}, []*os.File{theirs}
+	p.cmd.ExtraFiles = []*os.File{p.spare}
 	go relay(p.lifeline, p.streams.Lifeline, func() {})
-	go relay(p.streams.Lifeline, p.lifeline, func() {
+	go relay(p.streams.Lifeline, readerFunc(p.readLifeline), func() {
 		p.streams.Lifeline.Close()
 		p.lifeline.Close()
 	})
-	outputs := map[*io.Writer]net.Conn{&p.cmd.Stdout: p.streams.Stdout, &p.cmd.Stderr: p.streams.Stderr}
-	for output, stream := range outputs {
-		r, w, err := os.Pipe()
+	for i, stream := range []net.Conn{p.streams.Stdout, p.streams.Stderr} {
+		r, w, err := openOutput(terminals[i])
 		if err != nil {
 			return childEnds, err
 		}
-		*output, childEnds, p.outputs = w, append(childEnds, w), append(p.outputs, r)
-		p.copying.Go(func() { relay(stream, outputReader{r, &p.exited}, func() { r.Close() }) })
+		childEnds, p.outputs = append(childEnds, w), append(p.outputs, r)
+		p.copying.Go(func() { r.copyTo(stream) })
 	}
+	p.cmd.Stdout, p.cmd.Stderr = childEnds[0], childEnds[1]
 	if p.streams.Stdin != nil {
 		r, w, err := os.Pipe()
 		if err != nil {
 			return childEnds, err
 		}
 		p.cmd.Stdin, childEnds = r, append(childEnds, r)
+		p.stdin, _ = r.Stat() // An open pipe always has a status.
 		go relay(w, p.streams.Stdin, func() { w.Close() })
 	}
 	return childEnds, nil
@@ -145,35 +154,30 @@ func relay(dst io.Writer, src io.Reader, then func()) {
 	then()
 }
 
-// An outputReader reads a rank's output. Once the rank has ended it gives up when
-// nothing comes, since a daemon that the rank left may hold the pipe for ever.
-type outputReader struct {
-	pipe   *os.File
-	exited *atomic.Bool
-}
-
-func (r outputReader) Read(b []byte) (int, error) {
-	if r.exited.Load() {
-		_ = r.pipe.SetReadDeadline(time.Now().Add(outputGrace)) // A pipe accepts any deadline.
-	}
-	return r.pipe.Read(b)
-}
-
-// Wait calls report as soon as the rank's process has ended. It then lets the output drain, and kills whatever is
-// left of the process group.
+// Wait calls report as soon as the rank's process has ended. It then lets the output drain and the rank's filters
+// finish, and kills whatever is left of the process group.
 func (p *Process) Wait(report func(Exit)) {
 	_ = p.cmd.Wait() // ProcessState holds the outcome.
 	p.exited.Store(true)
 	_ = p.lifeline.CloseRead() // What the rank has written is still read first.
-	for _, r := range p.outputs {
-		_ = r.SetReadDeadline(time.Now().Add(outputGrace))
-	}
+	p.spare.Close()
 	report(p.exit())
-	sweep := time.AfterFunc(outputGrace, p.Kill)
-	p.copying.Wait()
-	sweep.Stop()
+	drained := make(chan struct{})
+	go func() {
+		p.copying.Wait()
+		close(drained)
+	}()
+	select {
+	case <-drained:
+	case <-time.After(outputGrace):
+	}
+	p.awaitFilters()
 	p.Kill()
 	p.gone.Store(true)
+	for _, o := range p.outputs {
+		o.finish()
+	}
+	<-drained
 	p.streams.Stdout.Close()
 	p.streams.Stderr.Close()
 }

@@ -1,4 +1,4 @@
-// Package stdio owns a job's standard streams. It gives the input to rank 0 of every run, and merges the ranks'
+// Package stdio owns a job's standard streams. It gives the input to one rank of every run, and merges the ranks'
 // output line by line.
 package stdio
 

@@ -9,7 +9,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/mattn/go-isatty"
+	"golang.org/x/sys/unix"
 )
 
 const (
@@ -17,6 +17,10 @@ const (
 	maxLine = 64 << 20
 	// promptWait is how long a terminal waits for the end of a line, such as a prompt's.
 	promptWait = 200 * time.Millisecond
+	// redrawWait is how long a line that holds a carriage return, such as a progress bar, waits for its end.
+	redrawWait = 100 * time.Millisecond
+	// longLineWait is how long a line of more than maxLine bytes may pause before other ranks can write again.
+	longLineWait = time.Second
 )
 
 // An Output is one of the launcher's streams, shared line by line among the ranks.
@@ -29,6 +33,7 @@ type Output struct {
 
 // A cursor records whose line is unfinished. Outputs that lead to the same file share one.
 type cursor struct {
+	turn   sync.Mutex // A rank holds it while it writes, and between the parts of a very long line.
 	mu     sync.Mutex
 	open   *source // It is nil at the start of a line.
 	broken bool
@@ -52,40 +57,83 @@ func NewOutputs(outFile, errFile *os.File, tag bool, failed chan<- error) (stdou
 	return stdout, stderr
 }
 
+// Terminal returns the window size of the output, or nil if it is no terminal.
+func (o *Output) Terminal() *unix.Winsize {
+	size, err := unix.IoctlGetWinsize(int(o.file.Fd()), unix.TIOCGWINSZ)
+	if err != nil {
+		return nil
+	}
+	return size
+}
+
 // CopyLines writes a rank's stream in whole lines, until it ends. The job has size ranks.
+// A line is written before its end only if it is a progress bar, a prompt on a terminal, or too long to hold.
 func (o *Output) CopyLines(rank, size int, stream net.Conn) {
 	from := &source{alone: size == 1}
 	if o.tag {
 		from.prefix = fmt.Appendf(nil, "[%d] ", rank)
 	}
-	terminal := isatty.IsTerminal(o.file.Fd())
-	var held []byte
+	line := partialLine{terminal: o.Terminal() != nil}
 	for chunk := make([]byte, 32<<10); ; {
-		if terminal {
-			var deadline time.Time
-			if len(held) > 0 {
-				deadline = time.Now().Add(promptWait)
-			}
-			_ = stream.SetReadDeadline(deadline) // A multiplexed stream accepts any deadline.
-		}
+		_ = stream.SetReadDeadline(line.deadline()) // A multiplexed stream accepts any deadline.
 		n, err := stream.Read(chunk)
-		held = append(held, chunk[:n]...)
-		timeout, _ := errors.AsType[net.Error](err)
-		over := err != nil && (timeout == nil || !timeout.Timeout())
-		ready := 0
-		if i := bytes.LastIndexByte(chunk[:n], '\n'); err != nil || from.alone || len(held) >= maxLine {
-			ready = len(held)
-		} else if i >= 0 {
-			ready = len(held) - n + i + 1
+		hasTurn := line.long
+		ready := line.add(chunk[:n], err != nil || from.alone)
+		if len(ready) > 0 {
+			if !hasTurn {
+				o.turn.Lock()
+			}
+			o.write(from, ready)
+			hasTurn = true
 		}
-		if ready > 0 {
-			o.write(from, held[:ready])
-			held = held[:copy(held, held[ready:])]
+		if hasTurn && !line.long {
+			o.turn.Unlock()
 		}
-		if over {
+		if timeout, _ := errors.AsType[net.Error](err); err != nil && (timeout == nil || !timeout.Timeout()) {
 			return
 		}
 	}
+}
+
+// A partialLine holds back the part of a rank's output that follows its last newline.
+type partialLine struct {
+	terminal bool
+	held     []byte
+	since    time.Time // It is when the first of the held bytes came.
+	redrawn  bool      // The line has a carriage return.
+	long     bool      // The line has outgrown maxLine, and is passed on as it comes.
+}
+
+// deadline returns the time at which the line should be flushed if no more has come, or the zero time.
+func (l *partialLine) deadline() time.Time {
+	switch {
+	case l.long:
+		return time.Now().Add(longLineWait)
+	case len(l.held) > 0 && l.redrawn:
+		return time.Now().Add(redrawWait)
+	case len(l.held) > 0 && l.terminal:
+		return time.Now().Add(promptWait)
+	}
+	return time.Time{}
+}
+
+// add takes in more output, and returns what is ready to be written. With flush, that is all of it.
+func (l *partialLine) add(text []byte, flush bool) (ready []byte) {
+	end := bytes.LastIndexByte(text, '\n') + 1
+	if end > 0 {
+		ready, l.held = append(l.held, text[:end]...), nil
+		l.redrawn, l.long = false, false
+	}
+	if len(l.held) == 0 {
+		l.since = time.Now()
+	}
+	l.held = append(l.held, text[end:]...)
+	l.redrawn = l.redrawn || bytes.IndexByte(text[end:], '\r') >= 0
+	l.long = !flush && (l.long || len(l.held) >= maxLine)
+	if flush || l.long || l.redrawn && time.Since(l.since) >= redrawWait {
+		ready, l.held = append(ready, l.held...), nil
+	}
+	return ready
 }
 
 // Print writes a message of the launcher's own, starting on a new line.

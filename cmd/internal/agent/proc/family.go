@@ -1,0 +1,29 @@
+package proc
+
+import "sync"
+
+// A Family is the ranks of one agent, with all their descendants. Under Linux it adopts the descendants that lose
+// their parents, so that none can outlive the job, and tells a rank's program which rank it is if a wrapper has not.
+type Family struct {
+	mu        sync.Mutex       // It is held while a rank starts, so that a new rank is never taken for an orphan.
+	ranks     map[int]*Process // The keys are pids.
+	strangers map[int]bool     // It holds the children that this process had before it became an agent.
+}
+
+// NewFamily returns this process's Family. There must be only one.
+func NewFamily() *Family {
+	f := &Family{ranks: map[int]*Process{}, strangers: map[int]bool{}}
+	f.watch()
+	return f
+}
+
+// Start starts a rank, whose lifeline is descriptor 3. If it cannot, it returns nil and the reason.
+func (f *Family) Start(spec Spec, streams Streams) (*Process, Exit) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	p, exit := start(spec, streams)
+	if p != nil {
+		f.ranks[p.Pid()] = p
+	}
+	return p, exit
+}
