@@ -20,11 +20,11 @@ type opKind int
 const (
 	safePoint opKind = iota
 	checkpoint
-	send       // eager
-	rendezvous // done once it is received, or the receiver is parked
+	send       // It is eager.
+	rendezvous // It is done once it is received, or the receiver is parked.
 	recv
 	safeRecv
-	collective // counts one; its messages follow
+	collective // It counts one collective, whose messages follow as other ops.
 )
 
 type op struct {
@@ -35,16 +35,16 @@ type op struct {
 type rank struct {
 	participant            protocol.Participant
 	program                []op
-	entered, stepped, done bool // of the current op; of the program
+	entered, stepped, done bool // The first two are about the current op, and done is about the program.
 	count, collectives     uint64
 	resting, writing       bool
-	expect                 *protocol.Order // a Drain that is not yet satisfied
+	expect                 *protocol.Order // It is a Drain that is not yet satisfied.
 	attempt                int
 	sent, arrived, taken   map[int]uint64
 	total                  uint64
 	orders                 []protocol.Order
 	reports                []protocol.Report
-	inbound                []int // senders of the messages on their way
+	inbound                []int // These ranks sent the messages that are on their way.
 }
 
 type world struct {
@@ -107,7 +107,8 @@ func (w *world) hear(i int, o protocol.Order) {
 	}
 	switch r.attempt = max(r.attempt, o.Attempt); o.Kind {
 	case protocol.Quiesce:
-		w.report(i, protocol.Report{Kind: protocol.Quiet, Attempt: o.Attempt, Sent: maps.Clone(r.sent), Collectives: map[uint64]uint64{0: r.collectives}})
+		w.report(i, protocol.Report{Kind: protocol.Quiet, Attempt: o.Attempt,
+			Sent: maps.Clone(r.sent), Collectives: map[uint64]uint64{0: r.collectives}})
 	case protocol.Drain:
 		r.expect = &o
 	case protocol.End:
@@ -197,7 +198,8 @@ func (w *world) act(i int) {
 	case move == 4 && len(r.program) > 0 && r.entered && r.program[0].kind == recv &&
 		r.participant.Expected() && len(r.reports) == 0:
 		if peer := r.program[0].peer; !w.step(i, r.program[0]) {
-			w.report(i, protocol.Report{Kind: protocol.Blocked, Attempt: r.attempt, Waits: []protocol.Wait{{Rank: peer, Received: r.arrived[peer], What: fmt.Sprint("for rank ", peer)}}})
+			w.report(i, protocol.Report{Kind: protocol.Blocked, Attempt: r.attempt,
+				Waits: []protocol.Wait{{Rank: peer, Received: r.arrived[peer], What: fmt.Sprint("for rank ", peer)}}})
 		} else {
 			r.program, r.entered = r.program[1:], false
 		}
@@ -216,7 +218,8 @@ func (w *world) act(i int) {
 func newWorld(t *testing.T, seed uint64, free bool, programs [][]op) *world {
 	w := &world{t: t, free: free, random: rand.New(rand.NewPCG(seed, 0))}
 	for _, p := range programs {
-		w.ranks = append(w.ranks, &rank{program: p, sent: map[int]uint64{}, arrived: map[int]uint64{}, taken: map[int]uint64{}})
+		w.ranks = append(w.ranks, &rank{program: p,
+			sent: map[int]uint64{}, arrived: map[int]uint64{}, taken: map[int]uint64{}})
 	}
 	w.c = protocol.NewCoordinator(len(programs), free, w)
 	w.c.SetAsync(seed%4 > 0)
@@ -303,12 +306,14 @@ func farm(n, tasks int) [][]op {
 }
 
 func TestSeededSchedules(t *testing.T) {
-	goals := []protocol.Goal{{Snapshot: true}, {Snapshot: true}, {Snapshot: true, Stop: true}, {Reopen: true}, {Snapshot: true, Reopen: true}}
+	goals := []protocol.Goal{{Snapshot: true}, {Snapshot: true}, {Snapshot: true, Stop: true},
+		{Reopen: true}, {Snapshot: true, Reopen: true}}
 	successes := map[int]int{}
 	const seeds, kinds = 3000, 6
 	for seed := range uint64(seeds) {
 		n, kind := 2+int(seed/kinds%4), int(seed%kinds)
-		programs := [kinds][][]op{halo(n, 16, false), halo(n, 9, true), pipeline(n, 16), halo(n, 16, false), halo(n, 9, true), farm(n, 24)}[kind]
+		programs := [kinds][][]op{halo(n, 16, false), halo(n, 9, true), pipeline(n, 16),
+			halo(n, 16, false), halo(n, 9, true), farm(n, 24)}[kind]
 		w := newWorld(t, seed, kind >= 3, programs)
 		requests := map[int]protocol.Goal{}
 		for range 3 {
