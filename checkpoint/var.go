@@ -2,9 +2,9 @@ package checkpoint
 
 import (
 	"os"
-	"path/filepath"
 
 	"github.com/mca/mca/checkpoint/internal/variable"
+	"github.com/mca/mca/params"
 )
 
 // A Var is something that mpi.Protect puts in snapshots.
@@ -66,7 +66,7 @@ func AppendFile(name string, f *os.File) Var {
 	// A file that cannot be examined is kept, so that the snapshot reports it.
 	if info, err := f.Stat(); err != nil || info.Mode().IsRegular() {
 		d.File = f
-		d.Path, _ = filepath.Abs(f.Name()) // A snapshot warns if the path does not lead to the file.
+		d.Path, _ = params.AbsPath("", f.Name()) // A snapshot warns if the path does not lead to the file.
 	}
 	return variable.New(d)
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/hashicorp/go-hclog"
 
@@ -88,7 +89,11 @@ func (s *Selection[T]) skip(name string, cause error) (warn bool, fatal error) {
 		return false, fmt.Errorf("%s %s: %w", s.framework.Name, name, cause)
 	}
 	s.log.Debug("skipped", "component", name, "reason", cause)
-	s.Skipped = append(s.Skipped, name+": "+cause.Error())
+	reason := cause.Error()
+	if errors.Is(cause, syscall.EMFILE) { // Only the text is kept, so the remedy cannot be added later.
+		reason += "; raise the limit with ulimit -n"
+	}
+	s.Skipped = append(s.Skipped, name+": "+reason)
 	return (named || !declined) && !s.muted, nil
 }
 

@@ -63,7 +63,7 @@ func parseFile(text string, at Source) ([]Setting, error) {
 	var settings []Setting
 	for line := range strings.Lines(text) {
 		at.Line++
-		line = strings.TrimSpace(strings.Map(plainSpace, line))
+		line = strings.TrimSpace(plainSpaces(line))
 		if line == "" || line[0] == '#' {
 			continue
 		}
@@ -76,12 +76,14 @@ func parseFile(text string, at Source) ([]Setting, error) {
 	return settings, nil
 }
 
-// plainSpace turns the tabs and no-break spaces that come with pasted text into ordinary spaces.
-func plainSpace(r rune) rune {
-	if unicode.IsSpace(r) {
-		return ' '
+// plainSpaces replaces the tabs and no-break spaces that come with pasted text. It keeps bytes that are not UTF-8.
+func plainSpaces(line string) string {
+	for _, r := range line {
+		if r != ' ' && unicode.IsSpace(r) {
+			line = strings.ReplaceAll(line, string(r), " ")
+		}
 	}
-	return r
+	return line
 }
 
 var (

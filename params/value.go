@@ -149,12 +149,44 @@ func canonicalPath(path, dir string) (string, error) {
 		if err != nil {
 			return "", fmt.Errorf("want a path without ~, because %w", err)
 		}
-		path = filepath.Join(home, path[1:])
+		path = home + path[1:]
+	}
+	return AbsPath(dir, path)
+}
+
+// AbsPath returns the absolute form of a path that starts at dir, or at the working directory if dir is empty.
+// Unlike filepath.Abs, it reads ".." after a symbolic link as the system does. It is for the runtime's own use.
+func AbsPath(dir, path string) (string, error) {
+	const separator = string(filepath.Separator)
+	if !filepath.IsAbs(path) && dir != "" {
+		path = dir + separator + path
 	}
 	if !filepath.IsAbs(path) {
-		path = filepath.Join(dir, path)
+		workDir, err := os.Getwd()
+		if err != nil {
+			return "", err
+		}
+		path = workDir + separator + path
 	}
-	return filepath.Abs(path)
+	// Links stay in the path where they can, because other hosts may know a directory only by such a name.
+	walked := filepath.VolumeName(path) + separator
+	for name := range strings.SplitSeq(path[len(walked):], separator) {
+		if name == ".." {
+			walked = followLink(walked)
+		}
+		walked = filepath.Join(walked, name)
+	}
+	return walked, nil
+}
+
+// followLink returns where path leads if it is a symbolic link, and otherwise path itself.
+func followLink(path string) string {
+	if _, err := os.Readlink(path); err == nil {
+		if target, err := filepath.EvalSymlinks(path); err == nil {
+			return target
+		}
+	}
+	return path
 }
 
 func (s Spec) canonicalSelection(word string) (string, error) {

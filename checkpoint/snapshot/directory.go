@@ -2,7 +2,6 @@ package snapshot
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -10,6 +9,8 @@ import (
 	"slices"
 	"strconv"
 	"sync"
+
+	"github.com/mca/mca/params/verbatim"
 )
 
 // maxManifest is the size limit of a manifest, which is enough for tens of terabytes of state.
@@ -168,7 +169,7 @@ func (d *Directory) ReadFinished(ctx context.Context) (*Run, error) {
 		return nil, err
 	}
 	run := new(Run)
-	if err := json.Unmarshal(data, run); err != nil {
+	if err := verbatim.Unmarshal(data, run); err != nil {
 		return nil, &DamageError{name, "is damaged; it says that the job finished, so remove it to run the job again"}
 	}
 	return run, nil

@@ -13,6 +13,7 @@ import (
 
 	"github.com/mca/mca/checkpoint/internal/variable"
 	"github.com/mca/mca/params"
+	"github.com/mca/mca/params/verbatim"
 )
 
 // Format is the version of the format that this package writes, and the newest that it reads.
@@ -182,8 +183,13 @@ const blankChecksum = "0000000000000000"
 
 func (m *Manifest) encode() ([]byte, error) {
 	m.Format, m.ByteOrder, m.Checksum = Format, byteOrder(), blankChecksum
-	data, err := json.MarshalIndent(m, "", "\t")
-	data = append(data, '\n')
+	compact, err := verbatim.Marshal(m)
+	if err != nil {
+		return nil, err
+	}
+	var indented bytes.Buffer
+	err = json.Indent(&indented, compact, "", "\t")
+	data := append(indented.Bytes(), '\n')
 	m.Checksum = checksum(data)
 	return bytes.Replace(data, []byte(blankChecksum), []byte(m.Checksum), 1), err
 }
@@ -197,7 +203,7 @@ func decodeManifest(name string, data []byte) (*Manifest, error) {
 			name, version.Format, Format)
 	}
 	m := new(Manifest)
-	err := json.Unmarshal(data, m)
+	err := verbatim.Unmarshal(data, m)
 	if err == nil && checksum(bytes.Replace(data, []byte(m.Checksum), []byte(blankChecksum), 1)) != m.Checksum {
 		err = errors.New("its checksum is wrong")
 	}

@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -14,6 +13,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/mca/mca/params/verbatim"
 )
 
 var (
@@ -244,7 +245,7 @@ func (t *Tenure) findFile(ctx context.Context, rank int, name string, size int64
 
 // Finish records that the run came to its end.
 func (t *Tenure) Finish(ctx context.Context, run Run) error {
-	data, err := json.Marshal(run)
+	data, err := verbatim.Marshal(run)
 	if err != nil {
 		return err
 	}

@@ -2,7 +2,6 @@ package job
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"maps"
 	"os"
@@ -13,6 +12,7 @@ import (
 	"github.com/mca/mca/framework"
 	"github.com/mca/mca/framework/internal/jobctl"
 	"github.com/mca/mca/framework/store"
+	"github.com/mca/mca/params/verbatim"
 )
 
 // movePoll is how often a Keeper looks for requests.
@@ -62,7 +62,7 @@ func (k *Keeper) Moves() <-chan *Move { return k.moves }
 // Hear takes what rank 0 gave to its bootstrap.Reporter.
 func (k *Keeper) Hear(data []byte) {
 	var report jobctl.RunReport
-	if err := json.Unmarshal(data, &report); err != nil || report.Contact == nil {
+	if err := verbatim.Unmarshal(data, &report); err != nil || report.Contact == nil {
 		k.settings.Log.Debug("ignored a report", "error", err)
 		return
 	}

@@ -1,16 +1,23 @@
 package launch
 
 import (
-	"encoding/json"
 	"fmt"
 	"os"
 	"time"
 
 	"github.com/mca/mca/checkpoint/snapshot"
 	"github.com/mca/mca/params"
+	"github.com/mca/mca/params/verbatim"
 )
 
 const handoffVariable = "MCA_HANDOFF"
+
+// maxEntry is Linux's limit on one entry of the environment.
+const maxEntry = 128 << 10
+
+// ProgramsKey is the bootstrap key under which rank 0 finds the handoff's Programs, which may be too long for the
+// environment. It is for the runtime's own use.
+const ProgramsKey = "programs"
 
 // SignalKey is the bootstrap key under which rank 0 finds a signal that the launcher has forwarded to
 // end the job. The value is one byte, the signal's number. It is for the runtime's own use.
@@ -36,16 +43,20 @@ type Handoff struct {
 	Avoid   []int         `json:",omitempty"` // It lists the snapshots from which the job keeps failing.
 }
 
-// Environ returns h as an entry for a rank's environment.
+// Environ returns h as an entry for a rank's environment. It leaves out Programs if they make the entry too long.
 func (h Handoff) Environ() string {
-	encoded, _ := json.Marshal(h) // Plain data always encodes.
+	encoded, _ := verbatim.Marshal(h) // Plain data always encodes.
+	if len(handoffVariable+"=")+len(encoded) >= maxEntry {
+		h.Programs = nil
+		encoded, _ = verbatim.Marshal(h)
+	}
 	return handoffVariable + "=" + string(encoded)
 }
 
 // Inherited returns the handoff in this process's environment, or the zero Handoff.
 func Inherited() (h Handoff, err error) {
 	if encoded := os.Getenv(handoffVariable); encoded != "" {
-		if err := json.Unmarshal([]byte(encoded), &h); err != nil {
+		if err := verbatim.Unmarshal([]byte(encoded), &h); err != nil {
 			return h, fmt.Errorf("%s is not as mca run left it: %w", handoffVariable, err)
 		}
 	}

@@ -21,6 +21,7 @@ import (
 	"github.com/mca/mca/framework"
 	"github.com/mca/mca/framework/launch"
 	"github.com/mca/mca/params"
+	"github.com/mca/mca/params/verbatim"
 )
 
 var fileName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^mca-([a-z]+)-([a-z][a-z0-9]*)$`) })
@@ -71,7 +72,7 @@ func Path(set *params.Set) (dirs []string) {
 		if rest, ok := strings.CutPrefix(dir, "~/"); ok {
 			dir = filepath.Join(home, rest)
 		} else if !filepath.IsAbs(dir) && dir != "" {
-			dir, _ = filepath.Abs(filepath.Join(entry.Setting.Dir, dir))
+			dir, _ = params.AbsPath(entry.Setting.Dir, dir)
 		}
 		dirs = append(dirs, dir)
 	}
@@ -125,7 +126,7 @@ func checkFile(path string, set *params.Set) (fileVersion, error) {
 		}
 		if info.Mode()&0o022 != 0 {
 			return fileVersion{}, fmt.Errorf("plugin %s is refused, since others can write to %s; "+
-				"run chmod go-w %[2]s", path, part)
+				"run chmod go-w %s", path, part, verbatim.Quote(part))
 		}
 		if stat, ok := info.Sys().(*syscall.Stat_t); ok && stat.Uid != 0 && int(stat.Uid) != os.Getuid() {
 			return fileVersion{}, fmt.Errorf("plugin %s is refused, since %s belongs to another user; "+
@@ -133,7 +134,7 @@ func checkFile(path string, set *params.Set) (fileVersion, error) {
 		}
 	}
 	if !info.Mode().IsRegular() || info.Mode()&0o111 == 0 {
-		return fileVersion{}, fmt.Errorf("plugin %s is not executable; run chmod +x %[1]s", path)
+		return fileVersion{}, fmt.Errorf("plugin %s is not executable; run chmod +x %s", path, verbatim.Quote(path))
 	}
 	return fileVersion{file, info.Size(), info.ModTime()}, checkPin(path, checksums.Get(set))
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/mca/mca/framework"
 	"github.com/mca/mca/framework/job"
 	"github.com/mca/mca/params"
+	"github.com/mca/mca/params/verbatim"
 )
 
 const jobHelp = "JOB is a job id or a checkpoint directory. It may be left out when only one job runs."
@@ -39,7 +40,7 @@ func sendRequest(cmd *cobra.Command, args []string, r job.Request) error {
 	switch {
 	case err != nil:
 	case r.Stop:
-		fmt.Fprintf(out, "job %s has stopped; to go on, run: mca restart %s\n", j.ID, j.CheckpointDir)
+		fmt.Fprintf(out, "job %s has stopped; to go on, run: mca restart %s\n", j.ID, verbatim.Quote(j.CheckpointDir))
 	case r.Reopen:
 		fmt.Fprintf(out, "job %s goes on over its reopened transports\n", j.ID)
 	}

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
 	"strings"
 	"sync"
 
@@ -22,6 +21,7 @@ import (
 	"github.com/mca/mca/framework/oob/oobtest"
 	"github.com/mca/mca/framework/store/storetest"
 	"github.com/mca/mca/params"
+	"github.com/mca/mca/params/verbatim"
 	"github.com/mca/mca/plugins/loader"
 )
 
@@ -46,8 +46,8 @@ func pluginCommand() *cobra.Command {
 				return err
 			}
 			fmt.Fprintf(cmd.OutOrStdout(),
-				"wrote %s; next:\n  cd %[1]s\n  go test ./...\n  go build\n  mca plugin check ./mca-%s-%s\n", dir,
-				args[0], args[1])
+				"wrote %s; next:\n  cd %s\n  go test ./...\n  go build\n  mca plugin check ./mca-%s-%s\n", dir,
+				verbatim.Quote(dir), args[0], args[1])
 			return nil
 		},
 	})
@@ -113,7 +113,7 @@ func pluginCheckCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			path, err := filepath.Abs(args[0])
+			path, err := params.AbsPath("", args[0])
 			if err != nil {
 				return err
 			}

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -17,6 +16,7 @@ import (
 	"github.com/mca/mca/framework/job"
 	"github.com/mca/mca/framework/store"
 	"github.com/mca/mca/params"
+	"github.com/mca/mca/params/verbatim"
 )
 
 func restartCommand() *cobra.Command {
@@ -59,8 +59,8 @@ snapshot's.`,
 			}
 			if m.Foreign != nil {
 				if len(argv) == 0 {
-					return fmt.Errorf("%s/%w; its command line was not run, but mca restart %[1]s PROGRAM ARG... "+
-						"takes its data alone", args[0], m.Foreign)
+					return fmt.Errorf("%s/%w; its command line was not run, but mca restart %s PROGRAM ARG... "+
+						"takes its data alone", args[0], m.Foreign, verbatim.Quote(args[0]))
 				}
 				fmt.Fprintf(cmd.ErrOrStderr(),
 					"mca: %s/%v; taking its data, and none of its arguments, variables or parameters\n", args[0],
@@ -93,7 +93,7 @@ snapshot's.`,
 func (r *runFlags) restartPrograms(
 	m *snapshot.Manifest, checkpointDir string, argv []string,
 ) (programs []snapshot.Program, dir string, err error) {
-	if checkpointDir, err = filepath.Abs(checkpointDir); err != nil {
+	if checkpointDir, err = params.AbsPath("", checkpointDir); err != nil {
 		return nil, "", err
 	}
 	moved, exports := findRelocation(m, checkpointDir), slices.Concat(r.exports, r.ownExports)
@@ -233,7 +233,8 @@ func restartHint(ctx context.Context, g *loadedParams) (hint string) {
 		// An error only costs the hint.
 		_ = withDirectory(ctx, g.registry, g.Settings, func(d *snapshot.Directory) error {
 			if len(d.Numbers) > 0 {
-				hint = fmt.Sprintf("; to go on from snapshot %d, run: mca restart %s", d.Numbers[0], dir)
+				hint = fmt.Sprintf("; to go on from snapshot %d, run: mca restart %s", d.Numbers[0],
+					verbatim.Quote(dir))
 			}
 			return nil
 		})

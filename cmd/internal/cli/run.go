@@ -174,13 +174,6 @@ func unescapeColons(argv []string) []string {
 	return argv
 }
 
-// absolute returns the path that a parameter would have, so that all paths on the command line follow one rule.
-func absolute(path string) (string, error) {
-	p := params.Path(params.Spec{Name: "path"})
-	set, err := params.Resolve([]params.Spec{p.Spec}, []params.Setting{{Name: p.Name, Value: path}})
-	return p.Get(set), err
-}
-
 // launch runs the programs in dir, or in the working directory if that is empty.
 func (r *runFlags) launch(
 	ctx context.Context, programs []snapshot.Program, dir string, inherited ...params.Setting,
@@ -202,7 +195,7 @@ func (r *runFlags) launch(
 		g.Log.Warn(warning)
 	}
 	if r.workDir != "" {
-		if dir, err = absolute(r.workDir); err != nil {
+		if dir, err = params.AbsPath("", r.workDir); err != nil {
 			return err
 		}
 	}

@@ -17,6 +17,7 @@ import (
 	mcaboot "github.com/mca/mca/components/bootstrap/mca"
 	"github.com/mca/mca/framework/bootstrap"
 	"github.com/mca/mca/framework/launch"
+	"github.com/mca/mca/params/verbatim"
 )
 
 // A host is the launcher's side of one agent, which serves one run.
@@ -36,6 +37,8 @@ type host struct {
 func (s *supervisor) buildRequests() {
 	handoff := s.Handoff
 	handoff.Programs, handoff.WorkDir = s.spec.Programs, s.Dir
+	programs, _ := verbatim.Marshal(handoff.Programs)                           // Plain data always encodes.
+	_ = s.hub.Module(0).Put(context.Background(), launch.ProgramsKey, programs) // A hub cannot fail.
 	if handoff.Rerun > 0 {
 		handoff.Elapsed = time.Since(s.started)
 	}

@@ -2,12 +2,13 @@ package jobctl
 
 import (
 	"crypto/rand"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
+
+	"github.com/mca/mca/params/verbatim"
 )
 
 // filesWithExt returns the paths in dir that have the extension.
@@ -40,7 +41,7 @@ func RuntimeDir() (string, error) {
 
 // writeJSON replaces a file that only its owner can read, in one step.
 func writeJSON[T any](path string, v T) error {
-	data, err := json.Marshal(v)
+	data, err := verbatim.Marshal(v)
 	if err != nil {
 		return err
 	}
@@ -61,7 +62,16 @@ func readJSON[T any](path string) (v T, err error) {
 		return v, err
 	}
 	defer f.Close()
-	return v, json.NewDecoder(io.LimitReader(f, 16<<20)).Decode(&v)
+	err = decodeJSON(f, &v)
+	return v, err
+}
+
+func decodeJSON[T any](r io.Reader, v *T) error {
+	data, err := io.ReadAll(io.LimitReader(r, 16<<20))
+	if err != nil {
+		return err
+	}
+	return verbatim.Unmarshal(data, v)
 }
 
 // openPrivate opens a file, unless another user could have planted or changed it.

@@ -1,12 +1,12 @@
 package jobctl
 
 import (
-	"encoding/json"
 	"sync"
 
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/mca/mca/params"
+	"github.com/mca/mca/params/verbatim"
 )
 
 // A RunReport is all that rank 0 has had to tell its launcher so far.
@@ -45,7 +45,7 @@ func (r *Reporter) Update(change func(*RunReport)) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	change(&r.report)
-	data, err := json.Marshal(r.report)
+	data, err := verbatim.Marshal(r.report)
 	if err == nil {
 		err = r.send(data)
 	}

@@ -3,7 +3,6 @@ package jobctl
 import (
 	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -64,7 +63,7 @@ func readStoreRecord(dir string) (*storeRecord, error) {
 	}
 	defer f.Close()
 	record := new(storeRecord)
-	if err := json.NewDecoder(f).Decode(record); err != nil || record.Generation < 1 {
+	if err := decodeJSON(f, record); err != nil || record.Generation < 1 {
 		return nil, fmt.Errorf("%s should say which store has the snapshots, and is damaged; "+
 			"remove it, and give the store's parameters", f.Name())
 	}

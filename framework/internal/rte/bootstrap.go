@@ -2,6 +2,7 @@ package rte
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"syscall"
@@ -9,6 +10,7 @@ import (
 	"github.com/mca/mca/framework"
 	"github.com/mca/mca/framework/bootstrap"
 	"github.com/mca/mca/framework/launch"
+	"github.com/mca/mca/params/verbatim"
 )
 
 // join selects the bootstrap module, and learns from it which rank this is.
@@ -45,6 +47,20 @@ func checkIdentity(id bootstrap.Identity) error {
 
 // Handoff returns what the launcher handed down.
 func (r *Rank) Handoff() *launch.Handoff { return &r.handoff }
+
+// fetchPrograms completes a handoff that had no room for the command line. Only rank 0 records that in snapshots.
+func (r *Rank) fetchPrograms(ctx context.Context) error {
+	if r.ID.Rank != 0 || len(r.handoff.Programs) > 0 || !r.Followed() {
+		return nil
+	}
+	encoded, err := r.boot.Get(ctx, 0, launch.ProgramsKey)
+	if errors.Is(err, bootstrap.ErrNotFound) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	return verbatim.Unmarshal(encoded, &r.handoff.Programs)
+}
 
 // Followed reports whether the launcher follows the job's progress, as mca run does.
 func (r *Rank) Followed() bool {

@@ -103,6 +103,9 @@ func (r *Rank) start(ctx context.Context) (err error) {
 		return err
 	}
 	r.useParams(resolved) // The logger can now name the rank.
+	if err := r.fetchPrograms(ctx); err != nil {
+		return err
+	}
 	if r.Engine, err = p2p.New(r.ID, r.Settings().Log); err != nil {
 		return err
 	}

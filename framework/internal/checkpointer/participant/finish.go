@@ -15,6 +15,7 @@ import (
 	"github.com/mca/mca/framework/internal/p2p"
 	"github.com/mca/mca/framework/internal/rte"
 	"github.com/mca/mca/params"
+	"github.com/mca/mca/params/verbatim"
 )
 
 // A departure is how some ranks' programs returned.
@@ -126,8 +127,8 @@ func (p *Participant) restartCommand() string {
 	for _, e := range p.params().Entries() {
 		given := e.Setting.Source.Kind == params.FromFlag || e.Setting.Source.Kind == params.FromParamFile
 		if given && (e.Name == "plugin_path" || e.Place && strings.HasPrefix(e.Name, "store")) {
-			command += "--param " + e.Name + "=" + e.Value + " "
+			command += "--param " + e.Name + "=" + verbatim.Quote(e.Value) + " "
 		}
 	}
-	return command + p.Dir()
+	return command + verbatim.Quote(p.Dir())
 }

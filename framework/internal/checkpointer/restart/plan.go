@@ -12,6 +12,7 @@ import (
 	"github.com/mca/mca/framework/internal/config"
 	"github.com/mca/mca/framework/internal/jobctl"
 	"github.com/mca/mca/params"
+	"github.com/mca/mca/params/verbatim"
 )
 
 // A Plan is rank 0's decision on how the run begins.
@@ -33,8 +34,8 @@ func (d *Directory) Take(ctx context.Context) (p Plan, err error) {
 	rerun := d.rt.Handoff().Rerun
 	d.lock, err = jobctl.Lock(dir, d.rt.ID.Job, rerun > 0)
 	busy := errors.Is(err, jobctl.ErrBusy)
-	inUse := params.Errorf("%s is in use by another running job (mca ps %[1]s shows it); "+
-		"stop that, or choose another checkpoint_dir", dir)
+	inUse := params.Errorf("%s is in use by another running job (mca ps %s shows it); "+
+		"stop that, or choose another checkpoint_dir", dir, verbatim.Quote(dir))
 	if busy && rerun == 0 {
 		return p, inUse
 	}
@@ -100,8 +101,8 @@ func (d *Directory) planFirstRun(ctx context.Context, resuming, restarting bool)
 		}
 		return p, nil
 	case !resuming && !restarting:
-		return p, params.Errorf("%s already holds snapshots; go on from them with mca restart %[1]s "+
-			"or mca run --resume, or choose another checkpoint_dir", dir)
+		return p, params.Errorf("%s already holds snapshots; go on from them with mca restart %s "+
+			"or mca run --resume, or choose another checkpoint_dir", dir, verbatim.Quote(dir))
 	}
 	chosen := config.Snapshot.Get(d.params())
 	m, err := d.listing.Newest(ctx, chosen)
@@ -189,7 +190,7 @@ func (d *Directory) checkArguments(earlier snapshot.Run) error {
 	}
 	remedy := "choose another checkpoint_dir"
 	if len(d.listing.Numbers) > 0 {
-		remedy += ", or go on regardless with mca restart " + d.path + " PROGRAM ARG..."
+		remedy += ", or go on regardless with mca restart " + verbatim.Quote(d.path) + " PROGRAM ARG..."
 	}
 	return params.Errorf("cannot resume with changed arguments: %s was run as %q, not %q; %s",
 		d.path, earlier.CommandLine(), now.CommandLine(), remedy)
