@@ -71,8 +71,6 @@ func Serve() error {
 	}()
 	if !a.commandLoop(received) {
 		a.kill()
-		session.Close()
-		a.running.Wait()
 		return errors.New("the launcher fell silent, so its ranks were killed")
 	}
 	a.end((*proc.Process).Kill)

@@ -8,6 +8,7 @@
 //	host.go        has an agent start its ranks, and joins their streams to package stdio.
 //	supervisor.go  is the event loop of one run. Package blame chooses its result, and the rank to blame.
 //	signals.go     handles the signals that the launcher gets.
+//	terminal.go    handles Ctrl-Z, Ctrl-C and the size of the window.
 //	watch.go       notices silent hosts, and enforces --timeout.
 //	recover.go     starts another run, if package recovery decides on one.
 //	migrate.go     moves a job to other hosts.

@@ -132,7 +132,8 @@ func (s *supervisor) signalled(sig syscall.Signal) {
 	case sig == syscall.SIGCONT:
 		s.suspensions++
 	case sig == syscall.SIGWINCH:
-		command.Terminals = s.terminals()
+		s.broadcast(agent.Command{Signal: sig, Terminals: s.terminals()})
+		return
 	case isInterrupt(sig):
 		s.announceEnd(sig)
 		if repeated || s.tracker.Ending() {

@@ -66,12 +66,23 @@ func (f *Family) reap(sig unix.Signal) int {
 	return len(orphans)
 }
 
-// KillOrphans kills what the ranks have left behind, in any group or session. The ranks must have been waited for.
+// KillOrphans kills what the ranks have left behind, in any group or session. The ranks must have been killed.
 // The children of an orphan become orphans when it dies, so each round reaches one more generation.
 func (f *Family) KillOrphans() {
 	for end := time.Now().Add(sweepWait); time.Now().Before(end); time.Sleep(time.Millisecond) {
-		if _, some := peekAtChildren(); !some || f.reap(unix.SIGKILL) == 0 {
+		if _, some := peekAtChildren(); !some || f.allExited() && f.reap(unix.SIGKILL) == 0 {
 			return
 		}
 	}
+}
+
+func (f *Family) allExited() bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for _, p := range f.ranks {
+		if !p.exited.Load() {
+			return false
+		}
+	}
+	return true
 }

@@ -52,7 +52,7 @@ func (p *Process) killAllButFilters() (ticks int, name string) {
 	return ticks, name
 }
 
-// isFilter reports whether the standard input of a process, or of its ancestor in members, is a pipe that the rank made.
+// isFilter reports whether the standard input of a process, or of an ancestor, is a pipe that the rank made.
 func (p *Process) isFilter(e entry, members map[int]entry) bool {
 	for ok := true; ok; e, ok = members[e.parent] {
 		input, err := os.Stat(fmt.Sprintf("/proc/%d/fd/0", e.pid))
