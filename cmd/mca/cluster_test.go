@@ -234,13 +234,7 @@ func TestClusterMigration(t *testing.T) {
 }
 
 func TestClusterSlurmScript(t *testing.T) {
-	needCluster(t)
-	work, script := t.TempDir(), must(filepath.Abs("../../etc/slurm.sbatch"))
-	slurm := func(argv ...string) string {
-		cmd := exec.Command(argv[0], argv[1:]...)
-		cmd.Dir = work
-		return strings.TrimSpace(string(must(cmd.Output())))
-	}
+	work, script, slurm := prepareBatch(t)
 	logged := func(text string, times int) {
 		t.Helper()
 		var out []byte
@@ -273,13 +267,7 @@ func TestClusterSlurmScript(t *testing.T) {
 
 // The last task of an array has the array's own id, so a requeue by that id would take the other task along.
 func TestClusterSlurmArray(t *testing.T) {
-	needCluster(t)
-	work, script := t.TempDir(), must(filepath.Abs("../../etc/slurm.sbatch"))
-	slurm := func(argv ...string) string {
-		cmd := exec.Command(argv[0], argv[1:]...)
-		cmd.Dir = work
-		return strings.TrimSpace(string(must(cmd.Output())))
-	}
+	work, script, slurm := prepareBatch(t)
 	logged := func(task, text string) bool {
 		out, _ := os.ReadFile(work + "/out" + task) // The task may not have started.
 		return strings.Contains(string(out), text)
@@ -294,4 +282,15 @@ func TestClusterSlurmArray(t *testing.T) {
 		t.Error("the first task was requeued too:", first)
 	}
 	slurm("mca", "checkpoint", "ckpt-1")
+}
+
+// prepareBatch returns a working directory, the batch script, and a function that runs a command in that directory.
+func prepareBatch(t *testing.T) (work, script string, run func(argv ...string) string) {
+	needCluster(t)
+	work = t.TempDir()
+	return work, must(filepath.Abs("../../etc/slurm.sbatch")), func(argv ...string) string {
+		cmd := exec.Command(argv[0], argv[1:]...)
+		cmd.Dir = work
+		return strings.TrimSpace(string(must(cmd.Output())))
+	}
 }
