@@ -53,7 +53,7 @@ func openMPIAdvice(s params.Setting) (isOpenMPI bool, advice error) {
 	}
 	for _, p := range paramRemedies {
 		if matches(p.pattern) && !slices.Contains(needlessParams, s.Key()) {
-			return true, params.Errorf("%s is Open MPI's; for mca, %s", s, p.remedy)
+			return true, errors.New("it is Open MPI's; for mca, " + p.remedy)
 		}
 	}
 	return slices.ContainsFunc(needlessParams, matches), nil

@@ -69,7 +69,7 @@ func (p *paramFlags) load(environ []string, inherited ...params.Setting) (*loade
 		if known || registry.Reserved(setting.Key()) || isOpenMPI && advice == nil {
 			g.handoff.Known = append(g.handoff.Known, setting.Key())
 		} else if advice != nil && setting.Source.Strict() {
-			return nil, advice
+			return nil, params.Errorf("%s is not supported: %w", setting, advice)
 		} else if err := params.Unknown(setting, set.Names()); setting.Source.Strict() {
 			g.deferredErr = err
 		} else {

@@ -86,7 +86,7 @@ func respellFlag(flags *pflag.FlagSet, args []string) (words []string, used int,
 // isShorthandWithValue reports whether a word is like n4 or xHOME, and not the name of a flag that mca lacks.
 func isShorthandWithValue(flags *pflag.FlagSet, word string) bool {
 	flag := flags.ShorthandLookup(word[:1])
-	return flag != nil && (flag.Value.Type() != "count" || new(count).Set(word[1:]) == nil)
+	return flag != nil && (flag.Value.Type() != "count" || strings.Trim(word[1:], "0123456789") == "")
 }
 
 // flagValues returns up to wanted values of the flag in args[0], and how many of args they take up with the flag.

@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -160,6 +161,9 @@ func parseAfterColon(args []string) (own programFlags, rest []string, err error)
 	if err == nil {
 		err = flags.Parse(slices.Concat(words, rest))
 	}
+	if _, unknown := errors.AsType[*pflag.NotExistError](err); unknown { // The parser knows only the respelled name.
+		err = fmt.Errorf("cannot take %s", strings.Join(args[:len(args)-len(rest)], " "))
+	}
 	return own, flags.Args(), err
 }
 
@@ -210,6 +214,9 @@ func (r *runFlags) launch(
 	r.place(&j)
 	if r.exportAll {
 		j.Env = portableEnviron()
+	}
+	if dir != "" {
+		j.Env = append(j.Env, "PWD="+dir)
 	}
 	for i := range programs {
 		programs[i].Env = slices.Concat(env, programs[i].Env)

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"net"
 	"net/netip"
 	"regexp"
 	"strconv"
@@ -32,7 +31,11 @@ func (h Host) SSHDestination() string {
 		return h.Name
 	}
 	at := strings.IndexByte(h.Name, '@') + 1
-	return "ssh://" + h.Name[:at] + net.JoinHostPort(h.Name[at:], strconv.Itoa(h.Port))
+	user, name := h.Name[:at], h.Name[at:]
+	if strings.Contains(name, ":") {
+		name = "[" + name + "]"
+	}
+	return fmt.Sprintf("ssh://%s%s:%d", user, name, h.Port)
 }
 
 // ParseFlag reads the value of a flag such as --host: hosts, separated by commas.
