@@ -40,7 +40,7 @@ type foreignFlag struct {
 
 const (
 	perHostRemedy = "mca counts ranks by host; give -N RANKS, and --cpus-per-rank N --bind-to core to bind them"
-	bindRemedy    = "mca has --bind-to core and --bind-to none; to bind otherwise, start the program through numactl"
+	bindRemedy    = "want none or core in --bind-to; to bind otherwise, start the program through numactl"
 	orderRemedy   = "ranks follow the order of --host or --hostfile, by --map-by slot or --map-by node"
 	outputRemedy  = `mca has --tag-output; for a file for each rank, run sh -c 'exec PROGRAM >out.$MCA_RANK'`
 )
