@@ -34,7 +34,7 @@ func (c *Config) Read(ctx context.Context) (resolved Resolved, handoff launch.Ha
 	for i := range given {
 		given[i].Dir = cmp.Or(given[i].Dir, handoff.Dir)
 	}
-	if set, err := params.Resolve([]params.Spec{store.Dir.Spec}, given); err == nil {
+	if set, err := params.Resolve([]params.Spec{store.Dir.Spec}, given); err == nil && c.StoreSettings != nil {
 		given = Amend(given, c.StoreSettings(store.Dir.Get(set)))
 	}
 	resolved, err = c.Resolve(ctx, given)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/mca/mca/checkpoint/codec"
 	"github.com/mca/mca/framework/bootstrap"
+	"github.com/mca/mca/framework/internal/fault"
 )
 
 // FenceGroup returns all ranks as a group that works while the tree is down, through the bootstrap's keys and
@@ -36,6 +37,23 @@ func reduceOverFences[T any](ctx context.Context, g *Group, value T, merge func(
 		return value, err
 	}
 	return getValue[T](ctx, g, 0, resultKey)
+}
+
+// FromRankZero gives all ranks of a [FenceGroup] the value of rank 0, or its failure, with one fence.
+// What the other ranks bring is ignored.
+func FromRankZero[T any](ctx context.Context, g *Group, value T, failure error) (T, error) {
+	var err error
+	if g.self == 0 {
+		err = putValue(ctx, g, g.tag, vote[T]{value, fault.Of(0, failure)})
+	}
+	if err := errors.Join(err, g.boot.Fence(ctx)); err != nil {
+		return value, err
+	}
+	first, err := getValue[vote[T]](ctx, g, 0, g.tag)
+	if err == nil && first.Failure != nil {
+		err = first.Failure
+	}
+	return first.Value, err
 }
 
 func putValue[T any](ctx context.Context, g *Group, key string, value T) error {

@@ -13,15 +13,17 @@ import (
 
 // inherit adds the settings that a restart takes over from its snapshot. Rank 0 reads them for all ranks, since a
 // manifest grows with the job. They may configure the oob, so they travel through the bootstrap.
+// Only rank 0 knows whether the job restarts, so every job with a checkpoint directory takes the fence.
 func (r *Rank) inherit(ctx context.Context, own config.Resolved) (_ config.Resolved, err error) {
-	if store.Dir.Get(own.Params) == "" || !config.Resume.Get(own.Params) && !config.Restart.Get(own.Params) {
+	if store.Dir.Get(own.Params) == "" {
 		return own, nil
 	}
 	var inherited []params.Setting
-	if r.ID.Rank == 0 {
+	restarting := config.Resume.Get(own.Params) || config.Restart.Get(own.Params)
+	if r.ID.Rank == 0 && restarting && r.Config.Inherit != nil {
 		inherited, err = r.Config.Inherit(ctx, own.Registry, framework.NewSettings(own.Params, io.Discard))
 	}
-	inherited, err = oobtree.Agree(ctx, oobtree.FenceGroup(r.boot, r.ID, "inherit"), inherited, err, nil)
+	inherited, err = oobtree.FromRankZero(ctx, oobtree.FenceGroup(r.boot, r.ID, "inherit"), inherited, err)
 	if err != nil || len(inherited) == 0 {
 		return own, err
 	}
