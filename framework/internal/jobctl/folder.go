@@ -46,18 +46,7 @@ func (f *Folder) Do(work func()) {
 	if f == nil {
 		return
 	}
-	done, expired := make(chan struct{}), make(chan struct{})
-	f.mu.Lock()
-	earlier := f.last
-	f.last = done
-	f.mu.Unlock()
-	go func() {
-		defer close(done)
-		if earlier != nil {
-			<-earlier
-		}
-		work()
-	}()
+	done, expired := f.enqueue(work), make(chan struct{})
 	if f.hung() {
 		return
 	}
@@ -74,6 +63,30 @@ func (f *Folder) Do(work func()) {
 				"directory", f.path, "waited", f.timeout)
 		}
 	}
+}
+
+// Go is Do without the wait. A later Do still waits for the work, as it does for all earlier work.
+func (f *Folder) Go(work func()) {
+	if f != nil {
+		f.enqueue(work)
+	}
+}
+
+// enqueue runs work after all earlier work, and returns a channel that is closed when it has been done.
+func (f *Folder) enqueue(work func()) chan struct{} {
+	done := make(chan struct{})
+	f.mu.Lock()
+	earlier := f.last
+	f.last = done
+	f.mu.Unlock()
+	go func() {
+		defer close(done)
+		if earlier != nil {
+			<-earlier
+		}
+		work()
+	}()
+	return done
 }
 
 // hung reports whether work that was given up has yet to be done.

@@ -28,8 +28,9 @@ type Server struct {
 	name                      string  // It is the contact information's Name, once the Server has started.
 	stopPolling               func()
 
-	mu      sync.Mutex
-	pending map[string]pendingRequest // The key is the request's ID.
+	mu        sync.Mutex
+	pending   map[string]pendingRequest // The key is the request's ID.
+	collected []Request                 // A look that was given up leaves its requests here for the next.
 }
 
 // A pendingRequest is the way back to a tool that has yet to get its outcome.
@@ -72,17 +73,30 @@ func (s *Server) Start(listed bool, handle func(Request)) {
 	}
 	oobtree.HandleValue(s.messenger, requestTag, s.log, take)
 	s.stopPolling = Poll(requestPoll, func() {
-		for _, f := range s.folders() {
-			if f.hung() { // Looks that are queued behind a hung call would only pile up.
-				continue
-			}
-			f.Do(func() {
-				for _, r := range collect(f.path, requestExt, func(r Request) bool { return r.Run == s.name }) {
-					take(0, r)
-				}
-			})
+		for _, r := range s.collectRequests() {
+			take(0, r)
 		}
 	})
+}
+
+// collectRequests returns the requests that were left in files. They must not be handled as work on a folder,
+// since their handler may be waiting for that folder.
+func (s *Server) collectRequests() (requests []Request) {
+	for _, f := range s.folders() {
+		if f.hung() { // Looks that are queued behind a hung call would only pile up.
+			continue
+		}
+		f.Do(func() {
+			found := collect(f.path, requestExt, func(r Request) bool { return r.Run == s.name })
+			s.mu.Lock()
+			defer s.mu.Unlock()
+			s.collected = append(s.collected, found...)
+		})
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	requests, s.collected = s.collected, nil
+	return requests
 }
 
 func (s *Server) folders() []*Folder {

@@ -182,7 +182,7 @@ func (c *Coordinator) failed(err *fault.Error) {
 	event := "the attempt failed, and the job goes on: " + err.Message
 	c.attempt.outcome.Err = event
 	c.env.Log().Warn(event)
-	c.env.Store.Record(event)
+	c.env.Store.QueueRecord(event)
 }
 
 // Reopened says that the ranks have opened their transports again. If refused is set, they kept the old settings.

@@ -131,6 +131,7 @@ func (s *simulation) Order(rank int, o protocol.Order) {
 
 func (s *simulation) Stop(_ int, stop protocol.StopState) { s.stop = stop }
 func (s *simulation) Prune(context.Context) error         { return nil }
+func (s *simulation) QueueRecord(string)                  {}
 func (s *simulation) Record(string)                       {}
 
 func (s *simulation) Place(_ context.Context, attempt int) (snapshot.Place, error) {

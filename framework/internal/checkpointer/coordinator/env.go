@@ -61,8 +61,10 @@ type Store interface {
 	Publish(ctx context.Context, place snapshot.Place, shares []snapshot.Share) (*snapshot.Manifest, error)
 	// Prune removes the snapshots that are no longer needed.
 	Prune(ctx context.Context) error
-	// Record adds a line to the event log. Unlike the other methods, it never blocks for long.
+	// Record adds a line to the event log.
 	Record(event string)
+	// QueueRecord is Record without the wait. Unlike the other methods, it never blocks.
+	QueueRecord(event string)
 }
 
 // Tools is the way back to those who have made requests. A jobctl.Server implements it.

@@ -175,12 +175,15 @@ func (d *Directory) markDamaged(number int) {
 }
 
 // Record adds a line to the event log.
-func (d *Directory) Record(event string) {
-	d.folder.Do(func() {
-		if err := jobctl.Record(d.path, d.rt.ID.Job, event); err != nil {
-			d.log().Info("could not write the event log", "error", err)
-		}
-	})
+func (d *Directory) Record(event string) { d.folder.Do(func() { d.record(event) }) }
+
+// QueueRecord is Record without the wait. Close waits for the line to be written.
+func (d *Directory) QueueRecord(event string) { d.folder.Go(func() { d.record(event) }) }
+
+func (d *Directory) record(event string) {
+	if err := jobctl.Record(d.path, d.rt.ID.Job, event); err != nil {
+		d.log().Info("could not write the event log", "error", err)
+	}
 }
 
 // RecordFinished tells later runs that the given run came to its end, so that there is nothing to resume.
