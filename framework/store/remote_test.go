@@ -67,6 +67,15 @@ func TestDirectoryRemembersItsStore(t *testing.T) {
 	}
 }
 
+func TestAnOldLocalClaimDoesNotHideAnotherStore(t *testing.T) {
+	c := counter{folder: t.TempDir(), ranks: 1}
+	must(0, os.MkdirAll(c.dir()+"/runs", 0o700))
+	must(0, os.WriteFile(c.dir()+"/runs/1", []byte("\"earlier\" 0 AAAA\n"), 0o600))
+	const resume = "checkpoint_resume=true "
+	refused(t, c.run(t.Context(), resume+"store=remote store_remote_path="+t.TempDir(), 1, errCrash), errCrash.Error())
+	refused(t, c.run(t.Context(), resume+"store=dir", 2, nil), "another store (remote) than this run's (dir)")
+}
+
 func TestLocalSnapshotsAreNotOverlooked(t *testing.T) {
 	c := counter{folder: t.TempDir(), ranks: 1}
 	refused(t, c.run(t.Context(), "", 1, errCrash), errCrash.Error())

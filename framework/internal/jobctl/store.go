@@ -2,6 +2,7 @@ package jobctl
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -110,6 +111,18 @@ func CheckStore(dir string, listing *snapshot.Directory) error {
 			"add --param store=dir, or choose another checkpoint_dir", dir)
 	}
 	return nil
+}
+
+// CheckSelection fails if set selects store dir, and dir names another. [CheckStore] cannot always tell,
+// since each store counts its own generations, and an old claim in dir may be as high as the recorded one.
+func CheckSelection(dir string, set *params.Set) error {
+	record, err := readStoreRecord(dir)
+	if record == nil || storeParams(set)["store"] != "dir" || record.Params["store"] == "dir" {
+		return err
+	}
+	return params.Errorf("%s says that the job's snapshots are in another store (%s) than this run's (dir); "+
+		"leave out store=dir, or remove that file to use what is in %s",
+		storeFile(dir), cmp.Or(record.Params["store"], "a plugin's"), dir)
 }
 
 func hasFirstClaim(dir string) bool {

@@ -79,9 +79,10 @@ func (d *Directory) Take(ctx context.Context) (p Plan, err error) {
 // planFirstRun decides for a job that the user has started.
 func (d *Directory) planFirstRun(ctx context.Context, resuming, restarting bool) (p Plan, err error) {
 	dir, numbers := d.path, d.listing.Numbers
-	if err := jobctl.CheckStore(dir, d.listing); err != nil && (resuming || restarting) {
-		return p, err
-	} else if err != nil {
+	wrongStore := cmp.Or(jobctl.CheckSelection(dir, d.params()), jobctl.CheckStore(dir, d.listing))
+	if wrongStore != nil && (resuming || restarting) {
+		return p, wrongStore
+	} else if wrongStore != nil {
 		d.log().Warn("starting afresh, though earlier snapshots are in another store", "checkpoint_dir", dir)
 	}
 	if resuming {
