@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/signal"
 	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 	"time"
@@ -16,6 +17,7 @@ import (
 	"github.com/mca/mca/framework/job"
 	"github.com/mca/mca/framework/launch"
 	"github.com/mca/mca/params"
+	"github.com/mca/mca/params/verbatim"
 )
 
 // Ranks that catch SIGINT or SIGTERM have this long to end.
@@ -45,6 +47,14 @@ func (l *launcher) checkpointSignals(names ...string) (signals []os.Signal) {
 func (l *launcher) stopsOn(sig syscall.Signal) bool {
 	return l.param("checkpoint_dir") != "" &&
 		slices.Contains(l.checkpointSignals("checkpoint_stop_signals"), os.Signal(sig))
+}
+
+// setUpAdvice says how to go on after a stop in a run's set-up. A job that has snapshots refuses to be run again.
+func (l *launcher) setUpAdvice() string {
+	if restarting, _ := strconv.ParseBool(l.param("checkpoint_restart")); restarting || l.Handoff.Saved {
+		return "to go on, run: mca restart " + verbatim.Quote(l.param("checkpoint_dir"))
+	}
+	return "run the job again"
 }
 
 func (l *launcher) catchSignals() (stop func()) {
@@ -90,7 +100,7 @@ func (l *launcher) runInterruptibly(
 			switch sig := signalNumber(s); {
 			case !l.note(sig):
 			case l.stopsOn(sig):
-				result = blame.StoppedEarly(sig)
+				result = blame.StoppedEarly(sig, l.setUpAdvice())
 			case slices.Contains(l.checkpointSignals("checkpoint_signals"), s):
 			case sig == syscall.SIGTERM || isInterrupt(sig):
 				result = blame.InterruptedBy(sig)

@@ -51,6 +51,7 @@ func newSupervisor(l *launcher, m *mapping) *supervisor {
 		events: make(chan func()), done: make(chan struct{}),
 		tracker: blame.NewTracker(m.places, l.stopsOn), liveAgents: len(m.agents), pids: map[int]int{},
 	}
+	s.tracker.SetUpAdvice = l.setUpAdvice()
 	s.tracker.ShowHost = len(m.agents) > 1 || l.Hosts != nil
 	l.lastHostCount, l.lastMapping = len(m.spec.Hosts), m.String()
 	s.abandoned, s.abandon = context.WithCancel(context.Background())

@@ -48,6 +48,8 @@ type Exit struct {
 type Tracker struct {
 	// ShowHost makes the error of a rank that cannot start name its host.
 	ShowHost bool
+	// SetUpAdvice says how to go on if the run is stopped before it can take a snapshot.
+	SetUpAdvice string
 	// Forwarded holds the signals that the launcher has passed on. A rank that dies of one is not to blame.
 	Forwarded map[syscall.Signal]bool
 
@@ -131,7 +133,7 @@ func (t *Tracker) Exited(number int, e Exit) (interrupted bool) {
 			t.result.Status = StatusStopped
 		}
 	case t.stopsOn(e.Signal) && r.stage != finalized: // The signal came before the rank could catch it.
-		t.End(StoppedEarly(e.Signal))
+		t.End(StoppedEarly(e.Signal, t.SetUpAdvice))
 	case t.stopsOn(e.Signal) || t.Forwarded[e.Signal]:
 		t.End(InterruptedBy(e.Signal))
 		return true

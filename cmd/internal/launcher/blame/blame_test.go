@@ -12,6 +12,7 @@ import (
 // newRun returns a run of three started ranks, on hosts a, a and b, that SIGUSR2 asks to stop with a snapshot.
 func newRun(joining ...int) *Tracker {
 	t := NewTracker([]string{"a", "a", "b"}, func(sig syscall.Signal) bool { return sig == syscall.SIGUSR2 })
+	t.SetUpAdvice = "try again"
 	for number := range 3 {
 		t.Started(number, 100+number)
 	}
@@ -60,7 +61,7 @@ func TestOneRankExits(t *testing.T) {
 			InterruptedBy(syscall.SIGTERM)},
 		"by a forwarded signal in a wrapper": {joined, Exit{Status: 143}, true, true, InterruptedBy(syscall.SIGTERM)},
 		"by the stop signal, early": {notJoined, killedBy(syscall.SIGUSR2), true, false,
-			StoppedEarly(syscall.SIGUSR2)},
+			StoppedEarly(syscall.SIGUSR2, "try again")},
 		"by the stop signal, late": {finalized, killedBy(syscall.SIGUSR2), true, true,
 			InterruptedBy(syscall.SIGUSR2)},
 	} {

@@ -24,10 +24,11 @@ const (
 )
 
 // StoppedEarly is the result of a job that was asked to stop with a snapshot before its ranks could take one.
-func StoppedEarly(sig syscall.Signal) Result {
+// The advice says how to go on.
+func StoppedEarly(sig syscall.Signal, advice string) Result {
 	return Result{
 		Status:  StatusStopped,
-		Message: "stopped by " + unix.SignalName(sig) + " before there was anything new to save; run the job again",
+		Message: "stopped by " + unix.SignalName(sig) + " before there was anything new to save; " + advice,
 	}
 }
 
