@@ -12,6 +12,8 @@ import (
 	"fmt"
 	"sync/atomic"
 	"unsafe"
+
+	"github.com/mca/mca/framework/internal/fault"
 )
 
 // Alignment is the alignment of every region. It is two cache lines, because processors fetch them in pairs.
@@ -110,10 +112,10 @@ func (p *Plan) Commit(ctx context.Context, g Group) (*Segment, error) {
 func (s *Segment) create(p *Plan, size int) (o segmentInfo, cleanup func()) {
 	f, h, cleanup, err := createMemory(p.Backing, p.Dir, size)
 	if err != nil {
-		return segmentInfo{Err: err.Error()}, func() {}
+		return segmentInfo{Err: fault.Message(err)}, func() {}
 	}
 	if err := s.mapFile(f, size, 0); err != nil {
-		return segmentInfo{Err: err.Error()}, cleanup
+		return segmentInfo{Err: fault.Message(err)}, cleanup
 	}
 	return segmentInfo{Size: size, Address: address(s.mem), Handle: h}, cleanup
 }
@@ -128,7 +130,7 @@ func (s *Segment) attachAll(ctx context.Context, g Group, mine []byte, size int)
 	}
 	var reason []byte
 	if err := s.attach(ctx, infos[0], size); err != nil {
-		reason = []byte(err.Error())
+		reason = []byte(fault.Message(err))
 	}
 	if s.reasons, err = g.Allgather(ctx, reason); err != nil || reason != nil {
 		return err
