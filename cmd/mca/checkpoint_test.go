@@ -134,9 +134,9 @@ func TestRequestsWithoutADirectory(t *testing.T) {
 // The job's contact file is made to say that the job is on another host, as it would on a login node.
 func TestRequestThroughTheDirectory(t *testing.T) {
 	j, dir := counting(t)
-	card := must(filepath.Glob(dir + "/*.contact"))[0]
-	elsewhere := regexp.MustCompile(`"host":"[^"]*"`).ReplaceAll(must(os.ReadFile(card)), []byte(`"host":"elsewhere"`))
-	if info := must(os.Stat(card)); info.Mode() != 0o600 || os.WriteFile(card, elsewhere, 0) != nil {
+	contact := must(filepath.Glob(dir + "/*.contact"))[0]
+	elsewhere := regexp.MustCompile(`"host":"[^"]*"`).ReplaceAll(must(os.ReadFile(contact)), []byte(`"host":"elsewhere"`))
+	if info := must(os.Stat(contact)); info.Mode() != 0o600 || os.WriteFile(contact, elsewhere, 0) != nil {
 		t.Fatal("the contact file has mode ", info.Mode())
 	}
 	t.Setenv("XDG_RUNTIME_DIR", t.TempDir())

@@ -148,6 +148,6 @@ func (k *Keeper) Close() {
 	left := slices.Collect(maps.Keys(k.unanswered))
 	k.mu.Unlock()
 	for _, m := range left {
-		m.Answer("", errors.New("the job has ended"))
+		m.Answer("", jobctl.ErrEnded)
 	}
 }

@@ -31,7 +31,7 @@ func sendRequest(cmd *cobra.Command, args []string, r job.Request) error {
 		return err
 	}
 	out, start := cmd.OutOrStdout(), time.Now()
-	r.Progress = func(news string) { fmt.Fprintf(out, "job %s: %s\n", j.ID, news) }
+	r.Progress = func(progress string) { fmt.Fprintf(out, "job %s: %s\n", j.ID, progress) }
 	result, err := j.Do(cmd.Context(), r)
 	if result.Snapshot > 0 {
 		fmt.Fprintf(out, "snapshot %d is durable in %s (%s in %v)\n", result.Snapshot, j.CheckpointDir,

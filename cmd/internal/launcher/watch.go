@@ -33,8 +33,7 @@ func (s *supervisor) watchHost(h *host, done <-chan struct{}) {
 		case <-ticks:
 			h.send(agent.Command{Heartbeat: true})
 		case <-h.heartbeats:
-			watchdog.Stop()
-			watchdog = s.after(limit, silent)
+			watchdog.Reset()
 		case <-done:
 			watchdog.Stop()
 			return

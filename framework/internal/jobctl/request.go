@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/mca/mca/checkpoint/codec"
@@ -102,19 +103,22 @@ func (c *Client) Migrate(ctx context.Context, off, onto string) (where string, e
 		dir = c.Contact.CheckpointDir
 	}
 	if err := writeJSON(file(), move); err != nil {
-		if dir, _ = RuntimeDir(); dir == "" || writeJSON(file(), move) != nil {
+		dir, _ = RuntimeDir()
+		if dir == "" || writeJSON(file(), move) != nil {
 			return "", err
 		}
 	}
 	defer os.Remove(file())
 	isJob := func(other *Client) bool { return other.Contact.ID == move.Job }
-	lastSign := time.Now()
+	var silent atomic.Bool
+	watchdog := stream.NewWatchdog(pickUpTime, func() { silent.Store(true) })
+	defer watchdog.Stop()
 	reply, err := awaitReply(ctx, dir, move.ID, func() error {
 		// The job has no contact file between two runs, so only a long absence means that it has ended.
 		if _, taken := os.Stat(file()); taken != nil && slices.ContainsFunc(Clients(dir, c.settings), isJob) {
-			lastSign = time.Now()
+			watchdog.Reset()
 		}
-		if time.Since(lastSign) < pickUpTime {
+		if !silent.Load() {
 			return nil
 		}
 		return fmt.Errorf("job %s has given no sign in %s for %v; is its mca run still running?", move.Job, dir, pickUpTime)

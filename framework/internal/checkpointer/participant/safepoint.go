@@ -32,7 +32,7 @@ type parking struct {
 var (
 	errPending   = errors.New("a request is pending at a safe point; Wait for every Isend and Irecv before it")
 	errTwo       = errors.New("another goroutine is at a safe point; only one a rank may be")
-	errCancelled = errors.New("withdrawn for a checkpoint")
+	errCancelled = errors.New("cancelled for a checkpoint")
 )
 
 // updateSlowBit sends safe points down the slow path if they have anything to do there. The caller holds the lock.

@@ -37,7 +37,7 @@ type rank struct {
 	program                []op
 	entered, stepped, done bool // The first two are about the current op, and done is about the program.
 	count, collectives     uint64
-	resting, writing       bool
+	parked, writing        bool
 	expect                 *protocol.Order // It is a Drain that is not yet satisfied.
 	attempt                int
 	sent, arrived, taken   map[int]uint64
@@ -79,8 +79,8 @@ func (w *world) Finish(end protocol.Order) {
 
 func (w *world) Commit(protocol.Goal) {
 	for i, r := range w.ranks {
-		if !r.resting || !w.free && r.count != w.ranks[0].count {
-			w.t.Fatalf("committed while rank %d is at safe point %d, resting %v", i, r.count, r.resting)
+		if !r.parked || !w.free && r.count != w.ranks[0].count {
+			w.t.Fatalf("committed while rank %d is at safe point %d, parked %v", i, r.count, r.parked)
 		}
 	}
 }
@@ -144,7 +144,7 @@ func (w *world) step(i int, o op) bool {
 			r.sent[o.peer]++
 			to.inbound = append(to.inbound, i)
 		}
-		return o.kind == send || to.taken[i] == r.sent[o.peer] || to.resting && to.arrived[i] == r.sent[o.peer]
+		return o.kind == send || to.taken[i] == r.sent[o.peer] || to.parked && to.arrived[i] == r.sent[o.peer]
 	case recv:
 		return r.take(o.peer)
 	case collective:
@@ -158,8 +158,8 @@ func (w *world) step(i int, o op) bool {
 		if first {
 			w.report(i, r.participant.Checkpoint())
 		}
-		r.resting = r.participant.InCall()
-		return !r.resting
+		r.parked = r.participant.InCall()
+		return !r.parked
 	}
 	if o.kind == safePoint && first && !r.participant.Wanted() {
 		return true
@@ -168,8 +168,8 @@ func (w *world) step(i int, o op) bool {
 	if verdict == protocol.Park {
 		w.report(i, protocol.Report{Kind: protocol.Parked, Attempt: r.attempt, Sent: maps.Clone(r.sent), Starved: r.stepped})
 	}
-	r.resting, r.stepped = verdict == protocol.Park || verdict == protocol.Hold, verdict == protocol.Try
-	return !r.resting && (o.kind == safePoint || r.take(o.peer))
+	r.parked, r.stepped = verdict == protocol.Park || verdict == protocol.Hold, verdict == protocol.Try
+	return !r.parked && (o.kind == safePoint || r.take(o.peer))
 }
 
 // act makes one random move of rank i, its control goroutine or its channels.

@@ -63,7 +63,8 @@ func (d *Directory) Take(ctx context.Context) (p Plan, err error) {
 	}
 	if len(p.Candidates) > 0 {
 		// A claim would make a finished job an unfinished one, so it waits until the restore is sure.
-		if d.finished, _ = d.listing.ReadFinished(ctx); d.finished != nil {
+		d.finished, _ = d.listing.ReadFinished(ctx)
+		if d.finished != nil {
 			d.claimLater.Store(true)
 			return p, nil
 		}
