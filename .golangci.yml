@@ -2,7 +2,7 @@ version: "2"
 
 linters:
   default: standard # errcheck, govet, ineffassign, staticcheck, unused
-  enable: [depguard, errorlint, misspell, nilerr, nolintlint, unconvert, unparam]
+  enable: [depguard, errorlint, lll, misspell, nilerr, nolintlint, unconvert, unparam]
   settings:
     misspell:
       ignore-rules: [dialler]
