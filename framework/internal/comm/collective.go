@@ -45,7 +45,16 @@ func (c *Comm) Begin(kind coll.Kind, root int, elem reflect.Type, elemSize int) 
 		return nil, err
 	}
 	s := &c.coll
-	if !s.busy.TryLock() {
+	locked := s.busy.TryLock()
+	for c.size > 1 && s.engine.Paused() {
+		// A reopening needs busy during the pause, so a collective waits without it.
+		if locked {
+			s.busy.Unlock()
+		}
+		s.engine.AwaitResume()
+		locked = s.busy.TryLock()
+	}
+	if !locked {
 		return nil, errBusy
 	}
 	// Even an invalid call is counted, so that its messages from other ranks never match a later call's.

@@ -53,8 +53,8 @@ func (s *collState) unbind() (err error) {
 	return err
 }
 
-// unbindAll runs before the coll modules close. By then the rank is at a safe point or has ended, so no valid
-// collective can find its communicator busy on that account.
+// unbindAll runs before the coll modules close. By then the rank has ended, or its engine is paused
+// and Begin holds back new collectives.
 func (p *process) unbindAll() {
 	for _, c := range p.comms.all() {
 		if err := c.coll.unbind(); err != nil {

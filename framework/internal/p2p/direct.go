@@ -63,7 +63,8 @@ func (e *Engine) read() {
 	case err == nil:
 		err = p.copier.Read(p.rank, r.remote, middle, r.buf[middle:end])
 	}
-	switch r.moved = end; {
+	r.moved = end
+	switch {
 	case !h.pending(): // The btl gave up on the peer.
 	case err != nil:
 		e.sendCTS(r, 0)

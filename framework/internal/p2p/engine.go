@@ -154,10 +154,7 @@ func (e *Engine) fail(err error) {
 	}
 	// The modules are never polled again, since they may point into the buffers that this gives back.
 	e.failure = err
-	if e.gate != nil {
-		close(e.gate)
-		e.gate = nil
-	}
+	e.openGate()
 	for _, r := range e.requests {
 		if r.state != done {
 			if r.direct && r.pinned {

@@ -3,6 +3,7 @@ package p2p
 import (
 	"errors"
 	"slices"
+	"sync/atomic"
 )
 
 // A checkpoint needs the engine to keep senders from being stuck, to come
@@ -13,6 +14,7 @@ type quiesceState struct {
 	absorbing bool
 	filling   int           // It counts the absorbed messages that are still coming in.
 	gate      chan struct{} // It exists during a pause, and is closed to go on.
+	paused    atomic.Bool   // It says that the gate exists, and is read without the lock.
 }
 
 // Absorb makes the engine take in long messages that no receive has asked for,
@@ -81,6 +83,7 @@ func (e *Engine) Pause() (map[int]uint64, error) {
 		return nil, errors.New("another goroutine is communicating at the safe point; stop it in a checkpoint.Hook")
 	}
 	e.gate = make(chan struct{})
+	e.paused.Store(true)
 	return e.sent(), e.failure
 }
 
@@ -88,9 +91,34 @@ func (e *Engine) Pause() (map[int]uint64, error) {
 func (e *Engine) Resume() {
 	e.mu.Lock()
 	defer e.mu.Unlock()
+	e.openGate()
+}
+
+func (e *Engine) openGate() {
 	if e.gate != nil {
+		e.paused.Store(false)
 		close(e.gate)
 		e.gate = nil
+	}
+}
+
+// Paused reports whether new calls are being held back. It needs no lock.
+func (e *Engine) Paused() bool { return e.paused.Load() }
+
+// AwaitResume returns when the engine is not paused.
+func (e *Engine) AwaitResume() {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.passGate()
+}
+
+// passGate waits out a pause, and frees the lock meanwhile.
+func (e *Engine) passGate() {
+	for e.gate != nil {
+		gate := e.gate
+		e.mu.Unlock()
+		<-gate
+		e.mu.Lock()
 	}
 }
 

@@ -30,12 +30,7 @@ func (e *Engine) peerSlow(ctx context.Context, rank int) (*peer, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	for e.gate != nil {
-		gate := e.gate
-		e.mu.Unlock()
-		<-gate
-		e.mu.Lock()
-	}
+	e.passGate()
 	if e.failure != nil || rank == Any {
 		return nil, e.failure
 	}
