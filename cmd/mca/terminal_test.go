@@ -96,7 +96,7 @@ func TestRanksSeeTheTerminal(t *testing.T) {
 		`trap 'stty size <&1; exit 0' WINCH; sleep 60 & test -t 2 || stty size <&1; wait`)
 	cmd.Stdout = slave
 	must(0, cmd.Start())
-	defer cmd.Process.Kill()
+	defer func() { _ = cmd.Process.Kill() }()
 	// A second carriage return would mean that both terminals had translated the newline.
 	if got := readUntil(t, master, "\n"); got != "31 97\r\n" {
 		t.Errorf("the rank's terminal is %q", got)

@@ -60,18 +60,18 @@ func NewKeeper(s framework.Settings, id string) *Keeper {
 func (k *Keeper) Moves() <-chan *Move { return k.moves }
 
 // Hear takes what rank 0 gave to its bootstrap.Reporter.
-func (k *Keeper) Hear(data []byte) {
-	var report jobctl.RunReport
-	if err := verbatim.Unmarshal(data, &report); err != nil || report.Contact == nil {
+func (k *Keeper) Hear(report []byte) {
+	var run jobctl.RunReport
+	if err := verbatim.Unmarshal(report, &run); err != nil || run.Contact == nil {
 		k.settings.Log.Debug("ignored a report", "error", err)
 		return
 	}
 	k.mu.Lock()
 	earlier := k.report.Contact
-	k.report, k.dir = report, report.Contact.CheckpointDir
+	k.report, k.dir = run, run.Contact.CheckpointDir
 	k.mu.Unlock()
 	// A copy of the contact file lets mca ps find the job where it was started, too.
-	contact := *report.Contact
+	contact := *run.Contact
 	changed := earlier == nil || earlier.Epoch != contact.Epoch
 	if contact.Host != jobctl.Self().Host && changed {
 		dir, err := jobctl.RuntimeDir()

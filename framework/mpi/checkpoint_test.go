@@ -281,9 +281,10 @@ func TestAHundredReconfigurations(t *testing.T) {
 			check(mpi.Barrier(ctx, w))
 			if w.Rank() == 0 {
 				check(tool.outcome())
-				if round == 1 {
+				switch round {
+				case 1:
 					before, goroutines = testjob.Resources(), runtime.NumGoroutine()
-				} else if round == 101 {
+				case 101:
 					check(testjob.Leaked(before))
 					equal(runtime.NumGoroutine() < goroutines+20, true) // A few may still be exiting.
 				}

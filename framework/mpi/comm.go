@@ -86,8 +86,8 @@ func (c *Comm) Close() error {
 
 // wrap adds the call's name to an error, except to those that programs compare with ==.
 func wrap(call string, err error) error {
-	switch err { //nolint:errorlint // An error that is wrapped already cannot be compared.
-	case nil, context.Canceled, context.DeadlineExceeded, ErrStopped:
+	switch err {
+	case nil, context.Canceled, context.DeadlineExceeded, ErrStopped: //nolint:errorlint // Only bare ones are compared.
 		return err
 	}
 	return fmt.Errorf("mpi.%s: %w", call, err)

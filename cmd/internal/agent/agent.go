@@ -52,12 +52,12 @@ func Serve() error {
 	}
 	control, err := session.Accept()
 	if err != nil {
-		return nil //nolint:nilerr // A launcher that gave up says why itself.
+		return nil // A launcher that gave up says why itself.
 	}
 	a := &agent{events: cbor.NewEncoder(control), processes: map[int]*proc.Process{}}
 	commands := Decoding.NewDecoder(control)
 	if commands.Decode(&a.request) != nil {
-		return nil //nolint:nilerr // A launcher that gave up says why itself.
+		return nil // A launcher that gave up says why itself.
 	}
 	a.family = proc.NewFamily()
 	defer a.family.KillOrphans()

@@ -109,3 +109,6 @@ func (p Pipe) Close() error {
 	}
 	return nil
 }
+
+// Terminals describes the launcher's standard output and error, where those are terminals.
+type Terminals = proc.Terminals

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/mca/mca/cmd/internal/agent"
-	"github.com/mca/mca/cmd/internal/agent/proc"
+	"github.com/mca/mca/cmd/internal/agent"
 )
 
 const (
@@ -23,8 +23,8 @@ const (
 // gotInterrupt records that this process has caught a SIGINT.
 var gotInterrupt atomic.Bool
 
-func (l *launcher) terminals() proc.Terminals {
-	return proc.Terminals{l.stdout.Terminal(), l.stderr.Terminal()}
+func (l *launcher) terminals() agent.Terminals {
+	return agent.Terminals{l.stdout.Terminal(), l.stderr.Terminal()}
 }
 
 // note records a signal, and reports whether to act on it. Go delivers pending signals in the order of their numbers,
