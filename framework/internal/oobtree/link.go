@@ -35,6 +35,7 @@ type link struct {
 	peer     int
 	conn     net.Conn
 	out      *queue[[]byte]
+	timeout  time.Duration    // The peer may be silent for so long, or for ever if it is 0.
 	watchdog *stream.Watchdog // Each frame from the peer resets it. It is nil if there is no timeout.
 }
 
@@ -43,17 +44,17 @@ func newLink(peer int, conn net.Conn) *link {
 }
 
 // run carries frames until the link ends. It returns nil if the peer said goodbye.
-func (l *link) run(timeout time.Duration, receive func(frame)) error {
+func (l *link) run(receive func(frame)) error {
 	var wg sync.WaitGroup
 	var silent atomic.Bool
 	over := make(chan struct{})
 	wg.Go(l.write)
-	if timeout > 0 {
-		l.watchdog = stream.NewWatchdog(timeout, func() {
+	if l.timeout > 0 {
+		l.watchdog = stream.NewWatchdog(l.timeout, func() {
 			silent.Store(true)
 			l.conn.Close()
 		})
-		wg.Go(func() { l.sendHeartbeats(timeout/beats, over) })
+		wg.Go(func() { l.sendHeartbeats(l.timeout/beats, over) })
 	}
 	err := l.read(receive)
 	l.watchdog.Stop()
@@ -63,7 +64,7 @@ func (l *link) run(timeout time.Duration, receive func(frame)) error {
 	wg.Wait()
 	switch {
 	case silent.Load():
-		return fmt.Errorf("it has been silent for oob_timeout=%v", timeout)
+		return fmt.Errorf("it has been silent for oob_timeout=%v", l.timeout)
 	case errors.Is(err, io.EOF):
 		return errors.New("it closed its control connection")
 	}
@@ -89,6 +90,7 @@ func (l *link) read(receive func(frame)) error {
 }
 
 func (l *link) write() {
+	defer l.startLinger()
 	for body := range l.out.all {
 		if stream.WriteFrame(l.conn, body) != nil {
 			return // The reader finds out why.
@@ -109,7 +111,17 @@ func (l *link) sendHeartbeats(interval time.Duration, over <-chan struct{}) {
 
 // leave sends what is queued, and a goodbye at which the peer hangs up. Closing
 // first could reset the connection and take undelivered frames with it.
+//
+// The linger begins once the goodbye is written, or a slow rank would hang up without one and be reported lost.
+// Until then, the watchdog guards against a peer that has stopped reading.
 func (l *link) leave() {
 	l.out.push(frame{kind: kindGoodbye}.encode())
+	l.out.close()
+	if l.timeout == 0 {
+		l.startLinger()
+	}
+}
+
+func (l *link) startLinger() {
 	_ = l.conn.SetDeadline(time.Now().Add(linger)) // It fails only if the link is closed already.
 }

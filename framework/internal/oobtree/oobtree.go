@@ -137,12 +137,11 @@ func (m *Messenger) route(s *session, f frame) error {
 
 // serve starts reading a link. The caller holds the lock.
 func (m *Messenger) serve(s *session, l *link) {
-	limit := timeout.Get(s.config.Params)
-	if l.peer < 0 || s.config.Rank < 0 {
-		limit = 0 // A tool does not know the job's parameters, so its link has no heartbeats.
+	if l.peer >= 0 && s.config.Rank >= 0 { // A tool does not know the job's parameters, so its link has no heartbeats.
+		l.timeout = timeout.Get(s.config.Params)
 	}
 	s.running.Go(func() {
-		err := l.run(limit, func(f frame) { m.receive(s, l, f) })
+		err := l.run(func(f frame) { m.receive(s, l, f) })
 		m.mu.Lock()
 		defer m.mu.Unlock()
 		delete(s.links, l.peer)
