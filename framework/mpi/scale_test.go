@@ -22,7 +22,7 @@ import (
 )
 
 // A tally is what one rank of a simulated job does to start and finish.
-type tally struct{ calls, links, writes atomic.Int64 }
+type tally struct{ calls, links, writes, bytes atomic.Int64 }
 
 // A fabric is a network in memory that counts each rank's use of it.
 type fabric struct {
@@ -94,6 +94,7 @@ type countedConn struct {
 
 func (c countedConn) Write(p []byte) (int, error) {
 	c.writes.Add(1)
+	c.bytes.Add(int64(len(p)))
 	return c.Conn.Write(p)
 }
 
