@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/mca/mca/cmd/internal/agent"
-	"github.com/mca/mca/cmd/internal/agent"
 )
 
 const (
