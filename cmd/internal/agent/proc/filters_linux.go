@@ -13,13 +13,20 @@ import (
 // filterIdle is how long the output filters of a rank that has ended may do nothing before they are killed.
 const filterIdle = 10 * time.Second
 
+// filterLimit bounds the whole wait, since a loop that never ends can look like a filter. A test shortens it.
+var filterLimit = time.Minute
+
 // awaitFilters waits for the processes through which a rank that has ended wrote its output, such as tee or gzip.
 func (p *Process) awaitFilters() {
-	lastTicks, lastWork := -1, time.Now()
+	began := time.Now()
+	lastTicks, lastWork := -1, began
 	for p.groupRemains() {
 		ticks, name := p.killAllButFilters()
 		switch {
 		case name == "":
+			return
+		case time.Since(began) > filterLimit:
+			p.warn(fmt.Sprintf("has ended, and its %s was still running %v later; killed it", name, filterLimit))
 			return
 		case ticks != lastTicks:
 			lastTicks, lastWork = ticks, time.Now()

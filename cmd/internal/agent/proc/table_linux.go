@@ -39,7 +39,11 @@ func readEntry(pid int) (entry, bool) {
 // readTable returns the entries for which keep is true, by pid.
 func readTable(keep func(entry) bool) map[int]entry {
 	table := map[int]entry{}
-	files, _ := os.ReadDir("/proc") // Without /proc, only process groups can be followed.
+	// Without /proc, or with that of another pid namespace, only process groups can be followed.
+	if self, _ := os.Readlink("/proc/self"); self != strconv.Itoa(os.Getpid()) {
+		return table
+	}
+	files, _ := os.ReadDir("/proc")
 	for _, file := range files {
 		pid, err := strconv.Atoi(file.Name())
 		if err != nil {
