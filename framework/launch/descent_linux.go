@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -23,14 +24,21 @@ func askAgent() error {
 	}
 	onlyShells := true // Nothing that could be a rank lies between this process and the ancestor.
 	for pid := os.Getppid(); pid > 0; {
-		if conn := dialAgent(pid); conn != nil {
+		if conn, uid := dialAgent(pid); conn != nil {
 			defer conn.Close()
+			if uid != 0 && uid != os.Geteuid() { // Another user must not set this process's parameters.
+				return errOtherUser
+			}
 			return takeAnswer(conn)
 		}
 		name, parent := describe(pid)
 		if onlyShells && slices.Contains(otherLaunchers, name) && lostLaunchersVariables() {
 			return fmt.Errorf("%s started this, but a wrapper has cleared the environment; have it keep "+
 				"the PMI_ and PMIX_ variables, or set MCA_PARAM_bootstrap=single for separate jobs", name)
+		}
+		if onlyShells && name == "slurmstepd" && lostSrunsVariables(pid) {
+			return errors.New("srun started this, but a wrapper has cleared the environment; have it keep " +
+				"the SLURM_, PMI_ and PMIX_ variables, or set MCA_PARAM_bootstrap=single for separate jobs")
 		}
 		pid, onlyShells = parent, onlyShells && slices.Contains(shells, name)
 	}
@@ -42,6 +50,9 @@ func askAgent() error {
 	return nil
 }
 
+var errOtherUser = errors.New("mca run started this, but a wrapper has changed the user; " +
+	"have it keep descriptor 3 and the MCA_ variables")
+
 var (
 	// otherLaunchers names the processes that MPICH's and Open MPI's ranks are children of.
 	otherLaunchers = []string{"hydra_pmi_proxy", "orted", "orterun", "prted", "prterun", "mpirun"}
@@ -51,6 +62,16 @@ var (
 
 func lostLaunchersVariables() bool {
 	return len(inGroup(os.Environ(), []string{"mca_param_bootstrap", "pmi_", "pmix_", "ompi_comm_world_"})) == 0
+}
+
+// lostSrunsVariables reports whether the slurmstepd with this pid runs a step of srun's, of whose variables none is
+// left. Such a step has a number, as in [12.0], where a batch script has [12.batch].
+func lostSrunsVariables(pid int) bool {
+	if !lostLaunchersVariables() || len(inGroup(os.Environ(), []string{"slurm_"})) > 0 {
+		return false
+	}
+	title, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid))
+	return regexp.MustCompile(`\[\d+\.\d+`).Match(title)
 }
 
 func isLifeline(fd int) bool {
@@ -71,21 +92,21 @@ func describe(pid int) (name string, parent int) {
 	return string(stat[start+1 : end]), parent
 }
 
-// dialAgent connects to the process pid, or returns nil if that is no agent.
-func dialAgent(pid int) *os.File {
+// dialAgent connects to the process pid and says whose it is, or returns nil if that is no agent.
+func dialAgent(pid int) (conn *os.File, uid int) {
 	fd, err := unix.Socket(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK, 0)
 	if err != nil {
-		return nil
+		return nil, 0
 	}
 	if unix.Connect(fd, &unix.SockaddrUnix{Name: AgentAddress(pid)}) == nil {
 		// Anybody can listen on an abstract address, so the kernel is asked who does.
 		peer, err := unix.GetsockoptUcred(fd, unix.SOL_SOCKET, unix.SO_PEERCRED)
 		if err == nil && int(peer.Pid) == pid && unix.SetNonblock(fd, false) == nil {
-			return os.NewFile(uintptr(fd), "agent")
+			return os.NewFile(uintptr(fd), "agent"), int(peer.Uid)
 		}
 	}
 	unix.Close(fd)
-	return nil
+	return nil, 0
 }
 
 // takeAnswer reads an agent's answer, and changes the environment to suit.
@@ -106,8 +127,7 @@ func takeAnswer(conn *os.File) error {
 		dropUnchanged(digests(env))
 		return nil
 	case AnswerOtherUser:
-		return errors.New("mca run started this, but a wrapper has changed the user; " +
-			"have it keep descriptor 3 and the MCA_ variables")
+		return errOtherUser
 	case AnswerRank:
 		messages, _ := unix.ParseSocketControlMessage(control[:n])
 		for _, m := range messages {
