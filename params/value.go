@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -161,6 +162,9 @@ func AbsPath(dir, path string) (string, error) {
 	if !filepath.IsAbs(path) && dir != "" {
 		path = dir + separator + path
 	}
+	if runtime.GOOS == "windows" { // Windows itself reads ".." without regard to links.
+		return filepath.Abs(path)
+	}
 	if !filepath.IsAbs(path) {
 		workDir, err := os.Getwd()
 		if err != nil {
@@ -169,7 +173,7 @@ func AbsPath(dir, path string) (string, error) {
 		path = workDir + separator + path
 	}
 	// Links stay in the path where they can, because other hosts may know a directory only by such a name.
-	walked := filepath.VolumeName(path) + separator
+	walked := separator
 	for name := range strings.SplitSeq(path[len(walked):], separator) {
 		if name == ".." {
 			walked = followLink(walked)

@@ -19,7 +19,8 @@ import (
 // Marshal is like json.Marshal.
 func Marshal[T any](v T) ([]byte, error) {
 	data, err := json.Marshal(v)
-	if !bytes.Contains(data, []byte(`\ufffd`)) {
+	// Package json may write the replacement as an escape or as the character itself.
+	if !bytes.Contains(data, []byte(`\ufffd`)) && !bytes.Contains(data, []byte(string(utf8.RuneError))) {
 		return data, err
 	}
 	mapStrings(reflect.ValueOf(&v).Elem(), escape)
