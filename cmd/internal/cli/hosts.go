@@ -18,6 +18,7 @@ type hostFlags struct {
 	hostLists            []string
 	hostfile             string
 	perHost              count
+	slotsPerRank         count // It comes from PE=N in --map-by.
 	mapBy                choice
 	rankBy               string
 	printMap, displayMap bool
@@ -33,7 +34,8 @@ func (f *hostFlags) register(flags *pflag.FlagSet) {
 	flags.BoolVar(&f.printMap, "print-map", false, "print each rank's host, and run nothing")
 	flags.StringVar(&f.rankBy, "rank-by", "", "")
 	flags.BoolVar(&f.displayMap, "display-map", false, "")
-	hide(flags, "rank-by", "display-map")
+	flags.Var(&f.slotsPerRank, "slots-per-rank", "")
+	hide(flags, "rank-by", "display-map", "slots-per-rank")
 }
 
 // hosts returns the hosts that the flags name, if any. It adds to p what their entries say of the network.
@@ -81,6 +83,11 @@ func interfaceAddresses(ctx context.Context, hosts []placement.Host) (addresses 
 func (f *hostFlags) place(j *launcher.Job) {
 	j.MapByNode, j.SlotsPerHost = f.mapBy.String() == "node", int(f.perHost)
 	j.PrintMap, j.DisplayMap = f.printMap, f.displayMap
+	if n := int(f.slotsPerRank); n > 0 && f.perHost == 0 {
+		for i, h := range j.Hosts { // A count of 0 means that none was given, so it stays, and no other becomes 0.
+			j.Hosts[i].Slots, j.Hosts[i].Max = max(h.Slots/n, min(h.Slots, 1)), max(h.Max/n, min(h.Max, 1))
+		}
+	}
 	if f.hostLists == nil {
 		return
 	}

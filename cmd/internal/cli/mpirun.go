@@ -1,9 +1,11 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -28,6 +30,28 @@ func asOwnCommand(args []string) []string {
 		return []string{"version"}
 	}
 	return append([]string{"run"}, args...)
+}
+
+// inWorkDir returns ./name for a program that is in dir and not on the PATH, since mpirun looks there too.
+func inWorkDir(name, dir string) string {
+	if _, err := exec.LookPath(name); err == nil || strings.Contains(name, "/") {
+		return name
+	}
+	if _, err := exec.LookPath(cmp.Or(dir, ".") + "/" + name); err != nil {
+		return name
+	}
+	return "./" + name
+}
+
+// mpiexecWarnings names the variables of mpiexec's that are set, and for which no flag stands in.
+func (r *runFlags) mpiexecWarnings() (warnings []string) {
+	if os.Getenv("HYDRA_HOST_FILE") != "" && r.hostfile == "" && r.hostLists == nil {
+		warnings = append(warnings, "HYDRA_HOST_FILE is ignored: give --hostfile")
+	}
+	if os.Getenv("MPIEXEC_TIMEOUT") != "" && r.timeout == 0 {
+		warnings = append(warnings, "MPIEXEC_TIMEOUT is ignored: give --timeout")
+	}
+	return warnings
 }
 
 // A foreignFlag is a flag of Open MPI's mpirun or of MPICH's mpiexec. docs/from-mpi.md has the table for users.
@@ -79,11 +103,11 @@ var foreignFlags = []foreignFlag{
 	{"oversubscribe allow-run-as-root use-hwthread-cpus hetero-nodes noprefix enable-prte-prefix-by-default q quiet " +
 		"v verbose report-state-on-timeout get-stack-traces disable-x disable-hostname-propagation pmi-port", 0,
 		becomes()},
+	{"report-bindings", 0, becomes()},
 	{"prefix demux topolib rmk usize", 1, becomes()},
 
 	{"npersocket ppr", 0, refused(perHostRemedy)},
 	{"bind-to-socket bysocket cpu-set cpu-list membind binding", 0, refused(bindRemedy)},
-	{"report-bindings", 0, refused("to see the bindings, run grep Cpus_allowed_list /proc/self/status as the program")},
 	{"rankfile rf rankmap order-nodes", 0, refused(orderRemedy)},
 	{"nooversubscribe", 0, refused("give the hosts max_slots=N in a --hostfile")},
 	{"nolocal skip-launch-node add-host add-hostfile", 0, refused("name just the hosts to use in --host or --hostfile")},
@@ -166,7 +190,7 @@ func translateMapBy(values []string) (flags []string, _ error) {
 	}
 	for _, qualifier := range words[1:] {
 		if cpus, ok := strings.CutPrefix(qualifier, "pe="); ok {
-			flags = append(flags, "--cpus-per-rank="+cpus)
+			flags = append(flags, "--cpus-per-rank="+cpus, "--slots-per-rank="+cpus)
 		} else if !slices.Contains([]string{"oversubscribe", "hwtcpus", "corecpus"}, qualifier) {
 			return nil, fmt.Errorf("leave out :%s; %s", qualifier, orderRemedy)
 		}
@@ -192,8 +216,10 @@ func translateBindTo(values []string) ([]string, error) {
 
 func translateLauncher(values []string) ([]string, error) {
 	switch values[0] {
-	case "ssh", "slurm":
-		return []string{"--param=launch=local," + values[0]}, nil
+	case "ssh": // To select it would leave out the components that read an allocation.
+		return nil, nil
+	case "slurm":
+		return []string{"--param=launch=local,slurm"}, nil
 	case "fork":
 		return []string{"--param=launch=local"}, nil
 	}

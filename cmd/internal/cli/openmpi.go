@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os/exec"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -90,15 +91,14 @@ func adopt(s params.Setting) ([]params.Setting, error) {
 		}
 		return []params.Setting{s}, stream.CheckInterfaces(set)
 	case "plm_rsh_agent", "plm_ssh_agent":
-		// The value lists commands to choose from, as in "ssh : rsh".
-		for command := range strings.SplitSeq(s.Value, ":") {
-			program, _, _ := strings.Cut(strings.TrimSpace(command), " ")
-			if _, err := exec.LookPath(program); err == nil {
-				s.Name, s.Value = "launch_ssh_command", strings.TrimSpace(command)
+		// A site's other commands, such as qrsh, need options that only Open MPI knows to give them.
+		for _, command := range installedCommands(s.Value) {
+			if name := path.Base(strings.Fields(command)[0]); name == "ssh" || name == "rsh" {
+				s.Name, s.Value = "launch_ssh_command", command
 				return []params.Setting{s}, nil
 			}
 		}
-		return nil, errors.New("its command is not installed")
+		return nil, errors.New("it names no ssh or rsh that is installed; to insist, set MCA_PARAM_launch_ssh_command")
 	case "oob_tcp_if_include", "oob_tcp_if_exclude":
 		return nil, errors.New("one choice of interfaces serves all of mca; set net_if_include or net_if_exclude")
 	case "coll":
@@ -110,6 +110,26 @@ func adopt(s params.Setting) ([]params.Setting, error) {
 		return nil, advice
 	}
 	return nil, errors.New("mca's own parameters are set by MCA_PARAM_<name>, and mca info --all lists them")
+}
+
+// commandList matches a list of commands, such as "ssh : rsh", and not one command with a colon in an argument.
+var commandList = regexp.MustCompile(`\s:\s|^\S+:\S+$`)
+
+// installedCommands returns those commands of a list, such as "ssh : rsh", that are installed.
+func installedCommands(list string) (commands []string) {
+	for command := range strings.SplitSeq(list, ":") {
+		program, _, _ := strings.Cut(strings.TrimSpace(command), " ")
+		if _, err := exec.LookPath(program); err == nil {
+			commands = append(commands, strings.TrimSpace(command))
+		}
+	}
+	return commands
+}
+
+// choosesInterfaces reports whether s sets net_if_include or net_if_exclude, by any of their names.
+func choosesInterfaces(s params.Setting) bool {
+	prefix, suffix, _ := strings.Cut(s.Key(), "_if_")
+	return slices.Contains([]string{"net", "btl_tcp", "oob_tcp"}, prefix) && (suffix == "include" || suffix == "exclude")
 }
 
 // adoptBTL keeps only what the variable says of shm, since tcp is mca's only way between hosts.

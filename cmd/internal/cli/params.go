@@ -54,6 +54,9 @@ func (p *paramFlags) load(environ []string, inherited ...params.Setting) (*loade
 		return nil, err
 	}
 	adopted, ignored := openMPIVariables(environ)
+	if slices.ContainsFunc(slices.Concat(ambient, g.handoff.Settings, inherited), choosesInterfaces) {
+		adopted = slices.DeleteFunc(adopted, choosesInterfaces) // Together, the two choices might leave no interface.
+	}
 	g.handoff.Settings, g.ignored = append(adopted, g.handoff.Settings...), ignored
 	all := slices.Concat(ambient, g.handoff.Settings, inherited)
 	registry, set, remembered, err := resolveWithStore(context.Background(), all, p.everyPlugin)
@@ -96,6 +99,11 @@ func (p *paramFlags) settings() ([]params.Setting, error) {
 		setting, err := params.ParseFlag(text)
 		if err != nil {
 			return nil, err
+		}
+		if setting.Key() == "plm_rsh_agent" && commandList.MatchString(setting.Value) {
+			if commands := installedCommands(setting.Value); len(commands) > 0 {
+				setting.Value = commands[0]
+			}
 		}
 		settings = append(settings, setting)
 	}

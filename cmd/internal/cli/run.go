@@ -47,6 +47,10 @@ func environ(exports []string) ([]string, error) {
 		if !given {
 			value, given = os.LookupEnv(name)
 		}
+		if name != "" && !given && calledAsMpirun() {
+			fmt.Fprintf(os.Stderr, "mca: -x %s is ignored: there is no such variable\n", name)
+			continue
+		}
 		if name == "" || !given {
 			return nil, params.Errorf("-x %s: there is no such variable; set it, or write -x NAME=VALUE", export)
 		}
@@ -138,7 +142,11 @@ func (r *runFlags) programs(args []string) ([]snapshot.Program, error) {
 		if err != nil {
 			return nil, err
 		}
-		programs = append(programs, snapshot.Program{Ranks: int(own.ranks), Argv: unescapeColons(argv), Env: env})
+		argv = unescapeColons(argv)
+		if calledAsMpirun() {
+			argv[0] = inWorkDir(argv[0], r.workDir)
+		}
+		programs = append(programs, snapshot.Program{Ranks: int(own.ranks), Argv: argv, Env: env})
 		if end < 0 {
 			return programs, nil
 		}
@@ -194,6 +202,9 @@ func (r *runFlags) launch(
 	g, err := r.load(append(os.Environ(), env...), inherited...)
 	if err != nil {
 		return err
+	}
+	if calledAsMpirun() {
+		g.ignored = append(g.ignored, r.mpiexecWarnings()...)
 	}
 	for _, warning := range g.ignored {
 		g.Log.Warn(warning)

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"net"
 	"os"
 	"os/exec"
@@ -34,12 +35,17 @@ func Component(name, system string, sources ...Source) launch.Component {
 		Name:        name,
 		Description: "the hosts of a job under " + system,
 		Priority:    40, // Slurm comes first, because its wrappers imitate the variables of the others.
-		Open: func(context.Context, framework.Settings) (launch.Module, error) {
+		Open: func(_ context.Context, settings framework.Settings) (launch.Module, error) {
 			i := slices.IndexFunc(sources, func(s Source) bool { return os.Getenv(s.Variable) != "" })
 			if i < 0 {
 				return nil, framework.Decline("not in a job under %s (no %s)", system, sources[0].Variable)
 			}
 			hosts, err := sources[i].hosts()
+			// The variable often reaches a container or a host that lacks the file.
+			if _, unreadable := errors.AsType[*fs.PathError](err); unreadable {
+				settings.Log.Warn(fmt.Sprintf("the allocation in %s is ignored: %v", sources[i].Variable, err))
+				return nil, framework.Decline("cannot read %s", sources[i].Variable)
+			}
 			if err != nil {
 				return nil, params.Errorf("cannot read the allocation in %s: %w; "+
 					"give --param launch=^%s and a list of hosts", sources[i].Variable, err, name)
