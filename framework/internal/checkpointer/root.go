@@ -100,6 +100,7 @@ func (r *root) Protected() {
 func (r *root) Reopened(refused error) { r.loop.Post(func() { r.coordinator.Reopened(refused) }) }
 
 func (r *root) Finish(workDone bool) (protocol.StopState, error) {
+	r.rt.Messenger.AwaitHandlers(r.ctx) // A short job can end before a warning about its first safe point is due.
 	if err := r.loop.EndWhen(r.coordinator.Idle); err != nil {
 		return protocol.StopState{}, err
 	}

@@ -78,6 +78,16 @@ func (b *mailbox) fail(err error) {
 	b.posted = nil
 }
 
+// AwaitHandlers returns when the handlers have had every message that has arrived, or when ctx ends.
+func (b *mailbox) AwaitHandlers(ctx context.Context) {
+	handled := make(chan struct{})
+	b.calls.push(func() { close(handled) })
+	select {
+	case <-handled:
+	case <-ctx.Done():
+	}
+}
+
 // Handle passes every message with the tag to handler, those that have already
 // arrived included. Handlers run one at a time, in order of arrival, so they
 // may send but must not wait for another handler. They outlive reconnection.
