@@ -128,6 +128,7 @@ func TestClosedCommunicatorsGiveCreditBack(t *testing.T) {
 			if round%2 == 1 || w.Rank() == 0 {
 				check(c.Close())
 			}
+			check(mpi.Barrier(ctx, w)) // Two rounds at once would rightly run out of credit.
 		}
 	})
 }
