@@ -160,6 +160,7 @@ endif
 
 # For example: make bench BENCH='-only tcp -rounds 41'
 bench: all plugins bin/peer-openmpi bin/peer-mpich
+	go build -o bin/ ./cmd/tools/slowcalls
 	go run ./cmd/tools/compare -openmpi $(OPENMPI) -mpich $(MPICH) $(or $(BENCH),-plot docs/performance.svg)
 	$(if $(BENCH),,$(MAKE) bench-checkpoint)
 
