@@ -143,6 +143,9 @@ $(GEN_GRPC):
 test-long:
 	MCA_TEST_LONG=1 go test -run Long ./framework/mpi
 
+# The linter's cache holds findings with their paths, so one checkout's must not serve another.
+export GOLANGCI_LINT_CACHE = $(CURDIR)/bin/.lint
+
 lint_example = go vet ./... && $(LINT) run -c $(CURDIR)/.golangci.yml ./...
 lint: $(LINT) libpmix
 	go vet ./...
