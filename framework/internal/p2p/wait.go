@@ -3,6 +3,7 @@ package p2p
 import (
 	"cmp"
 	"context"
+	"runtime"
 	"time"
 
 	"github.com/mca/mca/framework/btl"
@@ -156,8 +157,10 @@ func (e *Engine) spin(w *waiter, requests []*request) {
 			return
 		case len(e.eagerRTS) > 0 && quiet >= e.processor.PollTime:
 			e.absorbEagerRTS(0)
-		case quiet >= e.processor.PollTime || crowded && !moved || e.woken:
+		case quiet >= e.processor.PollTime || e.spinners > 1 && !moved || e.woken:
 			e.yield()
+		case crowded && !moved:
+			e.processor.Yield(&e.mu) // The answer is likely to come from a process that waits for this processor.
 		default:
 			e.mu.Unlock() // This lets in a goroutine that only wants to send.
 			e.mu.Lock()
@@ -168,8 +171,12 @@ func (e *Engine) spin(w *waiter, requests []*request) {
 	}
 }
 
+// yield lets other goroutines run, and then other processes.
 func (e *Engine) yield() {
 	e.woken = false
+	e.mu.Unlock()
+	runtime.Gosched()
+	e.mu.Lock()
 	e.processor.Yield(&e.mu)
 }
 

@@ -76,7 +76,7 @@ func (p *Processor) Throttled() (quota float64, throttled bool) {
 	return cpuQuota(), float64(p.localRanks) > cpuQuota()
 }
 
-// Yield lets other goroutines run, and then other processes if any may want to. It frees the lock meanwhile.
+// Yield lets other processes run if any may want to. It frees the lock meanwhile.
 func (p *Processor) Yield(lock sync.Locker) {
 	unwatched := p.unwatched > 0
 	watched := !unwatched && (p.Contended() || Now() >= p.nextYield)
@@ -84,7 +84,6 @@ func (p *Processor) Yield(lock sync.Locker) {
 		p.unwatched--
 	}
 	lock.Unlock()
-	runtime.Gosched()
 	switched := false
 	if unwatched {
 		yieldProcessor()
