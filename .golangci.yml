@@ -31,13 +31,16 @@ linters:
         p2p:
           files: ["${config-path}/framework/internal/p2p/*.go", "!$test"]
           list-mode: lax
-          allow: [github.com/mca/mca/framework/internal/p2p/, github.com/mca/mca/framework/internal/hw$]
+          allow:
+            - github.com/mca/mca/framework/internal/p2p/
+            - github.com/mca/mca/framework/internal/hw$
+            - github.com/mca/mca/framework/internal/layout$
           deny: &below-mpi
             - {pkg: github.com/mca/mca/framework/internal, desc: docs/architecture.md has the layers}
             - {pkg: github.com/mca/mca/framework/mpi, desc: imports run down}
             - {pkg: github.com/mca/mca/framework/job, desc: imports run down}
         p2p-leaves:
-          files: ["${config-path}/framework/internal/{hw,vector,model,p2p/match,p2p/idle}/*.go", "!$test"]
+          files: ["${config-path}/framework/internal/{hw,layout,vector,model,p2p/match,p2p/idle}/*.go", "!$test"]
           deny: *below-mpi
         comm:
           files: ["${config-path}/framework/internal/comm/*.go", "!$test"]
@@ -46,6 +49,7 @@ linters:
             - github.com/mca/mca/framework/internal/rte$
             - github.com/mca/mca/framework/internal/p2p$
             - github.com/mca/mca/framework/internal/hw$
+            - github.com/mca/mca/framework/internal/layout$
           deny: *below-mpi
         fault:
           files: ["${config-path}/framework/internal/fault/*.go", "!$test"]

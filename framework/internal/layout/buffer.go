@@ -63,18 +63,14 @@ func (b *Buffer) Unpack(src []byte, offset int) {
 	})
 }
 
-// Pieces passes the first size bytes of the packed form to use, a piece at a time.
-func (b *Buffer) Pieces(size int, use func(piece []byte)) {
+// Packed returns the whole packed form. That is the buffer's own memory if it is dense, and otherwise a copy.
+func (b *Buffer) Packed() []byte {
 	if b.Dense() {
-		use(b.span[:size])
-		return
+		return b.span
 	}
-	piece := make([]byte, min(size, 64<<10))
-	for offset := 0; offset < size; offset += len(piece) {
-		piece = piece[:min(len(piece), size-offset)]
-		b.Pack(piece, offset)
-		use(piece)
-	}
+	packed := make([]byte, b.Size())
+	b.Pack(packed, 0)
+	return packed
 }
 
 // Copy copies as much of src's packed form as dst holds, and returns how much that is. They must share no byte.

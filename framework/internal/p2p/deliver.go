@@ -77,7 +77,7 @@ func (s *sink) Deliver(rank int, h btl.Header, payload []byte) {
 
 // takes reports whether a message can simply be put in the request's buffer.
 func (r *request) takes(size int) bool {
-	return size <= len(r.buf) && r.role == receiving && r.grow == nil
+	return size <= len(r.buf) && r.role == receiving && r.grow == nil && r.packing == nil
 }
 
 // received ends a receive that has an eager message in its buffer.

@@ -13,6 +13,7 @@
 //	rendezvous.go  A long message then moves in fragments,
 //	direct.go      or straight from buffer to buffer,
 //	chooser.go     whichever is faster.
+//	packing.go     Scattered data is packed and unpacked on the way.
 //	request.go     A request records a call's progress.
 //	handle.go      A non-blocking call is waited for, tested or cancelled.
 //	wait.go        A caller spins, yields, and then parks.
@@ -187,7 +188,7 @@ func (e *Engine) Transport(rank int) string {
 func (e *Engine) Using(wanted func(buf []byte) bool) bool {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	return slices.ContainsFunc(e.pending(), func(r *request) bool { return wanted(r.buf) })
+	return slices.ContainsFunc(e.pending(), func(r *request) bool { return wanted(r.memory()) })
 }
 
 // Counters returns the modules' counters, named btl_<component>_<counter>.

@@ -116,16 +116,20 @@ func (e *Engine) accept(r *request, a *arrival) {
 	if r.grow != nil {
 		r.buf = r.grow(a.size)
 	}
-	if a.size > len(r.buf) {
-		r.Status.Lost = a.size - len(r.buf)
+	if room := r.size(); a.size > room {
+		r.Status.Lost = a.size - room
 		r.Err = fmt.Errorf("%w: rank %d sent %d bytes with tag %d, and the buffer holds %d",
-			ErrTruncated, a.Source, a.size, a.Tag, len(r.buf))
+			ErrTruncated, a.Source, a.size, a.Tag, room)
 	} else {
-		r.buf = r.buf[:a.size]
+		r.limit(a.size)
 	}
-	if a.isRTS() {
+	switch {
+	case a.isRTS():
 		e.startRendezvous(r, a)
-	} else {
+	case r.scattered():
+		r.packing.data.Unpack(a.data[:r.size()], 0)
+		e.complete(r, nil)
+	default:
 		hw.Copy(r.buf, a.data)
 		e.complete(r, nil)
 	}

@@ -36,9 +36,20 @@ func parseRemote(b []byte) (remote btl.Remote) {
 	return remote
 }
 
+// sendRTS announces a send, whose message may have spent credit.
+func (e *Engine) sendRTS(r *request, credited bool) {
+	k := kindRTS
+	if credited {
+		k = kindEagerRTS
+	} else if r.synchronous {
+		k = kindSyncRTS
+	}
+	e.sendFrame(r.peer, frame{header: headerOf(r.entry.Envelope, k, r.id), payload: r.rtsPayload()})
+}
+
 // rtsPayload returns the payload of a send's RTS.
 func (r *request) rtsPayload() []byte {
-	b := binary.LittleEndian.AppendUint64(r.rts[:0], uint64(len(r.buf)))
+	b := binary.LittleEndian.AppendUint64(r.rts[:0], uint64(r.size()))
 	if remote, ok := r.expose(); ok {
 		return appendRemote(b, remote)
 	}
@@ -61,8 +72,10 @@ func (e *Engine) startRendezvous(r *request, a *arrival) {
 	p := a.from
 	r.partner, r.remote, r.moved = a.send, a.remote, 0
 	r.trial = trial{}
-	if len(r.buf) == 0 {
+	if r.size() == 0 {
 		e.finishDirect(r)
+	} else if r.scattered() {
+		e.sendCTS(r, 0)
 	} else if !a.readable || p.copier == nil || !p.copier.CanCopy(p.rank, a.remote) {
 		e.sendCTS(r, unreadable(a))
 	} else if frames, eager := e.chooseFrames(r, a); frames {
@@ -88,7 +101,7 @@ func (e *Engine) sendCTS(r *request, eager int) {
 	if eager > 0 {
 		e.sendFrame(r.peer, frame{header: header(kindSkipRTS, uint64(eager), 0, 0)})
 	}
-	e.sendFrame(r.peer, frame{header: header(kindCTS, uint64(len(r.buf)), r.partner, r.id)})
+	e.sendFrame(r.peer, frame{header: header(kindCTS, uint64(r.size()), r.partner, r.id)})
 }
 
 func (*Engine) onSkipRTS(p *peer, h btl.Header, _ []byte) bool {
@@ -101,30 +114,42 @@ func (*Engine) onSkipRTS(p *peer, h btl.Header, _ []byte) bool {
 func (e *Engine) onCTS(p *peer, h btl.Header, _ []byte) bool {
 	r := e.lookup(h.B, sending, p)
 	_, size := split(h)
-	if r == nil || r.state == committed || size == 0 || size > uint64(len(r.buf)) {
+	if r == nil || r.state == committed || size == 0 || size > uint64(r.size()) {
 		return false
 	}
-	r.state, r.Err, r.buf, r.partner, r.moved = committed, nil, r.buf[:size], h.C, 0
+	r.state, r.Err, r.partner, r.moved = committed, nil, h.C, 0
+	r.limit(int(size))
 	r.peer.fragmenting.push(r)
 	e.markBusy(r.peer)
 	return true
 }
 
-// queueFragment queues the next fragment of the sends that the peer has cleared.
+// queueFragment queues the next fragment of the sends that the peer has cleared. The queue is empty, so the btl
+// has taken the last one.
 func (p *peer) queueFragment() {
 	r := *p.fragmenting.front()
-	size := min(max(len(r.buf)/fragmentsPerMessage&^63, p.limits.MinPiece), p.limits.MaxPiece, len(r.buf)-r.moved)
-	f := frame{header: header(kindFragment, uint64(r.moved), r.partner, 0), payload: r.buf[r.moved:][:size]}
-	r.moved += size
-	if r.moved == len(r.buf) {
+	f := frame{header: header(kindFragment, uint64(r.moved), r.partner, 0)}
+	if total := r.size(); r.scattered() {
+		f.payload = r.packing.pack(r.moved, min(p.pieceSize(total), total-r.moved))
+	} else {
+		size := min(max(total/fragmentsPerMessage&^63, p.limits.MinPiece), p.limits.MaxPiece, total-r.moved)
+		f.payload = r.buf[r.moved:][:size]
+	}
+	r.moved += len(f.payload)
+	if r.moved == r.size() {
 		f.completes = p.fragmenting.pop()
 	}
 	p.queue.push(f)
 }
 
-// landing returns where a receive wants its next fragment, or nil if it wants no such fragment.
+// wants reports whether a fragment is the next one of a receive, which may be nil.
+func (r *request) wants(offset, size int) bool {
+	return r != nil && r.state == committed && !r.direct && size > 0 && offset == r.moved && size <= r.size()-offset
+}
+
+// landing returns where the btl may put a fragment, or nil.
 func (r *request) landing(offset, size int) []byte {
-	if r == nil || r.state != committed || r.direct || size == 0 || offset != r.moved || size > len(r.buf)-offset {
+	if !r.wants(offset, size) || r.scattered() {
 		return nil
 	}
 	return r.buf[offset:][:size]
@@ -133,16 +158,16 @@ func (r *request) landing(offset, size int) []byte {
 // onFragment puts a fragment in place, unless the btl has.
 func (e *Engine) onFragment(p *peer, h btl.Header, fragment []byte) bool {
 	r := e.lookup(h.B, receiving, p)
-	_, offset := split(h)
-	place := r.landing(int(offset), len(fragment))
-	if place == nil {
+	switch _, offset := split(h); {
+	case !r.wants(int(offset), len(fragment)):
 		return false
-	}
-	if &fragment[0] != &place[0] {
-		hw.Copy(place, fragment)
+	case r.scattered():
+		r.packing.data.Unpack(fragment, r.moved)
+	case &fragment[0] != &r.buf[r.moved]:
+		hw.Copy(r.buf[r.moved:], fragment)
 	}
 	r.moved += len(fragment)
-	if r.moved == len(r.buf) {
+	if r.moved == r.size() {
 		e.endTrial(r)
 		e.complete(r, nil)
 	}

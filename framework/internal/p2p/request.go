@@ -48,6 +48,7 @@ type request struct {
 
 	waiter  *waiter
 	grow    func(size int) []byte // It supplies buf when the size is known.
+	packing *packing              // It is set if the program's data is scattered.
 	absorbs *message              // This receive fills it, for no caller.
 	meeting meeting
 
@@ -77,6 +78,8 @@ type pool struct {
 	requests []*request // These are all of them, by index.
 	listed   []*request // These include all that are pending.
 	spare    []*request // These served blocking calls.
+
+	sparePackings []*packing
 }
 
 func (e *Engine) newRequest(ctx context.Context, as role, p *peer, v Envelope, buf []byte) *request {
@@ -150,6 +153,10 @@ func (e *Engine) complete(r *request, err error) {
 	if r.pinned {
 		r.pinner.Unpin()
 		r.pinned = false
+	}
+	if r.packing != nil {
+		e.freePacking(r.packing)
+		r.packing = nil
 	}
 	if err != nil {
 		r.Err = err

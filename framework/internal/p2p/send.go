@@ -116,12 +116,8 @@ func (e *Engine) startSend(ctx context.Context, p *peer, v Envelope, buf []byte,
 	case eager:
 		r.state = committed
 		e.enqueue(p, frame{headerOf(v, kindEager, 0), buf, r})
-	case credited:
-		e.sendFrame(p, frame{header: headerOf(v, kindEagerRTS, r.id), payload: r.rtsPayload()})
-	case mode == Synchronous:
-		e.sendFrame(p, frame{header: headerOf(v, kindSyncRTS, r.id), payload: r.rtsPayload()})
 	default:
-		e.sendFrame(p, frame{header: headerOf(v, kindRTS, r.id), payload: r.rtsPayload()})
+		e.sendRTS(r, credited)
 	}
 	return r
 }
