@@ -70,6 +70,8 @@ test-cluster: all plugins pmix $(MPICH)/bin/mpiexec $(OPENMPI)/bin/mpirun
 		unshare -n -m -u -p -f --mount-proc --kill-child \
 		sh testdata/cluster/bed.sh ../../bin/mca.test -test.run '$(or $(RUN),TestCluster)' -test.timeout 8m
 
+include cmd/tools/mpitests/fetch.mk
+
 chaos:
 	MCA_TEST_KILLS=200 MCA_TEST_EVENTS=500 go test -count=1 -timeout 30m -v -run TestChaos ./cmd/mca
 
