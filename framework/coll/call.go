@@ -1,5 +1,7 @@
 package coll
 
+import "reflect"
+
 // Kind names a collective.
 type Kind uint8
 
@@ -40,6 +42,13 @@ type Call struct {
 	Blocks, SendBlocks Blocks
 	Op                 Op
 	Elem               int // It is the size of an element. A reduction may be cut only between elements.
+
+	// With ElemKind and OpName a component can hand a reduction to a library or a device, in place of calling Op.
+	ElemKind reflect.Kind
+	// OpName is Sum, Prod, Min, Max, And, Or, Xor, MinLoc or MaxLoc if Op is known to be that operator of package
+	// mpi, and is empty otherwise. An operator that is wrapped, or named in a generic function, may not be known,
+	// so ranks that run different code can differ in it.
+	OpName string
 }
 
 // An Op combines equally long runs of elements. It is associative, but need not commute.

@@ -40,7 +40,7 @@ func prepareReduction[T any](call *comm.Call, send, recv []T, op Op[T], wanted b
 	case wanted:
 		call.Recv = codec.Bytes(recv)
 	}
-	call.Send, call.Op = codec.Bytes(send), reducer[T](op)
+	call.Send, call.Op, call.OpName = codec.Bytes(send), reducer[T](op), op.name()
 	if !sameStart(call.Send, call.Recv) {
 		unalias(call)
 	}
@@ -106,7 +106,7 @@ func ReduceScatter[T any](ctx context.Context, c *Comm, send, recv []T, op Op[T]
 	if op == nil {
 		return c.finish(ctx, call, errNoOp)
 	}
-	call.Send, call.Recv, call.Op = codec.Bytes(send), codec.Bytes(recv), reducer[T](op)
+	call.Send, call.Recv, call.Op, call.OpName = codec.Bytes(send), codec.Bytes(recv), reducer[T](op), op.name()
 	call.Blocks.Size = len(call.Recv)
 	unalias(call)
 	return c.finish(ctx, call, c.checkBlocks("send", len(send), "recv", len(recv)))

@@ -3,6 +3,7 @@ package colltest
 import (
 	"fmt"
 	"math/bits"
+	"reflect"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -112,7 +113,7 @@ func (s *callCase) prepare() {
 // call returns a rank's call, and what its Recv must then hold.
 func (s *callCase) call(rank int) (c coll.Call, want []byte) {
 	s.once.Do(s.prepare)
-	c = coll.Call{Kind: s.kind, Root: s.root, Elem: elemSize}
+	c = coll.Call{Kind: s.kind, Root: s.root, Elem: elemSize, ElemKind: reflect.Array}
 	if s.hasBlocks() {
 		c.Blocks = s.blocks(rank)
 	}

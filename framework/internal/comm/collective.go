@@ -60,6 +60,9 @@ func (c *Comm) Begin(kind coll.Kind, root int, elem reflect.Type, elemSize int) 
 	// Even an invalid call is counted, so that its messages from other ranks never match a later call's.
 	s.count++
 	s.call.Kind, s.call.Root, s.call.Elem, s.call.elem = kind, root, max(elemSize, 1), elem
+	if elem != nil {
+		s.call.ElemKind = elem.Kind()
+	}
 	if uint(root) >= uint(c.size) {
 		s.call.Invalid = c.badRank("root", root)
 	}
