@@ -30,7 +30,7 @@ type Settings struct {
 	// Muted is set on all ranks but one, so that a warning which every rank
 	// would give is given once.
 	Muted bool
-	// Fail ends the rank. A module calls it when its background work has failed. It is nil outside a rank.
+	// Fail ends the rank. A module calls it when its background work has failed. It is nil outside a job.
 	Fail func(error)
 }
 

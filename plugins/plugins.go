@@ -32,6 +32,7 @@ import (
 	"github.com/mca/mca/framework"
 	"github.com/mca/mca/framework/bootstrap"
 	"github.com/mca/mca/framework/btl"
+	"github.com/mca/mca/framework/launch"
 	"github.com/mca/mca/framework/memory"
 	"github.com/mca/mca/framework/oob"
 	"github.com/mca/mca/framework/store"
@@ -40,9 +41,9 @@ import (
 	"github.com/mca/mca/plugins/internal/wire"
 )
 
-// Serve runs a bootstrap, oob, btl or store component, or a memory subscriber,
-// for the rank that started this process. It exits when the rank is done with
-// it or has gone. A btl's module must come from stream.BTL.
+// Serve runs a bootstrap, oob, btl, store, launch or trace component, or a memory
+// subscriber, for the rank or launcher that started this process. It exits when
+// that is done with it or has gone.
 func Serve[T framework.Module](c framework.Component[T]) {
 	if os.Getenv(wire.Handshake.MagicCookieKey) != wire.Handshake.MagicCookieValue {
 		fatal(fmt.Errorf("this is the mca plugin %s. "+
@@ -84,7 +85,11 @@ func services[T framework.Module](c framework.Component[T], side *net.UnixConn) 
 			s := serve(g, "oob", c, stderr)
 			pb.RegisterTransportServer(g, transportServer{side: side, transport: s.openModule})
 		case btl.Component:
-			pb.RegisterTransportServer(g, btlServer(serve(g, "btl", onlyStreams(c), stderr), side))
+			s := serve(g, "btl", withPump(c), stderr)
+			pb.RegisterTransportServer(g, btlServer(s, side))
+			pb.RegisterPacketsServer(g, newPacketServer(s, side))
+		case launch.Component:
+			pb.RegisterLaunchServer(g, launchServer{s: serve(g, "launch", c, stderr)})
 		case memory.SubscriberComponent:
 			pb.RegisterSubscriberServer(g, subscriberServer{s: serve(g, "memory", c, stderr)})
 		case store.Component:
@@ -182,7 +187,12 @@ func (s *server[T]) Enter(ctx context.Context, in *pb.State) (*emptypb.Empty, er
 	})
 }
 
-func (*server[T]) Ping(context.Context, *emptypb.Empty) (*emptypb.Empty, error) {
+func (s *server[T]) Ping(context.Context, *emptypb.Empty) (*emptypb.Empty, error) {
+	if m, err := s.openModule(); err == nil {
+		if p, ok := framework.Module(m).(*pump); ok {
+			p.awaitRound() // A module that blocks has frozen its rank's traffic, although this process runs.
+		}
+	}
 	return &emptypb.Empty{}, nil
 }
 

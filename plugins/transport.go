@@ -12,7 +12,6 @@ import (
 
 	"google.golang.org/protobuf/types/known/emptypb"
 
-	"github.com/mca/mca/framework"
 	"github.com/mca/mca/framework/btl"
 	"github.com/mca/mca/framework/stream"
 	"github.com/mca/mca/plugins/internal/pb"
@@ -28,23 +27,12 @@ type transportServer struct {
 	limits    func() (btl.Limits, error)
 }
 
-// onlyStreams makes c fail to open unless its module comes from stream.BTL.
-func onlyStreams(c btl.Component) btl.Component {
-	open := c.Open
-	c.Open = func(ctx context.Context, s framework.Settings) (btl.Module, error) {
-		m, err := open(ctx, s)
-		if err == nil && stream.TransportOf(m) == nil {
-			err = errors.New("a btl plugin must return what stream.BTL does; any other btl has to be compiled in")
-			return nil, errors.Join(err, m.Close())
-		}
-		return m, err
-	}
-	return c
-}
-
 func btlServer(s *server[btl.Module], side *net.UnixConn) transportServer {
 	return transportServer{side: side, transport: func() (stream.Transport, error) {
 		m, err := s.openModule()
+		if err == nil && stream.TransportOf(m) == nil {
+			err = wire.ErrPackets
+		}
 		return stream.TransportOf(m), err
 	}, limits: func() (btl.Limits, error) {
 		m, err := s.openModule()
@@ -59,9 +47,11 @@ func (s transportServer) Limits(ctx context.Context, in *emptypb.Empty) (*pb.Siz
 	if s.limits == nil {
 		return s.UnimplementedTransportServer.Limits(ctx, in)
 	}
+	if _, err := s.transport(); err != nil {
+		return nil, wire.ToStatus(err)
+	}
 	l, err := s.limits()
-	sizes := &pb.Sizes{Eager: int64(l.Eager), MinPiece: int64(l.MinPiece), MaxPiece: int64(l.MaxPiece)}
-	return sizes, wire.ToStatus(err)
+	return wire.FromLimits(l), wire.ToStatus(err)
 }
 
 func (s transportServer) Listen(ctx context.Context, id *pb.Identity) (*pb.Listeners, error) {
@@ -76,6 +66,9 @@ func (s transportServer) Listen(ctx context.Context, id *pb.Identity) (*pb.Liste
 			Network: l.Addr().Network(), Address: l.Addr().String(),
 		})
 		go s.accept(l) // It runs until the process ends.
+	}
+	if r, ok := t.(stream.Reacher); ok && err == nil {
+		out.Declined = wire.FromReach(int(id.Size), r.Reach)
 	}
 	return out, wire.ToStatus(err)
 }
@@ -107,7 +100,11 @@ func (s transportServer) Dial(ctx context.Context, call *pb.Call) (*emptypb.Empt
 // handOver passes a connection to the rank. A plain socket is passed as it is, which takes the plugin
 // out of the data path. For any other connection, the rank gets a socket that the plugin relays.
 func (s transportServer) handOver(ticket uint64, conn net.Conn) error {
-	if plain := stream.Socket(conn); plain != nil {
+	plain := stream.Socket(conn)
+	if udp, ok := conn.(*net.UDPConn); ok {
+		plain = udp // The rank refuses it, which it could not do with a relay.
+	}
+	if plain != nil {
 		defer conn.Close()
 		return wire.SendConn(s.side, ticket, plain)
 	}

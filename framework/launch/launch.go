@@ -19,6 +19,7 @@ var Framework = &framework.Framework[Module]{
 	Name:        "launch",
 	Description: "starts processes",
 	Rule:        framework.PickMany,
+	PluginKind:  "launch",
 	Place:       true,
 	Params:      []params.Spec{Agent.Spec, Timeout.Spec, Heartbeat.Spec, MaxStartups.Spec},
 }
@@ -52,7 +53,8 @@ type Component = framework.Component[Module]
 type Module interface {
 	// Command returns a local command, not yet started, that runs argv on host
 	// with its standard streams connected. It returns an error from
-	// framework.Decline for a host that it does not reach.
+	// framework.Decline for a host that it does not reach. Of a plugin's command,
+	// only Path, Args, Env and Dir are used. The command may never be started.
 	Command(ctx context.Context, host string, argv []string) (*exec.Cmd, error)
 	Close() error
 }

@@ -64,6 +64,9 @@ func (m *module) Start(ctx context.Context, host btl.Host) (address []byte, err 
 	}
 	config := Config{Settings: m.settings, Identity: host.Identity, Purpose: "btl"}
 	m.endpoint, err = Listen(ctx, m.transport, config, func(l Link) {
+		if err := CheckSocket(l.Conn); err != nil {
+			l = Link{Peer: l.Peer, Err: errors.Join(err, l.Conn.Close())}
+		}
 		m.mu.Lock()
 		m.newLinks = append(m.newLinks, l)
 		m.pending.Store(true)

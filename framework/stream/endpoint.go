@@ -87,6 +87,9 @@ func (e *Endpoint) Reach(peer int) error {
 	if _, local := e.config.LocalIndex(peer); !local && e.listeners[0].Addr().Network() == "unix" {
 		return errors.New("the ranks are on different hosts")
 	}
+	if r, ok := e.transport.(Reacher); ok {
+		return r.Reach(peer)
+	}
 	return nil
 }
 

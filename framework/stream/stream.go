@@ -8,6 +8,7 @@ package stream
 
 import (
 	"context"
+	"fmt"
 	"net"
 	"syscall"
 
@@ -28,6 +29,13 @@ type Transport interface {
 	Close() error
 }
 
+// A Reacher is a Transport that reaches only some peers. The component of next highest priority serves the others.
+type Reacher interface {
+	// Reach says why the transport cannot connect to peer, or returns nil. It is called after Listen, and
+	// must not block. Both ranks must give the same answer.
+	Reach(peer int) error
+}
+
 // Socket returns conn's socket if conn is a plain TCP or Unix connection, and otherwise nil.
 func Socket(conn net.Conn) syscall.Conn {
 	switch c := conn.(type) {
@@ -35,6 +43,18 @@ func Socket(conn net.Conn) syscall.Conn {
 		return c
 	case *net.UnixConn:
 		return c
+	}
+	return nil
+}
+
+// CheckSocket returns an error if conn is a plain socket that keeps packets apart. Reading one as a
+// stream would lose the end of any packet that is longer than the read. It is for the runtime's own use.
+func CheckSocket(conn net.Conn) error {
+	_, isUDP := conn.(*net.UDPConn)
+	_, isUnix := conn.(*net.UnixConn)
+	if (isUDP || isUnix) && conn.LocalAddr().Network() != "unix" {
+		return fmt.Errorf("its %s socket is no byte stream; a transport of packets must implement btl.Module itself",
+			conn.LocalAddr().Network())
 	}
 	return nil
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/mca/mca/framework"
 	"github.com/mca/mca/framework/bootstrap"
 	"github.com/mca/mca/framework/btl"
+	"github.com/mca/mca/framework/launch"
 	"github.com/mca/mca/framework/memory"
 	"github.com/mca/mca/framework/oob"
 	"github.com/mca/mca/framework/store"
@@ -65,9 +66,13 @@ var (
 	btls        = adapter[btl.Module]{btl.Framework, newBTL}
 	subscribers = adapter[memory.SubscriberModule]{memory.Subscribers, newSubscriber}
 	stores      = adapter[store.Module]{store.Framework, newStore}
+	launchers   = adapter[launch.Module]{launch.Framework, newLaunch}
 
 	// kinds is keyed by the FRAMEWORK in a plugin's file name.
-	kinds = map[string]kind{"bootstrap": bootstraps, "oob": oobs, "btl": btls, "memory": subscribers, "store": stores}
+	kinds = map[string]kind{
+		"bootstrap": bootstraps, "oob": oobs, "btl": btls, "memory": subscribers, "store": stores,
+		"launch": launchers,
+	}
 )
 
 func (a adapter[T]) selection() string                           { return a.Name }
@@ -103,13 +108,14 @@ func (a adapter[T]) component(p Plugin) framework.Component[T] {
 	return c
 }
 
-// Bootstrap, OOB, BTL, Subscriber and Store return an inspected plugin as a
+// Bootstrap, OOB, BTL, Subscriber, Store, Launch and Trace return an inspected plugin as a
 // component of the framework that it belongs to.
 func (p Plugin) Bootstrap() bootstrap.Component         { return bootstraps.component(p) }
 func (p Plugin) OOB() oob.Component                     { return oobs.component(p) }
 func (p Plugin) BTL() btl.Component                     { return btls.component(p) }
 func (p Plugin) Subscriber() memory.SubscriberComponent { return subscribers.component(p) }
 func (p Plugin) Store() store.Component                 { return stores.component(p) }
+func (p Plugin) Launch() launch.Component               { return launchers.component(p) }
 
 // find adds the installed plugins to r. To learn their parameters it runs those that are selected, or
 // every one if all is set.
@@ -161,7 +167,7 @@ func Inspect(ctx context.Context, path string, s framework.Settings) Plugin {
 	p, ok := parseFileName(path)
 	if !ok {
 		p.Err = fmt.Errorf("%s is not named as a plugin is; call it mca-FRAMEWORK-NAME, "+
-			"where FRAMEWORK is bootstrap, oob, btl, memory or store", path)
+			"where FRAMEWORK is bootstrap, oob, btl, memory, store, launch or trace", path)
 		return p
 	}
 	var d *pb.Description

@@ -40,6 +40,7 @@ type process struct {
 
 	alive    context.Context // It ends when the plugin fails or is stopped.
 	end      context.CancelCauseFunc
+	faults   chan error // It tells watch that the plugin has broken the protocol.
 	workers  sync.WaitGroup
 	stopOnce sync.Once
 }
@@ -64,7 +65,7 @@ func start(path string, s framework.Settings) (*process, error) {
 	}
 	defer theirs.Close()
 	p := &process{
-		path: path, timeout: timeout.Get(s.Params), side: side,
+		path: path, timeout: timeout.Get(s.Params), side: side, faults: make(chan error, 1),
 		child: &child{log: s.Log, exited: make(chan struct{})},
 	}
 	p.alive, p.end = context.WithCancelCause(context.Background())
@@ -151,6 +152,8 @@ func (p *process) watch(fail func(error)) {
 		case <-frozen:
 			cause = fmt.Errorf("plugin %s is frozen: it has not answered for plugin_timeout=%v; "+
 				"report that to its author, or run without it", p.path, p.timeout)
+		case fault := <-p.faults:
+			cause = fmt.Errorf("plugin %s is refused: %w; report that to its author, or run without it", p.path, fault)
 		case <-time.After(interval):
 			if p.ping(interval) == nil {
 				watchdog.Reset()
@@ -162,6 +165,14 @@ func (p *process) watch(fail func(error)) {
 		fail(cause)
 	}
 	_ = p.child.Kill(p.alive) // This ends the calls that are waiting for it.
+}
+
+// refuse ends a plugin that has broken the protocol, and with it the rank. It does not block.
+func (p *process) refuse(fault error) {
+	select {
+	case p.faults <- fault:
+	default:
+	}
 }
 
 // translateError turns a gRPC error into the module's own error or, if the plugin has failed, into the cause of that.

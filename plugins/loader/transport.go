@@ -25,6 +25,7 @@ type transport struct {
 	*process
 	remote   pb.TransportClient
 	accepted chan net.Conn
+	declined []*pb.Declined
 
 	mu      sync.Mutex
 	tickets uint64
@@ -45,22 +46,29 @@ func newOOB(_ context.Context, p *process, _ framework.Settings) (oob.Module, er
 }
 
 func newBTL(ctx context.Context, p *process, s framework.Settings) (btl.Module, error) {
-	t := newTransport(p)
-	sizes, err := t.remote.Limits(ctx, &emptypb.Empty{})
+	sizes, err := pb.NewTransportClient(p.conn).Limits(ctx, &emptypb.Empty{})
+	switch err := p.translateError(ctx, err); {
+	case errors.Is(err, wire.ErrPackets):
+		return &packetModule{process: p, remote: pb.NewPacketsClient(p.conn)}, nil
+	case err != nil:
+		return nil, err
+	}
+	limits, err := wire.ToLimits(sizes)
 	if err != nil {
-		return nil, p.translateError(ctx, err)
+		return nil, fmt.Errorf("plugin %s: %w; it can use stream.DefaultLimits", p.path, err)
 	}
-	l := btl.Limits{Eager: int(sizes.Eager), MinPiece: int(sizes.MinPiece), MaxPiece: int(sizes.MaxPiece)}
-	if l.Eager < 1<<10 || l.MinPiece < 1 || l.MaxPiece < max(l.Eager, l.MinPiece) || l.MaxPiece > stream.MaxFrame/2 {
-		return nil, fmt.Errorf("plugin %s has impossible limits %+v; it can use stream.DefaultLimits", p.path, l)
-	}
-	return stream.BTL(t, s, l), nil
+	return stream.BTL(newTransport(p), s, limits), nil
 }
 
 func (t *transport) receive() {
 	for {
 		ticket, conn, err := wire.ReceiveConn(t.side)
 		if err != nil {
+			return
+		}
+		if err := stream.CheckSocket(conn); err != nil {
+			conn.Close()
+			t.refuse(err)
 			return
 		}
 		t.mu.Lock()
@@ -125,8 +133,11 @@ func (t *transport) Listen(ctx context.Context, id bootstrap.Identity) (listener
 		open, cancel := context.WithCancel(t.alive)
 		listeners = append(listeners, &listener{l.Network, l.Address, t.accepted, open, cancel})
 	}
+	t.declined = remote.GetDeclined()
 	return listeners, t.translateError(ctx, err)
 }
+
+func (t *transport) Reach(peer int) error { return wire.Reach(t.declined, peer) }
 
 // A listener stands for one of the plugin's listeners. All of them share one channel of accepted connections.
 type listener struct {

@@ -3,6 +3,7 @@
 //
 // The files follow the life of a job:
 //
+//	modules.go     opens the launch components.
 //	mapping.go     gives each rank a host, by the rules of package placement.
 //	connect.go     starts an agent on a host.
 //	host.go        has an agent start its ranks, and joins their streams to package stdio.
@@ -71,6 +72,7 @@ type launcher struct {
 	input          *stdio.Input
 	stdout, stderr *stdio.Output
 	writeErrors    chan error
+	launchFailures chan error // It delivers the first failure of a launch module, such as a plugin's crash.
 
 	policy        recovery.Policy
 	lastHostCount int       // It counts the hosts that the latest run could choose from.
@@ -84,7 +86,7 @@ func Run(ctx context.Context, j Job) (result blame.Result, err error) {
 		Job: j, id: bootstrap.NewJobID(), started: time.Now(), input: stdio.NewInput(j.Stdin),
 		writeErrors: make(chan error, 2), policy: recovery.Policy{MaxRestarts: j.MaxRestarts},
 	}
-	if l.modules, err = launch.Framework.Select(ctx, j.Registry, j.Settings); err != nil {
+	if err := l.openModules(ctx); err != nil {
 		return result, err
 	}
 	defer l.modules.Close()

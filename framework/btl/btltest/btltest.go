@@ -9,11 +9,9 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/mca/mca/framework/bootstrap"
 	"github.com/mca/mca/framework/btl"
 	"github.com/mca/mca/framework/internal/p2p"
 	"github.com/mca/mca/framework/internal/testjob"
-	"github.com/mca/mca/framework/memory"
 )
 
 // Run checks a component under the real protocols, between all the ranks of a
@@ -48,68 +46,9 @@ func (s suite) cases() []testjob.Case {
 			}
 			return err
 		}},
+		{Name: "LostPeer", Check: sleepy.lostPeer},
+		{Name: "DeclinedPeer", Check: s.declinedPeer},
 	}
-}
-
-type rank struct {
-	*p2p.Engine
-	self   int
-	peers  []int // These are the ranks that the module reaches.
-	limits btl.Limits
-}
-
-func (s suite) job(n int, run func(context.Context, *rank) error) func(context.Context) error {
-	return func(ctx context.Context) error {
-		hub, mesh := bootstrap.NewHub(testjob.OneHost(n)), testjob.NewMesh(n)
-		return testjob.Each(ctx, n, func(ctx context.Context, i int) error {
-			return s.rank(ctx, hub, mesh.Member(i), run)
-		})
-	}
-}
-
-func (s suite) rank(
-	ctx context.Context, hub *bootstrap.Hub, group *testjob.Member, run func(context.Context, *rank) error,
-) (err error) {
-	id, boot := hub.Identity(group.Rank()), hub.Module(group.Rank())
-	modules, settings, err := testjob.Open(ctx, btl.Framework, s.component, s.params)
-	if err != nil {
-		return err
-	}
-	module := modules.Modules[0].Module
-	defer func() { err = errors.Join(err, module.Close(), module.Close()) }()
-	r := &rank{self: id.Rank}
-	if r.Engine, err = p2p.New(id, settings.Log); err != nil {
-		return err
-	}
-	defer r.Close()
-	defer context.AfterFunc(ctx, func() { r.Fail(ctx.Err()) })()
-	address, err := module.Start(ctx, btl.Host{
-		Identity: id, Sink: r.Sink(), Neighbours: group, Wake: r.Wake, Memory: memory.NewSpace(memory.Calls),
-		Lookup: func(ctx context.Context, peer int) ([]byte, error) { return boot.Get(ctx, peer, "address") },
-	})
-	if err != nil {
-		return err
-	}
-	// The fence runs even after an error, because the other ranks wait in it.
-	if err := errors.Join(boot.Put(ctx, "address", address), boot.Fence(ctx)); err != nil {
-		return err
-	}
-	for peer := range id.Size {
-		if module.Reach(peer) == nil {
-			r.peers = append(r.peers, peer)
-		}
-	}
-	r.limits = module.Limits()
-	if l := r.limits; len(r.peers) == 0 || l.Eager < 1<<10 || l.MinPiece < 1 || l.MaxPiece < max(l.Eager, l.MinPiece) {
-		return fmt.Errorf("the module reaches ranks %v, with limits %+v", r.peers, l)
-	}
-	if err := r.Attach(modules, settings.Params); err != nil {
-		return err
-	}
-	if err := run(ctx, r); err != nil {
-		return err
-	}
-	return boot.Fence(ctx)
 }
 
 // exchange sends messages of the given sizes to all peers at once, and checks the messages that they send.

@@ -19,6 +19,17 @@ import (
 // and printf. settings are NAME=VALUE parameters.
 func Run(t *testing.T, c launch.Component, host string, settings ...string) {
 	t.Helper()
+	testjob.Test(t, cases(c, host, settings))
+}
+
+// Check runs the same cases as Run outside a test. It passes each case's outcome to report.
+func Check(
+	ctx context.Context, c launch.Component, host string, report func(name string, err error), settings ...string,
+) {
+	testjob.Check(ctx, cases(c, host, settings), report)
+}
+
+func cases(c launch.Component, host string, settings []string) []testjob.Case {
 	on := func(check func(command) error) func(context.Context) error {
 		return func(ctx context.Context) error {
 			modules, _, err := testjob.Open(ctx, launch.Framework, c, settings)
@@ -30,11 +41,11 @@ func Run(t *testing.T, c launch.Component, host string, settings ...string) {
 			return errors.Join(err, m.Close(), m.Close()) // Closing twice must be safe.
 		}
 	}
-	testjob.Test(t, []testjob.Case{
+	return []testjob.Case{
 		{Name: "Arguments", Check: on(arguments)},
 		{Name: "Conversation", Check: on(conversation)},
 		{Name: "Failure", Check: on(failure)},
-	})
+	}
 }
 
 type command func(argv ...string) (*exec.Cmd, error)

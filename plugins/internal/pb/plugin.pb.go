@@ -125,6 +125,7 @@ type Param struct {
 	Deprecated    []string               `protobuf:"bytes,11,rep,name=deprecated,proto3" json:"deprecated,omitempty"`
 	Uniform       bool                   `protobuf:"varint,12,opt,name=uniform,proto3" json:"uniform,omitempty"`
 	Place         bool                   `protobuf:"varint,13,opt,name=place,proto3" json:"place,omitempty"`
+	Secret        bool                   `protobuf:"varint,14,opt,name=secret,proto3" json:"secret,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -246,6 +247,13 @@ func (x *Param) GetUniform() bool {
 func (x *Param) GetPlace() bool {
 	if x != nil {
 		return x.Place
+	}
+	return false
+}
+
+func (x *Param) GetSecret() bool {
+	if x != nil {
+		return x.Secret
 	}
 	return false
 }
@@ -637,6 +645,7 @@ func (x *Sizes) GetMaxPiece() int64 {
 type Listeners struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Listeners     []*Listeners_Listener  `protobuf:"bytes,1,rep,name=listeners,proto3" json:"listeners,omitempty"`
+	Declined      []*Declined            `protobuf:"bytes,2,rep,name=declined,proto3" json:"declined,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -678,6 +687,74 @@ func (x *Listeners) GetListeners() []*Listeners_Listener {
 	return nil
 }
 
+func (x *Listeners) GetDeclined() []*Declined {
+	if x != nil {
+		return x.Declined
+	}
+	return nil
+}
+
+// Declined is a run of peers that a transport does not reach.
+type Declined struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	First         int64                  `protobuf:"varint,1,opt,name=first,proto3" json:"first,omitempty"`
+	Count         int64                  `protobuf:"varint,2,opt,name=count,proto3" json:"count,omitempty"`
+	Reason        []byte                 `protobuf:"bytes,3,opt,name=reason,proto3" json:"reason,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Declined) Reset() {
+	*x = Declined{}
+	mi := &file_plugin_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Declined) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Declined) ProtoMessage() {}
+
+func (x *Declined) ProtoReflect() protoreflect.Message {
+	mi := &file_plugin_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Declined.ProtoReflect.Descriptor instead.
+func (*Declined) Descriptor() ([]byte, []int) {
+	return file_plugin_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *Declined) GetFirst() int64 {
+	if x != nil {
+		return x.First
+	}
+	return 0
+}
+
+func (x *Declined) GetCount() int64 {
+	if x != nil {
+		return x.Count
+	}
+	return 0
+}
+
+func (x *Declined) GetReason() []byte {
+	if x != nil {
+		return x.Reason
+	}
+	return nil
+}
+
 type Call struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Address       string                 `protobuf:"bytes,1,opt,name=address,proto3" json:"address,omitempty"`
@@ -688,7 +765,7 @@ type Call struct {
 
 func (x *Call) Reset() {
 	*x = Call{}
-	mi := &file_plugin_proto_msgTypes[9]
+	mi := &file_plugin_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -700,7 +777,7 @@ func (x *Call) String() string {
 func (*Call) ProtoMessage() {}
 
 func (x *Call) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[9]
+	mi := &file_plugin_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -713,7 +790,7 @@ func (x *Call) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Call.ProtoReflect.Descriptor instead.
 func (*Call) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{9}
+	return file_plugin_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Call) GetAddress() string {
@@ -730,6 +807,390 @@ func (x *Call) GetTicket() uint64 {
 	return 0
 }
 
+type Started struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Address       []byte                 `protobuf:"bytes,1,opt,name=address,proto3" json:"address,omitempty"`
+	Limits        *Sizes                 `protobuf:"bytes,2,opt,name=limits,proto3" json:"limits,omitempty"`
+	Declined      []*Declined            `protobuf:"bytes,3,rep,name=declined,proto3" json:"declined,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Started) Reset() {
+	*x = Started{}
+	mi := &file_plugin_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Started) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Started) ProtoMessage() {}
+
+func (x *Started) ProtoReflect() protoreflect.Message {
+	mi := &file_plugin_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Started.ProtoReflect.Descriptor instead.
+func (*Started) Descriptor() ([]byte, []int) {
+	return file_plugin_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *Started) GetAddress() []byte {
+	if x != nil {
+		return x.Address
+	}
+	return nil
+}
+
+func (x *Started) GetLimits() *Sizes {
+	if x != nil {
+		return x.Limits
+	}
+	return nil
+}
+
+func (x *Started) GetDeclined() []*Declined {
+	if x != nil {
+		return x.Declined
+	}
+	return nil
+}
+
+// A Question is a call from the module to its btl.Host.
+type Question struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Ticket uint64                 `protobuf:"varint,1,opt,name=ticket,proto3" json:"ticket,omitempty"` // it comes back in the Answer
+	// Types that are valid to be assigned to Call:
+	//
+	//	*Question_Lookup
+	//	*Question_Allgather
+	Call          isQuestion_Call `protobuf_oneof:"call"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Question) Reset() {
+	*x = Question{}
+	mi := &file_plugin_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Question) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Question) ProtoMessage() {}
+
+func (x *Question) ProtoReflect() protoreflect.Message {
+	mi := &file_plugin_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Question.ProtoReflect.Descriptor instead.
+func (*Question) Descriptor() ([]byte, []int) {
+	return file_plugin_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *Question) GetTicket() uint64 {
+	if x != nil {
+		return x.Ticket
+	}
+	return 0
+}
+
+func (x *Question) GetCall() isQuestion_Call {
+	if x != nil {
+		return x.Call
+	}
+	return nil
+}
+
+func (x *Question) GetLookup() int64 {
+	if x != nil {
+		if x, ok := x.Call.(*Question_Lookup); ok {
+			return x.Lookup
+		}
+	}
+	return 0
+}
+
+func (x *Question) GetAllgather() []byte {
+	if x != nil {
+		if x, ok := x.Call.(*Question_Allgather); ok {
+			return x.Allgather
+		}
+	}
+	return nil
+}
+
+type isQuestion_Call interface {
+	isQuestion_Call()
+}
+
+type Question_Lookup struct {
+	Lookup int64 `protobuf:"varint,2,opt,name=lookup,proto3,oneof"` // the peer
+}
+
+type Question_Allgather struct {
+	Allgather []byte `protobuf:"bytes,3,opt,name=allgather,proto3,oneof"` // this rank's value; only during Start
+}
+
+func (*Question_Lookup) isQuestion_Call() {}
+
+func (*Question_Allgather) isQuestion_Call() {}
+
+type Answer struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Ticket        uint64                 `protobuf:"varint,1,opt,name=ticket,proto3" json:"ticket,omitempty"`
+	Values        [][]byte               `protobuf:"bytes,2,rep,name=values,proto3" json:"values,omitempty"` // the address, or each neighbour's value
+	Error         []byte                 `protobuf:"bytes,3,opt,name=error,proto3" json:"error,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Answer) Reset() {
+	*x = Answer{}
+	mi := &file_plugin_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Answer) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Answer) ProtoMessage() {}
+
+func (x *Answer) ProtoReflect() protoreflect.Message {
+	mi := &file_plugin_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Answer.ProtoReflect.Descriptor instead.
+func (*Answer) Descriptor() ([]byte, []int) {
+	return file_plugin_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *Answer) GetTicket() uint64 {
+	if x != nil {
+		return x.Ticket
+	}
+	return 0
+}
+
+func (x *Answer) GetValues() [][]byte {
+	if x != nil {
+		return x.Values
+	}
+	return nil
+}
+
+func (x *Answer) GetError() []byte {
+	if x != nil {
+		return x.Error
+	}
+	return nil
+}
+
+type Remote struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Host          []byte                 `protobuf:"bytes,1,opt,name=host,proto3" json:"host,omitempty"`
+	Argv          [][]byte               `protobuf:"bytes,2,rep,name=argv,proto3" json:"argv,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Remote) Reset() {
+	*x = Remote{}
+	mi := &file_plugin_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Remote) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Remote) ProtoMessage() {}
+
+func (x *Remote) ProtoReflect() protoreflect.Message {
+	mi := &file_plugin_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Remote.ProtoReflect.Descriptor instead.
+func (*Remote) Descriptor() ([]byte, []int) {
+	return file_plugin_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *Remote) GetHost() []byte {
+	if x != nil {
+		return x.Host
+	}
+	return nil
+}
+
+func (x *Remote) GetArgv() [][]byte {
+	if x != nil {
+		return x.Argv
+	}
+	return nil
+}
+
+// Local is exec.Cmd.
+type Local struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Path          []byte                 `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
+	Args          [][]byte               `protobuf:"bytes,2,rep,name=args,proto3" json:"args,omitempty"`
+	OwnEnv        bool                   `protobuf:"varint,3,opt,name=own_env,json=ownEnv,proto3" json:"own_env,omitempty"` // otherwise the command gets the launcher's environment
+	Env           [][]byte               `protobuf:"bytes,4,rep,name=env,proto3" json:"env,omitempty"`
+	Dir           []byte                 `protobuf:"bytes,5,opt,name=dir,proto3" json:"dir,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Local) Reset() {
+	*x = Local{}
+	mi := &file_plugin_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Local) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Local) ProtoMessage() {}
+
+func (x *Local) ProtoReflect() protoreflect.Message {
+	mi := &file_plugin_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Local.ProtoReflect.Descriptor instead.
+func (*Local) Descriptor() ([]byte, []int) {
+	return file_plugin_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *Local) GetPath() []byte {
+	if x != nil {
+		return x.Path
+	}
+	return nil
+}
+
+func (x *Local) GetArgs() [][]byte {
+	if x != nil {
+		return x.Args
+	}
+	return nil
+}
+
+func (x *Local) GetOwnEnv() bool {
+	if x != nil {
+		return x.OwnEnv
+	}
+	return false
+}
+
+func (x *Local) GetEnv() [][]byte {
+	if x != nil {
+		return x.Env
+	}
+	return nil
+}
+
+func (x *Local) GetDir() []byte {
+	if x != nil {
+		return x.Dir
+	}
+	return nil
+}
+
+type Allocation struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Hosts         []*Allocation_Host     `protobuf:"bytes,1,rep,name=hosts,proto3" json:"hosts,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Allocation) Reset() {
+	*x = Allocation{}
+	mi := &file_plugin_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Allocation) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Allocation) ProtoMessage() {}
+
+func (x *Allocation) ProtoReflect() protoreflect.Message {
+	mi := &file_plugin_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Allocation.ProtoReflect.Descriptor instead.
+func (*Allocation) Descriptor() ([]byte, []int) {
+	return file_plugin_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *Allocation) GetHosts() []*Allocation_Host {
+	if x != nil {
+		return x.Hosts
+	}
+	return nil
+}
+
 type Region struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Address       uint64                 `protobuf:"varint,1,opt,name=address,proto3" json:"address,omitempty"`
@@ -741,7 +1202,7 @@ type Region struct {
 
 func (x *Region) Reset() {
 	*x = Region{}
-	mi := &file_plugin_proto_msgTypes[10]
+	mi := &file_plugin_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -753,7 +1214,7 @@ func (x *Region) String() string {
 func (*Region) ProtoMessage() {}
 
 func (x *Region) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[10]
+	mi := &file_plugin_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -766,7 +1227,7 @@ func (x *Region) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Region.ProtoReflect.Descriptor instead.
 func (*Region) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{10}
+	return file_plugin_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Region) GetAddress() uint64 {
@@ -802,7 +1263,7 @@ type File struct {
 
 func (x *File) Reset() {
 	*x = File{}
-	mi := &file_plugin_proto_msgTypes[11]
+	mi := &file_plugin_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -814,7 +1275,7 @@ func (x *File) String() string {
 func (*File) ProtoMessage() {}
 
 func (x *File) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[11]
+	mi := &file_plugin_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -827,7 +1288,7 @@ func (x *File) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use File.ProtoReflect.Descriptor instead.
 func (*File) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{11}
+	return file_plugin_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *File) GetDir() []byte {
@@ -869,7 +1330,7 @@ type Piece struct {
 
 func (x *Piece) Reset() {
 	*x = Piece{}
-	mi := &file_plugin_proto_msgTypes[12]
+	mi := &file_plugin_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -881,7 +1342,7 @@ func (x *Piece) String() string {
 func (*Piece) ProtoMessage() {}
 
 func (x *Piece) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[12]
+	mi := &file_plugin_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -894,7 +1355,7 @@ func (x *Piece) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Piece.ProtoReflect.Descriptor instead.
 func (*Piece) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{12}
+	return file_plugin_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Piece) GetFile() *File {
@@ -928,7 +1389,7 @@ type Listeners_Listener struct {
 
 func (x *Listeners_Listener) Reset() {
 	*x = Listeners_Listener{}
-	mi := &file_plugin_proto_msgTypes[15]
+	mi := &file_plugin_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -940,7 +1401,7 @@ func (x *Listeners_Listener) String() string {
 func (*Listeners_Listener) ProtoMessage() {}
 
 func (x *Listeners_Listener) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[15]
+	mi := &file_plugin_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -970,6 +1431,58 @@ func (x *Listeners_Listener) GetAddress() string {
 	return ""
 }
 
+type Allocation_Host struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Slots         int64                  `protobuf:"varint,2,opt,name=slots,proto3" json:"slots,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Allocation_Host) Reset() {
+	*x = Allocation_Host{}
+	mi := &file_plugin_proto_msgTypes[23]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Allocation_Host) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Allocation_Host) ProtoMessage() {}
+
+func (x *Allocation_Host) ProtoReflect() protoreflect.Message {
+	mi := &file_plugin_proto_msgTypes[23]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Allocation_Host.ProtoReflect.Descriptor instead.
+func (*Allocation_Host) Descriptor() ([]byte, []int) {
+	return file_plugin_proto_rawDescGZIP(), []int{16, 0}
+}
+
+func (x *Allocation_Host) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Allocation_Host) GetSlots() int64 {
+	if x != nil {
+		return x.Slots
+	}
+	return 0
+}
+
 var File_plugin_proto protoreflect.FileDescriptor
 
 const file_plugin_proto_rawDesc = "" +
@@ -981,7 +1494,7 @@ const file_plugin_proto_rawDesc = "" +
 	"\vdescription\x18\x03 \x01(\tR\vdescription\x12\x1a\n" +
 	"\bpriority\x18\x04 \x01(\x03R\bpriority\x12\x18\n" +
 	"\aversion\x18\x05 \x01(\tR\aversion\x12,\n" +
-	"\x06params\x18\x06 \x03(\v2\x14.mca.plugin.v1.ParamR\x06params\"\x98\x03\n" +
+	"\x06params\x18\x06 \x03(\v2\x14.mca.plugin.v1.ParamR\x06params\"\xb0\x03\n" +
 	"\x05Param\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04type\x18\x02 \x01(\tR\x04type\x12\x18\n" +
@@ -998,7 +1511,8 @@ const file_plugin_proto_rawDesc = "" +
 	"deprecated\x18\v \x03(\tR\n" +
 	"deprecated\x12\x18\n" +
 	"\auniform\x18\f \x01(\bR\auniform\x12\x14\n" +
-	"\x05place\x18\r \x01(\bR\x05place\x1a;\n" +
+	"\x05place\x18\r \x01(\bR\x05place\x12\x16\n" +
+	"\x06secret\x18\x0e \x01(\bR\x06secret\x1a;\n" +
 	"\rSynonymsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x9f\x01\n" +
@@ -1031,15 +1545,48 @@ const file_plugin_proto_rawDesc = "" +
 	"\x05Sizes\x12\x14\n" +
 	"\x05eager\x18\x01 \x01(\x03R\x05eager\x12\x1b\n" +
 	"\tmin_piece\x18\x02 \x01(\x03R\bminPiece\x12\x1b\n" +
-	"\tmax_piece\x18\x03 \x01(\x03R\bmaxPiece\"\x8c\x01\n" +
+	"\tmax_piece\x18\x03 \x01(\x03R\bmaxPiece\"\xc1\x01\n" +
 	"\tListeners\x12?\n" +
-	"\tlisteners\x18\x01 \x03(\v2!.mca.plugin.v1.Listeners.ListenerR\tlisteners\x1a>\n" +
+	"\tlisteners\x18\x01 \x03(\v2!.mca.plugin.v1.Listeners.ListenerR\tlisteners\x123\n" +
+	"\bdeclined\x18\x02 \x03(\v2\x17.mca.plugin.v1.DeclinedR\bdeclined\x1a>\n" +
 	"\bListener\x12\x18\n" +
 	"\anetwork\x18\x01 \x01(\tR\anetwork\x12\x18\n" +
-	"\aaddress\x18\x02 \x01(\tR\aaddress\"8\n" +
+	"\aaddress\x18\x02 \x01(\tR\aaddress\"N\n" +
+	"\bDeclined\x12\x14\n" +
+	"\x05first\x18\x01 \x01(\x03R\x05first\x12\x14\n" +
+	"\x05count\x18\x02 \x01(\x03R\x05count\x12\x16\n" +
+	"\x06reason\x18\x03 \x01(\fR\x06reason\"8\n" +
 	"\x04Call\x12\x18\n" +
 	"\aaddress\x18\x01 \x01(\tR\aaddress\x12\x16\n" +
-	"\x06ticket\x18\x02 \x01(\x04R\x06ticket\"]\n" +
+	"\x06ticket\x18\x02 \x01(\x04R\x06ticket\"\x86\x01\n" +
+	"\aStarted\x12\x18\n" +
+	"\aaddress\x18\x01 \x01(\fR\aaddress\x12,\n" +
+	"\x06limits\x18\x02 \x01(\v2\x14.mca.plugin.v1.SizesR\x06limits\x123\n" +
+	"\bdeclined\x18\x03 \x03(\v2\x17.mca.plugin.v1.DeclinedR\bdeclined\"d\n" +
+	"\bQuestion\x12\x16\n" +
+	"\x06ticket\x18\x01 \x01(\x04R\x06ticket\x12\x18\n" +
+	"\x06lookup\x18\x02 \x01(\x03H\x00R\x06lookup\x12\x1e\n" +
+	"\tallgather\x18\x03 \x01(\fH\x00R\tallgatherB\x06\n" +
+	"\x04call\"N\n" +
+	"\x06Answer\x12\x16\n" +
+	"\x06ticket\x18\x01 \x01(\x04R\x06ticket\x12\x16\n" +
+	"\x06values\x18\x02 \x03(\fR\x06values\x12\x14\n" +
+	"\x05error\x18\x03 \x01(\fR\x05error\"0\n" +
+	"\x06Remote\x12\x12\n" +
+	"\x04host\x18\x01 \x01(\fR\x04host\x12\x12\n" +
+	"\x04argv\x18\x02 \x03(\fR\x04argv\"l\n" +
+	"\x05Local\x12\x12\n" +
+	"\x04path\x18\x01 \x01(\fR\x04path\x12\x12\n" +
+	"\x04args\x18\x02 \x03(\fR\x04args\x12\x17\n" +
+	"\aown_env\x18\x03 \x01(\bR\x06ownEnv\x12\x10\n" +
+	"\x03env\x18\x04 \x03(\fR\x03env\x12\x10\n" +
+	"\x03dir\x18\x05 \x01(\fR\x03dir\"t\n" +
+	"\n" +
+	"Allocation\x124\n" +
+	"\x05hosts\x18\x01 \x03(\v2\x1e.mca.plugin.v1.Allocation.HostR\x05hosts\x1a0\n" +
+	"\x04Host\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
+	"\x05slots\x18\x02 \x01(\x03R\x05slots\"]\n" +
 	"\x06Region\x12\x18\n" +
 	"\aaddress\x18\x01 \x01(\x04R\aaddress\x12\x12\n" +
 	"\x04size\x18\x02 \x01(\x04R\x04size\x12%\n" +
@@ -1068,7 +1615,14 @@ const file_plugin_proto_rawDesc = "" +
 	"\tTransport\x126\n" +
 	"\x06Limits\x12\x16.google.protobuf.Empty\x1a\x14.mca.plugin.v1.Sizes\x12;\n" +
 	"\x06Listen\x12\x17.mca.plugin.v1.Identity\x1a\x18.mca.plugin.v1.Listeners\x123\n" +
-	"\x04Dial\x12\x13.mca.plugin.v1.Call\x1a\x16.google.protobuf.Empty2\x80\x01\n" +
+	"\x04Dial\x12\x13.mca.plugin.v1.Call\x1a\x16.google.protobuf.Empty2\xbb\x01\n" +
+	"\aPackets\x128\n" +
+	"\x05Start\x12\x17.mca.plugin.v1.Identity\x1a\x16.mca.plugin.v1.Started\x12>\n" +
+	"\tQuestions\x12\x16.google.protobuf.Empty\x1a\x17.mca.plugin.v1.Question0\x01\x126\n" +
+	"\x05Reply\x12\x15.mca.plugin.v1.Answer\x1a\x16.google.protobuf.Empty2|\n" +
+	"\x06Launch\x126\n" +
+	"\aCommand\x12\x15.mca.plugin.v1.Remote\x1a\x14.mca.plugin.v1.Local\x12:\n" +
+	"\x05Hosts\x12\x16.google.protobuf.Empty\x1a\x19.mca.plugin.v1.Allocation2\x80\x01\n" +
 	"\n" +
 	"Subscriber\x127\n" +
 	"\x06Mapped\x12\x15.mca.plugin.v1.Region\x1a\x16.google.protobuf.Empty\x129\n" +
@@ -1092,7 +1646,7 @@ func file_plugin_proto_rawDescGZIP() []byte {
 	return file_plugin_proto_rawDescData
 }
 
-var file_plugin_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
+var file_plugin_proto_msgTypes = make([]protoimpl.MessageInfo, 24)
 var file_plugin_proto_goTypes = []any{
 	(*Description)(nil),        // 0: mca.plugin.v1.Description
 	(*Param)(nil),              // 1: mca.plugin.v1.Param
@@ -1103,66 +1657,88 @@ var file_plugin_proto_goTypes = []any{
 	(*Failure)(nil),            // 6: mca.plugin.v1.Failure
 	(*Sizes)(nil),              // 7: mca.plugin.v1.Sizes
 	(*Listeners)(nil),          // 8: mca.plugin.v1.Listeners
-	(*Call)(nil),               // 9: mca.plugin.v1.Call
-	(*Region)(nil),             // 10: mca.plugin.v1.Region
-	(*File)(nil),               // 11: mca.plugin.v1.File
-	(*Piece)(nil),              // 12: mca.plugin.v1.Piece
-	nil,                        // 13: mca.plugin.v1.Param.SynonymsEntry
-	nil,                        // 14: mca.plugin.v1.Settings.ParamsEntry
-	(*Listeners_Listener)(nil), // 15: mca.plugin.v1.Listeners.Listener
-	(*emptypb.Empty)(nil),      // 16: google.protobuf.Empty
+	(*Declined)(nil),           // 9: mca.plugin.v1.Declined
+	(*Call)(nil),               // 10: mca.plugin.v1.Call
+	(*Started)(nil),            // 11: mca.plugin.v1.Started
+	(*Question)(nil),           // 12: mca.plugin.v1.Question
+	(*Answer)(nil),             // 13: mca.plugin.v1.Answer
+	(*Remote)(nil),             // 14: mca.plugin.v1.Remote
+	(*Local)(nil),              // 15: mca.plugin.v1.Local
+	(*Allocation)(nil),         // 16: mca.plugin.v1.Allocation
+	(*Region)(nil),             // 17: mca.plugin.v1.Region
+	(*File)(nil),               // 18: mca.plugin.v1.File
+	(*Piece)(nil),              // 19: mca.plugin.v1.Piece
+	nil,                        // 20: mca.plugin.v1.Param.SynonymsEntry
+	nil,                        // 21: mca.plugin.v1.Settings.ParamsEntry
+	(*Listeners_Listener)(nil), // 22: mca.plugin.v1.Listeners.Listener
+	(*Allocation_Host)(nil),    // 23: mca.plugin.v1.Allocation.Host
+	(*emptypb.Empty)(nil),      // 24: google.protobuf.Empty
 }
 var file_plugin_proto_depIdxs = []int32{
 	1,  // 0: mca.plugin.v1.Description.params:type_name -> mca.plugin.v1.Param
-	13, // 1: mca.plugin.v1.Param.synonyms:type_name -> mca.plugin.v1.Param.SynonymsEntry
-	14, // 2: mca.plugin.v1.Settings.params:type_name -> mca.plugin.v1.Settings.ParamsEntry
-	15, // 3: mca.plugin.v1.Listeners.listeners:type_name -> mca.plugin.v1.Listeners.Listener
-	11, // 4: mca.plugin.v1.Piece.file:type_name -> mca.plugin.v1.File
-	16, // 5: mca.plugin.v1.Component.Describe:input_type -> google.protobuf.Empty
-	2,  // 6: mca.plugin.v1.Component.Open:input_type -> mca.plugin.v1.Settings
-	3,  // 7: mca.plugin.v1.Component.Enter:input_type -> mca.plugin.v1.State
-	16, // 8: mca.plugin.v1.Component.Ping:input_type -> google.protobuf.Empty
-	16, // 9: mca.plugin.v1.Component.Close:input_type -> google.protobuf.Empty
-	16, // 10: mca.plugin.v1.Bootstrap.Join:input_type -> google.protobuf.Empty
-	5,  // 11: mca.plugin.v1.Bootstrap.Put:input_type -> mca.plugin.v1.Entry
-	16, // 12: mca.plugin.v1.Bootstrap.Fence:input_type -> google.protobuf.Empty
-	5,  // 13: mca.plugin.v1.Bootstrap.Get:input_type -> mca.plugin.v1.Entry
-	6,  // 14: mca.plugin.v1.Bootstrap.Abort:input_type -> mca.plugin.v1.Failure
-	16, // 15: mca.plugin.v1.Transport.Limits:input_type -> google.protobuf.Empty
-	4,  // 16: mca.plugin.v1.Transport.Listen:input_type -> mca.plugin.v1.Identity
-	9,  // 17: mca.plugin.v1.Transport.Dial:input_type -> mca.plugin.v1.Call
-	10, // 18: mca.plugin.v1.Subscriber.Mapped:input_type -> mca.plugin.v1.Region
-	10, // 19: mca.plugin.v1.Subscriber.Released:input_type -> mca.plugin.v1.Region
-	11, // 20: mca.plugin.v1.Store.At:input_type -> mca.plugin.v1.File
-	12, // 21: mca.plugin.v1.Store.Write:input_type -> mca.plugin.v1.Piece
-	11, // 22: mca.plugin.v1.Store.Read:input_type -> mca.plugin.v1.File
-	11, // 23: mca.plugin.v1.Store.List:input_type -> mca.plugin.v1.File
-	11, // 24: mca.plugin.v1.Store.Remove:input_type -> mca.plugin.v1.File
-	0,  // 25: mca.plugin.v1.Component.Describe:output_type -> mca.plugin.v1.Description
-	16, // 26: mca.plugin.v1.Component.Open:output_type -> google.protobuf.Empty
-	16, // 27: mca.plugin.v1.Component.Enter:output_type -> google.protobuf.Empty
-	16, // 28: mca.plugin.v1.Component.Ping:output_type -> google.protobuf.Empty
-	16, // 29: mca.plugin.v1.Component.Close:output_type -> google.protobuf.Empty
-	4,  // 30: mca.plugin.v1.Bootstrap.Join:output_type -> mca.plugin.v1.Identity
-	16, // 31: mca.plugin.v1.Bootstrap.Put:output_type -> google.protobuf.Empty
-	16, // 32: mca.plugin.v1.Bootstrap.Fence:output_type -> google.protobuf.Empty
-	5,  // 33: mca.plugin.v1.Bootstrap.Get:output_type -> mca.plugin.v1.Entry
-	16, // 34: mca.plugin.v1.Bootstrap.Abort:output_type -> google.protobuf.Empty
-	7,  // 35: mca.plugin.v1.Transport.Limits:output_type -> mca.plugin.v1.Sizes
-	8,  // 36: mca.plugin.v1.Transport.Listen:output_type -> mca.plugin.v1.Listeners
-	16, // 37: mca.plugin.v1.Transport.Dial:output_type -> google.protobuf.Empty
-	16, // 38: mca.plugin.v1.Subscriber.Mapped:output_type -> google.protobuf.Empty
-	16, // 39: mca.plugin.v1.Subscriber.Released:output_type -> google.protobuf.Empty
-	16, // 40: mca.plugin.v1.Store.At:output_type -> google.protobuf.Empty
-	16, // 41: mca.plugin.v1.Store.Write:output_type -> google.protobuf.Empty
-	12, // 42: mca.plugin.v1.Store.Read:output_type -> mca.plugin.v1.Piece
-	11, // 43: mca.plugin.v1.Store.List:output_type -> mca.plugin.v1.File
-	16, // 44: mca.plugin.v1.Store.Remove:output_type -> google.protobuf.Empty
-	25, // [25:45] is the sub-list for method output_type
-	5,  // [5:25] is the sub-list for method input_type
-	5,  // [5:5] is the sub-list for extension type_name
-	5,  // [5:5] is the sub-list for extension extendee
-	0,  // [0:5] is the sub-list for field type_name
+	20, // 1: mca.plugin.v1.Param.synonyms:type_name -> mca.plugin.v1.Param.SynonymsEntry
+	21, // 2: mca.plugin.v1.Settings.params:type_name -> mca.plugin.v1.Settings.ParamsEntry
+	22, // 3: mca.plugin.v1.Listeners.listeners:type_name -> mca.plugin.v1.Listeners.Listener
+	9,  // 4: mca.plugin.v1.Listeners.declined:type_name -> mca.plugin.v1.Declined
+	7,  // 5: mca.plugin.v1.Started.limits:type_name -> mca.plugin.v1.Sizes
+	9,  // 6: mca.plugin.v1.Started.declined:type_name -> mca.plugin.v1.Declined
+	23, // 7: mca.plugin.v1.Allocation.hosts:type_name -> mca.plugin.v1.Allocation.Host
+	18, // 8: mca.plugin.v1.Piece.file:type_name -> mca.plugin.v1.File
+	24, // 9: mca.plugin.v1.Component.Describe:input_type -> google.protobuf.Empty
+	2,  // 10: mca.plugin.v1.Component.Open:input_type -> mca.plugin.v1.Settings
+	3,  // 11: mca.plugin.v1.Component.Enter:input_type -> mca.plugin.v1.State
+	24, // 12: mca.plugin.v1.Component.Ping:input_type -> google.protobuf.Empty
+	24, // 13: mca.plugin.v1.Component.Close:input_type -> google.protobuf.Empty
+	24, // 14: mca.plugin.v1.Bootstrap.Join:input_type -> google.protobuf.Empty
+	5,  // 15: mca.plugin.v1.Bootstrap.Put:input_type -> mca.plugin.v1.Entry
+	24, // 16: mca.plugin.v1.Bootstrap.Fence:input_type -> google.protobuf.Empty
+	5,  // 17: mca.plugin.v1.Bootstrap.Get:input_type -> mca.plugin.v1.Entry
+	6,  // 18: mca.plugin.v1.Bootstrap.Abort:input_type -> mca.plugin.v1.Failure
+	24, // 19: mca.plugin.v1.Transport.Limits:input_type -> google.protobuf.Empty
+	4,  // 20: mca.plugin.v1.Transport.Listen:input_type -> mca.plugin.v1.Identity
+	10, // 21: mca.plugin.v1.Transport.Dial:input_type -> mca.plugin.v1.Call
+	4,  // 22: mca.plugin.v1.Packets.Start:input_type -> mca.plugin.v1.Identity
+	24, // 23: mca.plugin.v1.Packets.Questions:input_type -> google.protobuf.Empty
+	13, // 24: mca.plugin.v1.Packets.Reply:input_type -> mca.plugin.v1.Answer
+	14, // 25: mca.plugin.v1.Launch.Command:input_type -> mca.plugin.v1.Remote
+	24, // 26: mca.plugin.v1.Launch.Hosts:input_type -> google.protobuf.Empty
+	17, // 27: mca.plugin.v1.Subscriber.Mapped:input_type -> mca.plugin.v1.Region
+	17, // 28: mca.plugin.v1.Subscriber.Released:input_type -> mca.plugin.v1.Region
+	18, // 29: mca.plugin.v1.Store.At:input_type -> mca.plugin.v1.File
+	19, // 30: mca.plugin.v1.Store.Write:input_type -> mca.plugin.v1.Piece
+	18, // 31: mca.plugin.v1.Store.Read:input_type -> mca.plugin.v1.File
+	18, // 32: mca.plugin.v1.Store.List:input_type -> mca.plugin.v1.File
+	18, // 33: mca.plugin.v1.Store.Remove:input_type -> mca.plugin.v1.File
+	0,  // 34: mca.plugin.v1.Component.Describe:output_type -> mca.plugin.v1.Description
+	24, // 35: mca.plugin.v1.Component.Open:output_type -> google.protobuf.Empty
+	24, // 36: mca.plugin.v1.Component.Enter:output_type -> google.protobuf.Empty
+	24, // 37: mca.plugin.v1.Component.Ping:output_type -> google.protobuf.Empty
+	24, // 38: mca.plugin.v1.Component.Close:output_type -> google.protobuf.Empty
+	4,  // 39: mca.plugin.v1.Bootstrap.Join:output_type -> mca.plugin.v1.Identity
+	24, // 40: mca.plugin.v1.Bootstrap.Put:output_type -> google.protobuf.Empty
+	24, // 41: mca.plugin.v1.Bootstrap.Fence:output_type -> google.protobuf.Empty
+	5,  // 42: mca.plugin.v1.Bootstrap.Get:output_type -> mca.plugin.v1.Entry
+	24, // 43: mca.plugin.v1.Bootstrap.Abort:output_type -> google.protobuf.Empty
+	7,  // 44: mca.plugin.v1.Transport.Limits:output_type -> mca.plugin.v1.Sizes
+	8,  // 45: mca.plugin.v1.Transport.Listen:output_type -> mca.plugin.v1.Listeners
+	24, // 46: mca.plugin.v1.Transport.Dial:output_type -> google.protobuf.Empty
+	11, // 47: mca.plugin.v1.Packets.Start:output_type -> mca.plugin.v1.Started
+	12, // 48: mca.plugin.v1.Packets.Questions:output_type -> mca.plugin.v1.Question
+	24, // 49: mca.plugin.v1.Packets.Reply:output_type -> google.protobuf.Empty
+	15, // 50: mca.plugin.v1.Launch.Command:output_type -> mca.plugin.v1.Local
+	16, // 51: mca.plugin.v1.Launch.Hosts:output_type -> mca.plugin.v1.Allocation
+	24, // 52: mca.plugin.v1.Subscriber.Mapped:output_type -> google.protobuf.Empty
+	24, // 53: mca.plugin.v1.Subscriber.Released:output_type -> google.protobuf.Empty
+	24, // 54: mca.plugin.v1.Store.At:output_type -> google.protobuf.Empty
+	24, // 55: mca.plugin.v1.Store.Write:output_type -> google.protobuf.Empty
+	19, // 56: mca.plugin.v1.Store.Read:output_type -> mca.plugin.v1.Piece
+	18, // 57: mca.plugin.v1.Store.List:output_type -> mca.plugin.v1.File
+	24, // 58: mca.plugin.v1.Store.Remove:output_type -> google.protobuf.Empty
+	34, // [34:59] is the sub-list for method output_type
+	9,  // [9:34] is the sub-list for method input_type
+	9,  // [9:9] is the sub-list for extension type_name
+	9,  // [9:9] is the sub-list for extension extendee
+	0,  // [0:9] is the sub-list for field type_name
 }
 
 func init() { file_plugin_proto_init() }
@@ -1170,15 +1746,19 @@ func file_plugin_proto_init() {
 	if File_plugin_proto != nil {
 		return
 	}
+	file_plugin_proto_msgTypes[12].OneofWrappers = []any{
+		(*Question_Lookup)(nil),
+		(*Question_Allgather)(nil),
+	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_plugin_proto_rawDesc), len(file_plugin_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   16,
+			NumMessages:   24,
 			NumExtensions: 0,
-			NumServices:   5,
+			NumServices:   7,
 		},
 		GoTypes:           file_plugin_proto_goTypes,
 		DependencyIndexes: file_plugin_proto_depIdxs,

@@ -719,6 +719,338 @@ var Transport_ServiceDesc = grpc.ServiceDesc{
 }
 
 const (
+	Packets_Start_FullMethodName     = "/mca.plugin.v1.Packets/Start"
+	Packets_Questions_FullMethodName = "/mca.plugin.v1.Packets/Questions"
+	Packets_Reply_FullMethodName     = "/mca.plugin.v1.Packets/Reply"
+)
+
+// PacketsClient is the client API for Packets service.
+//
+// For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
+//
+// Packets serves a btl that is no byte stream. Its frames cross in shared memory,
+// which reaches the rank on the side channel before Start returns.
+type PacketsClient interface {
+	Start(ctx context.Context, in *Identity, opts ...grpc.CallOption) (*Started, error)
+	Questions(ctx context.Context, in *emptypb.Empty, opts ...grpc.CallOption) (grpc.ServerStreamingClient[Question], error)
+	Reply(ctx context.Context, in *Answer, opts ...grpc.CallOption) (*emptypb.Empty, error)
+}
+
+type packetsClient struct {
+	cc grpc.ClientConnInterface
+}
+
+func NewPacketsClient(cc grpc.ClientConnInterface) PacketsClient {
+	return &packetsClient{cc}
+}
+
+func (c *packetsClient) Start(ctx context.Context, in *Identity, opts ...grpc.CallOption) (*Started, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Started)
+	err := c.cc.Invoke(ctx, Packets_Start_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *packetsClient) Questions(ctx context.Context, in *emptypb.Empty, opts ...grpc.CallOption) (grpc.ServerStreamingClient[Question], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &Packets_ServiceDesc.Streams[0], Packets_Questions_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[emptypb.Empty, Question]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Packets_QuestionsClient = grpc.ServerStreamingClient[Question]
+
+func (c *packetsClient) Reply(ctx context.Context, in *Answer, opts ...grpc.CallOption) (*emptypb.Empty, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(emptypb.Empty)
+	err := c.cc.Invoke(ctx, Packets_Reply_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+// PacketsServer is the server API for Packets service.
+// All implementations must embed UnimplementedPacketsServer
+// for forward compatibility.
+//
+// Packets serves a btl that is no byte stream. Its frames cross in shared memory,
+// which reaches the rank on the side channel before Start returns.
+type PacketsServer interface {
+	Start(context.Context, *Identity) (*Started, error)
+	Questions(*emptypb.Empty, grpc.ServerStreamingServer[Question]) error
+	Reply(context.Context, *Answer) (*emptypb.Empty, error)
+	mustEmbedUnimplementedPacketsServer()
+}
+
+// UnimplementedPacketsServer must be embedded to have
+// forward compatible implementations.
+//
+// NOTE: this should be embedded by value instead of pointer to avoid a nil
+// pointer dereference when methods are called.
+type UnimplementedPacketsServer struct{}
+
+func (UnimplementedPacketsServer) Start(context.Context, *Identity) (*Started, error) {
+	return nil, status.Error(codes.Unimplemented, "method Start not implemented")
+}
+func (UnimplementedPacketsServer) Questions(*emptypb.Empty, grpc.ServerStreamingServer[Question]) error {
+	return status.Error(codes.Unimplemented, "method Questions not implemented")
+}
+func (UnimplementedPacketsServer) Reply(context.Context, *Answer) (*emptypb.Empty, error) {
+	return nil, status.Error(codes.Unimplemented, "method Reply not implemented")
+}
+func (UnimplementedPacketsServer) mustEmbedUnimplementedPacketsServer() {}
+func (UnimplementedPacketsServer) testEmbeddedByValue()                 {}
+
+// UnsafePacketsServer may be embedded to opt out of forward compatibility for this service.
+// Use of this interface is not recommended, as added methods to PacketsServer will
+// result in compilation errors.
+type UnsafePacketsServer interface {
+	mustEmbedUnimplementedPacketsServer()
+}
+
+func RegisterPacketsServer(s grpc.ServiceRegistrar, srv PacketsServer) {
+	// If the following call panics, it indicates UnimplementedPacketsServer was
+	// embedded by pointer and is nil.  This will cause panics if an
+	// unimplemented method is ever invoked, so we test this at initialization
+	// time to prevent it from happening at runtime later due to I/O.
+	if t, ok := srv.(interface{ testEmbeddedByValue() }); ok {
+		t.testEmbeddedByValue()
+	}
+	s.RegisterService(&Packets_ServiceDesc, srv)
+}
+
+func _Packets_Start_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(Identity)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(PacketsServer).Start(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Packets_Start_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(PacketsServer).Start(ctx, req.(*Identity))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Packets_Questions_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(emptypb.Empty)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(PacketsServer).Questions(m, &grpc.GenericServerStream[emptypb.Empty, Question]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Packets_QuestionsServer = grpc.ServerStreamingServer[Question]
+
+func _Packets_Reply_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(Answer)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(PacketsServer).Reply(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Packets_Reply_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(PacketsServer).Reply(ctx, req.(*Answer))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+// Packets_ServiceDesc is the grpc.ServiceDesc for Packets service.
+// It's only intended for direct use with grpc.RegisterService,
+// and not to be introspected or modified (even as a copy)
+var Packets_ServiceDesc = grpc.ServiceDesc{
+	ServiceName: "mca.plugin.v1.Packets",
+	HandlerType: (*PacketsServer)(nil),
+	Methods: []grpc.MethodDesc{
+		{
+			MethodName: "Start",
+			Handler:    _Packets_Start_Handler,
+		},
+		{
+			MethodName: "Reply",
+			Handler:    _Packets_Reply_Handler,
+		},
+	},
+	Streams: []grpc.StreamDesc{
+		{
+			StreamName:    "Questions",
+			Handler:       _Packets_Questions_Handler,
+			ServerStreams: true,
+		},
+	},
+	Metadata: "plugin.proto",
+}
+
+const (
+	Launch_Command_FullMethodName = "/mca.plugin.v1.Launch/Command"
+	Launch_Hosts_FullMethodName   = "/mca.plugin.v1.Launch/Hosts"
+)
+
+// LaunchClient is the client API for Launch service.
+//
+// For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
+//
+// Launch says which command reaches a host. The launcher runs it.
+type LaunchClient interface {
+	Command(ctx context.Context, in *Remote, opts ...grpc.CallOption) (*Local, error)
+	Hosts(ctx context.Context, in *emptypb.Empty, opts ...grpc.CallOption) (*Allocation, error)
+}
+
+type launchClient struct {
+	cc grpc.ClientConnInterface
+}
+
+func NewLaunchClient(cc grpc.ClientConnInterface) LaunchClient {
+	return &launchClient{cc}
+}
+
+func (c *launchClient) Command(ctx context.Context, in *Remote, opts ...grpc.CallOption) (*Local, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Local)
+	err := c.cc.Invoke(ctx, Launch_Command_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *launchClient) Hosts(ctx context.Context, in *emptypb.Empty, opts ...grpc.CallOption) (*Allocation, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Allocation)
+	err := c.cc.Invoke(ctx, Launch_Hosts_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+// LaunchServer is the server API for Launch service.
+// All implementations must embed UnimplementedLaunchServer
+// for forward compatibility.
+//
+// Launch says which command reaches a host. The launcher runs it.
+type LaunchServer interface {
+	Command(context.Context, *Remote) (*Local, error)
+	Hosts(context.Context, *emptypb.Empty) (*Allocation, error)
+	mustEmbedUnimplementedLaunchServer()
+}
+
+// UnimplementedLaunchServer must be embedded to have
+// forward compatible implementations.
+//
+// NOTE: this should be embedded by value instead of pointer to avoid a nil
+// pointer dereference when methods are called.
+type UnimplementedLaunchServer struct{}
+
+func (UnimplementedLaunchServer) Command(context.Context, *Remote) (*Local, error) {
+	return nil, status.Error(codes.Unimplemented, "method Command not implemented")
+}
+func (UnimplementedLaunchServer) Hosts(context.Context, *emptypb.Empty) (*Allocation, error) {
+	return nil, status.Error(codes.Unimplemented, "method Hosts not implemented")
+}
+func (UnimplementedLaunchServer) mustEmbedUnimplementedLaunchServer() {}
+func (UnimplementedLaunchServer) testEmbeddedByValue()                {}
+
+// UnsafeLaunchServer may be embedded to opt out of forward compatibility for this service.
+// Use of this interface is not recommended, as added methods to LaunchServer will
+// result in compilation errors.
+type UnsafeLaunchServer interface {
+	mustEmbedUnimplementedLaunchServer()
+}
+
+func RegisterLaunchServer(s grpc.ServiceRegistrar, srv LaunchServer) {
+	// If the following call panics, it indicates UnimplementedLaunchServer was
+	// embedded by pointer and is nil.  This will cause panics if an
+	// unimplemented method is ever invoked, so we test this at initialization
+	// time to prevent it from happening at runtime later due to I/O.
+	if t, ok := srv.(interface{ testEmbeddedByValue() }); ok {
+		t.testEmbeddedByValue()
+	}
+	s.RegisterService(&Launch_ServiceDesc, srv)
+}
+
+func _Launch_Command_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(Remote)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(LaunchServer).Command(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Launch_Command_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(LaunchServer).Command(ctx, req.(*Remote))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Launch_Hosts_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(emptypb.Empty)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(LaunchServer).Hosts(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Launch_Hosts_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(LaunchServer).Hosts(ctx, req.(*emptypb.Empty))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+// Launch_ServiceDesc is the grpc.ServiceDesc for Launch service.
+// It's only intended for direct use with grpc.RegisterService,
+// and not to be introspected or modified (even as a copy)
+var Launch_ServiceDesc = grpc.ServiceDesc{
+	ServiceName: "mca.plugin.v1.Launch",
+	HandlerType: (*LaunchServer)(nil),
+	Methods: []grpc.MethodDesc{
+		{
+			MethodName: "Command",
+			Handler:    _Launch_Command_Handler,
+		},
+		{
+			MethodName: "Hosts",
+			Handler:    _Launch_Hosts_Handler,
+		},
+	},
+	Streams:  []grpc.StreamDesc{},
+	Metadata: "plugin.proto",
+}
+
+const (
 	Subscriber_Mapped_FullMethodName   = "/mca.plugin.v1.Subscriber/Mapped"
 	Subscriber_Released_FullMethodName = "/mca.plugin.v1.Subscriber/Released"
 )

@@ -58,7 +58,7 @@ func UnixConn(f *os.File) (*net.UnixConn, error) {
 	return nil, errors.Join(errors.New("it is not a Unix socket"), conn.Close())
 }
 
-// SendConn sends a socket. The ticket is 0 for one that was accepted.
+// SendConn sends a descriptor. The ticket is 0 unless it answers a dial.
 func SendConn(side *net.UnixConn, ticket uint64, socket syscall.Conn) error {
 	raw, err := socket.SyscallConn()
 	if err != nil {
@@ -72,6 +72,15 @@ func SendConn(side *net.UnixConn, ticket uint64, socket syscall.Conn) error {
 
 // ReceiveConn returns the next socket. conn is nil if this process had no descriptor free for it.
 func ReceiveConn(side *net.UnixConn) (ticket uint64, conn net.Conn, err error) {
+	ticket, f, err := receiveFile(side)
+	if f != nil {
+		defer f.Close()
+		conn, _ = net.FileConn(f)
+	}
+	return ticket, conn, err
+}
+
+func receiveFile(side *net.UnixConn) (ticket uint64, f *os.File, err error) {
 	var data [8]byte
 	control := make([]byte, syscall.CmsgSpace(4))
 	n, controlLen, _, _, err := side.ReadMsgUnix(data[:], control)
@@ -80,10 +89,17 @@ func ReceiveConn(side *net.UnixConn) (ticket uint64, conn net.Conn, err error) {
 	}
 	if messages, _ := syscall.ParseSocketControlMessage(control[:controlLen]); len(messages) == 1 {
 		if fds, _ := syscall.ParseUnixRights(&messages[0]); len(fds) == 1 {
-			f := os.NewFile(uintptr(fds[0]), "socket")
-			defer f.Close()
-			conn, _ = net.FileConn(f)
+			f = os.NewFile(uintptr(fds[0]), "descriptor")
 		}
 	}
-	return binary.LittleEndian.Uint64(data[:]), conn, nil
+	return binary.LittleEndian.Uint64(data[:]), f, nil
+}
+
+// ReceiveFile returns the next descriptor, whatever its ticket.
+func ReceiveFile(side *net.UnixConn) (*os.File, error) {
+	_, f, err := receiveFile(side)
+	if err == nil && f == nil {
+		err = errors.New("a descriptor did not arrive; is the limit on open files too low?")
+	}
+	return f, err
 }

@@ -59,6 +59,7 @@ var sentinels = map[codes.Code]error{
 	codes.AlreadyExists: fs.ErrExist,
 	codes.OutOfRange:    io.ErrUnexpectedEOF,
 	codes.DataLoss:      bootstrap.ErrNotFound,
+	codes.Unimplemented: ErrPackets,
 }
 
 // ToStatus turns a module's error into one for gRPC.

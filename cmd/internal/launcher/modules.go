@@ -1,0 +1,36 @@
+package launcher
+
+import (
+	"context"
+	"slices"
+
+	"github.com/mca/mca/cmd/internal/launcher/blame"
+	"github.com/mca/mca/framework/launch"
+	"github.com/mca/mca/params"
+)
+
+// openModules selects the launch modules.
+func (l *launcher) openModules(ctx context.Context) (err error) {
+	l.launchFailures = make(chan error, 1)
+	settings := l.Settings
+	settings.Fail = func(err error) {
+		select {
+		case l.launchFailures <- err:
+		default:
+		}
+	}
+	l.modules, err = launch.Framework.Select(ctx, l.Registry, settings)
+
+	// The ranks launch nothing, and would look on their own hosts for a plugin that the selection names.
+	if name := launch.Framework.Name; l.param(name) != "" {
+		others := slices.DeleteFunc(slices.Clone(l.Handoff.Settings), func(s params.Setting) bool {
+			return s.Key() == name
+		})
+		l.Handoff.Settings = append(others, params.Setting{Name: name, Source: params.Source{Kind: params.FromFlag}})
+	}
+	return err
+}
+
+func launchFailed(err error) blame.Result {
+	return blame.Result{Status: blame.StatusFailed, Message: "the job is stopped, since " + err.Error()}
+}
