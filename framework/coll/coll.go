@@ -49,6 +49,22 @@ type SliceSender interface {
 	RunSlices(ctx context.Context, call *Call, send [][]byte) error
 }
 
+// A Scheduler is a Module that can do every collective without blocking. The runtime has it run the call against
+// a Recorder, and then carries out the recorded steps in order, while the program goes on. Without a Scheduler each
+// non-blocking collective takes a goroutine and a Binding of its own.
+type Scheduler interface {
+	// BindRecorder returns a Binding whose Run touches the data only through r and the call's Op, which records
+	// too. Its scratch memory stays in use until its next Run or its Close. Its Fit is never called.
+	BindRecorder(r Recorder) Binding
+}
+
+// A Recorder is a Comm that only notes its transfers, to be done later. Its Allgather fails.
+type Recorder interface {
+	Comm
+	// Copy notes that src is to be copied to dst.
+	Copy(dst, src []byte)
+}
+
 // Fit is how well a component suits a call. The call goes to the best fit, and
 // among equals to the highest priority.
 type Fit int

@@ -13,23 +13,26 @@ func (b *binding) alltoallBruck(ctx context.Context, c *coll.Call) error {
 	blocks := c.Blocks
 	held := b.scratch.Get(whole, len(c.Send))
 	for d := range b.size {
-		copy(blocks.Of(held, d), blocks.Of(c.Send, b.ahead(d)))
+		b.copy(blocks.Of(held, d), blocks.Of(c.Send, b.ahead(d)))
 	}
 	for step := 1; step < b.size; step *= 2 {
-		out := b.scratch.Get(staging, len(c.Send))[:0]
+		out, packed := b.scratch.Get(staging, len(c.Send)), 0
 		for d := step; d < b.size; d = (d + 1) | step {
-			out = append(out, blocks.Of(held, d)...)
+			b.copy(blocks.Of(out, packed), blocks.Of(held, d))
+			packed++
 		}
+		out = blocks.Span(out, 0, packed)
 		in := b.scratch.Get(incoming, len(out))
 		if err := b.Exchange(ctx, out, b.ahead(step), in, b.behind(step)); err != nil {
 			return err
 		}
 		for d := step; d < b.size; d = (d + 1) | step {
-			in = in[copy(blocks.Of(held, d), in):]
+			b.copy(blocks.Of(held, d), in)
+			in = in[blocks.Size:]
 		}
 	}
 	for d := range b.size {
-		copy(blocks.Of(c.Recv, b.behind(d)), blocks.Of(held, d))
+		b.copy(blocks.Of(c.Recv, b.behind(d)), blocks.Of(held, d))
 	}
 	return nil
 }

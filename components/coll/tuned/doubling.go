@@ -63,7 +63,7 @@ func (b *binding) allgatherDoubling(ctx context.Context, c *coll.Call) error {
 			return err
 		}
 	}
-	copyUnlessInPlace(c.Blocks.Of(c.Recv, b.rank), c.Send)
+	b.copy(c.Blocks.Of(c.Recv, b.rank), c.Send)
 	for width := 2; width < b.size; width *= 2 {
 		own, other := b.halves(width)
 		theirs := c.Blocks.Span(c.Recv, other.first, other.end)
@@ -82,7 +82,7 @@ func (b *binding) allgatherDoubling(ctx context.Context, c *coll.Call) error {
 func (b *binding) reduceScatterDoubling(ctx context.Context, c *coll.Call) error {
 	all := coll.Call{Send: c.Send, Recv: b.scratch.Get(whole, len(c.Send)), Op: c.Op}
 	err := b.allreduceDoubling(ctx, &all)
-	copy(c.Recv, c.Blocks.Of(all.Recv, b.rank))
+	b.copy(c.Recv, c.Blocks.Of(all.Recv, b.rank))
 	return err
 }
 
@@ -91,10 +91,10 @@ func (b *binding) reduceScatterDoubling(ctx context.Context, c *coll.Call) error
 // Those runs are always full, so a rank with no partner has nothing to miss.
 func (b *binding) scan(ctx context.Context, c *coll.Call) error {
 	total, theirs := b.scratch.Get(partial, len(c.Send)), b.scratch.Get(incoming, len(c.Send))
-	copy(total, c.Send)
+	b.copy(total, c.Send)
 	started := c.Kind == coll.Scan
 	if started {
-		copy(c.Recv, c.Send)
+		b.copy(c.Recv, c.Send)
 	}
 	for width := 1; width < b.size; width *= 2 {
 		partner := b.partner(width)
@@ -110,7 +110,7 @@ func (b *binding) scan(ctx context.Context, c *coll.Call) error {
 		case started:
 			c.Op.Apply(c.Recv, theirs, c.Recv)
 		default:
-			copy(c.Recv, theirs)
+			b.copy(c.Recv, theirs)
 			started = true
 		}
 	}

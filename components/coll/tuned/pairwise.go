@@ -18,7 +18,7 @@ func (b *binding) gatherLinear(ctx context.Context, c *coll.Call) error {
 	if b.rank != c.Root {
 		return b.Send(ctx, c.Send, c.Root)
 	}
-	copy(c.Blocks.Of(c.Recv, b.rank), c.Send)
+	b.copy(c.Blocks.Of(c.Recv, b.rank), c.Send)
 	for step := 1; step < b.size; step++ {
 		if err := b.Recv(ctx, c.Blocks.Of(c.Recv, b.ahead(step)), b.ahead(step)); err != nil {
 			return err
@@ -36,7 +36,7 @@ func (b *binding) scatterLinear(ctx context.Context, c *coll.Call) error {
 			return err
 		}
 	}
-	copyUnlessInPlace(c.Recv, b.sendBlock(c, c.Blocks, b.rank))
+	b.copy(c.Recv, b.sendBlock(c, c.Blocks, b.rank))
 	return nil
 }
 
@@ -49,12 +49,12 @@ func (b *binding) allgatherRing(ctx context.Context, c *coll.Call) error {
 		}
 		out = in
 	}
-	copyUnlessInPlace(c.Blocks.Of(c.Recv, b.rank), c.Send)
+	b.copy(c.Blocks.Of(c.Recv, b.rank), c.Send)
 	return nil
 }
 
 func (b *binding) alltoallPairwise(ctx context.Context, c *coll.Call) error {
-	copy(c.Blocks.Of(c.Recv, b.rank), b.sendBlock(c, c.SendBlocks, b.rank))
+	b.copy(c.Blocks.Of(c.Recv, b.rank), b.sendBlock(c, c.SendBlocks, b.rank))
 	for step := 1; step < b.size; step++ {
 		to, from := b.ahead(step), b.behind(step)
 		if err := b.Exchange(ctx, b.sendBlock(c, c.SendBlocks, to), to, c.Blocks.Of(c.Recv, from), from); err != nil {

@@ -150,7 +150,7 @@ func (b *binding) subtreeBuffer(n *node, blocks coll.Blocks, all, own []byte) su
 func (b *binding) gatherTree(ctx context.Context, c *coll.Call) error {
 	n := b.node(c.Root)
 	held := b.subtreeBuffer(n, c.Blocks, c.Recv, c.Send)
-	copyUnlessInPlace(held.of(run{b.rank, b.rank + 1}), c.Send)
+	b.copy(held.of(run{b.rank, b.rank + 1}), c.Send)
 	for _, child := range n.children {
 		if err := b.Recv(ctx, held.of(child.run), child.rank); err != nil {
 			return err
@@ -179,13 +179,6 @@ func (b *binding) scatterTree(ctx context.Context, c *coll.Call) error {
 			return err
 		}
 	}
-	copy(c.Recv, held.of(run{b.rank, b.rank + 1}))
+	b.copy(c.Recv, held.of(run{b.rank, b.rank + 1}))
 	return nil
-}
-
-// copyUnlessInPlace copies src to dst unless it is there already, since a send buffer may be read-only.
-func copyUnlessInPlace(dst, src []byte) {
-	if len(src) > 0 && &dst[0] != &src[0] {
-		copy(dst, src)
-	}
 }

@@ -43,10 +43,16 @@ func (m *module) Bind(c coll.Comm) coll.Binding {
 	return &binding{Comm: c, decisions: m, rank: c.Rank(), size: c.Size(), tree: node{root: -1}}
 }
 
+// BindRecorder makes the module a coll.Scheduler. No algorithm looks at the data, so each can be recorded.
+func (m *module) BindRecorder(r coll.Recorder) coll.Binding {
+	return &binding{Comm: r, recorder: r, decisions: m, rank: r.Rank(), size: r.Size(), tree: node{root: -1}}
+}
+
 func (*module) Close() error { return nil }
 
 type binding struct {
 	coll.Comm
+	recorder   coll.Recorder // It is nil if the collectives are done at once.
 	decisions  *module
 	rank, size int
 	scratch    reduction.Scratch
@@ -84,6 +90,18 @@ func (b *binding) sendBlock(c *coll.Call, blocks coll.Blocks, rank int) []byte {
 		return b.sendSlices[rank]
 	}
 	return blocks.Of(c.Send, rank)
+}
+
+// copy is how algorithms must copy data, since the call may only be recorded now. It writes nothing if the data
+// is in place already, since a send buffer may be read-only.
+func (b *binding) copy(dst, src []byte) {
+	switch {
+	case len(dst) == 0 || len(src) == 0 || &dst[0] == &src[0]:
+	case b.recorder != nil:
+		b.recorder.Copy(dst, src)
+	default:
+		copy(dst, src)
+	}
 }
 
 func (*binding) Close() error { return nil }

@@ -16,6 +16,7 @@
 //	packing.go     Scattered data is packed and unpacked on the way.
 //	request.go     A request records a call's progress.
 //	handle.go      A non-blocking call is waited for, tested or cancelled.
+//	schedule.go    A non-blocking collective goes from one round of transfers to the next.
 //	wait.go        A caller spins, yields, and then parks.
 //	progress.go    A goroutine polls and sleeps while no caller does.
 //	finished.go    A wait for a rank whose program has returned fails.
@@ -94,6 +95,7 @@ type Engine struct {
 	progressState
 	quiesceState
 	meetingState
+	scheduleState
 	labels map[labelKey][]string
 
 	finished    bool // This rank's program has returned.
@@ -157,7 +159,7 @@ func (e *Engine) fail(err error) {
 	e.failure = err
 	e.openGate()
 	for _, r := range e.requests {
-		if r.state != done {
+		if r.state != done && r.role != composite {
 			if r.direct && r.pinned {
 				abandoned.Store(&r.buf[0], nil)
 			}
@@ -165,6 +167,7 @@ func (e *Engine) fail(err error) {
 		}
 	}
 	e.meetings = nil
+	e.failTasks()
 }
 
 // Close fails whatever is pending and ends the engine.
@@ -188,7 +191,9 @@ func (e *Engine) Transport(rank int) string {
 func (e *Engine) Using(wanted func(buf []byte) bool) bool {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	return slices.ContainsFunc(e.pending(), func(r *request) bool { return wanted(r.memory()) })
+	return slices.ContainsFunc(e.pending(), func(r *request) bool {
+		return wanted(r.memory()) || r.task != nil && (wanted(r.task.Send) || wanted(r.task.Recv))
+	})
 }
 
 // Counters returns the modules' counters, named btl_<component>_<counter>.

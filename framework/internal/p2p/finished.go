@@ -57,6 +57,8 @@ func (e *Engine) checkFinishedPeers(requests []*request) {
 			continue
 		}
 		switch {
+		case r.task != nil:
+			e.watchTask(r.task)
 		case r.peer != nil && e.hasFinished(r.peer):
 			e.cancel(r, &PeerError{r.peer.rank, errFinished})
 		case r.peer == nil && !e.warnedAlone && e.othersHaveFinished():

@@ -57,6 +57,9 @@ func (b *Batch) block(h Handle) *Outcome {
 		e.mu.Lock()
 		b.locked = e
 	}
+	if r.role == composite {
+		e.pollTask(h)
+	}
 	switch {
 	case !h.pending():
 	case r.waiter != nil:

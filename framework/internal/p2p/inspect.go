@@ -18,7 +18,7 @@ func (e *Engine) Waits() (waits []Wait) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	for _, r := range e.pending() {
-		if r.state != unmatched || r.waiter == nil || r.role == meetingRole && !r.meeting.asleep() {
+		if r.state != unmatched || !r.blocksCaller() {
 			continue
 		}
 		w, who, tag := Wait{Peer: Any}, "any rank", fmt.Sprint("with tag ", r.entry.Tag)
@@ -29,6 +29,8 @@ func (e *Engine) Waits() (waits []Wait) {
 			tag = "with any tag"
 		}
 		switch {
+		case r.waiter.task != nil:
+			w.What = fmt.Sprintf("in %s for %s", r.waiter.task.Name, who)
 		case r.entry.Context&1 != 0:
 			w.What = "in a collective for " + who
 		case r.role == sending:
@@ -40,6 +42,17 @@ func (e *Engine) Waits() (waits []Wait) {
 		waits = append(waits, w)
 	}
 	return waits
+}
+
+// blocksCaller reports whether a goroutine can do nothing until this transfer or meeting is over.
+func (r *request) blocksCaller() bool {
+	switch {
+	case r.waiter == nil || r.role == composite:
+		return false
+	case r.waiter.task != nil:
+		return r.waiter.task.request.waiter != nil
+	}
+	return r.role != meetingRole || r.meeting.asleep()
 }
 
 // Traffic is a rank's messages so far.

@@ -58,11 +58,17 @@ func (e *Engine) progressBatch() (moved bool) {
 	return moved
 }
 
+// progressAll is progressBatch for a caller that can also free the lock, as schedules need.
+func (e *Engine) progressAll() (moved bool) {
+	moved = e.progressBatch()
+	return e.advance() || moved
+}
+
 // progressOrYield makes progress for a call that must not wait. The caller may be
 // in a loop of its own, so when nothing moves it yields as a waiter would.
 func (e *Engine) progressOrYield() {
 	e.markPolling()
-	if !e.progressBatch() {
+	if !e.progressAll() {
 		e.yield()
 	}
 }
@@ -94,9 +100,9 @@ func (e *Engine) progressLoop() {
 		case callers:
 			e.nap(timer)
 			if e.spinners == 0 && e.modules != nil {
-				e.progressBatch()
+				e.progressAll()
 			}
-		case e.progressBatch():
+		case e.progressAll():
 			lastMove = idle.Now()
 			e.mu.Unlock()
 			e.mu.Lock()

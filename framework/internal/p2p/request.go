@@ -17,6 +17,7 @@ const (
 	receiving
 	probing
 	meetingRole
+	composite // It stands for a schedule, or for the function given to Go.
 )
 
 type state uint8
@@ -51,6 +52,7 @@ type request struct {
 	packing *packing              // It is set if the program's data is scattered.
 	absorbs *message              // This receive fills it, for no caller.
 	meeting meeting
+	task    *task // It is the schedule under way, if there is one.
 
 	// The rest serves a long message.
 	moved        int    // It counts the bytes of buf that have been sent or received.
@@ -194,6 +196,8 @@ func (e *Engine) cancel(r *request, cause error) {
 	case r.role == sending:
 		r.state, r.Err = cancelling, cause
 		e.sendFrame(r.peer, frame{header: headerOf(r.entry.Envelope, kindCancel, r.id)})
+	case r.role == composite:
+		e.cancelTask(r.task, cause)
 	case r.role == meetingRole:
 		e.leaveMeeting(r, cause)
 	default:

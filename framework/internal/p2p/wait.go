@@ -34,12 +34,13 @@ type waiter struct {
 	ready, parked bool
 	signal        chan struct{}
 	timer         *time.Timer
+	task          *task // If it is set, this waits in place of a goroutine.
 }
 
 // mayPollPeer reports whether a waiter may poll just one btl, and keep the lock
 // meanwhile. Once in a while it may not, so that the other btls are never starved.
 func (e *Engine) mayPollPeer() bool {
-	return (e.polls+1)%cheapPolls != 0 && len(e.busy)+e.reading.len+e.spinners == 0 && e.failure == nil
+	return (e.polls+1)%cheapPolls != 0 && len(e.busy)+e.reading.len+e.runnable.len+e.spinners == 0 && e.failure == nil
 }
 
 // maySpin reports whether a waiter may poll that btl again and again, without yielding.
@@ -104,6 +105,7 @@ func (e *Engine) await(requests ...*request) {
 		for _, r := range requests {
 			e.checkContext(r)
 		}
+		e.advance()
 	}
 	for _, r := range requests {
 		r.waiter = nil
@@ -131,6 +133,9 @@ func (e *Engine) spin(w *waiter, requests []*request) {
 				step = likely.Poll()
 			} else {
 				step = e.progress()
+			}
+			if e.mayAdvance() {
+				step = e.advance() || step
 			}
 			if w.ready {
 				return
@@ -222,6 +227,10 @@ func (w *waiter) wake() {
 
 // notify tells a waiter that one of its requests is done.
 func (e *Engine) notify(w *waiter) {
+	if w.task != nil {
+		e.makeRunnable(w.task)
+		return
+	}
 	w.ready = true
 	if !w.parked {
 		return

@@ -1,0 +1,130 @@
+package comm
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/mca/mca/framework/coll"
+	"github.com/mca/mca/framework/internal/p2p"
+	"github.com/mca/mca/framework/internal/rte"
+)
+
+// Fork takes the next place in the communicator's order of collectives, and returns a communicator that stays at
+// that place. Its collectives follow one another as usual, but beside those of c. It does not communicate, and the
+// fork needs no closing.
+func (c *Comm) Fork() (*Comm, error) {
+	if _, err := c.Begin(coll.Barrier, 0, nil, 0); err != nil {
+		return nil, err
+	}
+	defer c.End()
+	return c.coll.fork(), nil
+}
+
+func (s *collState) fork() *Comm {
+	f := s.forkAt(s.count, s.rank, s.size, s.group)
+	if s.size > 1 {
+		f.coll.scheduler = s.findScheduler()
+	}
+	return f
+}
+
+// forkAt returns a fork for some of the members, whose tags are those of the call with that count.
+func (c *Comm) forkAt(count uint64, rank, size int, group []int) *Comm {
+	f := &Comm{
+		process: c.process, engine: c.engine, rank: rank, size: size, group: group, contextID: c.contextID,
+		parent: c.origin(),
+	}
+	f.coll.Comm, f.coll.count = f, count
+	return f
+}
+
+// ForkEnvelope returns the envelope for a message from source that a fork's user sends through the engine.
+func (c *Comm) ForkEnvelope(source int) p2p.Envelope {
+	return p2p.Envelope{Context: c.contextID + 1, Source: int32(source), Tag: tagOf(c.coll.count, forkPhase)}
+}
+
+// Go runs f on a goroutine of its own, as a non-blocking call whose error is that of f. Collectives in f must be
+// on forks.
+func (c *Comm) Go(ctx context.Context, f func(ctx context.Context) error) (p2p.Handle, error) {
+	c = c.origin()
+	c.beginBackground(false)
+	h, err := c.engine.Go(ctx, func() (err error) {
+		defer func() { err = cmp.Or(rte.PanicError(recover()), err, c.endBackground(nil)) }()
+		return f(ctx)
+	})
+	if err != nil {
+		c.Break("non-blocking collective", err)
+		return h, cmp.Or(err, c.endBackground(nil))
+	}
+	return h, nil
+}
+
+// startForked starts the call as a blocking one on a fork.
+func (s *collState) startForked(ctx context.Context) (p2p.Handle, error) {
+	f := s.fork()
+	call := &f.coll.call
+	*call = s.call
+	call.Blocks.Offsets = slices.Clone(call.Blocks.Offsets) // Vary reuses them.
+	call.SendBlocks.Offsets = slices.Clone(call.SendBlocks.Offsets)
+	return s.Go(ctx, func(ctx context.Context) error { return f.Run(ctx, nil) })
+}
+
+// dispatchForked is dispatch for a fork, which keeps nothing from one call to the next.
+func (s *collState) dispatchForked(ctx context.Context) (err error) {
+	call := &s.call
+	if call.SendSlices != nil {
+		call.Send, call.SendSlices = slices.Concat(call.SendSlices...), nil
+	}
+	if s.scheduler != nil {
+		h, err := s.startSchedule(ctx)
+		if err == nil {
+			_, err = h.Wait()
+		}
+		call.staged = nil // The schedule has seen to that.
+		return err
+	}
+	if bound, ok := call.Op.(BoundOp); ok {
+		relay := &relayedOp{ctx: ctx, comm: s.origin(), op: bound}
+		call.Op = relay
+		defer func() { err = cmp.Or(err, relay.err) }()
+	}
+	if err = s.dispatch(ctx); err != nil {
+		return errors.Join(err, s.closeBindings())
+	}
+	return s.closeBindings()
+}
+
+// A relayedOp has a BoundOp applied by a thread that is allowed to, and waits for that.
+type relayedOp struct {
+	ctx       context.Context
+	comm      *Comm
+	op        BoundOp
+	dst, a, b []byte
+	err       error // It is the first failure, after which nothing is applied.
+}
+
+func (r *relayedOp) Apply(dst, a, b []byte) {
+	if r.err != nil {
+		return
+	}
+	r.dst, r.a, r.b = dst, a, b
+	h, err := r.comm.engine.Start(r.ctx, p2p.Call{}, r)
+	if err == nil {
+		_, err = h.Wait()
+	}
+	r.err = err
+}
+
+func (r *relayedOp) Next(last p2p.Outcome, round *p2p.Round) (more bool, err error) {
+	if last.Err != nil {
+		return false, last.Err
+	}
+	if !r.op.Allowed() {
+		round.Allowed = r.op.Allowed
+		return true, nil
+	}
+	r.op.Apply(r.dst, r.a, r.b)
+	return false, nil
+}
