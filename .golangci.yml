@@ -139,6 +139,16 @@ linters:
             - github.com/mca/mca/framework/internal/jobctl$
             - github.com/mca/mca/framework/internal/fault$
           deny: *below-mpi
+        instance:
+          files: ["${config-path}/framework/internal/instance/*.go", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/mca/mca/framework/internal/checkpointer
+            - github.com/mca/mca/framework/internal/comm$
+            - github.com/mca/mca/framework/internal/rte$
+            - github.com/mca/mca/framework/internal/config$
+            - github.com/mca/mca/framework/internal/jobctl$
+          deny: *below-mpi
         plugins:
           files: ["${config-path}/plugins/**", "!$test"]
           deny: [*components, *cmd]

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"reflect"
-	"slices"
 
 	"github.com/mca/mca/checkpoint/codec"
 	"github.com/mca/mca/framework/coll"
@@ -17,12 +16,21 @@ import (
 
 // begin starts a collective on elements of type T.
 func begin[T any](c *Comm, kind coll.Kind, root int) (*comm.Call, error) {
+	call, err := beginCall[T](c, kind, root)
+	if err != nil {
+		return nil, wrap(kind.String(), err)
+	}
+	return call, nil
+}
+
+// beginCall is begin for a caller that puts its own name in the error.
+func beginCall[T any](c *Comm, kind coll.Kind, root int) (*comm.Call, error) {
 	if c == nil {
-		return nil, wrap(kind.String(), errNil)
+		return nil, errNil
 	}
 	call, err := c.core.Begin(kind, root, reflect.TypeFor[T](), codec.SizeOf[T]())
 	if err != nil {
-		return nil, wrap(kind.String(), err)
+		return nil, err
 	}
 	if !knownFlat[T]() {
 		call.Invalid = cmp.Or(checkFlat(reflect.TypeFor[T]()), call.Invalid)
@@ -74,16 +82,21 @@ func gather[T any](ctx context.Context, c *Comm, kind coll.Kind, send, recv []T,
 	if err != nil {
 		return err
 	}
+	return c.finish(ctx, call, prepareGather(c, call, send, recv))
+}
+
+// prepareGather fills in a call, or says what is wrong with its arguments. So do the other prepare functions.
+func prepareGather[T any](c *Comm, call *comm.Call, send, recv []T) (err error) {
 	call.Send = codec.Bytes(send)
 	call.Blocks.Size = len(call.Send)
-	if kind == coll.Allgather || c.Rank() == root {
+	if call.Kind == coll.Allgather || c.Rank() == call.Root {
 		call.Recv = codec.Bytes(recv)
 		err = c.checkBlocks("recv", len(recv), "send", len(send))
-		if err == nil && !sameStart(call.Send, call.Blocks.Of(call.Recv, c.Rank())) {
-			unalias(call)
+		if err == nil && !comm.SameStart(call.Send, call.Blocks.Of(call.Recv, c.Rank())) {
+			call.Unalias()
 		}
 	}
-	return c.finish(ctx, call, err)
+	return err
 }
 
 // Scatter gives each rank its block of root's send, in the order of the ranks.
@@ -93,16 +106,20 @@ func Scatter[T any](ctx context.Context, c *Comm, send, recv []T, root int) erro
 	if err != nil {
 		return err
 	}
+	return c.finish(ctx, call, prepareScatter(c, call, send, recv))
+}
+
+func prepareScatter[T any](c *Comm, call *comm.Call, send, recv []T) (err error) {
 	call.Recv = codec.Bytes(recv)
 	call.Blocks.Size = len(call.Recv)
-	if c.Rank() == root {
+	if c.Rank() == call.Root {
 		call.Send = codec.Bytes(send)
 		err = c.checkBlocks("send", len(send), "recv", len(recv))
-		if err == nil && !sameStart(call.Recv, call.Blocks.Of(call.Send, root)) {
-			unalias(call)
+		if err == nil && !comm.SameStart(call.Recv, call.Blocks.Of(call.Send, call.Root)) {
+			call.Unalias()
 		}
 	}
-	return c.finish(ctx, call, err)
+	return err
 }
 
 // Alltoall sends block i of send to rank i, and puts what rank i sends into
@@ -112,6 +129,10 @@ func Alltoall[T any](ctx context.Context, c *Comm, send, recv []T) error {
 	if err != nil {
 		return err
 	}
+	return c.finish(ctx, call, prepareAlltoall(c, call, send, recv))
+}
+
+func prepareAlltoall[T any](c *Comm, call *comm.Call, send, recv []T) (err error) {
 	if len(send) != len(recv) || len(send)%c.Size() != 0 {
 		err = fmt.Errorf("wrong buffer length: send has %d elements and recv %d, "+
 			"but both need the same multiple of the %d ranks", len(send), len(recv), c.Size())
@@ -119,8 +140,8 @@ func Alltoall[T any](ctx context.Context, c *Comm, send, recv []T) error {
 	call.Send, call.Recv = codec.Bytes(send), codec.Bytes(recv)
 	call.Blocks.Size = len(call.Send) / c.Size()
 	call.SendBlocks.Size = call.Blocks.Size
-	unalias(call)
-	return c.finish(ctx, call, err)
+	call.Unalias()
+	return err
 }
 
 // checkBlocks returns an error unless the buffer named long has one block for each rank, as long as the buffer
@@ -131,11 +152,4 @@ func (c *Comm) checkBlocks(long string, length int, short string, block int) err
 			long, length, block*c.Size(), c.Size(), block, short)
 	}
 	return nil
-}
-
-// unalias copies the send buffer if receiving would overwrite it.
-func unalias(call *comm.Call) {
-	if overlap(call.Send, call.Recv) {
-		call.Send = slices.Clone(call.Send)
-	}
 }

@@ -7,7 +7,7 @@ import (
 
 	"github.com/mca/mca/framework/internal/checkpointer"
 	"github.com/mca/mca/framework/internal/comm"
-	"github.com/mca/mca/framework/internal/rte"
+	"github.com/mca/mca/framework/internal/instance"
 )
 
 // A Comm is a communicator: a group of ranks, numbered from 0, whose messages
@@ -18,7 +18,7 @@ type Comm struct {
 	operand [8]uint64 // AllreduceValue keeps its value here during the collective, to save allocating it.
 }
 
-func newWorld(r *rte.Rank) *Comm { return &Comm{core: comm.NewWorld(r)} }
+func newWorld(i *instance.Instance) *Comm { return &Comm{core: i.World, control: i.Control} }
 
 // Rank returns this rank's number in the communicator.
 func (c *Comm) Rank() int { return c.core.Rank() }
@@ -59,6 +59,16 @@ func (c *Comm) Split(ctx context.Context, color, key int) (*Comm, error) {
 	return c.derived(core), wrap("Split", err)
 }
 
+// Sub returns a communicator of the listed ranks, numbered in that order. Only they call it, each with the same
+// list, so the other ranks may be busy. Calls that list the same ranks match in the order in which they are made.
+func (c *Comm) Sub(ctx context.Context, ranks []int) (*Comm, error) {
+	if c == nil {
+		return nil, wrap("Sub", errNil)
+	}
+	core, err := c.core.Sub(ctx, ranks, 0)
+	return c.derived(core), wrap("Sub", err)
+}
+
 // derived wraps a communicator that was made from c, if there is one.
 func (c *Comm) derived(core *comm.Comm) *Comm {
 	if core == nil {
@@ -75,8 +85,8 @@ func (c *Comm) SplitHost(ctx context.Context) (*Comm, error) {
 	return c.Split(ctx, c.core.Runtime().ID.Local[0], c.Rank())
 }
 
-// Close frees the communicator on this rank. Transfers under way finish, and
-// later calls fail. Closing nil does nothing. The world cannot be closed.
+// Close frees the communicator on this rank. Transfers and collectives under way
+// finish, and later calls fail. Closing nil does nothing. The world cannot be closed.
 func (c *Comm) Close() error {
 	if c == nil {
 		return nil

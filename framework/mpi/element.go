@@ -7,6 +7,7 @@ import (
 	"unsafe"
 
 	"github.com/mca/mca/checkpoint/codec"
+	"github.com/mca/mca/framework/internal/comm"
 )
 
 // An element type is flat if it has no pointers in it. Only a flat type can travel as its bytes.
@@ -40,12 +41,5 @@ func checkTyped[T any](c *Comm) error {
 	return cmp.Or(c.usable(), checkFlat(reflect.TypeFor[T]()))
 }
 
-// sameStart reports whether two buffers start at one address.
-func sameStart(a, b []byte) bool { return unsafe.SliceData(a) == unsafe.SliceData(b) }
-
-// overlap reports whether two buffers share memory. It only compares addresses, of buffers that are on the heap
-// and so do not move.
-func overlap(a, b []byte) bool {
-	start := func(s []byte) uintptr { return uintptr(unsafe.Pointer(unsafe.SliceData(s))) }
-	return len(a) > 0 && len(b) > 0 && start(a) < start(b)+uintptr(len(b)) && start(b) < start(a)+uintptr(len(a))
-}
+// overlap reports whether two buffers share memory.
+func overlap(a, b []byte) bool { return comm.Overlap(a, b) }

@@ -3,14 +3,16 @@
 //
 // A program hands a function to [Main], and imports
 // github.com/mca/mca/components for its side effects. Under mca run it is
-// one rank of many, and by itself a job of one rank.
+// one rank of many, and by itself a job of one rank. A library, or a program
+// that owns its main function, calls [Open] instead.
 //
 // # Messages
 //
 // Calls on slices take any element type that has no pointers in it. Messages
 // from one sender on one communicator match in the order sent, wildcards
-// included. Point-to-point calls are safe from any goroutine. A communicator
-// does one collective at a time.
+// included. Point-to-point calls are safe from any goroutine. One goroutine at a
+// time calls a communicator's collectives, and any number of non-blocking ones
+// may be under way.
 //
 // # Buffers and contexts
 //
@@ -27,11 +29,8 @@ import (
 	"fmt"
 	"os"
 
-	"github.com/mca/mca/framework/internal/checkpointer"
-	"github.com/mca/mca/framework/internal/checkpointer/participant"
-	"github.com/mca/mca/framework/internal/checkpointer/restart"
 	"github.com/mca/mca/framework/internal/config"
-	"github.com/mca/mca/framework/internal/jobctl"
+	"github.com/mca/mca/framework/internal/instance"
 	"github.com/mca/mca/framework/internal/p2p"
 	"github.com/mca/mca/framework/internal/rte"
 	"github.com/mca/mca/params"
@@ -61,8 +60,7 @@ func Param(name, value string) Option {
 // Main runs the program as one rank of a job, and exits. An error or a panic on
 // one rank ends the job.
 func Main(run func(ctx context.Context, world *Comm) error, opts ...Option) {
-	p := program{run: run}
-	outcome := p.runAsRank(context.Background(), opts)
+	_, outcome := runAsRank(context.Background(), run, opts)
 	fmt.Fprint(os.Stderr, outcome.Text)
 	os.Exit(outcome.Failure.Status)
 }
@@ -73,69 +71,37 @@ func Main(run func(ctx context.Context, world *Comm) error, opts ...Option) {
 // process that mca run started can call it once. The checkpoint signals are
 // caught only until it returns.
 func Run(ctx context.Context, run func(ctx context.Context, world *Comm) error, opts ...Option) error {
-	p := program{run: run}
-	outcome := p.runAsRank(ctx, opts)
-	if p.control != nil {
-		p.control.ReleaseSignals()
+	i, outcome := runAsRank(ctx, run, opts)
+	if i != nil {
+		i.Control.ReleaseSignals()
 	}
 	return outcome.Err
 }
 
-// A program is the function given to Main or Run, and what became of it on this rank.
-type program struct {
-	run     func(ctx context.Context, world *Comm) error
-	control *checkpointer.Checkpointer // It is nil if the rank failed before it had one.
-	stopped bool                       // The job has stopped after a snapshot.
-	notice  string                     // The user is told this if nothing fails.
-}
-
-// runAsRank opens a rank, runs the program on it, and closes it however the program ends.
-func (p *program) runAsRank(ctx context.Context, opts []Option) (outcome rte.Outcome) {
-	setup := config.Config{StoreSettings: jobctl.StoreSettings, Inherit: restart.Inherit}
+func configure(opts []Option) (setup config.Config) {
 	for _, opt := range opts {
 		opt(&setup)
 	}
-	r, outcome := rte.Open(ctx, setup)
-	if r == nil {
-		return outcome
-	}
-	err := rte.ErrGoexit
-	defer func() {
-		outcome = r.Close(cmp.Or(rte.PanicError(recover()), err))
-		if outcome.Err == nil && p.notice != "" {
-			outcome.Text = "mca: " + p.notice + "\n"
-		}
-		if outcome.Err == nil && p.stopped {
-			outcome.Err, outcome.Failure.Status = ErrStopped, participant.StatusStopped
-		}
-	}()
-	err = p.runWithCheckpointer(r.Context(), r)
-	return outcome
+	return setup
 }
 
-// runWithCheckpointer runs the program. Unless that fails, it waits for the programs of all ranks to return.
-func (p *program) runWithCheckpointer(ctx context.Context, r *rte.Rank) (err error) {
-	world := newWorld(r)
-	if world.control, err = checkpointer.Start(ctx, r, world.core.States); err != nil {
-		return err
+// runAsRank opens a rank, runs the program on it, and closes it however the program ends.
+// The instance is nil if the rank could not be opened.
+func runAsRank(
+	ctx context.Context, run func(ctx context.Context, world *Comm) error, opts []Option,
+) (i *instance.Instance, outcome rte.Outcome) {
+	i, outcome = instance.Open(ctx, configure(opts))
+	if i == nil {
+		return nil, outcome
 	}
-	c := world.control
-	p.control = c
-	defer c.Close()
-	if c.Restorer.AlreadyFinished() {
-		p.notice = "the job in " + c.Dir() + " had finished, so there is nothing to resume"
-	} else {
-		err = p.run(ctx, world)
+	failure := rte.ErrGoexit
+	defer func() { outcome = i.Close(cmp.Or(rte.PanicError(recover()), failure)) }()
+	var returned error
+	if ctx = i.Rank.Context(); i.AlreadyFinished() == "" {
+		returned = run(ctx, newWorld(i))
 	}
-	p.stopped = c.Stopped()
-	if p.stopped {
-		p.notice = c.StoppedMessage()
-	}
-	err = c.Finish(ctx, err)
-	if r.ID.Rank > 0 || c.Moving() {
-		p.notice = ""
-	}
-	return err
+	failure = i.Finish(ctx, returned)
+	return i, outcome
 }
 
 // Abort ends the whole job at once, with an exit status from 0 to 255 and a

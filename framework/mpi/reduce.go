@@ -41,8 +41,8 @@ func prepareReduction[T any](call *comm.Call, send, recv []T, op Op[T], wanted b
 		call.Recv = codec.Bytes(recv)
 	}
 	call.Send, call.Op, call.OpName = codec.Bytes(send), reducer[T](op), op.name()
-	if !sameStart(call.Send, call.Recv) {
-		unalias(call)
+	if !comm.SameStart(call.Send, call.Recv) {
+		call.Unalias()
 	}
 	return nil
 }
@@ -108,6 +108,6 @@ func ReduceScatter[T any](ctx context.Context, c *Comm, send, recv []T, op Op[T]
 	}
 	call.Send, call.Recv, call.Op, call.OpName = codec.Bytes(send), codec.Bytes(recv), reducer[T](op), op.name()
 	call.Blocks.Size = len(call.Recv)
-	unalias(call)
+	call.Unalias()
 	return c.finish(ctx, call, c.checkBlocks("send", len(send), "recv", len(recv)))
 }

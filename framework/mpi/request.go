@@ -7,10 +7,12 @@ import (
 	"sync"
 
 	"github.com/mca/mca/checkpoint/codec"
+	"github.com/mca/mca/framework/coll"
+	"github.com/mca/mca/framework/internal/comm"
 	"github.com/mca/mca/framework/internal/p2p"
 )
 
-// A Request is a transfer under way. It is a small value, and may be copied.
+// A Request is a transfer or a collective under way. It is a small value, and may be copied.
 // Every request must be waited for, and its buffer left alone until then.
 // The zero Request is complete.
 type Request struct {
@@ -18,10 +20,25 @@ type Request struct {
 	handle p2p.Handle
 	// check gives the error of a call that never started, or the result of mpi_check on a receive.
 	check    *func() error
-	elemSize int // It is the size of a receive's elements, or isSend.
+	elemSize int // It is the size of a receive's elements, or one of the constants below.
 }
 
-const isSend = -1
+// A request that is no receive has no Status, and one of these says which call it came from.
+const (
+	isSend = -1 - iota
+	isSendValue
+	isCollective // It must be the last, since a collective has this less its coll.Kind.
+)
+
+var requestNames = [...]string{-isSend: "Isend", -isSendValue: "IsendValue"}
+
+// name returns the call that a request came from, unless that is a receive.
+func (r Request) name() string {
+	if r.elemSize <= isCollective {
+		return comm.NonblockingName(coll.Kind(isCollective - r.elemSize))
+	}
+	return requestNames[-r.elemSize]
+}
 
 func newRequest(h p2p.Handle, err error, elemSize int) Request {
 	if err != nil {
@@ -85,7 +102,7 @@ func irecvSlow[T any](ctx context.Context, c *Comm, buf []T, source, tag int) Re
 	return r
 }
 
-// Wait returns the transfer's outcome when it has one. A send's Status is zero.
+// Wait returns the transfer's outcome when it has one. Only a receive has a Status.
 //
 // Waiting again, as after WaitAll, gives the same outcome until the rank has
 // started 256 more requests. Later it may be an error, since requests are reused.
@@ -101,8 +118,10 @@ func (r Request) outcome(s p2p.Status, err error) (Status, error) {
 		err = (*r.check)()
 	}
 	switch {
-	case r.elemSize == isSend:
-		return Status{}, wrap("Isend", err)
+	case r.elemSize < 0 && err == nil:
+		return Status{}, nil
+	case r.elemSize < 0:
+		return Status{}, wrap(r.name(), err)
 	case !r.handle.Valid():
 		return noMessage, wrap("Irecv", err)
 	}

@@ -25,6 +25,16 @@ func SendValue[T any](ctx context.Context, c *Comm, v T, dest, tag int) error {
 	return send(ctx, "SendValue", c, codec.Elements[comm.Encoded](data), dest, tag, p2p.Standard)
 }
 
+// IsendValue starts a SendValue. The value has been encoded when it returns, and may be changed at once.
+func IsendValue[T any](ctx context.Context, c *Comm, v T, dest, tag int) Request {
+	data, err := encodeValue(c, v)
+	if err != nil {
+		return newRequest(p2p.Handle{}, err, isSendValue)
+	}
+	h, err := c.core.Isend(ctx, data, reflect.TypeFor[comm.Encoded](), dest, tag, p2p.Standard)
+	return newRequest(h, err, isSendValue)
+}
+
 // RecvValue receives what SendValue sent. The Status's Count is 1. T may be another
 // type than was sent, but a struct must have a field in common with the one sent.
 func RecvValue[T any](ctx context.Context, c *Comm, source, tag int) (v T, s Status, err error) {
@@ -38,6 +48,31 @@ func RecvValue[T any](ctx context.Context, c *Comm, source, tag int) (v T, s Sta
 	s.Count = 1
 	v, err = decodeValue[T](c, codec.Bytes(data), s.Source)
 	return v, s, wrap("RecvValue", err)
+}
+
+// SafeRecvValue is a RecvValue that is a safe point for as long as it has matched nothing, as SafeRecv is.
+func SafeRecvValue[T any](ctx context.Context, c *Comm, source, tag int) (v T, s Status, err error) {
+	if _, err := travelsRaw[T](); err != nil || c == nil {
+		return v, noMessage, wrap("SafeRecvValue", cmp.Or(err, errNil))
+	}
+	peer, envelope, err := c.core.CheckRecv(source, tag)
+	if err != nil || peer == NoRank {
+		return v, noMessage, wrap("SafeRecvValue", err)
+	}
+	var data []byte
+	got, err := c.control.SafeRecv(ctx, func() (p2p.Handle, error) {
+		return c.core.Runtime().Engine.IrecvGrow(ctx, peer, envelope, func(size int) []byte {
+			data = make([]byte, size)
+			return data
+		})
+	})
+	s, err = typedStatus("SafeRecvValue", got, c.core.CheckType(data, reflect.TypeFor[comm.Encoded](), got, err), 1)
+	if err != nil {
+		return v, s, err
+	}
+	s.Count = 1
+	v, err = decodeValue[T](c, data, s.Source)
+	return v, s, wrap("SafeRecvValue", err)
 }
 
 // BcastValue returns root's v on every rank. It takes the types that SendValue does.
@@ -77,6 +112,42 @@ func AllgatherValue[T any](ctx context.Context, c *Comm, v T) ([]T, error) {
 	data, encodeErr := encodeValue(c, v)
 	all, err := Allgatherv(ctx, c, data)
 	return decodeValues[T](c, "AllgatherValue", all, cmp.Or(encodeErr, err))
+}
+
+// ScatterValue returns root's vs[i] to rank i. Other ranks' vs is ignored. It takes the types that SendValue does.
+func ScatterValue[T any](ctx context.Context, c *Comm, vs []T, root int) (v T, err error) {
+	if err := c.usable(); err != nil {
+		return v, wrap("ScatterValue", err)
+	}
+	var blocks [][]byte
+	var encodeErr error
+	if c.Rank() == root {
+		blocks, encodeErr = encodeValues(c, vs)
+	}
+	data, err := Scatterv(ctx, c, blocks, root)
+	if err = cmp.Or(wrap("ScatterValue", encodeErr), err); err != nil {
+		return v, err
+	}
+	if c.Rank() == root {
+		return vs[root], nil
+	}
+	v, err = decodeValue[T](c, data, root)
+	return v, wrap("ScatterValue", err)
+}
+
+// encodeValues encodes a value for each rank. If it fails every rank gets no data, and so fails too.
+func encodeValues[T any](c *Comm, vs []T) (blocks [][]byte, err error) {
+	blocks = make([][]byte, c.Size())
+	if len(vs) != c.Size() {
+		return blocks, fmt.Errorf("vs has %d values, but needs one for each of the %d ranks", len(vs), c.Size())
+	}
+	for rank, v := range vs {
+		if blocks[rank], err = encodeValue(c, v); err != nil {
+			clear(blocks)
+			break
+		}
+	}
+	return blocks, err
 }
 
 func decodeValues[T any](c *Comm, call string, all [][]byte, err error) ([]T, error) {

@@ -29,7 +29,7 @@ func (s *collState) compareCalls(ctx context.Context) error {
 	mine := call.describe()
 	myType := fmt.Sprintf("%x %v", codec.Signature(call.elem), call.elem)
 	if call.Invalid != nil {
-		mine = fmt.Sprintf("%v with a bad argument (%v)", call.Kind, call.Invalid)
+		mine = fmt.Sprintf("%v with a bad argument (%v)", call.name(), call.Invalid)
 	}
 	s.setPhase(checkPhase)
 	all, err := s.Allgather(ctx, []byte(mine+"\x00"+myType))
@@ -45,14 +45,27 @@ func (s *collState) compareCalls(ctx context.Context) error {
 				s.rank, call.elem, rank, name)
 		}
 	}
+	if err == nil && call.Invalid == nil && call.varying {
+		return s.compareCounts(ctx)
+	}
 	return err
 }
 
+// ResultObserver returns nil unless the rank has an observer. Otherwise it returns what to call once the collective
+// that Start has just started has succeeded. The observer thus sees results in the program's order.
+func (c *Comm) ResultObserver() func() {
+	if c.rt.Config.Observer == nil {
+		return nil
+	}
+	call := c.coll.call
+	return func() { c.observeResult(&call) }
+}
+
 // observeResult shows the rank's observer what a collective gave this rank.
-func (s *collState) observeResult() {
-	call, observer := &s.call, s.rt.Config.Observer
+func (c *Comm) observeResult(call *Call) {
+	observer := c.rt.Config.Observer
 	// Exscan leaves rank 0's buffer alone, and a restarted rank makes other context IDs.
-	if observer != nil && len(call.Recv) > 0 && (call.Kind != coll.Exscan || s.rank > 0) && call.elem != splitEntryType {
+	if observer != nil && len(call.Recv) > 0 && (call.Kind != coll.Exscan || c.rank > 0) && call.elem != splitEntryType {
 		// The length is left out of the name, so that results of different lengths are compared.
 		what := fmt.Sprintf("the result of %v with root %d", call.Kind, call.Root)
 		observer.Output(what, codec.HashMemory(call.elem, call.Recv))
@@ -64,16 +77,16 @@ func (c *Call) describe() string {
 	length := c.Blocks.Size
 	switch c.Kind {
 	case coll.Barrier:
-		return "Barrier"
+		return c.name()
 	case coll.Bcast:
 		length = len(c.Recv)
 	case coll.Reduce, coll.Allreduce, coll.Scan, coll.Exscan:
 		length = len(c.Send)
 	default:
 	}
-	text := fmt.Sprintf("%v with length %d of %d-byte elements", c.Kind, length/c.Elem, c.Elem)
-	if c.Blocks.Offsets != nil {
-		text = fmt.Sprintf("%vv of %d-byte elements", c.Kind, c.Elem)
+	text := fmt.Sprintf("%v with length %d of %d-byte elements", c.name(), length/c.Elem, c.Elem)
+	if c.varying || c.Blocks.Offsets != nil {
+		text = fmt.Sprintf("%v of %d-byte elements", c.name(), c.Elem)
 	}
 	if c.Kind == coll.Bcast || c.Kind == coll.Reduce || c.Kind == coll.Gather || c.Kind == coll.Scatter {
 		text += fmt.Sprint(" and root ", c.Root)

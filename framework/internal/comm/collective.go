@@ -23,7 +23,12 @@ type Call struct {
 	SendSlices [][]byte
 	// Invalid says what is wrong with the arguments. Run then returns it, and the communicator stays usable.
 	Invalid error
-	elem    reflect.Type
+
+	elem        reflect.Type
+	elemSize    int    // Unlike Elem, it may be 0.
+	staged      *Parts // Recv stands in for this buffer, whose blocks lie apart.
+	varying     bool   // Vary has filled in the call.
+	nonblocking bool
 }
 
 // A collState is a communicator's state for collectives. It is also the coll.Comm that the coll modules see.
@@ -35,6 +40,9 @@ type collState struct {
 	tag      int32
 	call     Call
 	bindings []coll.Binding // The best comes first. It is nil until the first call, and again after a restart.
+
+	scheduler                coll.Scheduler // findScheduler sets it, and a restart clears it.
+	sendOffsets, recvOffsets []int          // Vary reuses them.
 }
 
 var errBusy = errors.New("another collective is running on this communicator; give each goroutine its own with Dup")
@@ -58,7 +66,10 @@ func (c *Comm) Begin(kind coll.Kind, root int, elem reflect.Type, elemSize int) 
 		return nil, errBusy
 	}
 	// Even an invalid call is counted, so that its messages from other ranks never match a later call's.
-	s.count++
+	if c.parent == nil {
+		s.count++
+	}
+	s.call.elemSize = elemSize
 	s.call.Kind, s.call.Root, s.call.Elem, s.call.elem = kind, root, max(elemSize, 1), elem
 	if elem != nil {
 		s.call.ElemKind = elem.Kind()
@@ -84,6 +95,8 @@ func (c *Comm) Run(ctx context.Context, invalid error) error {
 	case call.Invalid != nil:
 		return call.Invalid
 	case err != nil:
+	case c.size > 1 && c.parent != nil:
+		err = s.dispatchForked(ctx)
 	case c.size > 1:
 		err = s.dispatch(ctx)
 	case call.Kind != coll.Exscan:
@@ -91,10 +104,15 @@ func (c *Comm) Run(ctx context.Context, invalid error) error {
 	}
 	if err != nil {
 		s.breakWith(err)
-	} else if c.observed {
-		s.observeResult()
+		return err
 	}
-	return err
+	if call.staged != nil {
+		call.unstage(func(dst, src []byte) { copy(dst, src) })
+	}
+	if c.observed && c.parent == nil {
+		c.observeResult(call)
+	}
+	return nil
 }
 
 // End lets go of the program's buffers and unlocks the communicator.
@@ -103,12 +121,28 @@ func (c *Comm) End() {
 	c.coll.busy.Unlock()
 }
 
-// breakWith makes all later calls fail, since the ranks may no longer be in step.
-func (s *collState) breakWith(cause error) {
+func (s *collState) breakWith(cause error) { s.Break(s.call.name(), cause) }
+
+// Break makes all later calls fail, since after the failure of that call the ranks may no longer be in step.
+func (c *Comm) Break(call string, cause error) {
 	//nolint:errorlint // The cause is not wrapped, because a later call was not itself cancelled.
-	broken := fmt.Errorf("the communicator is broken, because an earlier %v failed: %v", s.call.Kind, cause)
-	s.failure.CompareAndSwap(nil, &broken)
-	s.fastSize.Store(0)
+	broken := fmt.Errorf("the communicator is broken, because an earlier %v failed: %v", call, cause)
+	for ; c != nil; c = c.parent {
+		c.failure.CompareAndSwap(nil, &broken)
+		c.fastSize.Store(0)
+	}
+}
+
+// name returns the collective's name, as in Allreduce or Igatherv.
+func (c *Call) name() string {
+	name := c.Kind.String()
+	if c.nonblocking {
+		name = NonblockingName(c.Kind)
+	}
+	if c.varying || c.Blocks.Offsets != nil {
+		name += "v"
+	}
+	return name
 }
 
 // Share maps a plan's memory in all members, which must be on one host. It is collective.
@@ -129,14 +163,16 @@ func (c *Comm) Share(ctx context.Context, plan *shmem.Plan) (*shmem.Segment, err
 // A collective's tag is the count of calls, followed by four bits for the phase. The phase is the call's
 // coll.Kind or one of these.
 const (
+	forkPhase  = 12
+	subPhase   = 13
 	sharePhase = 14
 	checkPhase = 15 // Ranks that are in different collectives still match each other in this phase.
 )
 
 // setPhase sets the tag, which keeps apart the messages of different calls and of the phases of one.
-func (s *collState) setPhase(phase uint8) {
-	s.tag = int32((s.count<<4 | uint64(phase)) & math.MaxInt32)
-}
+func (s *collState) setPhase(phase uint8) { s.tag = tagOf(s.count, phase) }
+
+func tagOf(count uint64, phase uint8) int32 { return int32((count<<4 | uint64(phase)) & math.MaxInt32) }
 
 // laterThan reports whether a tag belongs to a call after the first count calls. Tags wrap around.
 func laterThan(tag int32, count uint64) bool {

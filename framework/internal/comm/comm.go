@@ -27,6 +27,9 @@ type Comm struct {
 	// fastSize is size, or 0 to keep calls off the fast path because they are observed or must fail.
 	fastSize atomic.Uint64
 	coll     collState
+
+	parent     *Comm // It is set only in a fork.
+	background background
 }
 
 // A process is what the communicators of one rank share.
@@ -128,6 +131,6 @@ func (c *Comm) Close() error {
 	}
 	c.fastSize.Store(0)
 	c.comms.remove(c)
-	c.engine.CloseContext(c.contextID)
+	c.closeContext()
 	return c.coll.unbind()
 }

@@ -11,10 +11,13 @@ import (
 
 // dispatch gives the call to the coll module that fits it best.
 func (s *collState) dispatch(ctx context.Context) error {
+	call := &s.call
+	if call.linear() {
+		return runLinear(ctx, s, call)
+	}
 	if s.bindings == nil {
 		s.bindings = s.rt.BindColl(s)
 	}
-	call := &s.call
 	if call.SendSlices != nil && slices.ContainsFunc(s.bindings, needsPacking) {
 		call.Send, call.SendSlices = slices.Concat(call.SendSlices...), nil
 	}
@@ -43,9 +46,14 @@ func needsPacking(b coll.Binding) bool {
 }
 
 // unbind frees the communicator's state in the coll modules. A later collective binds it again.
-func (s *collState) unbind() (err error) {
+func (s *collState) unbind() error {
 	s.busy.Lock()
 	defer s.busy.Unlock()
+	s.scheduler = nil
+	return errors.Join(s.closeBindings(), s.background.dropSchedules())
+}
+
+func (s *collState) closeBindings() (err error) {
 	for _, b := range s.bindings {
 		err = errors.Join(err, b.Close())
 	}

@@ -125,10 +125,8 @@ func (r *recordedOp) Apply(dst, a, b []byte) {
 // Next does the steps up to the next transfer, which it leaves to the engine.
 func (s *schedule) Next(last p2p.Outcome, round *p2p.Round) (more bool, err error) {
 	err = last.Err
-	if round.Receives && s.next > 0 {
-		if expected := len(round.Recv.Buf); last.Status.Size != expected {
-			err = wrongLength(last.Status, err, expected)
-		}
+	if round.Receives && last.Status.Size != len(round.Recv.Buf) {
+		err = wrongLength(last.Status, err, len(round.Recv.Buf))
 	}
 	round.Sends, round.Receives = false, false
 	for ; err == nil && s.next < len(s.steps); s.next++ {

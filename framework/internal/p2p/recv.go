@@ -132,6 +132,20 @@ func (e *Engine) Irecv(ctx context.Context, source int, v Envelope, buf []byte) 
 	return h, err
 }
 
+// IrecvGrow starts a RecvGrow.
+func (e *Engine) IrecvGrow(ctx context.Context, source int, v Envelope, grow func(size int) []byte) (Handle, error) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	p, err := e.peerSlow(ctx, source)
+	if err != nil {
+		return Handle{}, err
+	}
+	r := e.newRequest(ctx, receiving, p, v, nil)
+	r.grow = grow
+	e.postRecv(r)
+	return e.newHandle(r), nil
+}
+
 // Iprobe is Probe without the wait.
 func (e *Engine) Iprobe(ctx context.Context, source int, v Envelope) (Status, bool, error) {
 	e.mu.Lock()

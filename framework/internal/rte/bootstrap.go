@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync/atomic"
 	"syscall"
 
 	"github.com/mca/mca/framework"
@@ -12,6 +13,11 @@ import (
 	"github.com/mca/mca/framework/launch"
 	"github.com/mca/mca/params/verbatim"
 )
+
+var launched atomic.Bool
+
+// Launched reports whether this process has joined a job that a launcher started, which it can do only once.
+func Launched() bool { return launched.Load() }
 
 // join selects the bootstrap module, and learns from it which rank this is.
 func (r *Rank) join(ctx context.Context) (err error) {
@@ -29,6 +35,7 @@ func (r *Rank) join(ctx context.Context) (err error) {
 	r.joined = err == nil
 	if r.joined && r.Config.Bootstrap == nil {
 		launch.ClaimRank()
+		launched.Store(r.ID.Size > 1 || r.Followed() || launched.Load())
 	}
 	return err
 }

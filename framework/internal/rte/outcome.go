@@ -86,6 +86,9 @@ func classify(err error) bootstrap.Failure {
 	return f
 }
 
+// ExitStatus returns the status with which a rank exits after that failure.
+func ExitStatus(failure error) int { return classify(failure).Status }
+
 // lostPeer reports whether err comes of losing another rank, on a btl or on the oob.
 func lostPeer(err error) bool {
 	_, onBTL := errors.AsType[*p2p.PeerError](err)

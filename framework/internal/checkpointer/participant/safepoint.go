@@ -30,7 +30,7 @@ type parking struct {
 }
 
 var (
-	errPending   = errors.New("a request is pending at a safe point; Wait for every Isend and Irecv before it")
+	errPending   = errors.New("a request is pending at a safe point; Wait for every non-blocking call before it")
 	errTwo       = errors.New("another goroutine is at a safe point; only one a rank may be")
 	errCancelled = errors.New("cancelled for a checkpoint")
 )
