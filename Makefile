@@ -2,7 +2,7 @@ PREFIX ?= /usr/local
 # Pinned tools and the benchmark's peers are kept here.
 CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/mca
 
-# Only the race detector and the pmix plugin use cgo.
+# Only the race detector, libmpi and the pmix plugin use cgo.
 export CGO_ENABLED = 0
 
 LINT_VERSION = 2.12.2
@@ -29,7 +29,7 @@ in_examples = for dir in $(2); do (cd $$dir && $(1)) || exit; done
 # apt,CHECK,PACKAGES installs the packages unless the check passes. It takes root.
 apt = $(1) >/dev/null || { apt-get update && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends $(2); }
 
-.PHONY: all plugins pmix libpmix demo test test-long test-s3 test-cluster test-ports test-install test-compat chaos soak fuzz
+.PHONY: all plugins libmpi pmix libpmix demo test test-long test-s3 test-cluster test-ports test-install test-compat chaos soak fuzz
 .PHONY: lint generate bench bench-checkpoint install dist clean
 
 all:
@@ -38,6 +38,20 @@ all:
 plugins:
 	$(call in_examples,go build -o ../../../bin/ ./cmd/...,$(filter-out $(PMIX),$(EXAMPLES)))
 	chmod go-w bin bin/mca-*
+
+# The library with MPICH's binary interface: the shell that programs load, an empty one for Debian's soname, and
+# the Go. That does without the signal by which Go preempts, which would interrupt the program's system calls.
+LIBMPI_DIR ?= bin
+GLUE = $(LIBMPI_DIR)/.glue
+libmpi:
+	GOOS= GOARCH= go run ./cmd/tools/libmpi -glue $(GLUE)
+	$(CC) -shared -fPIC -pthread -O2 -Wall -Wno-attribute-alias -I$(GLUE) -Wl,-soname,libmpi.so.12,-z,nodelete \
+		-o $(LIBMPI_DIR)/libmpi.so.12 framework/libmpi/shell/shell.c -ldl
+	$(CC) -shared -Wl,-soname,libmpich.so.12,-rpath,'$$ORIGIN',--no-as-needed \
+		-o $(LIBMPI_DIR)/libmpich.so.12 $(LIBMPI_DIR)/libmpi.so.12
+	CGO_ENABLED=1 CC='$(CC)' go build -buildmode=c-shared -overlay $(GLUE)/overlay.json $(LIBMPI_FLAGS) \
+		-ldflags '-w -X runtime.godebugDefault=asyncpreemptoff=1' -o $(GLUE)/libmca-mpi.so ./cmd/libmpi
+	cp $(GLUE)/libmca-mpi.so $(GLUE)/new.so && mv $(GLUE)/new.so $(LIBMPI_DIR)/libmca-mpi.so
 
 # The one plugin that needs cgo.
 pmix: libpmix
@@ -128,6 +142,7 @@ $(SEAWEED)/bin/weed:
 
 generate: $(PROTOC)/bin/protoc $(GEN_GO) $(GEN_GRPC)
 	go run ./cmd/tools/manual -parameters docs/parameters.md
+	go run ./cmd/tools/libmpi -unsupported docs/libmpi-unsupported.md
 	go test ./docs -run API -update
 	$(PROTOC)/bin/protoc -I plugins/proto -I $(PROTOC)/include --plugin=$(GEN_GO) --plugin=$(GEN_GRPC) \
 		--go_out=paths=source_relative:plugins/internal/pb --go-grpc_out=paths=source_relative:plugins/internal/pb plugin.proto

@@ -137,6 +137,9 @@ func (r *Rank) Abort(status int, reason string) { r.exit(&abortError{status, rea
 // Halt is Abort for a reason that is not this rank's fault.
 func (r *Rank) Halt(cause *JobError) { r.exit(cause) }
 
+// Fail is Abort for an error, which is reported as if the program had returned it.
+func (r *Rank) Fail(err error) { r.exit(r.rootCause(err)) }
+
 func (r *Rank) exit(cause error) {
 	outcome := r.reportFailure(cause)
 	fmt.Fprint(r.Config.Stderr, outcome.Text)

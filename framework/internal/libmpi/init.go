@@ -1,0 +1,122 @@
+package libmpi
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"os"
+	"runtime"
+
+	"github.com/mca/mca/framework/internal/checkpointer"
+	"github.com/mca/mca/framework/internal/checkpointer/restart"
+	"github.com/mca/mca/framework/internal/comm"
+	"github.com/mca/mca/framework/internal/config"
+	"github.com/mca/mca/framework/internal/jobctl"
+	"github.com/mca/mca/framework/internal/rte"
+)
+
+const (
+	threadSingle   = 0 // MPI_THREAD_SINGLE
+	threadMultiple = 3 // MPI_THREAD_MULTIPLE
+)
+
+// A process is one rank. MPI_Init sets these, and they never change afterwards.
+var (
+	process     *rte.Rank
+	control     *checkpointer.Checkpointer
+	ctx         context.Context // Every call runs under it. It ends with the job.
+	threadLevel int
+	mainThread  uintptr
+)
+
+// Init is MPI_Init.
+func Init(argc, argv Pointer) error {
+	_, err := InitThread(argc, argv, threadSingle)
+	return err
+}
+
+// InitThread is MPI_Init_thread. Every call is safe from any thread, whatever the level.
+func InitThread(_, _ Pointer, required int) (provided int, err error) {
+	switch {
+	case shell.phase.Load() != unstarted:
+		return 0, errors.New("MPI can be initialized only once")
+	case required < threadSingle || required > threadMultiple:
+		return 0, errorf(errArg, "%d is no level of thread support", required)
+	}
+	// The program's thread keeps its P while it computes, and the runtime must go on meanwhile.
+	runtime.GOMAXPROCS(max(2, runtime.GOMAXPROCS(0)))
+	r, outcome := rte.Open(context.Background(), config.Config{StoreSettings: jobctl.StoreSettings, Inherit: restart.Inherit})
+	if r == nil {
+		exitWith(outcome)
+	}
+	process, ctx, threadLevel, mainThread = r, r.Context(), required, shell.threadSelf.call()
+	core := comm.NewWorld(r)
+	if control, err = checkpointer.Start(ctx, r, core.States); err != nil {
+		exitWith(r.Close(err))
+	}
+	predefineComms(core)
+	for key, value := range map[Handle]int{
+		keyTagUB: math.MaxInt32, keyHost: procNull, keyIO: anySource, keyWtimeIsGlobal: 0,
+		keyUniverseSize: core.Size(), keyAppnum: 0,
+	} {
+		environment.predefine(key, value)
+	}
+	shell.phase.Store(running)
+	return required, nil
+}
+
+// Finalize is MPI_Finalize.
+func Finalize() error {
+	if err := cmp.Or(self.deleteAttributes(), world.deleteAttributes()); err != nil {
+		return err
+	}
+	shell.flush.call()
+	err := control.Finish(ctx, nil)
+	control.Close()
+	outcome := process.Close(err)
+	shell.phase.Store(finalized)
+	if outcome.Err != nil {
+		exitWith(outcome)
+	}
+	return nil
+}
+
+func exitWith(outcome rte.Outcome) {
+	shell.flush.call()
+	fmt.Fprint(os.Stderr, outcome.Text)
+	os.Exit(outcome.Failure.Status)
+}
+
+// fail ends the job because of an error. It does not return.
+func fail(err error) {
+	if shell.phase.Load() == running {
+		shell.flush.call()
+		process.Fail(err)
+	}
+	outcome := rte.Outcome{Text: fmt.Sprintf("mca: %v\n", err)}
+	outcome.Failure.Status = 1
+	exitWith(outcome)
+}
+
+// Abort is MPI_Abort. It ends the whole job, whatever the communicator.
+func Abort(_ Handle, code int) {
+	shell.flush.call()
+	if shell.phase.Load() == running {
+		process.Abort(code&0xff, fmt.Sprint("the program called MPI_Abort with code ", code))
+	}
+	os.Exit(code & 0xff)
+}
+
+// QueryThread is MPI_Query_thread.
+func QueryThread() (provided int) { return threadLevel }
+
+// IsThreadMain is MPI_Is_thread_main.
+func IsThreadMain() (flag bool) { return shell.threadSelf.call() == mainThread }
+
+// GetProcessorName is MPI_Get_processor_name.
+func GetProcessorName() (name string, err error) {
+	name, err = os.Hostname()
+	return truncate(name, maxProcessorName), err
+}
