@@ -3,6 +3,7 @@
 package memory
 
 import (
+	"fmt"
 	"math"
 	"os"
 	"sync"
@@ -61,5 +62,36 @@ func unmapMemory(mem []byte) error { return unix.MunmapPtr(unsafe.Pointer(&mem[0
 func closeDescriptor(fd int) {
 	if fd >= 0 {
 		unix.Close(fd)
+	}
+}
+
+// MapFile maps the whole of a file that Locate returned in the process pid, or returns nil if it cannot.
+func MapFile(pid int, f File) []byte {
+	path := fmt.Sprintf("/proc/%d/fd/%d", pid, f.FD)
+	var stat unix.Stat_t
+	// The inode is checked both before and after opening, because the pid or the descriptor may have been reused.
+	isExpectedFile := func(err error) bool {
+		return err == nil && stat.Ino == f.Inode && stat.Mode&unix.S_IFMT == unix.S_IFREG && stat.Nlink == 0
+	}
+	if !isExpectedFile(unix.Stat(path, &stat)) {
+		return nil
+	}
+	fd, err := unix.Open(path, unix.O_RDWR|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return nil
+	}
+	defer unix.Close(fd)
+	if !isExpectedFile(unix.Fstat(fd, &stat)) {
+		return nil
+	}
+	// A failure leaves mem nil.
+	mem, _ := unix.Mmap(fd, 0, int(stat.Size), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
+	return mem
+}
+
+// UnmapFile releases what MapFile returned.
+func UnmapFile(mem []byte) {
+	if mem != nil {
+		_ = unix.Munmap(mem) // This cannot fail, because mem is a whole mapping.
 	}
 }

@@ -21,3 +21,9 @@ func mapMemory(size int, _ bool) ([]byte, File, error) {
 
 func unmapMemory([]byte) error { return nil }
 func closeDescriptor(int)      {}
+
+// MapFile maps the whole of a file that Locate returned in the process pid, or returns nil if it cannot.
+func MapFile(int, File) []byte { return nil }
+
+// UnmapFile releases what MapFile returned.
+func UnmapFile([]byte) {}

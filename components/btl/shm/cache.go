@@ -132,7 +132,7 @@ func (c *cache) get(peer, pid int, l remoteKey) []byte {
 		oldest, _ := c.recent.Back().Value.(cacheKey)
 		c.evict(oldest)
 	}
-	c.entries[key] = cached{mapPeerFile(pid, l), c.recent.PushFront(key)}
+	c.entries[key] = cached{memory.MapFile(pid, memory.File{FD: l.fd, Inode: l.inode}), c.recent.PushFront(key)}
 	return c.entries[key].mem
 }
 
@@ -141,7 +141,7 @@ func (c *cache) peek(peer int, l remoteKey) []byte { return c.entries[cacheKey{p
 
 func (c *cache) evict(key cacheKey) {
 	if entry, ok := c.entries[key]; ok {
-		unmapPeerFile(entry.mem)
+		memory.UnmapFile(entry.mem)
 		c.recent.Remove(entry.use)
 		delete(c.entries, key)
 		c.evictions++

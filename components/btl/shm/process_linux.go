@@ -3,7 +3,6 @@
 package shm
 
 import (
-	"fmt"
 	"io"
 	"os"
 	"unsafe"
@@ -37,33 +36,3 @@ func copyProcess(dir direction, pid int, address uint64, local []byte) (int, err
 // allowTracer lets pid and its descendants reach this process's memory under
 // Yama. Where there is no Yama the call fails, and nothing is needed.
 func allowTracer(pid int) { _ = unix.Prctl(unix.PR_SET_PTRACER, uintptr(pid), 0, 0, 0) }
-
-// mapPeerFile maps a peer's file, or returns nil. It checks the inode both before and after opening
-// the file, because the pid or the descriptor may have been reused.
-func mapPeerFile(pid int, l remoteKey) []byte {
-	path := fmt.Sprintf("/proc/%d/fd/%d", pid, l.fd)
-	var stat unix.Stat_t
-	isExpectedFile := func(err error) bool {
-		return err == nil && stat.Ino == l.inode && stat.Mode&unix.S_IFMT == unix.S_IFREG && stat.Nlink == 0
-	}
-	if !isExpectedFile(unix.Stat(path, &stat)) {
-		return nil
-	}
-	fd, err := unix.Open(path, unix.O_RDWR|unix.O_CLOEXEC, 0)
-	if err != nil {
-		return nil
-	}
-	defer unix.Close(fd)
-	if !isExpectedFile(unix.Fstat(fd, &stat)) {
-		return nil
-	}
-	// A failure leaves mem nil.
-	mem, _ := unix.Mmap(fd, 0, int(stat.Size), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
-	return mem
-}
-
-func unmapPeerFile(mem []byte) {
-	if mem != nil {
-		_ = unix.Munmap(mem) // This cannot fail, because mem is a whole mapping that mapPeerFile made.
-	}
-}

@@ -11,6 +11,4 @@ const defaultDir = ""
 
 func copyProcess(direction, int, uint64, []byte) (int, error) { return 0, errors.ErrUnsupported }
 
-func allowTracer(int)                   {}
-func mapPeerFile(int, remoteKey) []byte { return nil }
-func unmapPeerFile([]byte)              {}
+func allowTracer(int) {}

@@ -38,6 +38,13 @@ var handlers = [1 << 8]handler{
 	kindWake:       (*Engine).onWake,
 	kindWatch:      (*Engine).onWatch,
 	kindFinished:   (*Engine).onFinished,
+	kindWrite:      (*Engine).onWrite,
+	kindOrder:      (*Engine).onOrder,
+	kindQuestion:   (*Engine).onOrder,
+	kindOrderPart:  (*Engine).onOrderPart,
+	kindRecall:     (*Engine).onRecall,
+	kindFlush:      (*Engine).onFlush,
+	kindAnswer:     (*Engine).onAnswer,
 }
 
 func (s *sink) Deliver(rank int, h btl.Header, payload []byte) {
@@ -97,6 +104,12 @@ func (s *sink) Landing(rank int, h btl.Header, size int) []byte {
 	p, v := e.peers[rank], envelopeOf(h)
 	if k == kindFragment {
 		return e.lookup(h.B, receiving, p).landing(int(offset), size)
+	}
+	if k == kindWrite {
+		return e.writeLanding(h, size)
+	}
+	if k == kindAnswer {
+		return e.lookup(h.B, ordering, p).answerLanding(size)
 	}
 	r := e.posted.Earliest(v)
 	if k != kindEager || p == nil || v.Wild() || r == nil || !r.takes(size) {

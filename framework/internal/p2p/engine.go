@@ -21,6 +21,8 @@
 //	progress.go    A goroutine polls and sleeps while no caller does.
 //	finished.go    A wait for a rank whose program has returned fails.
 //	meet.go        Ranks that share memory wait for each other.
+//	onesided.go    An order goes to another rank's window,
+//	target.go      whose engine carries it out.
 //	quiesce.go     The engine comes to rest for a checkpoint.
 //	inspect.go     Tools ask what the rank waits for, and what it has sent.
 //	label.go       A message's type goes ahead of it, for mpi_check.
@@ -96,6 +98,7 @@ type Engine struct {
 	quiesceState
 	meetingState
 	scheduleState
+	oneSidedState
 	labels map[labelKey][]string
 
 	finished    bool // This rank's program has returned.

@@ -22,6 +22,13 @@ import "github.com/mca/mca/framework/btl"
 //	wake        says that the sender has come to a meeting
 //	watch       asks for finished
 //	finished    says that the program has returned, and will send nothing more
+//	write       order       offset                  what to put there
+//	order       order       offset                  its operands, or their last part
+//	question    as order, with the asker's id in C
+//	orderPart                                       an earlier part of them
+//	recall      order                   asker's id
+//	flush                               asker's id
+//	answer      outcome     asker's id              the next part of the answer
 type kind uint8
 
 const (
@@ -42,6 +49,13 @@ const (
 	kindWake
 	kindWatch
 	kindFinished
+	kindWrite
+	kindOrder
+	kindQuestion
+	kindOrderPart
+	kindRecall
+	kindFlush
+	kindAnswer
 
 	kindAbsorbed // This is no frame, but an unexpected message whose data is not from the pool.
 )

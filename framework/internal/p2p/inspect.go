@@ -18,6 +18,9 @@ func (e *Engine) Waits() (waits []Wait) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	for _, r := range e.pending() {
+		if r.role == ordering && r.waiter != nil {
+			waits = append(waits, r.orderWait())
+		}
 		if r.state != unmatched || !r.blocksCaller() {
 			continue
 		}
@@ -31,6 +34,8 @@ func (e *Engine) Waits() (waits []Wait) {
 		switch {
 		case r.waiter.task != nil:
 			w.What = fmt.Sprintf("in %s for %s", r.waiter.task.Name, who)
+		case e.isWindow(r.entry.Context):
+			w.What = "in a window's Fence or Close for " + who
 		case r.entry.Context&1 != 0:
 			w.What = "in a collective for " + who
 		case r.role == sending:

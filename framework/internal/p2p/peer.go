@@ -33,6 +33,8 @@ type peer struct {
 	watched  bool // This rank has asked to hear when the peer finishes.
 	watching bool // The peer has asked to hear when this rank does.
 	finished bool
+
+	oneSidedPeer
 }
 
 // traffic is counted below matching, so a channel is drained when its two ends agree.
@@ -131,6 +133,9 @@ func (e *Engine) flush() (progress bool) {
 const fragmentsPerFlush = 4
 
 func (e *Engine) flushPeer(p *peer) (progress bool) {
+	if p.held {
+		p.endBatch()
+	}
 	for fragments := 0; e.failure == nil; progress = true {
 		if p.queue.len == 0 {
 			fragments++

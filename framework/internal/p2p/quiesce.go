@@ -74,6 +74,16 @@ func (e *Engine) absorbed(r *request) {
 // Unwaited reports whether a non-blocking call has not been waited for. It needs no lock.
 func (e *Engine) Unwaited() bool { return e.unwaited.Load() != 0 }
 
+var errLocked = errors.New("a window's lock is held at a safe point; Unlock it first")
+
+// CheckUnlocked returns an error if the program holds a window's lock, which no snapshot saves. It needs no lock.
+func (e *Engine) CheckUnlocked() error {
+	if e.WindowLocks.Load() != 0 {
+		return errLocked
+	}
+	return nil
+}
+
 // Pause holds back new calls until Resume, and returns the messages sent so far,
 // by peer. It fails if a call is under way.
 func (e *Engine) Pause() (map[int]uint64, error) {
@@ -81,6 +91,9 @@ func (e *Engine) Pause() (map[int]uint64, error) {
 	defer e.mu.Unlock()
 	if e.Unwaited() || slices.ContainsFunc(e.pending(), func(r *request) bool { return r.absorbs == nil }) {
 		return nil, errors.New("another goroutine is communicating at the safe point; stop it in a checkpoint.Hook")
+	}
+	if err := e.CheckUnlocked(); err != nil {
+		return nil, err
 	}
 	e.gate = make(chan struct{})
 	e.paused.Store(true)
@@ -157,7 +170,7 @@ func (e *Engine) Drained(messages uint64) (bool, error) {
 func (e *Engine) Balance() (balance, waiting int) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	balance = -e.wakeBalance
+	balance = -e.wakeBalance - e.orderBalance
 	for _, p := range e.peers {
 		if p != nil {
 			balance += int(p.sent) - int(p.received)
@@ -207,7 +220,8 @@ func (e *Engine) reroute() (err error) {
 		if p == nil {
 			continue
 		}
-		*p = peer{rank: p.rank, credit: creditWindow, traffic: p.traffic}
+		orders := oneSidedPeer{issued: p.issued, landed: p.landed, refused: p.refused}
+		*p = peer{rank: p.rank, credit: creditWindow, traffic: p.traffic, oneSidedPeer: orders}
 		if p.route, err = e.route(p.rank); err != nil {
 			return err
 		}

@@ -18,6 +18,7 @@ const (
 	probing
 	meetingRole
 	composite // It stands for a schedule, or for the function given to Go.
+	ordering  // It sends a one-sided order, or awaits its answer.
 )
 
 type state uint8
@@ -63,6 +64,8 @@ type request struct {
 	remote       btl.Remote
 	rts          [rtsSize]byte
 	pinner       runtime.Pinner
+
+	asked asked
 }
 
 // An Outcome is how a request ended.
@@ -192,6 +195,8 @@ func (e *Engine) checkContext(r *request) {
 func (e *Engine) cancel(r *request, cause error) {
 	r.ctx = nil
 	switch {
+	case r.role == ordering:
+		e.recall(r, cause)
 	case r.state != unmatched:
 	case r.role == sending:
 		r.state, r.Err = cancelling, cause

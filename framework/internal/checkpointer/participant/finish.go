@@ -37,6 +37,9 @@ func (p *Participant) Finish(ctx context.Context, returned error) error {
 	case errors.Is(returned, ErrStopped) || errors.Is(returned, context.Canceled):
 		returned = nil
 	}
+	if returned == nil && p.engine.WindowLocks.Load() != 0 { // Whoever wants that lock would wait for ever.
+		returned = errors.New("the program returned while it held a window's lock; Unlock it first")
+	}
 	if returned != nil && mine.Signal == 0 {
 		return returned
 	}

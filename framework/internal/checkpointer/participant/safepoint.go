@@ -56,6 +56,9 @@ func (p *Participant) SafePoint(ctx context.Context) error {
 	if p.engine.Unwaited() {
 		return errPending
 	}
+	if err := p.engine.CheckUnlocked(); err != nil {
+		return err
+	}
 	if word := p.counter.Add(2); word&1 != 0 {
 		return p.slowPath(ctx, word>>1, func() error {
 			_, err := p.hold(ctx, word>>1, false)
@@ -67,6 +70,11 @@ func (p *Participant) SafePoint(ctx context.Context) error {
 
 // slowPath runs the slow path of the count'th safe point, under the lock.
 func (p *Participant) slowPath(ctx context.Context, count uint64, path func() error) error {
+	// This rank's writes to windows land before it parks, so that their targets' hooks see them. A context that the
+	// stop signal has ended must not prevent that.
+	if err := cmp.Or(p.engine.CheckUnlocked(), p.engine.Flush(p.rt.Lifetime, p2p.Any)); err != nil {
+		return err
+	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	switch {
