@@ -51,6 +51,14 @@ linters:
             - github.com/mca/mca/framework/internal/hw$
             - github.com/mca/mca/framework/internal/layout$
           deny: *below-mpi
+        window:
+          files: ["${config-path}/framework/internal/window/*.go", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/mca/mca/framework/internal/comm$
+            - github.com/mca/mca/framework/internal/p2p$
+            - github.com/mca/mca/framework/internal/hw$
+          deny: *below-mpi
         fault:
           files: ["${config-path}/framework/internal/fault/*.go", "!$test"]
           deny: *below-mpi

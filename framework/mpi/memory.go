@@ -42,7 +42,7 @@ func Alloc[T any](c *Comm, n int) ([]T, error) {
 }
 
 // Free releases what Alloc returned on any of the rank's communicators. It
-// refuses while a transfer is using the memory.
+// refuses while a transfer or a window is using the memory.
 func Free[T any](c *Comm, buf []T) error {
 	if c == nil {
 		return wrap("Free", errNil)
@@ -55,7 +55,18 @@ func Free[T any](c *Comm, buf []T) error {
 	if c.core.Runtime().Engine.Using(func(buf []byte) bool { return overlap(buf, whole) }) {
 		return errors.New("mpi.Free: a transfer to or from the buffer is pending; Wait for it first")
 	}
+	if err := checkUnexposed(c, whole); err != nil {
+		return wrap("Free", err)
+	}
 	return wrap("Free", Memory(c).Free(mem))
+}
+
+// checkUnexposed returns an error if other ranks can still reach some of mem.
+func checkUnexposed(c *Comm, mem []byte) error {
+	if c.core.Runtime().Engine.Exposes(func(exposed []byte) bool { return overlap(exposed, mem) }) {
+		return errors.New("the memory is in a window; Close that first")
+	}
+	return nil
 }
 
 // Memory returns the rank's memory hooks, through which a program can map memory and subscribe.
@@ -72,6 +83,7 @@ type SharedArray[T any] struct {
 	// SameAddress reports whether Data is at one address in all the ranks.
 	SameAddress bool
 	segment     *shmem.Segment
+	comm        *Comm
 }
 
 // NewSharedArray returns one zeroed array of n elements to all ranks of c, which
@@ -103,11 +115,14 @@ func NewSharedArray[T any](ctx context.Context, c *Comm, n int) (*SharedArray[T]
 	if err != nil {
 		return nil, wrap("NewSharedArray", err)
 	}
-	return &SharedArray[T]{codec.Elements[T](segment.Bytes(region)), segment.SameAddress(), segment}, nil
+	return &SharedArray[T]{codec.Elements[T](segment.Bytes(region)), segment.SameAddress(), segment, c}, nil
 }
 
-// Close unmaps the array on this rank, which must not touch Data again.
+// Close unmaps the array on this rank, which must not touch Data again. It refuses while a window has some of it.
 func (a *SharedArray[T]) Close() error {
+	if err := checkUnexposed(a.comm, codec.Bytes(a.Data)); err != nil {
+		return wrap("Close", err)
+	}
 	a.Data = nil
 	return a.segment.Close()
 }

@@ -27,10 +27,11 @@ type Request struct {
 const (
 	isSend = -1 - iota
 	isSendValue
+	isGet
 	isCollective // It must be the last, since a collective has this less its coll.Kind.
 )
 
-var requestNames = [...]string{-isSend: "Isend", -isSendValue: "IsendValue"}
+var requestNames = [...]string{-isSend: "Isend", -isSendValue: "IsendValue", -isGet: "Iget"}
 
 // name returns the call that a request came from, unless that is a receive.
 func (r Request) name() string {

@@ -98,8 +98,9 @@ func (w *Window[T]) Iget(ctx context.Context, dst []T, rank, offset int) Request
 	return newRequest(h, inElements[T](err, offset), isGet)
 }
 
-// Accumulate sets each element of a rank's memory to op(element, src), and lands as Put does. A built-in operator that
-// is passed by name runs at the target. Any other runs here, and again if the element has changed meanwhile.
+// Accumulate sets each element of a rank's memory to op(element, src), and lands as Put does. A built-in operator runs
+// at the target. Any other runs here, and again if the element has changed meanwhile. So does a built-in that generic
+// code has instantiated with its own type parameter, since Go hides which function that is.
 func (w *Window[T]) Accumulate(ctx context.Context, src []T, rank, offset int, op Op[T]) error {
 	switch {
 	case w == nil:

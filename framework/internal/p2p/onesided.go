@@ -55,6 +55,7 @@ type oneSidedState struct {
 // oneSidedPeer is a peer's part of that state.
 type oneSidedPeer struct {
 	issued, landed uint64 // They count the orders that a flush must wait for, and those known to have landed.
+	lastRead       uint64 // It is the number of the latest Iread among them.
 	held           bool   // The btl may be holding a batch, and waits for the frame that ends it.
 	refused        bool   // An order from the peer was refused, and its next flush is to be told so.
 	parts          []byte // This is the beginning of a long payload from the peer.
@@ -187,6 +188,7 @@ func (e *Engine) Iread(ctx context.Context, dest int, q Question, answer []byte)
 		return Handle{}, err
 	}
 	e.noteUnflushed(r.peer)
+	r.peer.lastRead = r.peer.issued
 	return e.newHandle(r), nil
 }
 
@@ -263,7 +265,8 @@ func (e *Engine) Flush(ctx context.Context, dest int) error {
 	return e.flushOrders(ctx, dest, Any)
 }
 
-// FlushExcept is Flush to all ranks but one.
+// FlushExcept is Flush for a caller whose next order goes to the rank except, and so cannot overtake the others to it.
+// It could overtake the answer to an Iread, which is read from memory as it leaves, so those are still waited for.
 func (e *Engine) FlushExcept(ctx context.Context, except int) error {
 	if !e.dirty.Load() {
 		return nil
@@ -277,7 +280,7 @@ func (e *Engine) flushOrders(ctx context.Context, dest, except int) error {
 	_, first := e.peerSlow(ctx, Any)
 	var flushes *request
 	for _, p := range e.unflushed {
-		if first == nil && (dest == Any || dest == p.rank) && except != p.rank {
+		if first == nil && (dest == Any || dest == p.rank) && (except != p.rank || p.lastRead > p.landed) {
 			r := e.newQuestion(ctx, p, Question{What: "answer a Flush"}, nil)
 			r.asked.flushes, r.asked.next, flushes = p.issued, flushes, r
 			e.ask(r, kindFlush, nil)

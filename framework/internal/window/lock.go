@@ -19,7 +19,7 @@ import (
 //	engine:  set queued, then try to take the lock
 //	holder:  subtract its hold, and send a verbGrant if only queued is left
 //
-// All of these are atomic operations on one word, so one side sees the other. TestLockModel tries every order.
+// All of these are atomic operations on one word, so one side sees the other. TestQueueModel tries every order.
 
 // A Mode is a way of holding a lock. It is what the holder adds to the word.
 type Mode uint64

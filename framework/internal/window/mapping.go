@@ -10,6 +10,16 @@ import (
 // The mappings belong to the window and not to a btl, so they outlast a reconfiguration. Whatever cannot be mapped
 // is no error, since orders reach it.
 
+// A file is what another process needs in order to map one of this rank's.
+type file struct {
+	Pid, FD int
+	Inode   uint64
+}
+
+func fileOf(f memory.File) *file { return &file{os.Getpid(), f.FD, f.Inode} }
+
+func (f *file) mapping() []byte { return memory.MapFile(f.Pid, memory.File{FD: f.FD, Inode: f.Inode}) }
+
 // offer says how the ranks of this host can map this member, if they can. Its control block then moves to a page
 // that they can map too.
 func (w *Window) offer(mine *announcement, config Config) {
@@ -19,14 +29,14 @@ func (w *Window) offer(mine *announcement, config Config) {
 		return
 	}
 	w.page, _ = space.Map(codec.SizeOf[control]())
-	file, _, ok := space.Locate(w.page)
+	page, _, ok := space.Locate(w.page)
 	if !ok {
 		return
 	}
 	w.target.control = &codec.Elements[control](w.page)[0]
-	mine.Pid, mine.Control = os.Getpid(), &file
+	mine.Control = fileOf(page)
 	if mappable {
-		mine.Data, mine.Offset = &data, offset
+		mine.Data, mine.Offset = fileOf(data), offset
 	}
 }
 
@@ -41,12 +51,12 @@ func (w *Window) attach(rank int, theirs *announcement, config Config) {
 	if theirs.Control == nil || w.comm.Transport(rank) != "shm" {
 		return
 	}
-	page, data := memory.MapFile(theirs.Pid, *theirs.Control), []byte(nil)
+	page, data := theirs.Control.mapping(), []byte(nil)
 	m.mappings[0] = page
 	if config.Shared != nil {
 		data = config.Shared[rank]
 	} else if theirs.Data != nil {
-		m.mappings[1] = memory.MapFile(theirs.Pid, *theirs.Data)
+		m.mappings[1] = theirs.Data.mapping()
 		data = m.mappings[1][min(theirs.Offset, len(m.mappings[1])):]
 	}
 	if page != nil && len(data) >= m.size {

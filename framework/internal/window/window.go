@@ -26,7 +26,6 @@ import (
 	"github.com/mca/mca/framework/coll"
 	"github.com/mca/mca/framework/internal/comm"
 	"github.com/mca/mca/framework/internal/p2p"
-	"github.com/mca/mca/framework/memory"
 	"github.com/mca/mca/framework/shmem"
 )
 
@@ -86,9 +85,8 @@ type announcement struct {
 	Signature  uint64
 	Elem       string
 
-	Pid           int
-	Data, Control *memory.File // They are nil if the file cannot be mapped.
-	Offset        int          // The memory starts there in Data.
+	Data, Control *file // They are nil if the file cannot be mapped.
+	Offset        int   // The memory starts there in Data.
 }
 
 // New makes a window of c's members. It is collective.
