@@ -25,6 +25,7 @@ type Runner struct {
 	peer     int             // The first and last ranks are each other's peer. The others have NoRank.
 	memory   map[bool][]byte // The key says whether the buffer is from mpi.Alloc.
 	requests []mpi.Request
+	window   *mpi.Window[int64]
 }
 
 // NewRunner returns a Runner for a rank of world.
@@ -49,6 +50,7 @@ const (
 	paired     kind = iota // Only the first and last ranks take part.
 	collective             // Every rank takes part.
 	pattern                // Every rank takes part. Some may run ahead, so the time is taken between barriers.
+	oneSided               // Only the first rank acts, on the last.
 )
 
 var steps = map[string]step{
@@ -76,6 +78,11 @@ var steps = map[string]step{
 	"allgather":         {(*Runner).allgather, 1, pattern},
 	"alltoall":          {(*Runner).alltoall, 1, pattern},
 	"allreduce-written": {(*Runner).allreduce, 1, pattern},
+
+	"window-put":       {(*Runner).putAndFlush, 1, oneSided},
+	"window-fetch-add": {(*Runner).fetchAdd, 1, oneSided},
+	"window-get":       {(*Runner).get, 1, oneSided},
+	"window-get-busy":  {(*Runner).get, 1, oneSided},
 }
 
 func (r *Runner) pingPong(ctx context.Context, send, recv []byte, _ int) error {
@@ -125,6 +132,9 @@ type Sample struct{ Microseconds, Allocations float64 }
 
 // Measure runs a case on all ranks: a quarter of the iterations to warm up, and then all of them.
 func (r *Runner) Measure(ctx context.Context, name string, size, iterations int) (Sample, error) {
+	if steps[name].kind == oneSided {
+		return r.measureWindow(ctx, name, size, iterations)
+	}
 	if name != "posted" && name != "unexpected" {
 		return r.measure(ctx, name, size, iterations)
 	}
@@ -158,8 +168,9 @@ func (r *Runner) measure(ctx context.Context, name string, size, iterations int)
 		return Sample{}, err
 	}
 	send, recv = send[:size], recv[:size]
+	idle := s.kind == paired && r.peer == mpi.NoRank || s.kind == oneSided && r.world.Rank() != 0
 	loop := func(n int) (err error) {
-		for i := 0; i < n && err == nil && (s.kind != paired || r.peer != mpi.NoRank); i++ {
+		for i := 0; i < n && err == nil && !idle; i++ {
 			err = s.run(r, ctx, send, recv, i)
 		}
 		if err == nil && s.kind == pattern {

@@ -92,6 +92,35 @@ static void allreduce_written(int size, int i) {
 	MPI_Allreduce(written(out, size), in, size / 8, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD);
 }
 
+// The one-sided cases of windows.go.
+
+static MPI_Win window;
+
+static void put_and_flush(int size, int i) {
+	if (rank != 0) return;
+	MPI_Put(out, size, MPI_BYTE, peer, 0, size, MPI_BYTE, window);
+	MPI_Win_flush(peer, window);
+}
+
+static void fetch_add(int size, int i) {
+	int64_t one = 1, old;
+	if (rank != 0) return;
+	MPI_Fetch_and_op(&one, &old, MPI_INT64_T, peer, 0, MPI_SUM, window);
+	MPI_Win_flush_local(peer, window);
+}
+
+static void open_window(int size) {
+	char *memory;
+	MPI_Win_allocate(size + 8, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &memory, &window);
+	memset(memory, 0, size);
+	MPI_Win_lock_all(MPI_MODE_NOCHECK, window);
+}
+
+static void close_window(void) {
+	MPI_Win_unlock_all(window);
+	MPI_Win_free(&window);
+}
+
 static const struct step {
 	const char *name;
 	void (*run)(int size, int i);
@@ -112,6 +141,8 @@ static const struct step {
 	{"allgather", allgather, 1, 1},
 	{"alltoall", alltoall, 1, 1},
 	{"allreduce-written", allreduce_written, 1, 1},
+	{"window-put", put_and_flush, 1},
+	{"window-fetch-add", fetch_add, 1},
 };
 
 // make_room lays out the buffers as Runner.buffers does: on page boundaries, and with every page touched.
@@ -144,6 +175,8 @@ static void serve(const char *dir) {
 		while (strcmp(steps[s].name, name) != 0)
 			if (++s == sizeof steps / sizeof *steps) MPI_Abort(MPI_COMM_WORLD, 1);
 		make_room((size_t)size * (!steps[s].pattern ? 1 : ranks > BURST ? ranks : BURST));
+		int one_sided = strncmp(name, "window-", 7) == 0;
+		if (one_sided) open_window(size);
 		MPI_Barrier(MPI_COMM_WORLD);
 		loop(&steps[s], size, iterations / 4 + 1);
 		loop(&steps[s], size, 1);
@@ -151,6 +184,7 @@ static void serve(const char *dir) {
 		loop(&steps[s], size, iterations);
 		double elapsed = MPI_Wtime() - start;
 		MPI_Barrier(MPI_COMM_WORLD);
+		if (one_sided) close_window();
 		if (rank == 0) printf("%g 0\n", elapsed * 1e6 / iterations / steps[s].operations);
 		fflush(stdout);
 	}

@@ -59,7 +59,12 @@ func (p *Participant) checkPlacement() {
 
 func (p *Participant) checkFirstSafePoint() {
 	check := &p.placement
-	changed := differing(check.restored, p.state.Digests())
+	var changed []string
+	if p.engine.Exposes(func(mem []byte) bool { return len(mem) > 0 }) {
+		check.site = "" // Other ranks may change a window's memory at any time, so a change tells nothing.
+	} else {
+		changed = differing(check.restored, p.state.Digests())
+	}
 	for _, name := range changed {
 		p.log().Warn("a variable changed between the restore and the first safe point; "+
 			"SafePoint belongs first in the loop", "variable", name)
