@@ -36,6 +36,7 @@ import (
 	"github.com/mca/mca/framework/memory"
 	"github.com/mca/mca/framework/oob"
 	"github.com/mca/mca/framework/store"
+	"github.com/mca/mca/framework/trace"
 	"github.com/mca/mca/params"
 	"github.com/mca/mca/plugins/internal/pb"
 	"github.com/mca/mca/plugins/internal/wire"
@@ -90,6 +91,8 @@ func services[T framework.Module](c framework.Component[T], side *net.UnixConn) 
 			pb.RegisterPacketsServer(g, newPacketServer(s, side))
 		case launch.Component:
 			pb.RegisterLaunchServer(g, launchServer{s: serve(g, "launch", c, stderr)})
+		case trace.Component:
+			pb.RegisterTraceServer(g, traceServer{s: serve(g, "trace", c, stderr)})
 		case memory.SubscriberComponent:
 			pb.RegisterSubscriberServer(g, subscriberServer{s: serve(g, "memory", c, stderr)})
 		case store.Component:

@@ -55,7 +55,7 @@ func (m *launchModule) Command(ctx context.Context, host string, argv []string) 
 	}
 	cmd := &exec.Cmd{Path: string(local.Path), Args: wire.Convert[string](local.Args), Dir: string(local.Dir)}
 	if local.OwnEnv {
-		cmd.Env = wire.Convert[string](local.Env)
+		cmd.Env = append([]string{}, wire.Convert[string](local.Env)...) // Even an empty one must not be nil.
 	}
 	return cmd, nil
 }

@@ -21,6 +21,7 @@ import (
 	"github.com/mca/mca/framework/memory"
 	"github.com/mca/mca/framework/oob"
 	"github.com/mca/mca/framework/store"
+	"github.com/mca/mca/framework/trace"
 	"github.com/mca/mca/params"
 	"github.com/mca/mca/plugins/internal/pb"
 	"github.com/mca/mca/plugins/internal/wire"
@@ -67,11 +68,12 @@ var (
 	subscribers = adapter[memory.SubscriberModule]{memory.Subscribers, newSubscriber}
 	stores      = adapter[store.Module]{store.Framework, newStore}
 	launchers   = adapter[launch.Module]{launch.Framework, newLaunch}
+	tracers     = adapter[trace.Module]{trace.Framework, newTrace}
 
 	// kinds is keyed by the FRAMEWORK in a plugin's file name.
 	kinds = map[string]kind{
 		"bootstrap": bootstraps, "oob": oobs, "btl": btls, "memory": subscribers, "store": stores,
-		"launch": launchers,
+		"launch": launchers, "trace": tracers,
 	}
 )
 
@@ -116,6 +118,7 @@ func (p Plugin) BTL() btl.Component                     { return btls.component(
 func (p Plugin) Subscriber() memory.SubscriberComponent { return subscribers.component(p) }
 func (p Plugin) Store() store.Component                 { return stores.component(p) }
 func (p Plugin) Launch() launch.Component               { return launchers.component(p) }
+func (p Plugin) Trace() trace.Component                 { return tracers.component(p) }
 
 // find adds the installed plugins to r. To learn their parameters it runs those that are selected, or
 // every one if all is set.

@@ -1191,6 +1191,232 @@ func (x *Allocation) GetHosts() []*Allocation_Host {
 	return nil
 }
 
+// Wanted is trace.Scope.
+type Wanted struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	WholeJob      bool                   `protobuf:"varint,1,opt,name=whole_job,json=wholeJob,proto3" json:"whole_job,omitempty"`
+	TotalsOnly    bool                   `protobuf:"varint,2,opt,name=totals_only,json=totalsOnly,proto3" json:"totals_only,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Wanted) Reset() {
+	*x = Wanted{}
+	mi := &file_plugin_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Wanted) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Wanted) ProtoMessage() {}
+
+func (x *Wanted) ProtoReflect() protoreflect.Message {
+	mi := &file_plugin_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Wanted.ProtoReflect.Descriptor instead.
+func (*Wanted) Descriptor() ([]byte, []int) {
+	return file_plugin_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *Wanted) GetWholeJob() bool {
+	if x != nil {
+		return x.WholeJob
+	}
+	return false
+}
+
+func (x *Wanted) GetTotalsOnly() bool {
+	if x != nil {
+		return x.TotalsOnly
+	}
+	return false
+}
+
+// Batch is trace.Batch. Times are in nanoseconds.
+type Batch struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Job           string                 `protobuf:"bytes,1,opt,name=job,proto3" json:"job,omitempty"`
+	Run           int64                  `protobuf:"varint,2,opt,name=run,proto3" json:"run,omitempty"`
+	Rank          int64                  `protobuf:"varint,3,opt,name=rank,proto3" json:"rank,omitempty"`
+	Ranks         int64                  `protobuf:"varint,4,opt,name=ranks,proto3" json:"ranks,omitempty"`
+	Host          []byte                 `protobuf:"bytes,5,opt,name=host,proto3" json:"host,omitempty"`
+	Start         int64                  `protobuf:"varint,6,opt,name=start,proto3" json:"start,omitempty"`
+	End           int64                  `protobuf:"varint,7,opt,name=end,proto3" json:"end,omitempty"`
+	Events        []*Batch_Event         `protobuf:"bytes,8,rep,name=events,proto3" json:"events,omitempty"`
+	Waiting       int64                  `protobuf:"varint,9,opt,name=waiting,proto3" json:"waiting,omitempty"`
+	Paused        int64                  `protobuf:"varint,10,opt,name=paused,proto3" json:"paused,omitempty"`
+	Dropped       uint64                 `protobuf:"varint,11,opt,name=dropped,proto3" json:"dropped,omitempty"`
+	Calls         []*Batch_Total         `protobuf:"bytes,12,rep,name=calls,proto3" json:"calls,omitempty"`
+	Regions       []*Batch_Total         `protobuf:"bytes,13,rep,name=regions,proto3" json:"regions,omitempty"`
+	Pauses        []*Batch_Total         `protobuf:"bytes,14,rep,name=pauses,proto3" json:"pauses,omitempty"`
+	Peers         []*Batch_Peer          `protobuf:"bytes,15,rep,name=peers,proto3" json:"peers,omitempty"`
+	Final         bool                   `protobuf:"varint,16,opt,name=final,proto3" json:"final,omitempty"`
+	Failure       []byte                 `protobuf:"bytes,17,opt,name=failure,proto3" json:"failure,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Batch) Reset() {
+	*x = Batch{}
+	mi := &file_plugin_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Batch) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Batch) ProtoMessage() {}
+
+func (x *Batch) ProtoReflect() protoreflect.Message {
+	mi := &file_plugin_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Batch.ProtoReflect.Descriptor instead.
+func (*Batch) Descriptor() ([]byte, []int) {
+	return file_plugin_proto_rawDescGZIP(), []int{18}
+}
+
+func (x *Batch) GetJob() string {
+	if x != nil {
+		return x.Job
+	}
+	return ""
+}
+
+func (x *Batch) GetRun() int64 {
+	if x != nil {
+		return x.Run
+	}
+	return 0
+}
+
+func (x *Batch) GetRank() int64 {
+	if x != nil {
+		return x.Rank
+	}
+	return 0
+}
+
+func (x *Batch) GetRanks() int64 {
+	if x != nil {
+		return x.Ranks
+	}
+	return 0
+}
+
+func (x *Batch) GetHost() []byte {
+	if x != nil {
+		return x.Host
+	}
+	return nil
+}
+
+func (x *Batch) GetStart() int64 {
+	if x != nil {
+		return x.Start
+	}
+	return 0
+}
+
+func (x *Batch) GetEnd() int64 {
+	if x != nil {
+		return x.End
+	}
+	return 0
+}
+
+func (x *Batch) GetEvents() []*Batch_Event {
+	if x != nil {
+		return x.Events
+	}
+	return nil
+}
+
+func (x *Batch) GetWaiting() int64 {
+	if x != nil {
+		return x.Waiting
+	}
+	return 0
+}
+
+func (x *Batch) GetPaused() int64 {
+	if x != nil {
+		return x.Paused
+	}
+	return 0
+}
+
+func (x *Batch) GetDropped() uint64 {
+	if x != nil {
+		return x.Dropped
+	}
+	return 0
+}
+
+func (x *Batch) GetCalls() []*Batch_Total {
+	if x != nil {
+		return x.Calls
+	}
+	return nil
+}
+
+func (x *Batch) GetRegions() []*Batch_Total {
+	if x != nil {
+		return x.Regions
+	}
+	return nil
+}
+
+func (x *Batch) GetPauses() []*Batch_Total {
+	if x != nil {
+		return x.Pauses
+	}
+	return nil
+}
+
+func (x *Batch) GetPeers() []*Batch_Peer {
+	if x != nil {
+		return x.Peers
+	}
+	return nil
+}
+
+func (x *Batch) GetFinal() bool {
+	if x != nil {
+		return x.Final
+	}
+	return false
+}
+
+func (x *Batch) GetFailure() []byte {
+	if x != nil {
+		return x.Failure
+	}
+	return nil
+}
+
 type Region struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Address       uint64                 `protobuf:"varint,1,opt,name=address,proto3" json:"address,omitempty"`
@@ -1202,7 +1428,7 @@ type Region struct {
 
 func (x *Region) Reset() {
 	*x = Region{}
-	mi := &file_plugin_proto_msgTypes[17]
+	mi := &file_plugin_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1214,7 +1440,7 @@ func (x *Region) String() string {
 func (*Region) ProtoMessage() {}
 
 func (x *Region) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[17]
+	mi := &file_plugin_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1227,7 +1453,7 @@ func (x *Region) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Region.ProtoReflect.Descriptor instead.
 func (*Region) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{17}
+	return file_plugin_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Region) GetAddress() uint64 {
@@ -1263,7 +1489,7 @@ type File struct {
 
 func (x *File) Reset() {
 	*x = File{}
-	mi := &file_plugin_proto_msgTypes[18]
+	mi := &file_plugin_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1275,7 +1501,7 @@ func (x *File) String() string {
 func (*File) ProtoMessage() {}
 
 func (x *File) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[18]
+	mi := &file_plugin_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1288,7 +1514,7 @@ func (x *File) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use File.ProtoReflect.Descriptor instead.
 func (*File) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{18}
+	return file_plugin_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *File) GetDir() []byte {
@@ -1330,7 +1556,7 @@ type Piece struct {
 
 func (x *Piece) Reset() {
 	*x = Piece{}
-	mi := &file_plugin_proto_msgTypes[19]
+	mi := &file_plugin_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1342,7 +1568,7 @@ func (x *Piece) String() string {
 func (*Piece) ProtoMessage() {}
 
 func (x *Piece) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[19]
+	mi := &file_plugin_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1355,7 +1581,7 @@ func (x *Piece) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Piece.ProtoReflect.Descriptor instead.
 func (*Piece) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{19}
+	return file_plugin_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Piece) GetFile() *File {
@@ -1389,7 +1615,7 @@ type Listeners_Listener struct {
 
 func (x *Listeners_Listener) Reset() {
 	*x = Listeners_Listener{}
-	mi := &file_plugin_proto_msgTypes[22]
+	mi := &file_plugin_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1401,7 +1627,7 @@ func (x *Listeners_Listener) String() string {
 func (*Listeners_Listener) ProtoMessage() {}
 
 func (x *Listeners_Listener) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[22]
+	mi := &file_plugin_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1441,7 +1667,7 @@ type Allocation_Host struct {
 
 func (x *Allocation_Host) Reset() {
 	*x = Allocation_Host{}
-	mi := &file_plugin_proto_msgTypes[23]
+	mi := &file_plugin_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1453,7 +1679,7 @@ func (x *Allocation_Host) String() string {
 func (*Allocation_Host) ProtoMessage() {}
 
 func (x *Allocation_Host) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[23]
+	mi := &file_plugin_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1479,6 +1705,282 @@ func (x *Allocation_Host) GetName() string {
 func (x *Allocation_Host) GetSlots() int64 {
 	if x != nil {
 		return x.Slots
+	}
+	return 0
+}
+
+type Batch_Event struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Kind          uint32                 `protobuf:"varint,1,opt,name=kind,proto3" json:"kind,omitempty"` // call, send, receive, region and pause, from 0
+	Name          string                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	Start         int64                  `protobuf:"varint,3,opt,name=start,proto3" json:"start,omitempty"`
+	End           int64                  `protobuf:"varint,4,opt,name=end,proto3" json:"end,omitempty"`
+	Track         int64                  `protobuf:"varint,5,opt,name=track,proto3" json:"track,omitempty"`
+	Comm          uint64                 `protobuf:"varint,6,opt,name=comm,proto3" json:"comm,omitempty"`
+	Peer          int64                  `protobuf:"zigzag64,7,opt,name=peer,proto3" json:"peer,omitempty"`
+	Tag           int64                  `protobuf:"zigzag64,8,opt,name=tag,proto3" json:"tag,omitempty"`
+	Bytes         int64                  `protobuf:"varint,9,opt,name=bytes,proto3" json:"bytes,omitempty"`
+	Sequence      uint64                 `protobuf:"varint,10,opt,name=sequence,proto3" json:"sequence,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Batch_Event) Reset() {
+	*x = Batch_Event{}
+	mi := &file_plugin_proto_msgTypes[26]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Batch_Event) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Batch_Event) ProtoMessage() {}
+
+func (x *Batch_Event) ProtoReflect() protoreflect.Message {
+	mi := &file_plugin_proto_msgTypes[26]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Batch_Event.ProtoReflect.Descriptor instead.
+func (*Batch_Event) Descriptor() ([]byte, []int) {
+	return file_plugin_proto_rawDescGZIP(), []int{18, 0}
+}
+
+func (x *Batch_Event) GetKind() uint32 {
+	if x != nil {
+		return x.Kind
+	}
+	return 0
+}
+
+func (x *Batch_Event) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Batch_Event) GetStart() int64 {
+	if x != nil {
+		return x.Start
+	}
+	return 0
+}
+
+func (x *Batch_Event) GetEnd() int64 {
+	if x != nil {
+		return x.End
+	}
+	return 0
+}
+
+func (x *Batch_Event) GetTrack() int64 {
+	if x != nil {
+		return x.Track
+	}
+	return 0
+}
+
+func (x *Batch_Event) GetComm() uint64 {
+	if x != nil {
+		return x.Comm
+	}
+	return 0
+}
+
+func (x *Batch_Event) GetPeer() int64 {
+	if x != nil {
+		return x.Peer
+	}
+	return 0
+}
+
+func (x *Batch_Event) GetTag() int64 {
+	if x != nil {
+		return x.Tag
+	}
+	return 0
+}
+
+func (x *Batch_Event) GetBytes() int64 {
+	if x != nil {
+		return x.Bytes
+	}
+	return 0
+}
+
+func (x *Batch_Event) GetSequence() uint64 {
+	if x != nil {
+		return x.Sequence
+	}
+	return 0
+}
+
+type Batch_Total struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Count         uint64                 `protobuf:"varint,2,opt,name=count,proto3" json:"count,omitempty"`
+	Bytes         uint64                 `protobuf:"varint,3,opt,name=bytes,proto3" json:"bytes,omitempty"`
+	Time          int64                  `protobuf:"varint,4,opt,name=time,proto3" json:"time,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Batch_Total) Reset() {
+	*x = Batch_Total{}
+	mi := &file_plugin_proto_msgTypes[27]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Batch_Total) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Batch_Total) ProtoMessage() {}
+
+func (x *Batch_Total) ProtoReflect() protoreflect.Message {
+	mi := &file_plugin_proto_msgTypes[27]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Batch_Total.ProtoReflect.Descriptor instead.
+func (*Batch_Total) Descriptor() ([]byte, []int) {
+	return file_plugin_proto_rawDescGZIP(), []int{18, 1}
+}
+
+func (x *Batch_Total) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Batch_Total) GetCount() uint64 {
+	if x != nil {
+		return x.Count
+	}
+	return 0
+}
+
+func (x *Batch_Total) GetBytes() uint64 {
+	if x != nil {
+		return x.Bytes
+	}
+	return 0
+}
+
+func (x *Batch_Total) GetTime() int64 {
+	if x != nil {
+		return x.Time
+	}
+	return 0
+}
+
+type Batch_Peer struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Rank          int64                  `protobuf:"varint,1,opt,name=rank,proto3" json:"rank,omitempty"`
+	Sent          uint64                 `protobuf:"varint,2,opt,name=sent,proto3" json:"sent,omitempty"`
+	SentBytes     uint64                 `protobuf:"varint,3,opt,name=sent_bytes,json=sentBytes,proto3" json:"sent_bytes,omitempty"`
+	Received      uint64                 `protobuf:"varint,4,opt,name=received,proto3" json:"received,omitempty"`
+	ReceivedBytes uint64                 `protobuf:"varint,5,opt,name=received_bytes,json=receivedBytes,proto3" json:"received_bytes,omitempty"`
+	OtherBytes    uint64                 `protobuf:"varint,6,opt,name=other_bytes,json=otherBytes,proto3" json:"other_bytes,omitempty"`
+	Waiting       int64                  `protobuf:"varint,7,opt,name=waiting,proto3" json:"waiting,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Batch_Peer) Reset() {
+	*x = Batch_Peer{}
+	mi := &file_plugin_proto_msgTypes[28]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Batch_Peer) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Batch_Peer) ProtoMessage() {}
+
+func (x *Batch_Peer) ProtoReflect() protoreflect.Message {
+	mi := &file_plugin_proto_msgTypes[28]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Batch_Peer.ProtoReflect.Descriptor instead.
+func (*Batch_Peer) Descriptor() ([]byte, []int) {
+	return file_plugin_proto_rawDescGZIP(), []int{18, 2}
+}
+
+func (x *Batch_Peer) GetRank() int64 {
+	if x != nil {
+		return x.Rank
+	}
+	return 0
+}
+
+func (x *Batch_Peer) GetSent() uint64 {
+	if x != nil {
+		return x.Sent
+	}
+	return 0
+}
+
+func (x *Batch_Peer) GetSentBytes() uint64 {
+	if x != nil {
+		return x.SentBytes
+	}
+	return 0
+}
+
+func (x *Batch_Peer) GetReceived() uint64 {
+	if x != nil {
+		return x.Received
+	}
+	return 0
+}
+
+func (x *Batch_Peer) GetReceivedBytes() uint64 {
+	if x != nil {
+		return x.ReceivedBytes
+	}
+	return 0
+}
+
+func (x *Batch_Peer) GetOtherBytes() uint64 {
+	if x != nil {
+		return x.OtherBytes
+	}
+	return 0
+}
+
+func (x *Batch_Peer) GetWaiting() int64 {
+	if x != nil {
+		return x.Waiting
 	}
 	return 0
 }
@@ -1586,7 +2088,57 @@ const file_plugin_proto_rawDesc = "" +
 	"\x05hosts\x18\x01 \x03(\v2\x1e.mca.plugin.v1.Allocation.HostR\x05hosts\x1a0\n" +
 	"\x04Host\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
-	"\x05slots\x18\x02 \x01(\x03R\x05slots\"]\n" +
+	"\x05slots\x18\x02 \x01(\x03R\x05slots\"F\n" +
+	"\x06Wanted\x12\x1b\n" +
+	"\twhole_job\x18\x01 \x01(\bR\bwholeJob\x12\x1f\n" +
+	"\vtotals_only\x18\x02 \x01(\bR\n" +
+	"totalsOnly\"\x95\b\n" +
+	"\x05Batch\x12\x10\n" +
+	"\x03job\x18\x01 \x01(\tR\x03job\x12\x10\n" +
+	"\x03run\x18\x02 \x01(\x03R\x03run\x12\x12\n" +
+	"\x04rank\x18\x03 \x01(\x03R\x04rank\x12\x14\n" +
+	"\x05ranks\x18\x04 \x01(\x03R\x05ranks\x12\x12\n" +
+	"\x04host\x18\x05 \x01(\fR\x04host\x12\x14\n" +
+	"\x05start\x18\x06 \x01(\x03R\x05start\x12\x10\n" +
+	"\x03end\x18\a \x01(\x03R\x03end\x122\n" +
+	"\x06events\x18\b \x03(\v2\x1a.mca.plugin.v1.Batch.EventR\x06events\x12\x18\n" +
+	"\awaiting\x18\t \x01(\x03R\awaiting\x12\x16\n" +
+	"\x06paused\x18\n" +
+	" \x01(\x03R\x06paused\x12\x18\n" +
+	"\adropped\x18\v \x01(\x04R\adropped\x120\n" +
+	"\x05calls\x18\f \x03(\v2\x1a.mca.plugin.v1.Batch.TotalR\x05calls\x124\n" +
+	"\aregions\x18\r \x03(\v2\x1a.mca.plugin.v1.Batch.TotalR\aregions\x122\n" +
+	"\x06pauses\x18\x0e \x03(\v2\x1a.mca.plugin.v1.Batch.TotalR\x06pauses\x12/\n" +
+	"\x05peers\x18\x0f \x03(\v2\x19.mca.plugin.v1.Batch.PeerR\x05peers\x12\x14\n" +
+	"\x05final\x18\x10 \x01(\bR\x05final\x12\x18\n" +
+	"\afailure\x18\x11 \x01(\fR\afailure\x1a\xd9\x01\n" +
+	"\x05Event\x12\x12\n" +
+	"\x04kind\x18\x01 \x01(\rR\x04kind\x12\x12\n" +
+	"\x04name\x18\x02 \x01(\tR\x04name\x12\x14\n" +
+	"\x05start\x18\x03 \x01(\x03R\x05start\x12\x10\n" +
+	"\x03end\x18\x04 \x01(\x03R\x03end\x12\x14\n" +
+	"\x05track\x18\x05 \x01(\x03R\x05track\x12\x12\n" +
+	"\x04comm\x18\x06 \x01(\x04R\x04comm\x12\x12\n" +
+	"\x04peer\x18\a \x01(\x12R\x04peer\x12\x10\n" +
+	"\x03tag\x18\b \x01(\x12R\x03tag\x12\x14\n" +
+	"\x05bytes\x18\t \x01(\x03R\x05bytes\x12\x1a\n" +
+	"\bsequence\x18\n" +
+	" \x01(\x04R\bsequence\x1a[\n" +
+	"\x05Total\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
+	"\x05count\x18\x02 \x01(\x04R\x05count\x12\x14\n" +
+	"\x05bytes\x18\x03 \x01(\x04R\x05bytes\x12\x12\n" +
+	"\x04time\x18\x04 \x01(\x03R\x04time\x1a\xcb\x01\n" +
+	"\x04Peer\x12\x12\n" +
+	"\x04rank\x18\x01 \x01(\x03R\x04rank\x12\x12\n" +
+	"\x04sent\x18\x02 \x01(\x04R\x04sent\x12\x1d\n" +
+	"\n" +
+	"sent_bytes\x18\x03 \x01(\x04R\tsentBytes\x12\x1a\n" +
+	"\breceived\x18\x04 \x01(\x04R\breceived\x12%\n" +
+	"\x0ereceived_bytes\x18\x05 \x01(\x04R\rreceivedBytes\x12\x1f\n" +
+	"\vother_bytes\x18\x06 \x01(\x04R\n" +
+	"otherBytes\x12\x18\n" +
+	"\awaiting\x18\a \x01(\x03R\awaiting\"]\n" +
 	"\x06Region\x12\x18\n" +
 	"\aaddress\x18\x01 \x01(\x04R\aaddress\x12\x12\n" +
 	"\x04size\x18\x02 \x01(\x04R\x04size\x12%\n" +
@@ -1622,7 +2174,10 @@ const file_plugin_proto_rawDesc = "" +
 	"\x05Reply\x12\x15.mca.plugin.v1.Answer\x1a\x16.google.protobuf.Empty2|\n" +
 	"\x06Launch\x126\n" +
 	"\aCommand\x12\x15.mca.plugin.v1.Remote\x1a\x14.mca.plugin.v1.Local\x12:\n" +
-	"\x05Hosts\x12\x16.google.protobuf.Empty\x1a\x19.mca.plugin.v1.Allocation2\x80\x01\n" +
+	"\x05Hosts\x12\x16.google.protobuf.Empty\x1a\x19.mca.plugin.v1.Allocation2y\n" +
+	"\x05Trace\x126\n" +
+	"\x05Scope\x12\x16.google.protobuf.Empty\x1a\x15.mca.plugin.v1.Wanted\x128\n" +
+	"\x06Record\x12\x14.mca.plugin.v1.Piece\x1a\x16.google.protobuf.Empty(\x012\x80\x01\n" +
 	"\n" +
 	"Subscriber\x127\n" +
 	"\x06Mapped\x12\x15.mca.plugin.v1.Region\x1a\x16.google.protobuf.Empty\x129\n" +
@@ -1646,7 +2201,7 @@ func file_plugin_proto_rawDescGZIP() []byte {
 	return file_plugin_proto_rawDescData
 }
 
-var file_plugin_proto_msgTypes = make([]protoimpl.MessageInfo, 24)
+var file_plugin_proto_msgTypes = make([]protoimpl.MessageInfo, 29)
 var file_plugin_proto_goTypes = []any{
 	(*Description)(nil),        // 0: mca.plugin.v1.Description
 	(*Param)(nil),              // 1: mca.plugin.v1.Param
@@ -1665,80 +2220,94 @@ var file_plugin_proto_goTypes = []any{
 	(*Remote)(nil),             // 14: mca.plugin.v1.Remote
 	(*Local)(nil),              // 15: mca.plugin.v1.Local
 	(*Allocation)(nil),         // 16: mca.plugin.v1.Allocation
-	(*Region)(nil),             // 17: mca.plugin.v1.Region
-	(*File)(nil),               // 18: mca.plugin.v1.File
-	(*Piece)(nil),              // 19: mca.plugin.v1.Piece
-	nil,                        // 20: mca.plugin.v1.Param.SynonymsEntry
-	nil,                        // 21: mca.plugin.v1.Settings.ParamsEntry
-	(*Listeners_Listener)(nil), // 22: mca.plugin.v1.Listeners.Listener
-	(*Allocation_Host)(nil),    // 23: mca.plugin.v1.Allocation.Host
-	(*emptypb.Empty)(nil),      // 24: google.protobuf.Empty
+	(*Wanted)(nil),             // 17: mca.plugin.v1.Wanted
+	(*Batch)(nil),              // 18: mca.plugin.v1.Batch
+	(*Region)(nil),             // 19: mca.plugin.v1.Region
+	(*File)(nil),               // 20: mca.plugin.v1.File
+	(*Piece)(nil),              // 21: mca.plugin.v1.Piece
+	nil,                        // 22: mca.plugin.v1.Param.SynonymsEntry
+	nil,                        // 23: mca.plugin.v1.Settings.ParamsEntry
+	(*Listeners_Listener)(nil), // 24: mca.plugin.v1.Listeners.Listener
+	(*Allocation_Host)(nil),    // 25: mca.plugin.v1.Allocation.Host
+	(*Batch_Event)(nil),        // 26: mca.plugin.v1.Batch.Event
+	(*Batch_Total)(nil),        // 27: mca.plugin.v1.Batch.Total
+	(*Batch_Peer)(nil),         // 28: mca.plugin.v1.Batch.Peer
+	(*emptypb.Empty)(nil),      // 29: google.protobuf.Empty
 }
 var file_plugin_proto_depIdxs = []int32{
 	1,  // 0: mca.plugin.v1.Description.params:type_name -> mca.plugin.v1.Param
-	20, // 1: mca.plugin.v1.Param.synonyms:type_name -> mca.plugin.v1.Param.SynonymsEntry
-	21, // 2: mca.plugin.v1.Settings.params:type_name -> mca.plugin.v1.Settings.ParamsEntry
-	22, // 3: mca.plugin.v1.Listeners.listeners:type_name -> mca.plugin.v1.Listeners.Listener
+	22, // 1: mca.plugin.v1.Param.synonyms:type_name -> mca.plugin.v1.Param.SynonymsEntry
+	23, // 2: mca.plugin.v1.Settings.params:type_name -> mca.plugin.v1.Settings.ParamsEntry
+	24, // 3: mca.plugin.v1.Listeners.listeners:type_name -> mca.plugin.v1.Listeners.Listener
 	9,  // 4: mca.plugin.v1.Listeners.declined:type_name -> mca.plugin.v1.Declined
 	7,  // 5: mca.plugin.v1.Started.limits:type_name -> mca.plugin.v1.Sizes
 	9,  // 6: mca.plugin.v1.Started.declined:type_name -> mca.plugin.v1.Declined
-	23, // 7: mca.plugin.v1.Allocation.hosts:type_name -> mca.plugin.v1.Allocation.Host
-	18, // 8: mca.plugin.v1.Piece.file:type_name -> mca.plugin.v1.File
-	24, // 9: mca.plugin.v1.Component.Describe:input_type -> google.protobuf.Empty
-	2,  // 10: mca.plugin.v1.Component.Open:input_type -> mca.plugin.v1.Settings
-	3,  // 11: mca.plugin.v1.Component.Enter:input_type -> mca.plugin.v1.State
-	24, // 12: mca.plugin.v1.Component.Ping:input_type -> google.protobuf.Empty
-	24, // 13: mca.plugin.v1.Component.Close:input_type -> google.protobuf.Empty
-	24, // 14: mca.plugin.v1.Bootstrap.Join:input_type -> google.protobuf.Empty
-	5,  // 15: mca.plugin.v1.Bootstrap.Put:input_type -> mca.plugin.v1.Entry
-	24, // 16: mca.plugin.v1.Bootstrap.Fence:input_type -> google.protobuf.Empty
-	5,  // 17: mca.plugin.v1.Bootstrap.Get:input_type -> mca.plugin.v1.Entry
-	6,  // 18: mca.plugin.v1.Bootstrap.Abort:input_type -> mca.plugin.v1.Failure
-	24, // 19: mca.plugin.v1.Transport.Limits:input_type -> google.protobuf.Empty
-	4,  // 20: mca.plugin.v1.Transport.Listen:input_type -> mca.plugin.v1.Identity
-	10, // 21: mca.plugin.v1.Transport.Dial:input_type -> mca.plugin.v1.Call
-	4,  // 22: mca.plugin.v1.Packets.Start:input_type -> mca.plugin.v1.Identity
-	24, // 23: mca.plugin.v1.Packets.Questions:input_type -> google.protobuf.Empty
-	13, // 24: mca.plugin.v1.Packets.Reply:input_type -> mca.plugin.v1.Answer
-	14, // 25: mca.plugin.v1.Launch.Command:input_type -> mca.plugin.v1.Remote
-	24, // 26: mca.plugin.v1.Launch.Hosts:input_type -> google.protobuf.Empty
-	17, // 27: mca.plugin.v1.Subscriber.Mapped:input_type -> mca.plugin.v1.Region
-	17, // 28: mca.plugin.v1.Subscriber.Released:input_type -> mca.plugin.v1.Region
-	18, // 29: mca.plugin.v1.Store.At:input_type -> mca.plugin.v1.File
-	19, // 30: mca.plugin.v1.Store.Write:input_type -> mca.plugin.v1.Piece
-	18, // 31: mca.plugin.v1.Store.Read:input_type -> mca.plugin.v1.File
-	18, // 32: mca.plugin.v1.Store.List:input_type -> mca.plugin.v1.File
-	18, // 33: mca.plugin.v1.Store.Remove:input_type -> mca.plugin.v1.File
-	0,  // 34: mca.plugin.v1.Component.Describe:output_type -> mca.plugin.v1.Description
-	24, // 35: mca.plugin.v1.Component.Open:output_type -> google.protobuf.Empty
-	24, // 36: mca.plugin.v1.Component.Enter:output_type -> google.protobuf.Empty
-	24, // 37: mca.plugin.v1.Component.Ping:output_type -> google.protobuf.Empty
-	24, // 38: mca.plugin.v1.Component.Close:output_type -> google.protobuf.Empty
-	4,  // 39: mca.plugin.v1.Bootstrap.Join:output_type -> mca.plugin.v1.Identity
-	24, // 40: mca.plugin.v1.Bootstrap.Put:output_type -> google.protobuf.Empty
-	24, // 41: mca.plugin.v1.Bootstrap.Fence:output_type -> google.protobuf.Empty
-	5,  // 42: mca.plugin.v1.Bootstrap.Get:output_type -> mca.plugin.v1.Entry
-	24, // 43: mca.plugin.v1.Bootstrap.Abort:output_type -> google.protobuf.Empty
-	7,  // 44: mca.plugin.v1.Transport.Limits:output_type -> mca.plugin.v1.Sizes
-	8,  // 45: mca.plugin.v1.Transport.Listen:output_type -> mca.plugin.v1.Listeners
-	24, // 46: mca.plugin.v1.Transport.Dial:output_type -> google.protobuf.Empty
-	11, // 47: mca.plugin.v1.Packets.Start:output_type -> mca.plugin.v1.Started
-	12, // 48: mca.plugin.v1.Packets.Questions:output_type -> mca.plugin.v1.Question
-	24, // 49: mca.plugin.v1.Packets.Reply:output_type -> google.protobuf.Empty
-	15, // 50: mca.plugin.v1.Launch.Command:output_type -> mca.plugin.v1.Local
-	16, // 51: mca.plugin.v1.Launch.Hosts:output_type -> mca.plugin.v1.Allocation
-	24, // 52: mca.plugin.v1.Subscriber.Mapped:output_type -> google.protobuf.Empty
-	24, // 53: mca.plugin.v1.Subscriber.Released:output_type -> google.protobuf.Empty
-	24, // 54: mca.plugin.v1.Store.At:output_type -> google.protobuf.Empty
-	24, // 55: mca.plugin.v1.Store.Write:output_type -> google.protobuf.Empty
-	19, // 56: mca.plugin.v1.Store.Read:output_type -> mca.plugin.v1.Piece
-	18, // 57: mca.plugin.v1.Store.List:output_type -> mca.plugin.v1.File
-	24, // 58: mca.plugin.v1.Store.Remove:output_type -> google.protobuf.Empty
-	34, // [34:59] is the sub-list for method output_type
-	9,  // [9:34] is the sub-list for method input_type
-	9,  // [9:9] is the sub-list for extension type_name
-	9,  // [9:9] is the sub-list for extension extendee
-	0,  // [0:9] is the sub-list for field type_name
+	25, // 7: mca.plugin.v1.Allocation.hosts:type_name -> mca.plugin.v1.Allocation.Host
+	26, // 8: mca.plugin.v1.Batch.events:type_name -> mca.plugin.v1.Batch.Event
+	27, // 9: mca.plugin.v1.Batch.calls:type_name -> mca.plugin.v1.Batch.Total
+	27, // 10: mca.plugin.v1.Batch.regions:type_name -> mca.plugin.v1.Batch.Total
+	27, // 11: mca.plugin.v1.Batch.pauses:type_name -> mca.plugin.v1.Batch.Total
+	28, // 12: mca.plugin.v1.Batch.peers:type_name -> mca.plugin.v1.Batch.Peer
+	20, // 13: mca.plugin.v1.Piece.file:type_name -> mca.plugin.v1.File
+	29, // 14: mca.plugin.v1.Component.Describe:input_type -> google.protobuf.Empty
+	2,  // 15: mca.plugin.v1.Component.Open:input_type -> mca.plugin.v1.Settings
+	3,  // 16: mca.plugin.v1.Component.Enter:input_type -> mca.plugin.v1.State
+	29, // 17: mca.plugin.v1.Component.Ping:input_type -> google.protobuf.Empty
+	29, // 18: mca.plugin.v1.Component.Close:input_type -> google.protobuf.Empty
+	29, // 19: mca.plugin.v1.Bootstrap.Join:input_type -> google.protobuf.Empty
+	5,  // 20: mca.plugin.v1.Bootstrap.Put:input_type -> mca.plugin.v1.Entry
+	29, // 21: mca.plugin.v1.Bootstrap.Fence:input_type -> google.protobuf.Empty
+	5,  // 22: mca.plugin.v1.Bootstrap.Get:input_type -> mca.plugin.v1.Entry
+	6,  // 23: mca.plugin.v1.Bootstrap.Abort:input_type -> mca.plugin.v1.Failure
+	29, // 24: mca.plugin.v1.Transport.Limits:input_type -> google.protobuf.Empty
+	4,  // 25: mca.plugin.v1.Transport.Listen:input_type -> mca.plugin.v1.Identity
+	10, // 26: mca.plugin.v1.Transport.Dial:input_type -> mca.plugin.v1.Call
+	4,  // 27: mca.plugin.v1.Packets.Start:input_type -> mca.plugin.v1.Identity
+	29, // 28: mca.plugin.v1.Packets.Questions:input_type -> google.protobuf.Empty
+	13, // 29: mca.plugin.v1.Packets.Reply:input_type -> mca.plugin.v1.Answer
+	14, // 30: mca.plugin.v1.Launch.Command:input_type -> mca.plugin.v1.Remote
+	29, // 31: mca.plugin.v1.Launch.Hosts:input_type -> google.protobuf.Empty
+	29, // 32: mca.plugin.v1.Trace.Scope:input_type -> google.protobuf.Empty
+	21, // 33: mca.plugin.v1.Trace.Record:input_type -> mca.plugin.v1.Piece
+	19, // 34: mca.plugin.v1.Subscriber.Mapped:input_type -> mca.plugin.v1.Region
+	19, // 35: mca.plugin.v1.Subscriber.Released:input_type -> mca.plugin.v1.Region
+	20, // 36: mca.plugin.v1.Store.At:input_type -> mca.plugin.v1.File
+	21, // 37: mca.plugin.v1.Store.Write:input_type -> mca.plugin.v1.Piece
+	20, // 38: mca.plugin.v1.Store.Read:input_type -> mca.plugin.v1.File
+	20, // 39: mca.plugin.v1.Store.List:input_type -> mca.plugin.v1.File
+	20, // 40: mca.plugin.v1.Store.Remove:input_type -> mca.plugin.v1.File
+	0,  // 41: mca.plugin.v1.Component.Describe:output_type -> mca.plugin.v1.Description
+	29, // 42: mca.plugin.v1.Component.Open:output_type -> google.protobuf.Empty
+	29, // 43: mca.plugin.v1.Component.Enter:output_type -> google.protobuf.Empty
+	29, // 44: mca.plugin.v1.Component.Ping:output_type -> google.protobuf.Empty
+	29, // 45: mca.plugin.v1.Component.Close:output_type -> google.protobuf.Empty
+	4,  // 46: mca.plugin.v1.Bootstrap.Join:output_type -> mca.plugin.v1.Identity
+	29, // 47: mca.plugin.v1.Bootstrap.Put:output_type -> google.protobuf.Empty
+	29, // 48: mca.plugin.v1.Bootstrap.Fence:output_type -> google.protobuf.Empty
+	5,  // 49: mca.plugin.v1.Bootstrap.Get:output_type -> mca.plugin.v1.Entry
+	29, // 50: mca.plugin.v1.Bootstrap.Abort:output_type -> google.protobuf.Empty
+	7,  // 51: mca.plugin.v1.Transport.Limits:output_type -> mca.plugin.v1.Sizes
+	8,  // 52: mca.plugin.v1.Transport.Listen:output_type -> mca.plugin.v1.Listeners
+	29, // 53: mca.plugin.v1.Transport.Dial:output_type -> google.protobuf.Empty
+	11, // 54: mca.plugin.v1.Packets.Start:output_type -> mca.plugin.v1.Started
+	12, // 55: mca.plugin.v1.Packets.Questions:output_type -> mca.plugin.v1.Question
+	29, // 56: mca.plugin.v1.Packets.Reply:output_type -> google.protobuf.Empty
+	15, // 57: mca.plugin.v1.Launch.Command:output_type -> mca.plugin.v1.Local
+	16, // 58: mca.plugin.v1.Launch.Hosts:output_type -> mca.plugin.v1.Allocation
+	17, // 59: mca.plugin.v1.Trace.Scope:output_type -> mca.plugin.v1.Wanted
+	29, // 60: mca.plugin.v1.Trace.Record:output_type -> google.protobuf.Empty
+	29, // 61: mca.plugin.v1.Subscriber.Mapped:output_type -> google.protobuf.Empty
+	29, // 62: mca.plugin.v1.Subscriber.Released:output_type -> google.protobuf.Empty
+	29, // 63: mca.plugin.v1.Store.At:output_type -> google.protobuf.Empty
+	29, // 64: mca.plugin.v1.Store.Write:output_type -> google.protobuf.Empty
+	21, // 65: mca.plugin.v1.Store.Read:output_type -> mca.plugin.v1.Piece
+	20, // 66: mca.plugin.v1.Store.List:output_type -> mca.plugin.v1.File
+	29, // 67: mca.plugin.v1.Store.Remove:output_type -> google.protobuf.Empty
+	41, // [41:68] is the sub-list for method output_type
+	14, // [14:41] is the sub-list for method input_type
+	14, // [14:14] is the sub-list for extension type_name
+	14, // [14:14] is the sub-list for extension extendee
+	0,  // [0:14] is the sub-list for field type_name
 }
 
 func init() { file_plugin_proto_init() }
@@ -1756,9 +2325,9 @@ func file_plugin_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_plugin_proto_rawDesc), len(file_plugin_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   24,
+			NumMessages:   29,
 			NumExtensions: 0,
-			NumServices:   7,
+			NumServices:   8,
 		},
 		GoTypes:           file_plugin_proto_goTypes,
 		DependencyIndexes: file_plugin_proto_depIdxs,

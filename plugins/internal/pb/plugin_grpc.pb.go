@@ -1051,6 +1051,144 @@ var Launch_ServiceDesc = grpc.ServiceDesc{
 }
 
 const (
+	Trace_Scope_FullMethodName  = "/mca.plugin.v1.Trace/Scope"
+	Trace_Record_FullMethodName = "/mca.plugin.v1.Trace/Record"
+)
+
+// TraceClient is the client API for Trace service.
+//
+// For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
+//
+// The data of a Record's pieces, joined, is one encoded Batch.
+type TraceClient interface {
+	Scope(ctx context.Context, in *emptypb.Empty, opts ...grpc.CallOption) (*Wanted, error)
+	Record(ctx context.Context, opts ...grpc.CallOption) (grpc.ClientStreamingClient[Piece, emptypb.Empty], error)
+}
+
+type traceClient struct {
+	cc grpc.ClientConnInterface
+}
+
+func NewTraceClient(cc grpc.ClientConnInterface) TraceClient {
+	return &traceClient{cc}
+}
+
+func (c *traceClient) Scope(ctx context.Context, in *emptypb.Empty, opts ...grpc.CallOption) (*Wanted, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Wanted)
+	err := c.cc.Invoke(ctx, Trace_Scope_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *traceClient) Record(ctx context.Context, opts ...grpc.CallOption) (grpc.ClientStreamingClient[Piece, emptypb.Empty], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &Trace_ServiceDesc.Streams[0], Trace_Record_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[Piece, emptypb.Empty]{ClientStream: stream}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Trace_RecordClient = grpc.ClientStreamingClient[Piece, emptypb.Empty]
+
+// TraceServer is the server API for Trace service.
+// All implementations must embed UnimplementedTraceServer
+// for forward compatibility.
+//
+// The data of a Record's pieces, joined, is one encoded Batch.
+type TraceServer interface {
+	Scope(context.Context, *emptypb.Empty) (*Wanted, error)
+	Record(grpc.ClientStreamingServer[Piece, emptypb.Empty]) error
+	mustEmbedUnimplementedTraceServer()
+}
+
+// UnimplementedTraceServer must be embedded to have
+// forward compatible implementations.
+//
+// NOTE: this should be embedded by value instead of pointer to avoid a nil
+// pointer dereference when methods are called.
+type UnimplementedTraceServer struct{}
+
+func (UnimplementedTraceServer) Scope(context.Context, *emptypb.Empty) (*Wanted, error) {
+	return nil, status.Error(codes.Unimplemented, "method Scope not implemented")
+}
+func (UnimplementedTraceServer) Record(grpc.ClientStreamingServer[Piece, emptypb.Empty]) error {
+	return status.Error(codes.Unimplemented, "method Record not implemented")
+}
+func (UnimplementedTraceServer) mustEmbedUnimplementedTraceServer() {}
+func (UnimplementedTraceServer) testEmbeddedByValue()               {}
+
+// UnsafeTraceServer may be embedded to opt out of forward compatibility for this service.
+// Use of this interface is not recommended, as added methods to TraceServer will
+// result in compilation errors.
+type UnsafeTraceServer interface {
+	mustEmbedUnimplementedTraceServer()
+}
+
+func RegisterTraceServer(s grpc.ServiceRegistrar, srv TraceServer) {
+	// If the following call panics, it indicates UnimplementedTraceServer was
+	// embedded by pointer and is nil.  This will cause panics if an
+	// unimplemented method is ever invoked, so we test this at initialization
+	// time to prevent it from happening at runtime later due to I/O.
+	if t, ok := srv.(interface{ testEmbeddedByValue() }); ok {
+		t.testEmbeddedByValue()
+	}
+	s.RegisterService(&Trace_ServiceDesc, srv)
+}
+
+func _Trace_Scope_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(emptypb.Empty)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(TraceServer).Scope(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Trace_Scope_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(TraceServer).Scope(ctx, req.(*emptypb.Empty))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Trace_Record_Handler(srv interface{}, stream grpc.ServerStream) error {
+	return srv.(TraceServer).Record(&grpc.GenericServerStream[Piece, emptypb.Empty]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Trace_RecordServer = grpc.ClientStreamingServer[Piece, emptypb.Empty]
+
+// Trace_ServiceDesc is the grpc.ServiceDesc for Trace service.
+// It's only intended for direct use with grpc.RegisterService,
+// and not to be introspected or modified (even as a copy)
+var Trace_ServiceDesc = grpc.ServiceDesc{
+	ServiceName: "mca.plugin.v1.Trace",
+	HandlerType: (*TraceServer)(nil),
+	Methods: []grpc.MethodDesc{
+		{
+			MethodName: "Scope",
+			Handler:    _Trace_Scope_Handler,
+		},
+	},
+	Streams: []grpc.StreamDesc{
+		{
+			StreamName:    "Record",
+			Handler:       _Trace_Record_Handler,
+			ClientStreams: true,
+		},
+	},
+	Metadata: "plugin.proto",
+}
+
+const (
 	Subscriber_Mapped_FullMethodName   = "/mca.plugin.v1.Subscriber/Mapped"
 	Subscriber_Released_FullMethodName = "/mca.plugin.v1.Subscriber/Released"
 )
