@@ -40,7 +40,7 @@ func TestMain(m *testing.M) {
 var pluginDir string
 
 func buildPlugins(dir string) (err error) {
-	for _, name := range []string{"unix", "tls", "file", "memtrace"} {
+	for _, name := range []string{"unix", "tls", "file", "memtrace", "seqpacket", "exec", "jsonl"} {
 		build := exec.Command("go", "build", "-C", "../../plugins/examples/"+name, "-o", dir+"/", "./cmd/...")
 		build.Env, build.Stderr = append(os.Environ(), "CGO_ENABLED=0"), os.Stderr
 		err = errors.Join(err, build.Run())

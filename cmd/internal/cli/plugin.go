@@ -17,9 +17,11 @@ import (
 	"github.com/mca/mca/framework"
 	"github.com/mca/mca/framework/bootstrap/bootstraptest"
 	"github.com/mca/mca/framework/btl/btltest"
+	"github.com/mca/mca/framework/launch/launchtest"
 	"github.com/mca/mca/framework/memory/memorytest"
 	"github.com/mca/mca/framework/oob/oobtest"
 	"github.com/mca/mca/framework/store/storetest"
+	"github.com/mca/mca/framework/trace/tracetest"
 	"github.com/mca/mca/params"
 	"github.com/mca/mca/params/verbatim"
 	"github.com/mca/mca/plugins/loader"
@@ -30,11 +32,18 @@ func pluginCommand() *cobra.Command {
 		Use: "plugin", Short: "List, check or start writing plugins", Args: cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error { return params.Errorf("write mca plugin list, check or new") },
 	}
-	root.AddCommand(pluginListCommand(), pluginCheckCommand(), &cobra.Command{
+	root.AddCommand(pluginListCommand(), pluginCheckCommand(), pluginNewCommand())
+	return root
+}
+
+func pluginNewCommand() *cobra.Command {
+	var packets bool
+	cmd := &cobra.Command{
 		Use:   "new FRAMEWORK NAME [DIR]",
 		Short: "Write a plugin that builds and passes its tests, to start from",
 		Long: "Write a plugin that builds and passes its tests, to start from.\n\n" +
-			"FRAMEWORK is bootstrap, oob, btl, memory or store. The module goes in DIR, or in a new folder NAME.",
+			"FRAMEWORK is bootstrap, oob, btl, memory, store, launch or trace. " +
+			"The module goes in DIR, or in a new folder NAME.",
 		Args: cobra.RangeArgs(2, 3), ValidArgs: scaffold.Frameworks,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if loader.BuiltIn(framework.Default, args[0], args[1]) {
@@ -42,7 +51,7 @@ func pluginCommand() *cobra.Command {
 					args[1])
 			}
 			dir := args[len(args)-1]
-			if err := scaffold.Write(dir, args[0], args[1], build.Version()); err != nil {
+			if err := scaffold.Write(dir, args[0], args[1], build.Version(), packets); err != nil {
 				return err
 			}
 			fmt.Fprintf(cmd.OutOrStdout(),
@@ -50,8 +59,9 @@ func pluginCommand() *cobra.Command {
 				verbatim.Quote(dir), args[0], args[1])
 			return nil
 		},
-	})
-	return root
+	}
+	cmd.Flags().BoolVar(&packets, "packets", false, "write a btl that carries packets, and not a byte stream")
+	return cmd
 }
 
 // pluginSettings reads the parameters without running any plugin, since a broken one must not get in the way here.
@@ -102,6 +112,7 @@ func pluginListCommand() *cobra.Command {
 func pluginCheckCommand() *cobra.Command {
 	var flags paramFlags
 	var ranks count
+	var host string
 	cmd := &cobra.Command{
 		Use:   "check [--param NAME=VALUE]... PATH",
 		Short: "Run its framework's conformance cases against a plugin",
@@ -126,15 +137,18 @@ func pluginCheckCommand() *cobra.Command {
 			for _, setting := range own {
 				given = append(given, setting.Name+"="+setting.Value)
 			}
-			return checkPlugin(cmd.Context(), cmd.OutOrStdout(), p, max(1, int(ranks)), given)
+			return checkPlugin(cmd.Context(), cmd.OutOrStdout(), p, max(1, int(ranks)), host, given)
 		},
 	}
 	flags.register(cmd)
 	cmd.Flags().VarP(&ranks, "np", "n", "check a bootstrap on `N` ranks (default 1)")
+	cmd.Flags().StringVar(&host, "host", "localhost", "check a launch component against `HOST`")
 	return cmd
 }
 
-func checkPlugin(ctx context.Context, out io.Writer, p loader.Plugin, ranks int, given []string) (failure error) {
+func checkPlugin(
+	ctx context.Context, out io.Writer, p loader.Plugin, ranks int, host string, given []string,
+) (failure error) {
 	report := func(name string, err error) {
 		if err == nil {
 			fmt.Fprintln(out, "ok  ", name)
@@ -158,6 +172,10 @@ func checkPlugin(ctx context.Context, out io.Writer, p loader.Plugin, ranks int,
 		btltest.Check(ctx, p.BTL(), report, given...)
 	case "memory":
 		memorytest.CheckSubscriber(ctx, p.Subscriber(), report, given...)
+	case "launch":
+		launchtest.Check(ctx, p.Launch(), host, report, given...)
+	case "trace":
+		tracetest.Check(ctx, p.Trace(), report, given...)
 	default:
 		storetest.Check(ctx, p.Store(), report, given...)
 	}

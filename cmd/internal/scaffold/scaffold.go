@@ -22,13 +22,17 @@ import (
 const module = "github.com/mca/mca"
 
 // Frameworks lists the frameworks that take plugins.
-var Frameworks = []string{"bootstrap", "oob", "btl", "memory", "store"}
+var Frameworks = []string{"bootstrap", "oob", "btl", "memory", "store", "launch", "trace"}
 
 //go:embed templates
 var templates embed.FS
 
 // Write makes a module in dir, which must be new or empty. The module requires the given version of mca.
-func Write(dir, framework, name, version string) error {
+// A btl is a byte stream unless packets is set.
+func Write(dir, framework, name, version string, packets bool) error {
+	if packets && framework != "btl" {
+		return params.Errorf("only a btl can carry packets; leave out --packets")
+	}
 	if !slices.Contains(Frameworks, framework) {
 		return params.Errorf("%q takes no plugins; choose one of %s", framework, strings.Join(Frameworks, ", "))
 	}
@@ -44,7 +48,9 @@ func Write(dir, framework, name, version string) error {
 	}
 	files := map[string][]byte{}
 	body := map[string]string{"btl": "transport", "oob": "transport"}[framework]
-	if body == "" {
+	if packets {
+		body = "packets"
+	} else if body == "" {
 		body = framework
 	}
 	for file, source := range map[string]string{"main.go": "main", "component/component.go": body,

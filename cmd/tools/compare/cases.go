@@ -130,5 +130,12 @@ func ownSuites() []arena {
 				{"plugin unix, 1 MiB", "latency", 1 << 20, 0},
 			},
 		},
+		{
+			ranks: 2, contenders: []contender{ours("--param btl=seqpacket"), ours("--param btl=tls").called("mca tls")},
+			cases: []benchCase{
+				{"plugin seqpacket, 8 B", "latency", 8, 1},
+				{"plugin seqpacket, 1 MiB", "latency", 1 << 20, 1},
+			},
+		},
 	}
 }
