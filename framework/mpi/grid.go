@@ -22,6 +22,7 @@ type Grid struct {
 	comm     *Comm
 	dims     []int
 	periodic []bool
+	plans    []plannedHalo
 }
 
 // NewGrid returns a grid with the given extents. An extent of 0 is chosen so
@@ -52,7 +53,7 @@ func NewGrid(c *Comm, dims []int, periodic []bool) (*Grid, error) {
 	if !ok {
 		return nil, fmt.Errorf("mpi.NewGrid: %d ranks do not fill a grid of %v", c.Size(), dims)
 	}
-	g := &Grid{c, slices.Clone(dims), slices.Clone(periodic)}
+	g := &Grid{comm: c, dims: slices.Clone(dims), periodic: slices.Clone(periodic)}
 	for i, extent := range dims {
 		if extent == 0 {
 			g.dims[i], chosen = chosen[0], chosen[1:]

@@ -28,10 +28,16 @@ const (
 	isSend = -1 - iota
 	isSendValue
 	isGet
+	isSendView
+	isBadRecvView // It could not start.
+	isHalo
 	isCollective // It must be the last, since a collective has this less its coll.Kind.
 )
 
-var requestNames = [...]string{-isSend: "Isend", -isSendValue: "IsendValue", -isGet: "Iget"}
+var requestNames = [...]string{
+	-isSend: "Isend", -isSendValue: "IsendValue", -isGet: "Iget",
+	-isSendView: "IsendView", -isBadRecvView: "IrecvView", -isHalo: "IexchangeHalo",
+}
 
 // name returns the call that a request came from, unless that is a receive.
 func (r Request) name() string {

@@ -26,6 +26,7 @@ type Runner struct {
 	memory   map[bool][]byte // The key says whether the buffer is from mpi.Alloc.
 	requests []mpi.Request
 	window   *mpi.Window[int64]
+	cube     []float64
 }
 
 // NewRunner returns a Runner for a rank of world.
@@ -60,6 +61,8 @@ var steps = map[string]step{
 	"unexpected": {(*Runner).pingPong, 2, paired},
 	"rewritten":  {(*Runner).rewriteAndPingPong, 2, paired},
 	"stream":     {(*Runner).stream, window, paired},
+	"face-cells": {facePingPong(2), 2, paired},
+	"face-rows":  {facePingPong(1), 2, paired},
 	"barrier": {func(r *Runner, ctx context.Context, _, _ []byte, _ int) error {
 		return mpi.Barrier(ctx, r.world)
 	}, 1, collective},

@@ -56,6 +56,8 @@ func basicSuites() []arena {
 			{"shm 1 MiB, rewritten", "rewritten", 1 << 20, 0.75},
 			{"shm 1 MiB, mpi.Alloc", "alloc", 1 << 20, 0.4},
 			{"shm 8 B, window of 64", "stream", 8, 1},
+			{"shm face of 128³, cells", "face-cells", 128 << 10, 1},
+			{"shm face of 128³, rows", "face-rows", 128 << 10, 1},
 			{"barrier, 2 ranks", "barrier", 0, 0.9},
 			{"allreduce 8 B, 2 ranks", "allreduce", 8, 0.9},
 			{"allreduce 1 MiB, 2 ranks", "allreduce", 1 << 20, 0.7},
@@ -64,6 +66,8 @@ func basicSuites() []arena {
 			{"tcp latency, 8 B", "latency", 8, 0.8},
 			{"tcp 1 MiB", "latency", 1 << 20, 0.95},
 			{"tcp 8 B, window of 64", "stream", 8, 0.2},
+			{"tcp face of 128³, cells", "face-cells", 128 << 10, 1},
+			{"tcp face of 128³, rows", "face-rows", 128 << 10, 1},
 		}},
 		{ranks: 8, contenders: crowdedContenders(), cases: []benchCase{
 			{"allreduce 8 B, 8 ranks", "allreduce", 8, 0.8},

@@ -74,6 +74,9 @@ func (c *Comm) observeResult(call *Call) {
 
 // describe puts into words the arguments on which all ranks must agree.
 func (c *Call) describe() string {
+	if c.halo != nil {
+		return "ExchangeHalo with " + c.halo.What // It matches an IexchangeHalo.
+	}
 	length := c.Blocks.Size
 	switch c.Kind {
 	case coll.Barrier:

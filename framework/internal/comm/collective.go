@@ -29,6 +29,8 @@ type Call struct {
 	staged      *Parts // Recv stands in for this buffer, whose blocks lie apart.
 	varying     bool   // Vary has filled in the call.
 	nonblocking bool
+	isHalo      bool
+	halo        *Halo // It is nil if the halo is invalid.
 }
 
 // A collState is a communicator's state for collectives. It is also the coll.Comm that the coll modules see.
@@ -135,6 +137,12 @@ func (c *Comm) Break(call string, cause error) {
 
 // name returns the collective's name, as in Allreduce or Igatherv.
 func (c *Call) name() string {
+	switch {
+	case c.isHalo && c.nonblocking:
+		return "IexchangeHalo"
+	case c.isHalo:
+		return "ExchangeHalo"
+	}
 	name := c.Kind.String()
 	if c.nonblocking {
 		name = NonblockingName(c.Kind)

@@ -23,6 +23,8 @@ type background struct {
 	pending int
 	closed  bool // The communicator's messages are dropped once nothing is pending.
 	spare   []*schedule
+
+	exchanges []*exchange // These are spare too.
 }
 
 // maxSpare bounds the schedules that a communicator keeps, each with its scratch memory.

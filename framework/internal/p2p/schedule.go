@@ -21,6 +21,7 @@ type Schedule interface {
 type Round struct {
 	Sends, Receives bool
 	Send, Recv      Transfer
+	Parts           []Part // They may stand in for those two.
 	// Allowed may stand in for the transfers. Next is then called again on a thread for which it returns true.
 	Allowed func() bool
 }
@@ -54,7 +55,8 @@ type task struct {
 
 	round      Round
 	send, recv *request // They are nil if the round lacks them.
-	waiter     waiter   // It stands in for a goroutine that would wait for them.
+	parts      []*request
+	waiter     waiter // It stands in for a goroutine that would wait for them.
 
 	queued  bool // It is in scheduleState.runnable.
 	running bool // A goroutine is in run.
@@ -190,6 +192,7 @@ func (e *Engine) startRound(t *task) {
 		t.recv.waiter = &t.waiter
 		e.postRecv(t.recv)
 	}
+	e.startParts(t)
 	if t.watched {
 		e.watchTask(t)
 	}
@@ -199,7 +202,7 @@ func (r *request) underWay() bool { return r != nil && r.state != done }
 
 // roundOver reports whether a task has nothing to wait for. A send that has failed takes the receive with it.
 func (e *Engine) roundOver(t *task) bool {
-	if t.send.underWay() || t.round.Allowed != nil {
+	if t.send.underWay() || t.round.Allowed != nil || !e.partsOver(t) {
 		return false
 	}
 	if t.send != nil && t.send.Err != nil && t.recv.underWay() {
@@ -217,6 +220,9 @@ func (e *Engine) endRound(t *task) (o Outcome) {
 	if r := t.send; r != nil {
 		o.Err = cmp.Or(r.Err, o.Err)
 		t.send, r.waiter, e.spare = nil, nil, append(e.spare, r)
+	}
+	if t.round.Parts != nil {
+		e.endParts(t)
 	}
 	if t.cause != nil {
 		o.Err = t.cause
@@ -277,7 +283,8 @@ func (e *Engine) watchTask(t *task) {
 
 // transfers returns those of the task's transfers that are under way.
 func (t *task) transfers() []*request {
-	return slices.DeleteFunc([]*request{t.send, t.recv}, func(r *request) bool { return !r.underWay() })
+	all := append([]*request{t.send, t.recv}, t.parts...)
+	return slices.DeleteFunc(all, func(r *request) bool { return !r.underWay() })
 }
 
 // pollTask is pollPeer for a schedule. It goes from round to round for as long as no wait is long.
@@ -288,6 +295,7 @@ func (e *Engine) pollTask(h Handle) {
 		case e.mayAdvance() && e.advance():
 		case t.recv.underWay() && e.pollPeer(t.recv):
 		case t.send.underWay() && e.pollPeer(t.send):
+		case t.pendingPart() != nil && e.pollPeer(t.pendingPart()):
 		default:
 			return
 		}

@@ -38,6 +38,31 @@ static void stream(int size, int i) {
 	else MPI_Send(out, 0, MPI_BYTE, peer, 1, MPI_COMM_WORLD);
 }
 
+// The cases of faces.go.
+
+enum { SIDE = 128 };
+
+static void face(int across) {
+	static double *cube;
+	static MPI_Datatype types[3];
+	int length = across == 2 ? 1 : SIDE;
+	if (!cube) {
+		cube = aligned_alloc(PAGE, sizeof *cube * SIDE * SIDE * SIDE);
+		for (int i = 0; i < SIDE * SIDE * SIDE; i++) cube[i] = 1;
+		MPI_Type_vector(SIDE, SIDE, SIDE * SIDE, MPI_DOUBLE, &types[1]);
+		MPI_Type_vector(SIDE * SIDE, 1, SIDE, MPI_DOUBLE, &types[2]);
+		MPI_Type_commit(&types[1]);
+		MPI_Type_commit(&types[2]);
+	}
+	double *opposite = cube + (SIDE - 1) * length;
+	if (rank != 0) MPI_Recv(opposite, 1, types[across], peer, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+	MPI_Send(cube, 1, types[across], peer, 0, MPI_COMM_WORLD);
+	if (rank == 0) MPI_Recv(opposite, 1, types[across], peer, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+}
+
+static void face_cells(int size, int i) { face(2); }
+static void face_rows(int size, int i) { face(1); }
+
 // The patterns of patterns.go.
 
 static char *written(char *buffer, int size) { return memset(buffer, 0, size); }
@@ -130,6 +155,8 @@ static const struct step {
 	{"alloc", latency, 2},
 	{"rewritten", rewritten, 2},
 	{"stream", stream, WINDOW},
+	{"face-cells", face_cells, 2},
+	{"face-rows", face_rows, 2},
 	{"barrier", barrier, 1},
 	{"bcast", bcast, 1},
 	{"allreduce", allreduce, 1},
