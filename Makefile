@@ -29,7 +29,7 @@ in_examples = for dir in $(2); do (cd $$dir && $(1)) || exit; done
 # apt,CHECK,PACKAGES installs the packages unless the check passes. It takes root.
 apt = $(1) >/dev/null || { apt-get update && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends $(2); }
 
-.PHONY: all plugins libmpi pmix libpmix demo test test-long test-s3 test-cluster test-ports test-install test-compat chaos soak fuzz
+.PHONY: all plugins libmpi pmix libpmix demo test test-long test-s3 test-cluster test-ports test-install test-compat test-peers chaos soak fuzz
 .PHONY: lint generate bench bench-checkpoint install dist clean
 
 all:
@@ -85,6 +85,11 @@ test-cluster: all plugins pmix $(MPICH)/bin/mpiexec $(OPENMPI)/bin/mpirun
 		sh testdata/cluster/bed.sh ../../bin/mca.test -test.run '$(or $(RUN),TestCluster)' -test.timeout 8m
 
 include cmd/tools/mpitests/fetch.mk
+
+# Other people's programs, which read what mca writes.
+test-peers:
+	@$(call apt,/usr/bin/python3 -c 'import numpy',python3-numpy)
+	MCA_TEST_NUMPY=/usr/bin/python3 go test -count=1 -vet=off -run TestNumPy ./framework/mpi
 
 chaos:
 	MCA_TEST_KILLS=200 MCA_TEST_EVENTS=500 go test -count=1 -timeout 30m -v -run TestChaos ./cmd/mca
