@@ -198,6 +198,9 @@ linters:
           deny: [*cmd]
         cmd-leaves:
           files: ["${config-path}/cmd/internal/launcher/{placement,blame,stdio}/*.go", "${config-path}/cmd/internal/agent/proc/*.go", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/mca/mca/cmd/internal/agent/preload$
           deny: [*cmd]
         cmd-no-io:
           files: ["${config-path}/cmd/internal/launcher/{placement,blame,recovery}/*.go", "!$test"]

@@ -37,7 +37,8 @@ Parameters choose and tune its components. mca info --all lists them. They come 
 		SilenceErrors: true, SilenceUsage: true,
 	}
 	root.AddCommand(runCommand(), infoCommand(), psCommand(), checkpointCommand(), restartCommand(), snapshotCommand(),
-		reconfigureCommand(), migrateCommand(), pluginCommand(), benchCommand(), versionCommand(), &cobra.Command{
+		reconfigureCommand(), migrateCommand(), pluginCommand(), benchCommand(), libmpiCommand(), versionCommand(),
+		&cobra.Command{
 			Use: agent.Subcommand, Hidden: true, Args: cobra.NoArgs,
 			RunE: func(*cobra.Command, []string) error { return agent.Serve() },
 		})

@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/mca/mca/checkpoint/snapshot"
+	"github.com/mca/mca/cmd/internal/agent/preload"
 	"github.com/mca/mca/cmd/internal/launcher"
 	"github.com/mca/mca/framework/launch"
 	"github.com/mca/mca/params"
@@ -93,7 +94,7 @@ func (r *runFlags) register(cmd *cobra.Command) {
 
 func runCommand() *cobra.Command {
 	var flags runFlags
-	var resume bool
+	var resume, libmpi bool
 	cmd := &cobra.Command{
 		Use:   "run [flags] PROGRAM [ARG]... [: -n N PROGRAM [ARG]...]...",
 		Short: "Run a parallel job",
@@ -102,6 +103,7 @@ func runCommand() *cobra.Command {
 Flags after PROGRAM belong to the program. A colon starts another program of the
 same job, which may have its own -n and -x; write '\:' to give a program a colon.
 Standard input goes to rank 0. The common flags of mpirun and mpiexec work too.
+A program that is linked against MPICH runs on mca's libmpi: see mca libmpi --help.
 
 The exit status is that of the first rank to fail: 128+n for signal n, 126 and
 127 as in a shell, 2 for a wrong call or parameter, 75 for a job that stopped
@@ -117,12 +119,17 @@ after a snapshot, and 124 for --timeout.`,
 			if resume {
 				flags.values = append(flags.values, "checkpoint_resume=true")
 			}
+			if libmpi {
+				flags.exports = append(flags.exports, preload.Wanted+"=1")
+			}
 			return flags.launch(cmd.Context(), programs, "")
 		},
 	}
 	flags.register(cmd)
 	cmd.Flags().BoolVar(&resume, "resume", false,
 		"go on from a snapshot in checkpoint_dir if there is one, and exit at once if the job had finished")
+	cmd.Flags().BoolVar(&libmpi, "libmpi", false,
+		"put mca's libmpi in the place of MPICH's library, for an interpreter or a script that loads it later")
 	return cmd
 }
 

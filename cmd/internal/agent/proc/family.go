@@ -8,11 +8,13 @@ type Family struct {
 	mu        sync.Mutex       // It is held while a rank starts, so that a new rank is never taken for an orphan.
 	ranks     map[int]*Process // The keys are pids.
 	strangers map[int]bool     // It holds the children that this process had before it became an agent.
+
+	linkages map[[2]string]linkage // The keys are a program and its LD_LIBRARY_PATH.
 }
 
 // NewFamily returns this process's Family. There must be only one.
 func NewFamily() *Family {
-	f := &Family{ranks: map[int]*Process{}, strangers: map[int]bool{}}
+	f := &Family{ranks: map[int]*Process{}, strangers: map[int]bool{}, linkages: map[[2]string]linkage{}}
 	f.watch()
 	return f
 }
@@ -21,7 +23,7 @@ func NewFamily() *Family {
 func (f *Family) Start(spec Spec, streams Streams) (*Process, Exit) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	p, exit := start(spec, streams)
+	p, exit := f.start(spec, streams)
 	if p != nil {
 		f.ranks[p.Pid()] = p
 	}

@@ -36,6 +36,9 @@ func (f *Family) watch() {
 		}
 	}()
 	f.listen()
+	if ownTable() {
+		go f.watchLibraries()
+	}
 }
 
 // peekAtChildren reports whether a child of this process waits to be reaped, and whether there is any child at all.

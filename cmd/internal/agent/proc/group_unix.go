@@ -44,6 +44,9 @@ func (p *Process) exit() Exit {
 	if status, ok := p.cmd.ProcessState.Sys().(syscall.WaitStatus); ok && status.Signaled() {
 		e.Signal, e.Status = status.Signal(), 128+int(status.Signal())
 	}
+	if reason := p.refused.Load(); reason != nil {
+		e.Status, e.Err = 1, *reason
+	}
 	return e
 }
 

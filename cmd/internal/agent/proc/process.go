@@ -41,7 +41,7 @@ type Exit struct {
 	Status int            // It is the status that a shell would give.
 	Signal syscall.Signal // It is the signal that killed the process, or 0.
 	Killed bool           // Kill had been called.
-	Err    string         // It says why the process could not be started.
+	Err    string         // It says why the process could not be started, or was not let go on.
 }
 
 // A Process is a rank together with whatever it starts. They form one process group.
@@ -57,9 +57,10 @@ type Process struct {
 	warn     func(string)
 
 	exited, killed, gone atomic.Bool
+	refused              atomic.Pointer[string] // It says why the agent has ended the rank.
 }
 
-func start(spec Spec, streams Streams) (*Process, Exit) {
+func (f *Family) start(spec Spec, streams Streams) (*Process, Exit) {
 	env := spec.Env
 	if lookup(env, "GOMAXPROCS") == "" {
 		env = append(env, fmt.Sprint("GOMAXPROCS=", spec.CPUs.count))
@@ -69,8 +70,8 @@ func start(spec Spec, streams Streams) (*Process, Exit) {
 
 	childEnds, err := p.connect(spec.Terminals)
 	defer func() {
-		for _, f := range childEnds {
-			f.Close()
+		for _, end := range childEnds {
+			end.Close()
 		}
 	}()
 	if err != nil {
@@ -80,6 +81,9 @@ func start(spec Spec, streams Streams) (*Process, Exit) {
 		return nil, p.startFailed(1, fmt.Errorf("the working directory %s is not there", spec.Dir))
 	}
 	p.cmd.Path, err = findProgram(spec.Argv[0], spec.Dir, lookup(env, "PATH")+":"+spec.Path)
+	if err == nil {
+		p.cmd.Env, err = f.withLibmpi(p.cmd.Path, spec.Dir, env)
+	}
 	if err == nil {
 		if err = spec.CPUs.start(p.cmd); err != nil {
 			err = explainExec(p.cmd.Path, err)

@@ -36,11 +36,16 @@ func readEntry(pid int) (entry, bool) {
 	}, true
 }
 
+// ownTable reports whether /proc is there, and is that of this process's pid namespace.
+func ownTable() bool {
+	self, _ := os.Readlink("/proc/self")
+	return self == strconv.Itoa(os.Getpid())
+}
+
 // readTable returns the entries for which keep is true, by pid.
 func readTable(keep func(entry) bool) map[int]entry {
 	table := map[int]entry{}
-	// Without /proc, or with that of another pid namespace, only process groups can be followed.
-	if self, _ := os.Readlink("/proc/self"); self != strconv.Itoa(os.Getpid()) {
+	if !ownTable() { // Only process groups can be followed then.
 		return table
 	}
 	files, _ := os.ReadDir("/proc")

@@ -1,0 +1,59 @@
+package preload
+
+import (
+	"bytes"
+	"context"
+	"debug/elf"
+	"fmt"
+	"io"
+	"os/exec"
+	"path/filepath"
+	"time"
+)
+
+// listLimit bounds the wait for a loader, whose libraries may be on a file system that hangs.
+const listLimit = time.Minute
+
+// Needed reports whether a program is linked against MPICH, itself or through another library. It returns an error if
+// the program is linked against another MPI. The program is to start in dir, with the variables env.
+func Needed(program, dir string, env []string) (bool, error) {
+	libraries := Library.FindAllString(listLibraries(program, dir, env), -1)
+	for _, library := range libraries {
+		if err := Check(library); err != nil {
+			return false, fmt.Errorf("it is linked against %w", err)
+		}
+	}
+	return len(libraries) > 0, nil
+}
+
+// listLibraries has the program's own loader list its libraries, as ldd does, since only that knows where it looks.
+// It returns "" for a script or a static program.
+func listLibraries(program, dir string, env []string) string {
+	program, err := filepath.EvalSymlinks(program) // $ORIGIN is the folder of the file itself.
+	loader := interpreter(program)
+	if err != nil || loader == "" {
+		return ""
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), listLimit)
+	defer cancel()
+	cmd := exec.CommandContext(ctx, loader, "--list", program)
+	cmd.Dir, cmd.Env = dir, env
+	list, _ := cmd.CombinedOutput() // If MPICH is not installed, it is the error that names its library.
+	return string(bytes.ReplaceAll(list, []byte(program), nil))
+}
+
+// interpreter returns the dynamic loader that an ELF file names, or "".
+func interpreter(path string) string {
+	file, err := elf.Open(path)
+	if err != nil {
+		return ""
+	}
+	defer file.Close()
+	for _, segment := range file.Progs {
+		if segment.Type == elf.PT_INTERP {
+			name, _ := io.ReadAll(segment.Open()) // A damaged file fails when it is started.
+			return string(bytes.TrimRight(name, "\x00"))
+		}
+	}
+	return ""
+}

@@ -1,0 +1,83 @@
+//go:build !portable
+
+package proc
+
+// This file watches for a rank that loads another MPI library after it has started. That library would find no
+// launcher of its own, so each rank would run as a whole job, and might well succeed.
+
+import (
+	"bytes"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/mca/mca/cmd/internal/agent/preload"
+)
+
+// watchLibraries looks at the ranks that have not joined the job. It looks less often as the job ages,
+// and when looking takes long.
+func (f *Family) watchLibraries() {
+	for began, took := time.Now(), time.Duration(0); ; {
+		time.Sleep(max(10*time.Millisecond, min(time.Since(began)/200, time.Second), 20*took))
+		f.mu.Lock()
+		ranks := slices.Collect(maps.Values(f.ranks))
+		f.mu.Unlock()
+		start := time.Now()
+		for _, p := range ranks {
+			if p.holder.Load() != 0 || p.exited.Load() {
+				continue
+			}
+			if library := foreignLibrary(p.Pid()); library != "" {
+				p.refuse(library)
+			}
+		}
+		took = min(time.Since(start), 50*time.Millisecond) // The agent may have been suspended.
+	}
+}
+
+// refuse ends a rank that has loaded another MPI library.
+func (p *Process) refuse(library string) {
+	reason := fmt.Sprintf("%s has loaded %s, so each rank would run as a job of its own; "+
+		"give mca run the flag --libmpi", p.cmd.Args[0], library)
+	if err := preload.Check(preload.Library.FindString(filepath.Base(library))); err != nil {
+		reason = fmt.Sprintf("%s has loaded %v; then give mca run the flag --libmpi", p.cmd.Args[0], err)
+	}
+	p.refused.Store(&reason)
+	p.Kill()
+}
+
+// foreignLibrary returns the path of an MPI library, other than libmpi, that a process or a descendant has mapped.
+func foreignLibrary(pid int) string {
+	dir := fmt.Sprint("/proc/", pid)
+	mappings, _ := os.ReadFile(dir + "/maps") // The process may have ended.
+	for line := range bytes.Lines(mappings) {
+		if !bytes.Contains(line, []byte("/libmpi")) {
+			continue
+		}
+		path := string(bytes.TrimSpace(line[bytes.IndexByte(line, '/'):]))
+		if preload.Library.MatchString(filepath.Base(path)) && !preload.IsOwn(path) && !hasOwnLauncher(dir) {
+			return path
+		}
+	}
+	children, _ := os.ReadFile(fmt.Sprint(dir, "/task/", pid, "/children"))
+	for field := range strings.FieldsSeq(string(children)) {
+		child, _ := strconv.Atoi(field) // The kernel writes numbers here.
+		if library := foreignLibrary(child); library != "" {
+			return library
+		}
+	}
+	return ""
+}
+
+// hasOwnLauncher reports whether a process belongs to a job that a rank has started with another MPI's mpiexec.
+func hasOwnLauncher(dir string) bool {
+	env, _ := os.ReadFile(dir + "/environ")
+	return slices.ContainsFunc([]string{"MPI_LOCALRANKID", "OMPI_COMM_WORLD_RANK"}, func(name string) bool {
+		return lookup(strings.Split(string(env), "\x00"), name) != os.Getenv(name)
+	})
+}
