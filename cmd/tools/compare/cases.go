@@ -42,7 +42,7 @@ func arenas() []arena {
 		{ranks: 2, contenders: shmContenders(), cases: patterns("shm"), turn: 15e3},
 		{ranks: 2, contenders: tcpContenders(), cases: patterns("tcp"), turn: 15e3},
 		{ranks: 6, contenders: crowdedContenders(), cases: patterns("6 ranks"), turn: 20e3},
-	}, windowSuites(), ownSuites())
+	}, windowSuites(), ownSuites(), libmpiSuites())
 }
 
 func basicSuites() []arena {

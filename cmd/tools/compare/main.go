@@ -28,6 +28,9 @@ var (
 	plot    = flag.String("plot", "bin/performance.svg", "where to draw the sweep over sizes")
 	verbose = flag.Bool("v", false, "print every round")
 
+	lammpsMPICH   = flag.String("lammps-mpich", "", "LAMMPS, built with MPICH")
+	lammpsOpenMPI = flag.String("lammps-openmpi", "", "LAMMPS, built with Open MPI")
+
 	against      = flag.String("against", "", "another build of mca, to be the only peer")
 	againstFlags = flag.String("against-flags", "", "more flags for that build")
 )
@@ -52,7 +55,7 @@ func main() {
 			printRow(c.title, c.target, a.contenders, times, fmt.Sprintf("%.2f", allocations))
 		}))
 	}
-	for _, w := range wholeJobs() {
+	for _, w := range append(wholeJobs(), lammpsJobs()...) {
 		if wanted.MatchString(w.title) {
 			check(w.run())
 		}

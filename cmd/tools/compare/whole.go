@@ -35,7 +35,10 @@ func wholeJobs() []wholeJob {
 	}
 }
 
-var heatResult = regexp.MustCompile(`took (\S+) s\nchecksum (\w+)`)
+var (
+	heatResult   = regexp.MustCompile(`took (\S+) s\nchecksum (\w+)`)
+	lammpsResult = regexp.MustCompile(`Loop time of (\S+) (on \d+ procs)`) // The ranks must have been one job.
+)
 
 // run takes the time that a solver reports, and otherwise that of the whole command.
 func (w wholeJob) run() error {
@@ -48,7 +51,11 @@ func (w wholeJob) run() error {
 			}
 			out, err := cmd.Output()
 			seconds := time.Since(start).Seconds()
-			if m := heatResult.FindStringSubmatch(string(out)); m != nil {
+			m := heatResult.FindStringSubmatch(string(out))
+			if m == nil {
+				m = lammpsResult.FindStringSubmatch(string(out))
+			}
+			if m != nil {
 				if seconds, err = strconv.ParseFloat(m[1], 64); i == 0 {
 					checksum = m[2]
 				} else if m[2] != checksum {

@@ -33,3 +33,32 @@ $(SUITE)/libmtest.a: | $(APT_DIR)/updated $(MPICH)/bin/mpiexec
 	cd $(@D) && $(CC) -c -w -O1 -ffunction-sections -Iinclude -Idtpools/include -I$(MPICH)/include \
 		util/mtest.c util/mtest_common.c util/mtest_single.c util/mtest_thread.c util/dtypes.c dtpools/src/*.c
 	cd $(@D) && $(AR) rcs libmtest.a mtest.o mtest_common.o dtypes.o dtpools*.o
+
+DEBIAN = $(CACHE)/mpich-programs
+DEBIAN_PACKAGES = netpipe-mpich2 scalapack-mpi-test scalapack-test-common libscalapack-mpich2.2 libmpich12 \
+	libblas3 liblapack3 libgfortran5 libquadmath0
+
+# MPICH's Fortran library is kept and its C library is removed, so these programs can run on nothing but libmpi.
+$(DEBIAN)/lib: | $(APT_DIR)/updated
+	rm -rf $(@D) && mkdir -p $(@D)
+	cd $(@D) && $(APT) download $(DEBIAN_PACKAGES) && for deb in *.deb; do dpkg -x $$deb . && rm $$deb || exit; done
+	cd $(@D) && rm usr/lib/*/libmpich.so.* && ln -s usr/lib/*-linux-gnu lib
+
+MPI4PY_VERSION = 4.1.2
+PYTHON = $(CACHE)/mpi4py-$(MPI4PY_VERSION)/bin/python
+
+$(PYTHON): | $(MPICH)/bin/mpiexec
+	$(call conda,$(dir $(@D)),mpi4py=$(MPI4PY_VERSION) python=3.12 mpich=$(MPICH_VERSION) numpy)
+
+$(CACHE)/lammps-src/main.cpp: | $(APT_DIR)/updated
+	$(call unpack_source,lammps,src,2)
+
+# lammps,PREFIX,OPTIMIZATION builds LAMMPS with the MPI at a prefix.
+lammps = rm -rf $(@D) && cp -r $(CACHE)/lammps-src $(@D) && \
+	$(MAKE) -s -C $(@D) -f $(CURDIR)/cmd/tools/mpitests/lammps.mk MPI=$(1) OPT=$(2)
+
+$(CACHE)/lammps-mpich-O%/lmp: | $(CACHE)/lammps-src/main.cpp $(MPICH)/bin/mpiexec
+	+$(call lammps,$(MPICH),-O$*)
+
+$(CACHE)/lammps-openmpi-O%/lmp: | $(CACHE)/lammps-src/main.cpp $(OPENMPI)/bin/mpirun
+	+$(call lammps,$(OPENMPI),-O$*)

@@ -27,17 +27,20 @@ import (
 )
 
 var (
-	suiteDir = flag.String("suite", "", "the `folder` of MPICH's tests")
-	mpichDir = flag.String("mpich", "", "the `prefix` of MPICH, whose header the tests are compiled with")
-	mcaPath  = flag.String("mca", "bin/mca", "the `command`, with libmpi beside it")
-	listPath = flag.String("exceptions", "cmd/tools/mpitests/exceptions.txt", "the `file` that lists the exceptions")
-	over     = flag.String("over", "shm", "run each test over these `transports`: shm, tcp, or mpich for MPICH itself")
-	limit    = flag.Duration("limit", 15*time.Second, "the time limit of one test")
-	parallel = flag.Int("j", 1, "run `N` tests at a time")
-	every    = flag.Int("every", 1, "run only every `N`th of MPICH's tests")
-	full     = flag.Bool("full", false, "run the slow tests too, and use full-sized inputs")
-	force    = flag.Bool("force", false, "run what exceptions.txt lists too")
-	verbose  = flag.Bool("v", false, "print each command and all its output")
+	suiteDir  = flag.String("suite", "", "the `folder` of MPICH's tests")
+	mpichDir  = flag.String("mpich", "", "the `prefix` of MPICH, whose header the tests are compiled with")
+	debianDir = flag.String("debian", "", "the `folder` in which Debian's programs are unpacked")
+	lammps    = flag.String("lammps", "", "LAMMPS's `program`")
+	python    = flag.String("python", "", "a Python `interpreter` that has mpi4py")
+	mcaPath   = flag.String("mca", "bin/mca", "the `command`, with libmpi beside it")
+	listPath  = flag.String("exceptions", "cmd/tools/mpitests/exceptions.txt", "the `file` that lists the exceptions")
+	over      = flag.String("over", "shm", "run each test over these `transports`: shm, tcp, or mpich for MPICH itself")
+	limit     = flag.Duration("limit", 15*time.Second, "the time limit of one test")
+	parallel  = flag.Int("j", 1, "run `N` tests at a time")
+	every     = flag.Int("every", 1, "run only every `N`th of MPICH's tests")
+	full      = flag.Bool("full", false, "run the slow tests too, and use full-sized inputs")
+	force     = flag.Bool("force", false, "run what exceptions.txt lists too")
+	verbose   = flag.Bool("v", false, "print each command and all its output")
 )
 
 func main() {
@@ -56,7 +59,7 @@ func main() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	if tests, err = choose(tests, flag.Args()); err != nil {
+	if tests, err = choose(append(tests, programs()...), flag.Args()); err != nil {
 		log.Fatal(err)
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
@@ -79,7 +82,8 @@ func choose(tests []test, patterns []string) ([]test, error) {
 	}
 	var chosen []test
 	for i, t := range tests {
-		if (len(patterns) == 0 || slices.ContainsFunc(patterns, t.matches)) && i%*every == 0 {
+		named := len(patterns) == 0 || slices.ContainsFunc(patterns, t.matches)
+		if named && (i%*every == 0 || t.matches("programs")) {
 			chosen = append(chosen, t)
 		}
 	}

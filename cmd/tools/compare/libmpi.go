@@ -1,0 +1,53 @@
+package main
+
+import (
+	"slices"
+	"strings"
+)
+
+// onLibmpi runs a program that was built for MPICH.
+func onLibmpi(flags string, program ...string) contender {
+	return contender{name: "mca", launcher: append([]string{*mca, "run"}, strings.Fields(flags+" "+*extra)...), program: program}
+}
+
+// libmpiSuites run the very binary that MPICH runs. The rows against the Go API show what crossing from C costs.
+func libmpiSuites() []arena {
+	basic := basicSuites()
+	shm, tcp := onLibmpi("", *bin+"/peer-mpich"), onLibmpi("--param btl=tcp", *bin+"/peer-mpich")
+	mpichOverTCP := hydra("-bind-to core")
+	mpichOverTCP.env = []string{"UCX_TLS=tcp,self", "UCX_NET_DEVICES=lo", "MPIR_CVAR_NOLOCAL=1"}
+	return []arena{
+		{
+			ranks: 2, contenders: []contender{shm, hydra("-bind-to core")}, turn: 15e3,
+			cases: libmpiCases(slices.Concat(basic[0].cases, patterns("shm"))),
+		},
+		{ranks: 2, contenders: []contender{tcp, mpichOverTCP}, cases: libmpiCases(basic[1].cases)},
+		{ranks: 2, contenders: []contender{shm, ours("").called("mca, Go API")}, cases: []benchCase{
+			{"libmpi against Go: latency, 8 B", "latency", 8, 0},
+			{"libmpi against Go: barrier", "barrier", 0, 0},
+		}},
+	}
+}
+
+func libmpiCases(cases []benchCase) (ours []benchCase) {
+	for _, c := range cases {
+		ours = append(ours, benchCase{"libmpi " + strings.Replace(c.title, "mpi.Alloc", "Alloc_mem", 1), c.step, c.size, 1})
+	}
+	return ours
+}
+
+// lammpsJobs melt a crystal on two ranks, and on four that share two cores.
+func lammpsJobs() []wholeJob {
+	if *lammpsMPICH == "" || *against != "" {
+		return nil
+	}
+	args := []string{"-in", "cmd/tools/mpitests/in.melt", "-log", "none"}
+	us, mpich, crowded := onLibmpi("", append([]string{*lammpsMPICH}, args...)...), hydra("-bind-to core"), crowdedContenders()
+	mpich.program = us.program
+	crowded[0].launcher, crowded[0].program = us.launcher, us.program
+	crowded[1].program = append([]string{*lammpsOpenMPI}, args...)
+	return []wholeJob{
+		{"libmpi LAMMPS, 2 ranks", 1, 2, []contender{us, mpich}, nil},
+		{"libmpi LAMMPS, 4 ranks", 1, 4, crowded, nil},
+	}
+}
