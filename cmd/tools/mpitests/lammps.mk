@@ -1,7 +1,7 @@
 # Builds LAMMPS, in a copy of its src folder, with only the styles that in.melt uses. All of them take five minutes.
 # MPI is the prefix of an MPI, and OPT the optimization.
 
-STYLES = atom_vec_atomic atom_vec_body atom_vec_ellipsoid atom_vec_line atom_vec_tri compute_pe compute_pressure \
+STYLES = atom_vec_atomic atom_vec_body atom_vec_ellipsoid atom_vec_hybrid atom_vec_line atom_vec_tri compute_pe compute_pressure \
 	compute_temp create_atoms create_box fix_nve min_cg nbin_standard npair_half_bin_atomonly_newton \
 	nstencil_half_bin_3d pair_lj_cut region_block run velocity verlet
 UNUSED = fix_nh fix_nh_sphere fix_wall gridcomm image
