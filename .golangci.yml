@@ -32,6 +32,7 @@ linters:
           files: ["${config-path}/framework/internal/p2p/*.go", "!$test"]
           list-mode: lax
           allow:
+            - github.com/mca/mca/framework/internal/tracer$
             - github.com/mca/mca/framework/internal/p2p/
             - github.com/mca/mca/framework/internal/hw$
             - github.com/mca/mca/framework/internal/layout$
@@ -46,6 +47,7 @@ linters:
           files: ["${config-path}/framework/internal/comm/*.go", "!$test"]
           list-mode: lax
           allow:
+            - github.com/mca/mca/framework/internal/tracer$
             - github.com/mca/mca/framework/internal/rte$
             - github.com/mca/mca/framework/internal/p2p$
             - github.com/mca/mca/framework/internal/hw$
@@ -57,6 +59,12 @@ linters:
           allow:
             - github.com/mca/mca/framework/internal/comm$
             - github.com/mca/mca/framework/internal/p2p$
+            - github.com/mca/mca/framework/internal/hw$
+          deny: *below-mpi
+        tracer:
+          files: ["${config-path}/framework/internal/tracer/*.go", "!$test"]
+          list-mode: lax
+          allow:
             - github.com/mca/mca/framework/internal/hw$
           deny: *below-mpi
         fault:
@@ -75,6 +83,7 @@ linters:
           files: ["${config-path}/framework/internal/rte/*.go", "!$test"]
           list-mode: lax
           allow:
+            - github.com/mca/mca/framework/internal/tracer$
             - github.com/mca/mca/framework/internal/config$
             - github.com/mca/mca/framework/internal/fault$
             - github.com/mca/mca/framework/internal/oobtree$

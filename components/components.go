@@ -16,4 +16,6 @@ import (
 	_ "github.com/mca/mca/components/memory/none"
 	_ "github.com/mca/mca/components/oob/tcp"
 	_ "github.com/mca/mca/components/store/dir"
+	_ "github.com/mca/mca/components/trace/stats"
+	_ "github.com/mca/mca/components/trace/timeline"
 )

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/mca/mca/checkpoint/snapshot"
 	"github.com/mca/mca/framework"
@@ -95,6 +96,14 @@ func (j *Job) Status(ctx context.Context) ([]RankStatus, error) {
 // Stacks returns each rank's goroutines as runtime.Stack prints them, or nil for one that does not answer.
 func (j *Job) Stacks(ctx context.Context) ([][]byte, error) {
 	return j.client.Stacks(ctx)
+}
+
+// A RankProfile is one rank's Host, and its CPU profile as pprof's Data or else an Err that says why it has none.
+type RankProfile = jobctl.RankProfile
+
+// Profile has every rank take a CPU profile of the given length, and waits for them.
+func (j *Job) Profile(ctx context.Context, length time.Duration) ([]RankProfile, error) {
+	return j.client.Profile(ctx, length)
 }
 
 // ParseSignal reads one word of checkpoint_signals or checkpoint_stop_signals. It returns 0 for a wrong one.

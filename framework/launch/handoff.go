@@ -23,6 +23,10 @@ const ProgramsKey = "programs"
 // end the job. The value is one byte, the signal's number. It is for the runtime's own use.
 const SignalKey = "signal"
 
+// TraceKey is the bootstrap key under which ranks put their trace batches, and get the answers of the launcher's
+// job.Collector. It is for the runtime's own use.
+const TraceKey = "trace"
+
 // A Handoff carries the launcher's parameters to a rank, each with the source that set it. The rank
 // reads the environment and the standard files for itself. It is for the runtime's own use.
 type Handoff struct {

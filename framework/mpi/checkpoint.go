@@ -39,7 +39,7 @@ func Protect(ctx context.Context, world *Comm, vars ...checkpoint.Var) (restored
 	if err := world.checkWorld(); err != nil {
 		return false, wrap("Protect", err)
 	}
-	restored, err = world.control.Protect(ctx, vars, func() error { return Barrier(ctx, world) })
+	restored, err = world.control.Protect(ctx, vars, func() error { return wrap("Barrier", world.core.ProtectBarrier(ctx)) })
 	world.core.Seal()
 	return restored, wrap("Protect", err)
 }
@@ -81,11 +81,11 @@ func SafeRecv[T any](ctx context.Context, c *Comm, buf []T, source, tag int) (St
 	if err := checkTyped[T](c); err != nil {
 		return noMessage, wrap("SafeRecv", err)
 	}
-	peer, v, err := c.core.CheckRecv(source, tag)
+	peer, _, err := c.core.CheckRecv(source, tag)
 	if err != nil || peer == NoRank {
 		return noMessage, wrap("SafeRecv", err)
 	}
-	engine, bytes := c.core.Runtime().Engine, codec.Bytes(buf)
-	s, err := c.control.SafeRecv(ctx, func() (p2p.Handle, error) { return engine.Irecv(ctx, peer, v, bytes) })
+	bytes := codec.Bytes(buf)
+	s, err := c.control.SafeRecv(ctx, func() (p2p.Handle, error) { return c.core.Irecv(ctx, bytes, source, tag) })
 	return typedStatus("SafeRecv", s, c.core.CheckType(bytes, reflect.TypeFor[T](), s, err), codec.SizeOf[T]())
 }

@@ -43,6 +43,7 @@ type Scoper interface {
 type Scope struct {
 	// WholeJob gives one module the batches of all ranks, with their times on its own host's clock. That module runs
 	// in mca run if the command has the component, and then outlasts failures and restarts. Otherwise it runs in rank 0.
+	// If it fails after its first batches, the job goes on without it.
 	WholeJob bool
 	// TotalsOnly says that the module ignores events. If all modules do, the ranks record none.
 	TotalsOnly bool

@@ -42,6 +42,7 @@ Parameters choose and tune its components. mca info --all lists them. They come 
 			Use: agent.Subcommand, Hidden: true, Args: cobra.NoArgs,
 			RunE: func(*cobra.Command, []string) error { return agent.Serve() },
 		})
+	root.AddCommand(profileCommand())
 	return root
 }
 

@@ -65,6 +65,7 @@ type runFlags struct {
 	programFlags
 	paramFlags
 	hostFlags
+	reportFlags
 	exportAll   bool
 	maxRestarts uint16
 	bindTo      choice
@@ -79,6 +80,7 @@ func (r *runFlags) register(cmd *cobra.Command) {
 	r.programFlags.register(flags)
 	r.paramFlags.register(cmd)
 	r.hostFlags.register(flags)
+	r.reportFlags.register(flags)
 	flags.Uint16Var(&r.maxRestarts, "max-restarts", 0,
 		"after a crash or the loss of a host, go on from the newest snapshot, up to `N` times")
 	r.bindTo.words = []string{"none", "core"}
@@ -209,6 +211,11 @@ func (r *runFlags) launch(
 	g, err := r.load(append(os.Environ(), env...), inherited...)
 	if err != nil {
 		return err
+	}
+	if r.report || r.reportFile != "" {
+		if err := r.reportFlags.apply(g); err != nil {
+			return err
+		}
 	}
 	if calledAsMpirun() {
 		g.ignored = append(g.ignored, r.mpiexecWarnings()...)

@@ -195,6 +195,21 @@ func (m hubMember) Join(ctx context.Context) (bootstrap.Identity, error) {
 	return id, err
 }
 
+func (m hubMember) Put(ctx context.Context, key string, value []byte) error {
+	if key != launch.TraceKey {
+		return m.Module.Put(ctx, key, value)
+	}
+	m.s.collector.Put(ctx, value)
+	return nil
+}
+
+func (m hubMember) Get(ctx context.Context, rank int, key string) ([]byte, error) {
+	if key != launch.TraceKey {
+		return m.Module.Get(ctx, rank, key)
+	}
+	return m.s.collector.Get(), nil
+}
+
 func (m hubMember) Report(report []byte) error {
 	m.s.post(func() { m.s.reported(report) })
 	return nil

@@ -16,6 +16,7 @@
 package launcher
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -65,6 +66,7 @@ type launcher struct {
 	id             string
 	modules        *framework.Selection[launch.Module]
 	keeper         *job.Keeper
+	collector      *job.Collector
 	signals        chan os.Signal
 	continued      time.Time // It is when the latest SIGCONT came.
 	started        time.Time
@@ -98,6 +100,7 @@ func Run(ctx context.Context, j Job) (result blame.Result, err error) {
 	l.stdout, l.stderr = stdio.NewOutputs(j.Stdout, j.Stderr, j.TagOutput, l.writeErrors)
 	l.keeper = job.NewKeeper(j.Settings, l.id)
 	defer l.keeper.Close()
+	l.collector = job.NewCollector(j.Registry, j.Settings)
 
 	var next *mapping
 	result, interrupted := l.runInterruptibly(ctx, func(ctx context.Context) {
@@ -127,8 +130,12 @@ func Run(ctx context.Context, j Job) (result blame.Result, err error) {
 		next, result = l.nextRun(ctx, s)
 		result.Joined = joined
 	}
-	if result.Message != "" {
+	if result.Message != "" || l.collector.Active() {
 		l.stderr.EndLine()
+	}
+	if err := l.collector.Close(); err != nil {
+		l.stderr.Print(fmt.Sprintf("mca: %v\n", err))
+		result.Status = cmp.Or(result.Status, 1)
 	}
 	return result, nil
 }

@@ -110,7 +110,9 @@ func (s *supervisor) stopRanksIfEnding() {
 	s.stopping = true
 	// Ranks that a restart is about to replace have nothing to tidy, so they are killed at once.
 	// While the blame is provisional they are not, because how they end may still show the real cause.
-	s.broadcast(agent.Command{End: true, Kill: s.tracker.SureOfCrash() && s.policy.Restarts < s.MaxRestarts})
+	// Nor are they if they have a trace to finish.
+	kill := s.tracker.SureOfCrash() && s.policy.Restarts < s.MaxRestarts && !s.collector.Active()
+	s.broadcast(agent.Command{End: true, Kill: kill})
 	s.after(agentWait, func() {
 		// A host whose ranks are gone is not lost: it only waits for a slow reader of their output.
 		for _, h := range s.agents {

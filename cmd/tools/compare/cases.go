@@ -116,7 +116,11 @@ func patterns(where string) (cases []benchCase) {
 func ownSuites() []arena {
 	crowd, plain := ours(""), ours("").called("mca without")
 	crowd.ranks, plain.step = 64, "latency"
+	stats := ours("--param trace=stats --param trace_stats_print=false")
 	return []arena{
+		{ranks: 2, contenders: []contender{stats, plain}, cases: []benchCase{
+			{"8 B with trace=stats", "latency", 8, 1.3},
+		}},
 		{ranks: 2, contenders: []contender{ours(""), ours("--param btl=shm").called("mca btl=shm")}, cases: []benchCase{
 			{"8 B with tcp open", "latency", 8, 1.1},
 		}},

@@ -30,6 +30,7 @@ func Start(ctx context.Context, rt *rte.Rank, comms func() []comm.State) (*Check
 		return nil, err
 	}
 	jobctl.ServeStatus(rt.Messenger, p.Status)
+	jobctl.ServeProfile(p.Lifetime(), rt.Messenger)
 	c := &Checkpointer{Participant: p}
 	var dir *restart.Directory
 	var plan restart.Plan

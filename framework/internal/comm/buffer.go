@@ -25,7 +25,12 @@ func (c *Comm) SendBuffer(
 	if err := c.prepareSendBuffer(ctx, data, elem, dest, tag); err != nil || dest == NoRank {
 		return err
 	}
-	return c.engine.SendBuffer(ctx, c.WorldRank(dest), c.envelope(c.rank, tag), data, mode)
+	span := c.beginSpan()
+	err := c.engine.SendBuffer(ctx, c.WorldRank(dest), c.envelope(c.rank, tag), data, mode)
+	if c.tracer != nil {
+		c.traceSend(span, dest, tag, data.Size(), mode, err)
+	}
+	return err
 }
 
 // IsendBuffer starts a SendBuffer. For NoRank it returns the zero Handle.
@@ -35,7 +40,12 @@ func (c *Comm) IsendBuffer(
 	if err := c.prepareSendBuffer(ctx, data, elem, dest, tag); err != nil || dest == NoRank {
 		return p2p.Handle{}, err
 	}
-	return c.engine.IsendBuffer(ctx, c.WorldRank(dest), c.envelope(c.rank, tag), data, mode)
+	span := c.beginSpan()
+	h, err := c.engine.IsendBuffer(ctx, c.WorldRank(dest), c.envelope(c.rank, tag), data, mode)
+	if c.tracer != nil {
+		c.traceIsend(span, dest, tag, data.Size(), mode, h, err)
+	}
+	return h, err
 }
 
 // RecvBuffer waits for a message, and unpacks it into data.
@@ -46,7 +56,11 @@ func (c *Comm) RecvBuffer(
 	if err != nil || peer == NoRank {
 		return NoMessage, err
 	}
+	span := c.beginSpan()
 	s, err := c.engine.RecvBuffer(ctx, peer, v, data)
+	if c.tracer != nil {
+		c.traceRecv(span, recvCall, source, tag, s, err)
+	}
 	return s, c.CheckBufferType(data, elem, s, err)
 }
 
@@ -57,7 +71,12 @@ func (c *Comm) IrecvBuffer(ctx context.Context, data *layout.Buffer, source, tag
 	if err != nil || peer == NoRank {
 		return p2p.Handle{}, err
 	}
-	return c.engine.IrecvBuffer(ctx, peer, v, data)
+	span := c.beginSpan()
+	h, err := c.engine.IrecvBuffer(ctx, peer, v, data)
+	if c.tracer != nil {
+		c.traceIrecv(span, source, tag, h)
+	}
+	return h, err
 }
 
 // CheckBufferType is CheckType for a receive into data.

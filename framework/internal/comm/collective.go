@@ -9,6 +9,7 @@ import (
 
 	"github.com/mca/mca/framework/coll"
 	"github.com/mca/mca/framework/internal/hw"
+	"github.com/mca/mca/framework/internal/tracer"
 	"github.com/mca/mca/framework/shmem"
 )
 
@@ -31,6 +32,8 @@ type Call struct {
 	nonblocking bool
 	isHalo      bool
 	halo        *Halo // It is nil if the halo is invalid.
+	traceAs     tracer.Call // Unless it is 0, it names the call in place of its Kind.
+	inSpan      bool        // The tracer is timing the call.
 }
 
 // A collState is a communicator's state for collectives. It is also the coll.Comm that the coll modules see.
@@ -85,6 +88,9 @@ func (c *Comm) Begin(kind coll.Kind, root int, elem reflect.Type, elemSize int) 
 // Run does the collective that Begin started. invalid becomes the call's Invalid, unless that is set already.
 func (c *Comm) Run(ctx context.Context, invalid error) error {
 	s, call := &c.coll, &c.coll.call
+	if c.tracer != nil && !call.inSpan {
+		return c.runTraced(ctx, invalid)
+	}
 	if invalid != nil && call.Invalid == nil {
 		call.Invalid = invalid
 	}

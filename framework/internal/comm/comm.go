@@ -13,6 +13,7 @@ import (
 
 	"github.com/mca/mca/framework/internal/p2p"
 	"github.com/mca/mca/framework/internal/rte"
+	"github.com/mca/mca/framework/internal/tracer"
 )
 
 // A Comm is one rank's side of a communicator.
@@ -24,9 +25,10 @@ type Comm struct {
 	contextID  uint64 // Point-to-point messages carry this ID, and collectives the next one.
 
 	failure atomic.Pointer[error] // It is set once the communicator is closed or broken.
-	// fastSize is size, or 0 to keep calls off the fast path because they are observed or must fail.
+	// fastSize is size, or 0 to keep calls off the fast path because they are observed, are traced or must fail.
 	fastSize atomic.Uint64
 	coll     collState
+	tracer   *tracer.Recorder // It is nil unless the calls are traced.
 
 	parent     *Comm // It is set only in a fork.
 	background background
@@ -52,7 +54,8 @@ func NewWorld(rt *rte.Rank) *Comm {
 
 func (p *process) newComm(rank, size int, group []int, contextID uint64) *Comm {
 	c := &Comm{process: p, engine: p.rt.Engine, rank: rank, size: size, group: group, contextID: contextID}
-	if !p.observed {
+	c.tracer = p.rt.Tracer
+	if !p.observed && c.tracer == nil {
 		c.fastSize.Store(uint64(size))
 	}
 	c.coll.Comm = c

@@ -9,6 +9,7 @@ import (
 	"reflect"
 
 	"github.com/mca/mca/framework/internal/p2p"
+	"github.com/mca/mca/framework/trace"
 )
 
 // These are the special ranks and tags, which package mpi documents.
@@ -92,7 +93,12 @@ func (c *Comm) Send(ctx context.Context, buf []byte, elem reflect.Type, dest, ta
 	if err := c.prepareSend(ctx, buf, elem, dest, tag); err != nil || dest == NoRank {
 		return err
 	}
-	return c.engine.Send(ctx, c.WorldRank(dest), c.envelope(c.rank, tag), buf, mode)
+	span := c.beginSpan()
+	err := c.engine.Send(ctx, c.WorldRank(dest), c.envelope(c.rank, tag), buf, mode)
+	if c.tracer != nil {
+		c.traceSend(span, dest, tag, len(buf), mode, err)
+	}
+	return err
 }
 
 // Isend starts a Send. For NoRank it returns the zero Handle.
@@ -102,7 +108,12 @@ func (c *Comm) Isend(
 	if err := c.prepareSend(ctx, buf, elem, dest, tag); err != nil || dest == NoRank {
 		return p2p.Handle{}, err
 	}
-	return c.engine.Isend(ctx, c.WorldRank(dest), c.envelope(c.rank, tag), buf, mode)
+	span := c.beginSpan()
+	h, err := c.engine.Isend(ctx, c.WorldRank(dest), c.envelope(c.rank, tag), buf, mode)
+	if c.tracer != nil {
+		c.traceIsend(span, dest, tag, len(buf), mode, h, err)
+	}
+	return h, err
 }
 
 // Recv waits for a message, and puts it at the start of buf.
@@ -111,7 +122,11 @@ func (c *Comm) Recv(ctx context.Context, buf []byte, elem reflect.Type, source, 
 	if err != nil || peer == NoRank {
 		return NoMessage, err
 	}
+	span := c.beginSpan()
 	s, err := c.engine.Recv(ctx, peer, v, buf)
+	if c.tracer != nil {
+		c.traceRecv(span, recvCall, source, tag, s, err)
+	}
 	return s, c.CheckType(buf, elem, s, err)
 }
 
@@ -121,7 +136,12 @@ func (c *Comm) Irecv(ctx context.Context, buf []byte, source, tag int) (p2p.Hand
 	if err != nil || peer == NoRank {
 		return p2p.Handle{}, err
 	}
-	return c.engine.Irecv(ctx, peer, v, buf)
+	span := c.beginSpan()
+	h, err := c.engine.Irecv(ctx, peer, v, buf)
+	if c.tracer != nil {
+		c.traceIrecv(span, source, tag, h)
+	}
+	return h, err
 }
 
 // RecvGrow receives a message of any size into the buffer that grow returns for it. The caller passes its
@@ -131,7 +151,12 @@ func (c *Comm) RecvGrow(ctx context.Context, grow func(size int) []byte, source,
 	if err != nil || peer == NoRank {
 		return NoMessage, err
 	}
-	return c.engine.RecvGrow(ctx, peer, v, grow)
+	span := c.beginSpan()
+	s, err := c.engine.RecvGrow(ctx, peer, v, grow)
+	if c.tracer != nil {
+		c.traceRecv(span, recvCall, source, tag, s, err)
+	}
+	return s, err
 }
 
 // Sendrecv sends and receives at the same time. The buffers must not overlap.
@@ -152,7 +177,12 @@ func (c *Comm) Sendrecv(
 			return NoMessage, err
 		}
 	}
+	span := c.beginSpan()
 	s, sendErr, recvErr := c.engine.Exchange(ctx, c.WorldRank(dest), c.envelope(c.rank, sendTag), send, peer, in, recv)
+	if c.tracer != nil {
+		c.tracer.Also(span, sendrecvCall, c.describeSend(dest, sendTag, len(send), sendErr))
+		c.traceRecv(span, sendrecvCall, source, recvTag, s, recvErr)
+	}
 	if c.checking {
 		recvErr = c.CheckType(recv, elem, s, recvErr)
 	}
@@ -171,7 +201,12 @@ func (c *Comm) Probe(ctx context.Context, source, tag int) (p2p.Status, error) {
 	if err != nil || peer == NoRank {
 		return NoMessage, err
 	}
-	return c.engine.Probe(ctx, peer, v)
+	span := c.beginSpan()
+	s, err := c.engine.Probe(ctx, peer, v)
+	if c.tracer != nil {
+		c.tracer.End(span, probeCall, c.describe(trace.Call, source, tag, 0))
+	}
+	return s, err
 }
 
 // Iprobe is Probe without the wait. It reports whether a message is there.
@@ -180,5 +215,10 @@ func (c *Comm) Iprobe(ctx context.Context, source, tag int) (p2p.Status, bool, e
 	if err != nil || peer == NoRank {
 		return NoMessage, err == nil, err
 	}
-	return c.engine.Iprobe(ctx, peer, v)
+	span := c.beginSpan()
+	s, found, err := c.engine.Iprobe(ctx, peer, v)
+	if c.tracer != nil {
+		c.tracer.EndPoll(span, iprobeCall)
+	}
+	return s, found, err
 }

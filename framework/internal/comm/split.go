@@ -8,6 +8,7 @@ import (
 
 	"github.com/mca/mca/checkpoint/codec"
 	"github.com/mca/mca/framework/coll"
+	"github.com/mca/mca/framework/internal/tracer"
 )
 
 // newContextID returns an ID that no rank has used. It contains this rank's number, so the members of a new
@@ -27,7 +28,7 @@ var splitEntryType = reflect.TypeFor[splitEntry]()
 // Dup returns a communicator of the same ranks. It is collective.
 func (c *Comm) Dup(ctx context.Context) (*Comm, error) {
 	entries := []splitEntry{{contextID: c.newContextID()}}
-	if err := c.exchangeEntries(ctx, coll.Bcast, nil, entries); err != nil {
+	if err := c.exchangeEntries(ctx, dupCall, coll.Bcast, nil, entries); err != nil {
 		return nil, err
 	}
 	return c.newComm(c.rank, c.size, c.group, entries[0].contextID), nil
@@ -37,7 +38,7 @@ func (c *Comm) Dup(ctx context.Context) (*Comm, error) {
 // rank. A negative color gets nil. It is collective.
 func (c *Comm) Split(ctx context.Context, color, key int) (*Comm, error) {
 	mine, entries := []splitEntry{{color, key, c.rank, c.newContextID()}}, make([]splitEntry, c.size)
-	if err := c.exchangeEntries(ctx, coll.Allgather, codec.Bytes(mine), entries); err != nil || color < 0 {
+	if err := c.exchangeEntries(ctx, splitCall, coll.Allgather, codec.Bytes(mine), entries); err != nil || color < 0 {
 		return nil, err
 	}
 	entries = slices.DeleteFunc(entries, func(e splitEntry) bool { return e.color != color })
@@ -49,12 +50,15 @@ func (c *Comm) Split(ctx context.Context, color, key int) (*Comm, error) {
 	return c.newComm(slices.Index(group, c.WorldRank(c.rank)), len(group), group, entries[0].contextID), nil
 }
 
-func (c *Comm) exchangeEntries(ctx context.Context, kind coll.Kind, send []byte, recv []splitEntry) error {
+func (c *Comm) exchangeEntries(
+	ctx context.Context, as tracer.Call, kind coll.Kind, send []byte, recv []splitEntry,
+) error {
 	call, err := c.Begin(kind, 0, splitEntryType, codec.SizeOf[splitEntry]())
 	if err != nil {
 		return err
 	}
 	defer c.End()
 	call.Send, call.Recv, call.Blocks.Size = send, codec.Bytes(recv), len(send)
+	call.traceAs = as
 	return c.Run(ctx, nil)
 }

@@ -91,6 +91,7 @@ func (c *Config) CheckChanges(ctx context.Context, given, changes []params.Setti
 // fixedPrefixes begin the names of the parameters that a rank reads only when it starts.
 var fixedPrefixes = []string{
 	"bootstrap", "launch", "memory", "store", "mpi_check", "checkpoint_dir", "checkpoint_res", "checkpoint_snapshot",
+	"trace",
 }
 
 // changeable reports whether a running job can take a new value of a parameter.

@@ -13,6 +13,8 @@ const (
 	requestTag = "job.request" // It carries a Request to rank 0.
 	statusTag  = "job.status"  // It asks any rank for its RankStatus, and carries the tag for the reply.
 	stacksTag  = "job.stacks"  // It asks for a rank's goroutines in the same way.
+	profileTag = "job.profile" // It asks for a RankProfile, and carries its duration.
+	answerTag  = "answer"      // Tools ask for replies on this tag.
 )
 
 // A Request asks the coordinator for an attempt.
@@ -56,6 +58,13 @@ func (r Reply) failure() error {
 		return errors.New(r.Err)
 	}
 	return nil
+}
+
+// A RankProfile is one rank's CPU profile in pprof's format, or the reason that it has none.
+type RankProfile struct {
+	Host string
+	Data []byte
+	Err  string
 }
 
 // RankStatus is what one rank is doing.

@@ -66,7 +66,7 @@ func askAll[T any](ctx context.Context, c *Client, tag string) ([]T, error) {
 	for {
 		c.rereadContact()
 		if epoch := c.Contact.Epoch; !c.Contact.Reopening {
-			all, whole, err := askAllOnce[T](ctx, c, tag)
+			all, whole, err := askAllOnce[T](ctx, c, tag, []byte(answerTag), answerTime)
 			if whole {
 				return all, nil
 			}
@@ -91,23 +91,25 @@ func askAll[T any](ctx context.Context, c *Client, tag string) ([]T, error) {
 }
 
 // askAllOnce asks every rank at once, and says whether all answered. One that does not gets the zero T.
-func askAllOnce[T any](ctx context.Context, c *Client, tag string) (all []T, whole bool, err error) {
+func askAllOnce[T any](
+	ctx context.Context, c *Client, tag string, question []byte, patience time.Duration,
+) (all []T, whole bool, err error) {
 	m, detach, err := c.attach(ctx)
 	if err != nil {
 		return nil, false, err
 	}
 	defer detach()
-	ctx, cancel := stream.WithWatchdog(ctx, answerTime, errSilent)
+	ctx, cancel := stream.WithWatchdog(ctx, patience, errSilent)
 	defer cancel()
 	all = make([]T, c.Contact.Ranks)
 	var answers atomic.Int64
 	var wg sync.WaitGroup
 	for rank := range all {
-		if err := m.Send(rank, tag, []byte("answer")); err != nil {
+		if err := m.Send(rank, tag, question); err != nil {
 			continue
 		}
 		wg.Go(func() {
-			if reply, err := m.Recv(ctx, rank, "answer"); err == nil {
+			if reply, err := m.Recv(ctx, rank, answerTag); err == nil {
 				if answer, err := codec.Decode[T](reply.Data); err == nil {
 					all[rank] = answer
 					answers.Add(1)

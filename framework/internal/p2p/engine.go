@@ -26,6 +26,7 @@
 //	quiesce.go     The engine comes to rest for a checkpoint.
 //	inspect.go     Tools ask what the rank waits for, and what it has sent.
 //	label.go       A message's type goes ahead of it, for mpi_check.
+//	trace.go       The waits for the program's requests are traced.
 package p2p
 
 import (
@@ -42,6 +43,7 @@ import (
 	"github.com/mca/mca/framework/internal/hw"
 	"github.com/mca/mca/framework/internal/p2p/idle"
 	"github.com/mca/mca/framework/internal/p2p/match"
+	"github.com/mca/mca/framework/internal/tracer"
 	"github.com/mca/mca/params"
 )
 
@@ -100,6 +102,7 @@ type Engine struct {
 	scheduleState
 	oneSidedState
 	labels map[labelKey][]string
+	tracer *tracer.Recorder // It is nil unless the rank is traced.
 
 	finished    bool // This rank's program has returned.
 	warnedAlone bool // The user has been told that all other programs have.

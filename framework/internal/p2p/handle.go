@@ -39,24 +39,37 @@ func (e *Engine) newHandle(r *request) Handle {
 func (h Handle) Valid() bool { return h.r != nil }
 
 // A Batch waits for one request after another, and keeps the lock in between.
-type Batch struct{ locked *Engine }
+type Batch struct {
+	locked   *Engine
+	untraced *Engine // It is locked, if that has no tracer.
+}
 
 // Wait returns the request's outcome when it has one. That is good until the next Wait or End.
 func (b *Batch) Wait(h Handle) *Outcome {
-	if r := h.r; b.locked == r.engine && r.id == h.id && r.state == done {
+	if r := h.r; b.untraced == r.engine && r.id == h.id && r.state == done {
 		return r.retire()
 	}
 	return b.block(h)
 }
 
 func (b *Batch) block(h Handle) *Outcome {
-	r := h.r
-	e := r.engine
+	e := h.r.engine
 	if b.locked != e {
 		b.End()
 		e.mu.Lock()
-		b.locked = e
+		*b = Batch{locked: e}
 	}
+	if e.tracer == nil {
+		b.untraced = e
+	} else if h.marked() {
+		return e.blockTraced(h)
+	}
+	return e.outcome(h)
+}
+
+// outcome waits for a request. The caller holds the lock.
+func (e *Engine) outcome(h Handle) *Outcome {
+	r := h.r
 	if r.role == composite {
 		e.pollTask(h)
 	}
@@ -107,6 +120,9 @@ func (h Handle) Test() bool {
 	e := h.r.engine
 	e.mu.Lock()
 	defer e.mu.Unlock()
+	if e.tracer != nil && h.marked() {
+		defer e.tracer.EndPoll(e.tracer.Begin(), testCall)
+	}
 	if h.pending() {
 		e.progressOrYield()
 	}
@@ -146,7 +162,11 @@ func WaitAny(handles []Handle) (int, error) {
 		if len(pending) == 0 {
 			return -1, nil
 		}
-		e.await(pending...)
+		if e.tracer != nil {
+			e.awaitAnyTraced(pending)
+		} else {
+			e.await(pending...)
+		}
 	}
 }
 

@@ -66,6 +66,7 @@ type request struct {
 	pinner       runtime.Pinner
 
 	asked asked
+	note  traceNote
 }
 
 // An Outcome is how a request ended.

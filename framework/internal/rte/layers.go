@@ -46,6 +46,7 @@ func (r *Rank) layers() []checkpoint.Layer {
 		reopenedLayer("btl", &r.btls, r.openBTL, func() {}),
 		{Name: "matching", Enter: r.enterMatching},
 		reopenedLayer("coll", &r.colls, r.openColl, r.releaseColl),
+		{Name: "trace", Enter: r.enterTrace},
 	}
 }
 

@@ -143,5 +143,6 @@ func (r *Rank) Fail(err error) { r.exit(r.rootCause(err)) }
 func (r *Rank) exit(cause error) {
 	outcome := r.reportFailure(cause)
 	fmt.Fprint(r.Config.Stderr, outcome.Text)
+	r.closeTrace(cause)
 	r.Config.Exit(outcome.Failure.Status)
 }

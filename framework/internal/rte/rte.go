@@ -49,6 +49,7 @@ type Rank struct {
 
 	stack *checkpoint.Stack
 	modules
+	tracing
 	modex      modex
 	unbindColl func() // OnCollClose sets it.
 
@@ -122,9 +123,11 @@ func (r *Rank) Close(failure error) Outcome {
 	defer r.endProgram(nil)
 	defer r.endLifetime(nil)
 	close(r.closing)
+	r.feed.End(failure) // The search for the cause takes time, which is not the program's.
 	failure = r.rootCause(failure)
 	outcome := r.reportFailure(failure)
 	var errs []error
+	_ = r.feed.Wait() // A module's error has already failed the rank, if nothing else did.
 	if r.stack != nil {
 		if failure != nil {
 			r.Messenger.Close() // It says no goodbye, so the neighbours learn of the failure.

@@ -40,6 +40,9 @@ func (p *Participant) Finish(ctx context.Context, returned error) error {
 	if returned == nil && p.engine.WindowLocks.Load() != 0 { // Whoever wants that lock would wait for ever.
 		returned = errors.New("the program returned while it held a window's lock; Unlock it first")
 	}
+	if returned == nil || mine.Signal != 0 { // Otherwise the launcher is to hear of the failure first.
+		returned = cmp.Or(returned, p.rt.StopTracing(returned))
+	}
 	if returned != nil && mine.Signal == 0 {
 		return returned
 	}

@@ -59,7 +59,10 @@ func (p *Participant) Protect(
 	comms, restarting := p.comms(), p.Restorer.Restarting()
 	var portion *snapshot.Portion
 	if restarting {
-		if portion, err = p.Restorer.Restore(ctx, state, shares, comms); err != nil {
+		endPause := p.rt.Tracer.Pause()
+		portion, err = p.Restorer.Restore(ctx, state, shares, comms)
+		endPause("Restore")
+		if err != nil {
 			return false, err
 		}
 	}

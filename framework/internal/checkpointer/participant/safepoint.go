@@ -17,16 +17,17 @@ type parking struct {
 	rules   protocol.Participant
 	changed chan struct{} // It wakes the program's goroutine after an order.
 
-	inside   bool            // A goroutine is on the slow path.
-	parked   bool            // That goroutine is parked.
-	quiesce  *protocol.Order // It has yet to carry out this order.
-	frozen   []comm.State    // These were the communicators at the latest Quiesce.
-	parkedAt string          // It is the callSite of the latest Quiesce.
-	callErr  *fault.Error    // The latest Checkpoint failed for this reason.
-	waiting  p2p.Handle      // It is SafeRecv's receive, which an attempt cancels.
-	seen     int             // It is the latest attempt that the rank has heard of.
-	stopped  bool
-	finished bool
+	inside    bool            // A goroutine is on the slow path.
+	parked    bool            // That goroutine is parked.
+	quiesce   *protocol.Order // It has yet to carry out this order.
+	frozen    []comm.State    // These were the communicators at the latest Quiesce.
+	parkedAt  string          // It is the callSite of the latest Quiesce.
+	parkedFor string          // A trace gives the present pause this name.
+	callErr   *fault.Error    // The latest Checkpoint failed for this reason.
+	waiting   p2p.Handle      // It is SafeRecv's receive, which an attempt cancels.
+	seen      int             // It is the latest attempt that the rank has heard of.
+	stopped   bool
+	finished  bool
 }
 
 var (
@@ -118,12 +119,14 @@ func (p *Participant) parkWhile(ctx context.Context, held func() bool) error {
 	if !held() {
 		return nil
 	}
-	p.parked = true
+	p.parked, p.parkedFor = true, "Parked"
+	endPause := p.rt.Tracer.Pause()
 	p.engine.Absorb(true)
 	defer func() {
 		p.parked, p.quiesce = false, nil
 		p.engine.Resume()
 		p.engine.Absorb(false)
+		endPause(p.parkedFor)
 	}()
 	var gaveUp error
 	for ended := ctx.Done(); ; {
@@ -167,7 +170,9 @@ func (p *Participant) runQuiesce() {
 	p.engine.Resume() // The last attempt's pause is still in force if the program never got to leave.
 	r := protocol.Report{Kind: protocol.Quiet, Attempt: o.Attempt, Collectives: map[uint64]uint64{}}
 	var err error
+	p.parkedFor = "Reconfigure"
 	if o.Goal.Snapshot {
+		p.parkedFor = "Snapshot"
 		err = errors.New("it has not called mpi.Protect")
 		if state != nil {
 			p.unlocked(func() { err = state.BeforeSave() })

@@ -48,6 +48,9 @@ func (r *Restorer) injectMessages(p *snapshot.Portion, data []byte, comms []comm
 		if err := r.rt.Engine.Inject(c.World(m.Source), p2p.Held{Envelope: envelope, Data: data[:m.Size]}); err != nil {
 			return err
 		}
+		if r.rt.Tracer != nil {
+			r.rt.Tracer.Restored(c.Context, c.World(m.Source), m.Tag)
+		}
 		data = data[m.Size:]
 	}
 	return nil

@@ -1,0 +1,155 @@
+package comm
+
+import (
+	"context"
+	"reflect"
+
+	"github.com/mca/mca/framework/coll"
+	"github.com/mca/mca/framework/internal/p2p"
+	"github.com/mca/mca/framework/internal/tracer"
+	"github.com/mca/mca/framework/trace"
+)
+
+// A traced rank keeps off the fast path, so that path has no hook. Each other call has two: beginSpan, and one of
+// the functions here if the communicator has a tracer. Calls that never reach the engine are not traced.
+
+var (
+	sendCall     = tracer.NewCall("Send")
+	ssendCall    = tracer.NewCall("Ssend")
+	isendCall    = tracer.NewCall("Isend")
+	issendCall   = tracer.NewCall("Issend")
+	recvCall     = tracer.NewCall("Recv")
+	irecvCall    = tracer.NewCall("Irecv")
+	sendrecvCall = tracer.NewCall("Sendrecv")
+	probeCall    = tracer.NewCall("Probe")
+	iprobeCall   = tracer.NewCall("Iprobe")
+	dupCall      = tracer.NewCall("Dup")
+	splitCall    = tracer.NewCall("Split")
+	protectCall  = tracer.NewCall("Protect")
+
+	collectiveCalls = func() (calls [coll.Alltoall + 1]tracer.Call) {
+		for kind := range calls {
+			calls[kind] = tracer.NewCall(coll.Kind(kind).String())
+		}
+		return calls
+	}()
+)
+
+// Region starts a region of the program. It returns nil if the rank is not traced.
+func (c *Comm) Region(name string) (end func()) {
+	if c.tracer == nil {
+		return nil
+	}
+	return c.tracer.Region(c.contextID, name)
+}
+
+// beginSpan must stay small enough to be inlined.
+func (c *Comm) beginSpan() (s tracer.Span) {
+	if c.tracer != nil {
+		s = c.tracer.Begin()
+	}
+	return s
+}
+
+// describe takes a peer and a tag as the program gave them, wildcards included.
+func (c *Comm) describe(kind trace.Kind, peer, tag, bytes int) tracer.What {
+	what := tracer.What{Kind: kind, Comm: c.contextID, Peer: trace.None, Tag: max(tag, trace.None), Bytes: bytes}
+	if peer >= 0 {
+		what.Peer = c.WorldRank(peer)
+	}
+	return what
+}
+
+func (c *Comm) describeSend(dest, tag, bytes int, err error) tracer.What {
+	if err != nil {
+		return c.describe(trace.Call, dest, tag, 0)
+	}
+	return c.describe(trace.Send, dest, tag, bytes)
+}
+
+func (c *Comm) traceSend(span tracer.Span, dest, tag, bytes int, mode p2p.Mode, err error) {
+	call := sendCall
+	if mode == p2p.Synchronous {
+		call = ssendCall
+	}
+	c.tracer.End(span, call, c.describeSend(dest, tag, bytes, err))
+}
+
+func (c *Comm) traceIsend(span tracer.Span, dest, tag, bytes int, mode p2p.Mode, h p2p.Handle, err error) {
+	call := isendCall
+	if mode == p2p.Synchronous {
+		call = issendCall
+	}
+	h.Mark(c.describe(trace.Call, dest, tag, 0), nil)
+	c.tracer.End(span, call, c.describeSend(dest, tag, bytes, err))
+}
+
+func (c *Comm) traceRecv(span tracer.Span, call tracer.Call, source, tag int, s p2p.Status, err error) {
+	c.tracer.End(span, call, p2p.Received(c.describe(trace.Receive, source, tag, 0), c.group, s, err))
+}
+
+func (c *Comm) traceIrecv(span tracer.Span, source, tag int, h p2p.Handle) {
+	h.Mark(c.describe(trace.Receive, source, tag, 0), c.group)
+	c.tracer.End(span, irecvCall, c.describe(trace.Call, source, tag, 0))
+}
+
+// runTraced is Run.
+func (c *Comm) runTraced(ctx context.Context, invalid error) error {
+	call := &c.coll.call
+	if call.traceAs == 0 {
+		call.traceAs = collectiveCalls[call.Kind]
+	}
+	call.inSpan = true
+	what := c.describeCollective(call, invalid)
+	defer c.tracer.EndCollective(c.tracer.Begin(), call.traceAs, what) // The program's operator may panic.
+	return c.Run(ctx, invalid)
+}
+
+// describeCollective also counts what the call has for each member. Its bytes are those of its longer buffer.
+func (c *Comm) describeCollective(call *Call, invalid error) tracer.What {
+	what := c.describe(trace.Call, trace.None, trace.None, 0)
+	if invalid != nil || call.Invalid != nil || call.traceAs == dupCall || call.traceAs == splitCall {
+		return what
+	}
+	sent := len(call.Send)
+	for _, slice := range call.SendSlices {
+		sent += len(slice)
+	}
+	what.Bytes = max(sent, len(call.Recv))
+	address := func(bytes func(rank int) int) {
+		for rank := range c.size {
+			if n := bytes(rank); n > 0 && rank != c.rank {
+				c.tracer.Address(c.WorldRank(rank), n)
+			}
+		}
+	}
+	switch isRoot := c.rank == call.Root; {
+	case call.Kind == coll.Bcast && isRoot:
+		address(func(int) int { return len(call.Recv) })
+	case call.Kind == coll.Gather && !isRoot:
+		c.tracer.Address(c.WorldRank(call.Root), sent)
+	case call.Kind == coll.Allgather:
+		address(func(int) int { return sent })
+	case call.Kind == coll.Scatter && isRoot:
+		address(func(rank int) int { return call.Blocks.Start(rank+1) - call.Blocks.Start(rank) })
+	case call.Kind == coll.Alltoall:
+		address(func(rank int) int { return call.SendBlocks.Start(rank+1) - call.SendBlocks.Start(rank) })
+	}
+	switch call.Kind {
+	case coll.Bcast, coll.Reduce, coll.Gather, coll.Scatter:
+		what.Peer = c.WorldRank(call.Root)
+	default:
+	}
+	return what
+}
+
+// ProtectBarrier is the barrier that Protect needs, which a trace must not count among the program's own.
+func (c *Comm) ProtectBarrier(ctx context.Context) error {
+	call, err := c.Begin(coll.Barrier, 0, reflect.TypeFor[byte](), 1)
+	if err != nil {
+		return err
+	}
+	defer c.End()
+	call.traceAs = protectCall
+	return c.Run(ctx, nil)
+}
