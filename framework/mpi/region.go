@@ -6,10 +6,8 @@ package mpi
 //
 // Regions may nest and overlap, and ranks need not agree on them. Unless the job is traced, Region does nothing.
 func Region(c *Comm, name string) (end func()) {
-	if c != nil {
-		if end := c.core.Region(name); end != nil {
-			return end
-		}
+	if c == nil {
+		return func() {}
 	}
-	return func() {}
+	return c.core.Region(name)
 }

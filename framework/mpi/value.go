@@ -55,16 +55,16 @@ func SafeRecvValue[T any](ctx context.Context, c *Comm, source, tag int) (v T, s
 	if _, err := travelsRaw[T](); err != nil || c == nil {
 		return v, noMessage, wrap("SafeRecvValue", cmp.Or(err, errNil))
 	}
-	peer, envelope, err := c.core.CheckRecv(source, tag)
+	peer, _, err := c.core.CheckRecv(source, tag)
 	if err != nil || peer == NoRank {
 		return v, noMessage, wrap("SafeRecvValue", err)
 	}
 	var data []byte
 	got, err := c.control.SafeRecv(ctx, func() (p2p.Handle, error) {
-		return c.core.Runtime().Engine.IrecvGrow(ctx, peer, envelope, func(size int) []byte {
+		return c.core.IrecvGrow(ctx, func(size int) []byte {
 			data = make([]byte, size)
 			return data
-		})
+		}, source, tag)
 	})
 	s, err = typedStatus("SafeRecvValue", got, c.core.CheckType(data, reflect.TypeFor[comm.Encoded](), got, err), 1)
 	if err != nil {

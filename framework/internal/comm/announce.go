@@ -12,6 +12,7 @@ func (c *Comm) ContextID() uint64 { return c.contextID }
 // Announce returns every member's value, by rank. It is a collective for the runtime's own set-up: the values may
 // differ in length, and no observer sees them.
 func (c *Comm) Announce(ctx context.Context, mine []byte) ([][]byte, error) {
+	defer c.Trace(announceCall, NoRank, 0)()
 	if _, err := c.Begin(coll.Allgather, 0, nil, 0); err != nil {
 		return nil, err
 	}

@@ -24,6 +24,8 @@ type Call struct {
 	SendSlices [][]byte
 	// Invalid says what is wrong with the arguments. Run then returns it, and the communicator stays usable.
 	Invalid error
+	// Traced says that the call is part of one that is being traced already.
+	Traced bool
 
 	elem        reflect.Type
 	elemSize    int    // Unlike Elem, it may be 0.
@@ -31,9 +33,8 @@ type Call struct {
 	varying     bool   // Vary has filled in the call.
 	nonblocking bool
 	isHalo      bool
-	halo        *Halo // It is nil if the halo is invalid.
+	halo        *Halo       // It is nil if the halo is invalid.
 	traceAs     tracer.Call // Unless it is 0, it names the call in place of its Kind.
-	inSpan      bool        // The tracer is timing the call.
 }
 
 // A collState is a communicator's state for collectives. It is also the coll.Comm that the coll modules see.
@@ -88,7 +89,7 @@ func (c *Comm) Begin(kind coll.Kind, root int, elem reflect.Type, elemSize int) 
 // Run does the collective that Begin started. invalid becomes the call's Invalid, unless that is set already.
 func (c *Comm) Run(ctx context.Context, invalid error) error {
 	s, call := &c.coll, &c.coll.call
-	if c.tracer != nil && !call.inSpan {
+	if c.tracer != nil && !call.Traced {
 		return c.runTraced(ctx, invalid)
 	}
 	if invalid != nil && call.Invalid == nil {
@@ -161,6 +162,7 @@ func (c *Call) name() string {
 
 // Share maps a plan's memory in all members, which must be on one host. It is collective.
 func (c *Comm) Share(ctx context.Context, plan *shmem.Plan) (*shmem.Segment, error) {
+	defer c.Trace(shareCall, NoRank, 0)()
 	if _, err := c.Begin(coll.Allgather, 0, nil, 0); err != nil {
 		return nil, err
 	}

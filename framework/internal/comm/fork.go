@@ -48,6 +48,7 @@ func (c *Comm) ForkEnvelope(source int) p2p.Envelope {
 // Go runs f on a goroutine of its own, as a non-blocking call whose error is that of f. Collectives in f must be
 // on forks.
 func (c *Comm) Go(ctx context.Context, f func(ctx context.Context) error) (p2p.Handle, error) {
+	caller := c
 	c = c.origin()
 	c.beginBackground(false)
 	h, err := c.engine.Go(ctx, func() (err error) {
@@ -58,6 +59,7 @@ func (c *Comm) Go(ctx context.Context, f func(ctx context.Context) error) (p2p.H
 		c.Break("non-blocking collective", err)
 		return h, cmp.Or(err, c.endBackground(nil))
 	}
+	caller.TraceWait(h, NoRank)
 	return h, nil
 }
 

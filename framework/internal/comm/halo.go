@@ -26,13 +26,20 @@ type Region struct {
 func (c *Comm) RunHalo(ctx context.Context, halo *Halo, mem []byte) error {
 	call := &c.coll.call
 	call.isHalo, call.halo, call.Recv = true, halo, mem
+	if c.tracer != nil {
+		defer c.tracer.End(c.tracer.Begin(), haloCall, c.describeHalo(halo))
+	}
 	return c.coll.runHalo(ctx)
 }
 
 // StartHalo is RunHalo without the wait. It returns the zero Handle if the exchange is already complete.
-func (c *Comm) StartHalo(ctx context.Context, halo *Halo, mem []byte) (p2p.Handle, error) {
+func (c *Comm) StartHalo(ctx context.Context, halo *Halo, mem []byte) (h p2p.Handle, err error) {
 	s, call := &c.coll, &c.coll.call
 	call.isHalo, call.halo, call.Recv, call.nonblocking = true, halo, mem, true
+	if c.tracer != nil {
+		defer c.tracer.End(c.tracer.Begin(), ihaloCall, c.describeHalo(halo))
+		defer func() { c.TraceWait(h, NoRank) }()
+	}
 	if !c.checking {
 		return s.startHalo(ctx)
 	}

@@ -42,6 +42,9 @@ func NonblockingName(kind coll.Kind) string { return nonblockingNames[kind] }
 // Start is Run without the wait. It returns the zero Handle if the collective is already complete.
 func (c *Comm) Start(ctx context.Context, invalid error) (p2p.Handle, error) {
 	s, call := &c.coll, &c.coll.call
+	if c.tracer != nil && !call.Traced {
+		return c.startTraced(ctx, invalid)
+	}
 	call.nonblocking = true
 	if c.size == 1 {
 		return p2p.Handle{}, c.Run(ctx, invalid)

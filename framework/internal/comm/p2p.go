@@ -159,6 +159,20 @@ func (c *Comm) RecvGrow(ctx context.Context, grow func(size int) []byte, source,
 	return s, err
 }
 
+// IrecvGrow starts a RecvGrow. For NoRank it returns the zero Handle.
+func (c *Comm) IrecvGrow(ctx context.Context, grow func(size int) []byte, source, tag int) (p2p.Handle, error) {
+	peer, v, err := c.CheckRecv(source, tag)
+	if err != nil || peer == NoRank {
+		return p2p.Handle{}, err
+	}
+	span := c.beginSpan()
+	h, err := c.engine.IrecvGrow(ctx, peer, v, grow)
+	if c.tracer != nil {
+		c.traceIrecv(span, source, tag, h)
+	}
+	return h, err
+}
+
 // Sendrecv sends and receives at the same time. The buffers must not overlap.
 func (c *Comm) Sendrecv(
 	ctx context.Context, send []byte, dest, sendTag int, recv []byte, source, recvTag int, elem reflect.Type,

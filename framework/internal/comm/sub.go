@@ -14,6 +14,7 @@ import (
 // Sub returns a communicator of the listed members, numbered in that order. Only they call it, so it has no place in
 // the order of collectives. Its messages are told from those of other calls by the set of ranks and the tag.
 func (c *Comm) Sub(ctx context.Context, ranks []int, tag int) (*Comm, error) {
+	defer c.Trace(subCall, NoRank, 0)()
 	if err := c.Err(); err != nil {
 		return nil, err
 	}

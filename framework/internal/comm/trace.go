@@ -10,8 +10,8 @@ import (
 	"github.com/mca/mca/framework/trace"
 )
 
-// A traced rank keeps off the fast path, so that path has no hook. Each other call has two: beginSpan, and one of
-// the functions here if the communicator has a tracer. Calls that never reach the engine are not traced.
+// A traced rank keeps off the fast path, so that path has no hook. A message's other paths have two: beginSpan, and
+// one of the functions here if the communicator has a tracer. Calls that never reach the engine are not traced.
 
 var (
 	sendCall     = tracer.NewCall("Send")
@@ -27,18 +27,48 @@ var (
 	splitCall    = tracer.NewCall("Split")
 	protectCall  = tracer.NewCall("Protect")
 
-	collectiveCalls = func() (calls [coll.Alltoall + 1]tracer.Call) {
-		for kind := range calls {
-			calls[kind] = tracer.NewCall(coll.Kind(kind).String())
-		}
-		return calls
-	}()
+	subCall      = tracer.NewCall("Sub")
+	shareCall    = tracer.NewCall("Share")
+	announceCall = tracer.NewCall("Announce")
+	haloCall     = tracer.NewCall("ExchangeHalo")
+	ihaloCall    = tracer.NewCall("IexchangeHalo")
+
+	collectiveCalls  = declareCollectives(coll.Kind.String)
+	nonblockingCalls = declareCollectives(NonblockingName)
 )
 
-// Region starts a region of the program. It returns nil if the rank is not traced.
+func declareCollectives(name func(coll.Kind) string) (calls [coll.Alltoall + 1]tracer.Call) {
+	for kind := range calls {
+		calls[kind] = tracer.NewCall(name(coll.Kind(kind)))
+	}
+	return calls
+}
+
+// Traced reports whether the communicator's calls are traced. Those of a fork never are, since the program does not
+// wait in them.
+func (c *Comm) Traced() bool { return c.tracer != nil }
+
+// Trace begins a call that is neither a message nor a collective, and that addresses so many bytes to a member or to
+// NoRank. A call that must be quick asks Traced first.
+func (c *Comm) Trace(call tracer.Call, peer, bytes int) (end func()) {
+	if c.tracer == nil {
+		return func() {}
+	}
+	span := c.tracer.Begin()
+	return func() { c.tracer.End(span, call, c.describe(trace.Call, peer, trace.None, bytes)) }
+}
+
+// TraceWait has the program's wait for a handle traced.
+func (c *Comm) TraceWait(h p2p.Handle, peer int) {
+	if c.tracer != nil {
+		h.Mark(c.describe(trace.Call, peer, trace.None, 0), nil)
+	}
+}
+
+// Region starts a region of the program.
 func (c *Comm) Region(name string) (end func()) {
 	if c.tracer == nil {
-		return nil
+		return func() {}
 	}
 	return c.tracer.Region(c.contextID, name)
 }
@@ -99,10 +129,32 @@ func (c *Comm) runTraced(ctx context.Context, invalid error) error {
 	if call.traceAs == 0 {
 		call.traceAs = collectiveCalls[call.Kind]
 	}
-	call.inSpan = true
+	call.Traced = true
 	what := c.describeCollective(call, invalid)
 	defer c.tracer.EndCollective(c.tracer.Begin(), call.traceAs, what) // The program's operator may panic.
 	return c.Run(ctx, invalid)
+}
+
+// startTraced is Start.
+func (c *Comm) startTraced(ctx context.Context, invalid error) (p2p.Handle, error) {
+	call := &c.coll.call
+	call.Traced = true
+	defer c.tracer.EndCollective(c.tracer.Begin(), nonblockingCalls[call.Kind], c.describeCollective(call, invalid))
+	h, err := c.Start(ctx, invalid)
+	c.TraceWait(h, NoRank)
+	return h, err
+}
+
+// describeHalo also counts what the plan, which may be nil, has for each neighbour.
+func (c *Comm) describeHalo(halo *Halo) tracer.What {
+	what := c.describe(trace.Call, trace.None, trace.None, 0)
+	for i := 0; halo != nil && i < len(halo.Sends); i++ {
+		if region := &halo.Sends[i]; region.Peer != c.rank {
+			c.tracer.Address(c.WorldRank(region.Peer), region.Layout.Size())
+			what.Bytes += region.Layout.Size()
+		}
+	}
+	return what
 }
 
 // describeCollective also counts what the call has for each member. Its bytes are those of its longer buffer.

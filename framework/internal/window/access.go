@@ -68,6 +68,9 @@ func (m *member) move(dst, src []byte) {
 
 // Put copies src to a member's memory, and returns when src may be reused.
 func (w *Window) Put(ctx context.Context, src []byte, rank, offset int) error {
+	if w.comm.Traced() {
+		defer w.trace(putCall, rank, len(src))()
+	}
 	m, err := w.reach(ctx, rank, offset, len(src))
 	switch {
 	case err != nil || len(src) == 0:
@@ -81,6 +84,9 @@ func (w *Window) Put(ctx context.Context, src []byte, rank, offset int) error {
 
 // Get fills dst from a member's memory.
 func (w *Window) Get(ctx context.Context, dst []byte, rank, offset int) error {
+	if w.comm.Traced() {
+		defer w.trace(getCall, rank, len(dst))()
+	}
 	m, err := w.reach(ctx, rank, offset, len(dst))
 	switch {
 	case err != nil || len(dst) == 0:
@@ -94,12 +100,17 @@ func (w *Window) Get(ctx context.Context, dst []byte, rank, offset int) error {
 
 // Iget starts a Get. It returns the zero Handle if dst is filled already.
 func (w *Window) Iget(ctx context.Context, dst []byte, rank, offset int) (p2p.Handle, error) {
+	if w.comm.Traced() {
+		defer w.trace(igetCall, rank, len(dst))()
+	}
 	m, err := w.reach(ctx, rank, offset, len(dst))
 	switch {
 	case err != nil || len(dst) == 0:
 		return p2p.Handle{}, err
 	case m.control == nil:
-		return w.engine.Iread(ctx, m.world, m.question(verbGet, offset), dst)
+		h, err := w.engine.Iread(ctx, m.world, m.question(verbGet, offset), dst)
+		w.comm.TraceWait(h, rank)
+		return h, err
 	}
 	m.load(dst, offset)
 	return p2p.Handle{}, nil
@@ -113,6 +124,13 @@ func (m *member) load(dst []byte, offset int) {
 
 // Flush returns when this rank's writes to a member, or to All, have landed.
 func (w *Window) Flush(ctx context.Context, rank int) error {
+	if w.comm.Traced() {
+		defer w.trace(flushCall, rank, 0)()
+	}
+	return w.flush(ctx, rank)
+}
+
+func (w *Window) flush(ctx context.Context, rank int) error {
 	dest := p2p.Any
 	switch {
 	case w.closed.Load():

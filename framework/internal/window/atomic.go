@@ -58,6 +58,9 @@ type Operator struct {
 // Accumulate sets each element of a member's memory to op(element, src). It returns when src may be reused.
 // If old is not nil, it gets the elements as they were, and op must have a code.
 func (w *Window) Accumulate(ctx context.Context, src, old []byte, rank, offset int, op Operator) error {
+	if w.comm.Traced() {
+		defer w.trace(accumulateCall, rank, len(src))()
+	}
 	m, err := w.reach(ctx, rank, offset, len(src))
 	for done, chunk := 0, chunkOf(op.Elem); done < len(src) && err == nil; done += chunk {
 		part, at, was := src[done:min(done+chunk, len(src))], offset+done, []byte(nil)
@@ -119,6 +122,9 @@ func (w *Window) accumulateHere(ctx context.Context, m *member, src []byte, offs
 
 // Fetch is a Get that is atomic for each element of the given size.
 func (w *Window) Fetch(ctx context.Context, dst []byte, rank, offset, elem int) error {
+	if w.comm.Traced() {
+		defer w.trace(getCall, rank, len(dst))()
+	}
 	m, err := w.reach(ctx, rank, offset, len(dst))
 	for done, chunk := 0, chunkOf(elem); done < len(dst) && err == nil; done += chunk {
 		err = w.fetch(ctx, m, dst[done:min(done+chunk, len(dst))], offset+done)
@@ -160,6 +166,9 @@ func (w *Window) CompareAndSwap(ctx context.Context, rank, offset, size int, old
 }
 
 func (w *Window) updateInteger(ctx context.Context, v verb, rank, offset, size int, x, y uint64) (uint64, error) {
+	if w.comm.Traced() {
+		defer w.trace(integerCalls[v], rank, size)()
+	}
 	m, err := w.reach(ctx, rank, offset, size)
 	switch {
 	case err != nil:

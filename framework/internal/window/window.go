@@ -196,16 +196,19 @@ func (union) Apply(dst, a, b []byte) {
 var errClosed = errors.New("the window is closed")
 
 func (w *Window) meet(ctx context.Context, in byte) error {
+	if w.comm.Traced() {
+		defer w.trace(meetingCalls[in], All, 0)()
+	}
 	if w.closed.Load() {
 		return errClosed
 	}
-	flushErr := w.Flush(ctx, All)
+	flushErr := w.flush(ctx, All)
 	call, err := w.comm.Begin(coll.Allreduce, 0, reflect.TypeFor[byte](), 1)
 	if err != nil {
 		return err
 	}
 	defer w.comm.End()
-	w.meeting[0] = in
+	w.meeting[0], call.Traced = in, true
 	call.Send, call.Recv, call.Op = w.meeting[:], w.meeting[:], union{}
 	if err := w.comm.Run(ctx, nil); err != nil {
 		return err
