@@ -6,8 +6,10 @@ package libmpi
 #include <stdint.h>
 
 // No callback has more than eight arguments, each fits a register, and an error handler is variadic.
-static inline uintptr_t invoke(uintptr_t function, uintptr_t *a) {
-	return ((uintptr_t (*)(uintptr_t, ...))function)(a[0], a[1], a[2], a[3], a[4], a[5], a[6], a[7]);
+typedef struct { uintptr_t a[8]; } words;
+
+static inline uintptr_t invoke(uintptr_t function, words w) {
+	return ((uintptr_t (*)(uintptr_t, ...))function)(w.a[0], w.a[1], w.a[2], w.a[3], w.a[4], w.a[5], w.a[6], w.a[7]);
 }
 */
 import "C"
@@ -21,8 +23,8 @@ import (
 // functions is indexed by the shell's numbers. The glue that make libmpi generates fills it in.
 var functions []libmpi.Function
 
-func invoke(function libmpi.Pointer, args *[8]uintptr) uintptr {
-	return uintptr(C.invoke(C.uintptr_t(function), (*C.uintptr_t)(unsafe.Pointer(args))))
+func invoke(function libmpi.Pointer, args [8]uintptr) uintptr {
+	return uintptr(C.invoke(C.uintptr_t(function), *(*C.words)(unsafe.Pointer(&args))))
 }
 
 //export mca_attach

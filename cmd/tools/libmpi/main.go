@@ -3,6 +3,7 @@
 package main
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"flag"
@@ -45,5 +46,13 @@ func writeGlue(dir string, symbols []*symbol) error {
 		os.MkdirAll(dir, 0o777),
 		os.WriteFile(glue, source, 0o666),
 		os.WriteFile(filepath.Join(dir, "overlay.json"), overlay, 0o666),
-		os.WriteFile(filepath.Join(dir, "symbols.c"), cSymbols(symbols), 0o666))
+		update(filepath.Join(dir, "symbols.c"), cSymbols(symbols)))
+}
+
+// update leaves a file alone if it has the content already, so that make does not compile it again.
+func update(path string, content []byte) error {
+	if old, err := os.ReadFile(path); err == nil && bytes.Equal(old, content) {
+		return nil
+	}
+	return os.WriteFile(path, content, 0o666)
 }

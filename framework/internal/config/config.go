@@ -5,6 +5,7 @@ package config
 import (
 	"context"
 	"io"
+	"syscall"
 
 	"github.com/mca/mca/checkpoint/snapshot"
 	"github.com/mca/mca/framework"
@@ -17,6 +18,10 @@ type Config struct {
 	Settings []params.Setting // The program itself has set these parameters.
 	FreeCut  bool             // Ranks may be saved at different safe points.
 	Observer Observer         // It is nil unless the program is being observed.
+
+	// IgnoreSignal is set if the signals belong to a program that is not Go. The rank then catches none,
+	// and calls this for those of checkpoints. It ignores one unless the program handles it, and reports which.
+	IgnoreSignal func(syscall.Signal) (ignored bool)
 
 	// A test replaces these to run several ranks in one process.
 	Registry  *framework.Registry

@@ -1,7 +1,6 @@
 package hw
 
 import (
-	"runtime"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -145,7 +144,7 @@ func (l *Lock) rebias() {
 func pollUntil(done func() bool) {
 	for tries := 0; !done(); tries++ {
 		if tries < 200 {
-			runtime.Gosched()
+			Gosched()
 		} else { // The holder is in a long copy, or is waiting for this processor.
 			time.Sleep(10 * time.Microsecond)
 		}

@@ -3,9 +3,11 @@ package libmpi
 import (
 	"errors"
 	"fmt"
+	"runtime"
 	"runtime/debug"
 	"sync/atomic"
 
+	"github.com/mca/mca/framework/internal/hw"
 	"github.com/mca/mca/framework/internal/rte"
 )
 
@@ -13,8 +15,7 @@ import (
 type Shell struct {
 	phase atomic.Int64
 	// These are C functions.
-	malloc, free, flush, threadSelf, ignoreUnhandled Pointer
-	environ                                          Pointer // It is the address of C's variable.
+	malloc, free, flush, threadSelf, isAdopted, ignoreUnhandled Pointer
 }
 
 // These are the phases of a process.
@@ -25,15 +26,30 @@ const (
 )
 
 var (
-	shell  = new(Shell)
-	invoke func(function Pointer, args *[8]uintptr) uintptr
+	shell   = new(Shell)
+	invoke  func(function Pointer, args [8]uintptr) uintptr
+	threads atomic.Int64 // It counts those of the program's that have made a call.
 )
 
 // Attach is the shell's first call. It passes a way to call C.
-func Attach(s *Shell, call func(function Pointer, args *[8]uintptr) uintptr) { shell, invoke = s, call }
+func Attach(s *Shell, call func(function Pointer, args [8]uintptr) uintptr) {
+	shell, invoke, hw.OnForeignThread = s, call, onProgramThread
+}
 
 // AdoptThread is the first call on each of the program's threads, which keeps its goroutine from then on.
-func AdoptThread() { debug.SetPanicOnFault(true) }
+// The thread also keeps a P while it computes or polls, so the runtime's own goroutines need one more.
+func AdoptThread() {
+	debug.SetPanicOnFault(true)
+	if wanted := int(min(threads.Add(1)+1, maxProcs)); wanted > runtime.GOMAXPROCS(0) {
+		runtime.GOMAXPROCS(wanted)
+	}
+}
+
+// maxProcs bounds the Ps of a program that starts thread after thread.
+const maxProcs = 256
+
+// onProgramThread reports whether the caller may run the program's callbacks.
+func onProgramThread() bool { return uint8(shell.isAdopted.call()) != 0 }
 
 // call runs a C function. An argument may be uintptr(unsafe.Pointer(&v)), if it is written so in the call itself.
 //
@@ -41,7 +57,7 @@ func AdoptThread() { debug.SetPanicOnFault(true) }
 func (p Pointer) call(args ...uintptr) uintptr {
 	var words [8]uintptr
 	copy(words[:], args)
-	return invoke(p, &words)
+	return invoke(p, words)
 }
 
 // Args are a call's arguments, one to a word. The upper half of an int's word is arbitrary.

@@ -2,6 +2,7 @@ package libmpi
 
 import (
 	"cmp"
+	"sync/atomic"
 
 	"github.com/mca/mca/framework/internal/comm"
 )
@@ -17,7 +18,8 @@ type Comm struct {
 	local *comm.Comm // It does collectives within the local group.
 	both  *comm.Comm // It joins the two groups, the one with the lower first world rank first.
 
-	topology topology // It is nil if there is none.
+	holds    atomic.Int32 // It counts the persistent requests, less one once the program has freed the handle.
+	topology topology     // It is nil if there is none.
 }
 
 // A topology is an arrangement of a communicator's ranks. It never changes, so duplicates share it.
@@ -38,7 +40,13 @@ func predefineComms(core *comm.Comm) {
 }
 
 // LookupComm returns a handle's communicator.
-func LookupComm(h Handle) (*Comm, error) { return comms.lookup(h) }
+func LookupComm(h Handle) (*Comm, error) {
+	c, err := comms.lookup(h)
+	if err == nil && c.peers == nil {
+		return nil, errorf(errComm, "the communicator's MPI_Comm_idup has not completed")
+	}
+	return c, err
+}
 
 // bind makes c an intracommunicator of the core's members.
 func (c *Comm) bind(core *comm.Comm) {
@@ -139,3 +147,9 @@ func CommGetName(c *Comm) (name string) { return c.getName() }
 
 // CommGetParent is MPI_Comm_get_parent. No process is ever spawned.
 func CommGetParent() (parent Handle) { return CommNull }
+
+// CommSetInfo is MPI_Comm_set_info. No hint changes what a communicator does.
+func CommSetInfo(*Comm, *Info) {}
+
+// CommGetInfo is MPI_Comm_get_info, which gives the hints that are in use.
+func CommGetInfo(*Comm) (info Handle) { return infos.add(new(Info)) }

@@ -10,9 +10,10 @@ import (
 
 // An Errhandler decides what an error does.
 type Errhandler struct {
-	handle Handle
-	kind   Handle // It is the null handle of the objects that the program's handler is for.
-	notify func(object Handle, code int32)
+	handle  Handle
+	kind    Handle // It is the null handle of the objects that the program's handler is for.
+	notify  func(object Handle, code int32)
+	destroy func() // Unless it is nil, it runs when the last reference ends.
 	// references counts the program's handles and the objects that use it, since they all see one handle.
 	references atomic.Int64
 }
@@ -45,6 +46,9 @@ func (e *Errhandler) retain() *Errhandler {
 func (e *Errhandler) release() {
 	if e != nil && e.references.Add(-1) == 0 && !e.handle.isPredefined() {
 		errhandlers.remove(e.handle)
+		if e.destroy != nil {
+			e.destroy()
+		}
 	}
 }
 
@@ -57,17 +61,18 @@ func (o *object) getErrhandler() *Errhandler {
 // setErrhandler gives the object a handler, which is another object's if this one is new.
 func (o *object) setErrhandler(e *Errhandler) {
 	o.mu.Lock()
-	defer o.mu.Unlock()
 	old := o.errhandler
 	o.errhandler = e.retain()
+	o.mu.Unlock()
 	old.release()
 }
 
-// dropErrhandler is for an object that is being freed. Its pending requests may still use the handler.
+// dropErrhandler is for an object that is being freed. The errors of its pending requests no longer reach the
+// program's own handler, which may be gone, and are returned.
 func (o *object) dropErrhandler() {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	o.errhandler.release()
+	if !o.getErrhandler().handle.isPredefined() {
+		o.setErrhandler(returnHandler)
+	}
 }
 
 // A subjectError is an error that belongs to an object which is not among the call's arguments.
@@ -120,8 +125,8 @@ func raise(call string, subject *object, err error) int32 {
 	return code
 }
 
-func newErrhandler(kind Handle, notify func(Handle, int32)) Handle {
-	e := &Errhandler{kind: kind, notify: notify}
+// publish gives the program the handle of a new handler.
+func (e *Errhandler) publish() Handle {
 	e.handle = errhandlers.add(e.retain())
 	return e.handle
 }
@@ -130,10 +135,11 @@ func createErrhandler(kind Handle, function Pointer) (Handle, error) {
 	if function == 0 {
 		return 0, NullArgument("the function")
 	}
-	return newErrhandler(kind, func(h Handle, code int32) {
+	e := &Errhandler{kind: kind, notify: func(h Handle, code int32) {
 		wide := int64(h) // A file's handle has 64 bits, and the others are the low half.
 		function.call(uintptr(unsafe.Pointer(&wide)), uintptr(unsafe.Pointer(&code)))
-	}), nil
+	}}
+	return e.publish(), nil
 }
 
 // CommCreateErrhandler is MPI_Comm_create_errhandler.

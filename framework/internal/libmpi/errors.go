@@ -55,7 +55,7 @@ type codeTable struct {
 }
 
 type codeEntry struct {
-	code  int32 // It is 0 once the program has removed it.
+	code  int32
 	class class
 	text  string
 }
@@ -69,12 +69,12 @@ func codeOf(err error) int32 {
 	if err == nil {
 		return 0
 	}
-	if code, ok := errors.AsType[codeError](err); ok {
-		return int32(code)
-	}
 	c := classOf(err)
 	if c == errInStatus {
 		return int32(c) // Programs compare with this one directly.
+	}
+	if code, ok := errors.AsType[codeError](err); ok {
+		return int32(code)
 	}
 	t := &errorCodes
 	t.mu.Lock()
@@ -87,7 +87,7 @@ func codeOf(err error) int32 {
 
 // own returns the entry of one of the program's codes, or nil. The caller holds the lock.
 func (t *codeTable) own(code int) *codeEntry {
-	if i := code - lastCode - 1; i >= 0 && i < len(t.added) && t.added[i].code != 0 {
+	if i := code - lastCode - 1; i >= 0 && i < len(t.added) {
 		return &t.added[i]
 	}
 	return nil
@@ -154,22 +154,17 @@ func AddErrorCode(errorclass int) (errorcode int, err error) {
 	return errorCodes.add(entry.class), nil
 }
 
-// change edits one of the program's own codes.
-func (t *codeTable) change(code int, edit func(*codeEntry)) error {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	entry := t.own(code)
-	if entry == nil {
-		return errorf(errArg, "%d is no error code that the program has added", code)
-	}
-	edit(entry)
-	return nil
-}
-
 // AddErrorString is MPI_Add_error_string.
 func AddErrorString(code int, text string) error {
 	if len(text) >= maxErrorString {
 		return errorf(errArg, "the string has %d bytes, and the limit is %d", len(text), maxErrorString-1)
 	}
-	return errorCodes.change(code, func(e *codeEntry) { e.text = text })
+	errorCodes.mu.Lock()
+	defer errorCodes.mu.Unlock()
+	entry := errorCodes.own(code)
+	if entry == nil {
+		return errorf(errArg, "%d is no error code that the program has added", code)
+	}
+	entry.text = text
+	return nil
 }

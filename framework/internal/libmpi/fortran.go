@@ -1,6 +1,6 @@
 package libmpi
 
-// MPICH's libraries for Fortran and C++ call the C functions, and these private ones.
+// MPICH's libraries for Fortran and C++ call the C functions, and these of MPICH's own.
 
 // MPIICommSetAttr is MPII_Comm_set_attr.
 func MPIICommSetAttr(c *Comm, keyval int, value Pointer, as int) error {
@@ -37,4 +37,36 @@ func MPIIKeyvalSetProxy(keyval int, copyProxy, deleteProxy Pointer) {
 	if k := keyvals.find(Handle(keyval)); k != nil {
 		k.copyProxy, k.deleteProxy = copyProxy, deleteProxy
 	}
+}
+
+// MPIIGrequestSetLangF77 is MPII_Grequest_set_lang_f77.
+func MPIIGrequestSetLangF77(r *Request) {
+	if r.general != nil {
+		r.general.fortran = true
+	}
+}
+
+// createBoundErrhandler makes a handler that is given its arguments by value, and then the caller's own.
+func createBoundErrhandler(kind Handle, function, destructor, extra Pointer) Handle {
+	e := &Errhandler{kind: kind}
+	e.notify = func(h Handle, code int32) { function.call(uintptr(h), uintptr(code), uintptr(extra)) }
+	if destructor != 0 {
+		e.destroy = func() { destructor.call(uintptr(extra)) }
+	}
+	return e.publish()
+}
+
+// MPIXCommCreateErrhandlerX is MPIX_Comm_create_errhandler_x.
+func MPIXCommCreateErrhandlerX(function, destructor, extra Pointer) (errhandler Handle) {
+	return createBoundErrhandler(CommNull, function, destructor, extra)
+}
+
+// MPIXWinCreateErrhandlerX is MPIX_Win_create_errhandler_x.
+func MPIXWinCreateErrhandlerX(function, destructor, extra Pointer) (errhandler Handle) {
+	return createBoundErrhandler(WinNull, function, destructor, extra)
+}
+
+// MPIXFileCreateErrhandlerX is MPIX_File_create_errhandler_x.
+func MPIXFileCreateErrhandlerX(function, destructor, extra Pointer) (errhandler Handle) {
+	return createBoundErrhandler(FileNull, function, destructor, extra)
 }

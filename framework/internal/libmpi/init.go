@@ -7,13 +7,10 @@ import (
 	"fmt"
 	"math"
 	"os"
-	"runtime"
+	"syscall"
 
-	"github.com/mca/mca/framework/internal/checkpointer"
-	"github.com/mca/mca/framework/internal/checkpointer/restart"
-	"github.com/mca/mca/framework/internal/comm"
 	"github.com/mca/mca/framework/internal/config"
-	"github.com/mca/mca/framework/internal/jobctl"
+	"github.com/mca/mca/framework/internal/instance"
 	"github.com/mca/mca/framework/internal/rte"
 )
 
@@ -24,8 +21,8 @@ const (
 
 // A process is one rank. MPI_Init sets these, and they never change afterwards.
 var (
+	job         *instance.Instance
 	process     *rte.Rank
-	control     *checkpointer.Checkpointer
 	ctx         context.Context // Every call runs under it. It ends with the job.
 	threadLevel int
 	mainThread  uintptr
@@ -45,21 +42,20 @@ func InitThread(_, _ Pointer, required int) (provided int, err error) {
 	case required < threadSingle || required > threadMultiple:
 		return 0, errorf(errArg, "%d is no level of thread support", required)
 	}
-	// The program's thread keeps its P while it computes, and the runtime must go on meanwhile.
-	runtime.GOMAXPROCS(max(2, runtime.GOMAXPROCS(0)))
-	r, outcome := rte.Open(context.Background(), config.Config{StoreSettings: jobctl.StoreSettings, Inherit: restart.Inherit})
-	if r == nil {
+	ignore := func(s syscall.Signal) bool { return uint8(shell.ignoreUnhandled.call(uintptr(s))) != 0 }
+	opened, outcome := instance.Open(context.Background(), config.Config{IgnoreSignal: ignore})
+	if opened == nil {
 		exitWith(outcome)
 	}
-	process, ctx, threadLevel, mainThread = r, r.Context(), required, shell.threadSelf.call()
-	core := comm.NewWorld(r)
-	if control, err = checkpointer.Start(ctx, r, core.States); err != nil {
-		exitWith(r.Close(err))
+	if opened.AlreadyFinished() != "" {
+		exitWith(opened.Close(opened.Finish(opened.Rank.Context(), nil)))
 	}
-	predefineComms(core)
+	job, process, ctx = opened, opened.Rank, opened.Rank.Context()
+	threadLevel, mainThread = required, shell.threadSelf.call()
+	predefineComms(opened.World)
 	for key, value := range map[Handle]int{
 		keyTagUB: math.MaxInt32, keyHost: procNull, keyIO: anySource, keyWtimeIsGlobal: 0,
-		keyUniverseSize: core.Size(), keyAppnum: 0,
+		keyUniverseSize: process.ID.Size, keyAppnum: 0,
 	} {
 		environment.predefine(key, value)
 	}
@@ -73,9 +69,7 @@ func Finalize() error {
 		return err
 	}
 	shell.flush.call()
-	err := control.Finish(ctx, nil)
-	control.Close()
-	outcome := process.Close(err)
+	outcome := job.Close(job.Finish(ctx, nil))
 	shell.phase.Store(finalized)
 	if outcome.Err != nil {
 		exitWith(outcome)

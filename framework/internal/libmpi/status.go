@@ -1,5 +1,7 @@
 package libmpi
 
+import "cmp"
+
 // A Status is an MPI_Status. It is nil if the program ignores it, which its methods allow for.
 type Status struct {
 	sizeLow     uint32 // The size is in bytes.
@@ -7,6 +9,8 @@ type Status struct {
 	source, tag int32
 	code        int32 // Only the calls that complete many requests set it.
 }
+
+const cancelledBit = 1
 
 // emptyStatus describes no message.
 var emptyStatus = Status{source: anySource, tag: anyTag}
@@ -33,12 +37,19 @@ func (s *Status) assign(from *Status) {
 	}
 }
 
+// clear makes the status that of no request.
+func (s *Status) clear() {
+	if s != nil {
+		*s = emptyStatus
+	}
+}
+
 // size returns the number of bytes. The status must not be nil.
 func (s *Status) size() int { return int(s.sizeHigh>>1)<<32 | int(s.sizeLow) }
 
 func (s *Status) setSize(size int) {
 	if s != nil {
-		s.sizeLow, s.sizeHigh = uint32(size), uint32(size>>32)<<1|s.sizeHigh&1
+		s.sizeLow, s.sizeHigh = uint32(size), uint32(size>>32)<<1|s.sizeHigh&cancelledBit
 	}
 }
 
@@ -52,15 +63,15 @@ func (s *Status) require() error {
 
 // TestCancelled is MPI_Test_cancelled.
 func TestCancelled(status *Status) (flag bool, err error) {
-	return status != nil && status.sizeHigh&1 != 0, status.require()
+	return status != nil && status.sizeHigh&cancelledBit != 0, status.require()
 }
 
 // StatusSetCancelled is MPI_Status_set_cancelled.
 func StatusSetCancelled(status *Status, flag bool) error {
 	if status != nil {
-		status.sizeHigh &^= 1
+		status.sizeHigh &^= cancelledBit
 		if flag {
-			status.sizeHigh |= 1
+			status.sizeHigh |= cancelledBit
 		}
 	}
 	return status.require()
@@ -68,8 +79,8 @@ func StatusSetCancelled(status *Status, flag bool) error {
 
 // StatusC2f is MPI_Status_c2f. A status is the same in all languages.
 func StatusC2f(from, to *Status) error {
-	if from == nil || to == nil {
-		return (*Status)(nil).require()
+	if err := cmp.Or(from.require(), to.require()); err != nil {
+		return err
 	}
 	*to = *from
 	return nil

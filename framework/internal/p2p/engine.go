@@ -10,6 +10,7 @@
 //	deliver.go     Frames arrive, and go to the handler of their kind.
 //	recv.go        A receive is posted.
 //	matching.go    A message and a receive are matched, whichever came first.
+//	claim.go       A probe sets its message aside.
 //	rendezvous.go  A long message then moves in fragments,
 //	direct.go      or straight from buffer to buffer,
 //	chooser.go     whichever is faster.

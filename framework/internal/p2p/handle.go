@@ -1,6 +1,7 @@
 package p2p
 
 import (
+	"context"
 	"errors"
 
 	"github.com/mca/mca/framework/internal/hw"
@@ -132,6 +133,14 @@ func (h Handle) Test() bool {
 	return !h.pending()
 }
 
+// Done is Test without the progress.
+func (h Handle) Done() bool {
+	e := h.r.engine
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return !h.pending()
+}
+
 // WaitAny returns the index of a handle whose Wait would return at once, from
 // among the valid ones that have not been waited for, or -1 if there are none.
 func WaitAny(handles []Handle) (int, error) {
@@ -178,5 +187,27 @@ func (h Handle) Cancel(cause error) {
 	defer e.mu.Unlock()
 	if h.pending() {
 		e.cancel(h.r, cause)
+	}
+}
+
+// StartManual starts a request that does nothing until Complete ends it.
+func (e *Engine) StartManual(ctx context.Context) (Handle, error) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if _, err := e.peerSlow(ctx, Any); err != nil {
+		return Handle{}, err
+	}
+	r := e.newRequest(ctx, composite, nil, Envelope{}, nil)
+	r.state = committed
+	return e.newHandle(r), nil
+}
+
+// Complete ends a request that came from StartManual.
+func (h Handle) Complete(err error) {
+	e := h.r.engine
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if h.pending() {
+		e.complete(h.r, err)
 	}
 }

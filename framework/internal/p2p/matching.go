@@ -22,6 +22,7 @@ type matchState struct {
 	eagerRTS    []*message      // These include all unexpected messages of that kind.
 	closed      map[uint64]bool // It holds the contexts that are in closedOrder.
 	closedOrder fifo[uint64]
+	claims      uint64 // It counts the messages that Claim has set aside.
 }
 
 // An arrival is a message as it comes in: whole, or as an RTS.

@@ -150,18 +150,23 @@ func (e *Engine) IrecvGrow(ctx context.Context, source int, v Envelope, grow fun
 func (e *Engine) Iprobe(ctx context.Context, source int, v Envelope) (Status, bool, error) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if _, err := e.peerSlow(ctx, source); err != nil {
+	m, err := e.peek(ctx, source, v)
+	if m == nil {
 		return Status{}, false, err
 	}
-	m := e.unexpected.Earliest(v)
-	if m == nil {
-		e.progressOrYield()
-		m = e.unexpected.Earliest(v)
-	}
-	if m == nil {
-		return Status{}, false, nil
-	}
 	return m.status(), true, nil
+}
+
+// peek returns the first message that fits, or nil if there is none even after some progress.
+func (e *Engine) peek(ctx context.Context, source int, v Envelope) (*message, error) {
+	if _, err := e.peerSlow(ctx, source); err != nil {
+		return nil, err
+	}
+	if m := e.unexpected.Earliest(v); m != nil {
+		return m, nil
+	}
+	e.progressOrYield()
+	return e.unexpected.Earliest(v), nil
 }
 
 // Exchange sends one message and receives another at the same time. If either

@@ -3,7 +3,6 @@ package p2p
 import (
 	"cmp"
 	"context"
-	"runtime"
 	"time"
 
 	"github.com/mca/mca/framework/btl"
@@ -180,7 +179,7 @@ func (e *Engine) spin(w *waiter, requests []*request) {
 func (e *Engine) yield() {
 	e.woken = false
 	e.mu.Unlock()
-	runtime.Gosched()
+	hw.Gosched()
 	e.mu.Lock()
 	e.processor.Yield(&e.mu)
 }

@@ -63,10 +63,11 @@ sighandler_t __sysv_signal(int number, sighandler_t handler) {
 	return install(next(&real, "__sysv_signal"), number, handler);
 }
 
-static void ignore_unhandled(int number) {
+static bool ignore_unhandled(int number) {
 	struct sigaction action;
-	if (sigaction(number, NULL, &action) == 0 && action.sa_handler == SIG_DFL)
-		signal(number, SIG_IGN);
+	if (sigaction(number, NULL, &action) != 0 || (action.sa_handler != SIG_DFL && action.sa_handler != SIG_IGN))
+		return false;
+	return signal(number, SIG_IGN) != SIG_ERR;
 }
 
 // Go would give a thread 32 KiB, which a handler that was written for an ordinary stack may overrun.
@@ -92,18 +93,20 @@ static void remove_signal_stack(void *memory) {
 
 // Loading Go.
 
+static __thread __attribute__((tls_model("initial-exec"))) bool adopted;
+
+static bool is_adopted(void) { return adopted; }
 static void flush(void) { fflush(NULL); }
 
 // Shell in framework/internal/libmpi mirrors this.
 static struct {
 	_Atomic word phase;
-	void *malloc, *free, *flush, *thread_self, *ignore_unhandled, *environ;
-} shell = {UNSTARTED, malloc, free, flush, pthread_self, ignore_unhandled, &environ};
+	void *malloc, *free, *flush, *thread_self, *is_adopted, *ignore_unhandled;
+} shell = {UNSTARTED, malloc, free, flush, pthread_self, is_adopted, ignore_unhandled};
 
 static int (*go_call)(int function, word *args);
 static void (*go_adopt_thread)(void);
 static bool forked;
-static __thread __attribute__((tls_model("initial-exec"))) bool adopted;
 
 static _Noreturn void die(const char *what, const char *why) {
 	fflush(NULL);

@@ -64,6 +64,10 @@ func (p *Participant) catchSignals() error {
 	if err != nil || !p.rt.OwnProcess() || len(snapshots)+len(stops) == 0 {
 		return err
 	}
+	if p.rt.Config.IgnoreSignal != nil {
+		p.leaveSignals(snapshots, stops)
+		return nil
+	}
 	p.signals.caught, p.signals.latch = make(chan os.Signal, 4), make(chan os.Signal, 1)
 	signal.Notify(p.signals.caught, append(snapshots, stops...)...)
 	if len(stops) > 0 {
@@ -87,6 +91,39 @@ func (p *Participant) catchSignals() error {
 		}
 	})
 	return nil
+}
+
+// leaveSignals is catchSignals for a program whose signals are its own. Rank 0 learns of a stop from the launcher.
+func (p *Participant) leaveSignals(snapshots, stops []os.Signal) {
+	if p.Dir() == "" {
+		return
+	}
+	for _, s := range append(snapshots, stops...) {
+		if number, ok := s.(syscall.Signal); ok {
+			p.rt.Config.IgnoreSignal(number)
+		}
+	}
+	if p.rt.ID.Rank > 0 {
+		return
+	}
+	sleep := func(d time.Duration) bool {
+		select {
+		case <-time.After(d):
+			return true
+		case <-p.ctx.Done():
+			return false
+		}
+	}
+	p.workers.Go(func() {
+		var s syscall.Signal
+		for !slices.Contains(stops, os.Signal(s)) && sleep(stopRepeat) {
+			s = p.rt.EndSignal()
+		}
+		// A program that handles the signal has the grace period for saving itself.
+		if p.ctx.Err() == nil && (p.rt.Config.IgnoreSignal(s) || sleep(config.Grace.Get(p.params()))) {
+			p.stopOn(s)
+		}
+	})
 }
 
 // ReleaseSignals gives the signals back to a process that goes on after its rank has closed.
