@@ -30,7 +30,7 @@ in_examples = for dir in $(2); do (cd $$dir && $(1)) || exit; done
 apt = $(1) >/dev/null || { apt-get update && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends $(2); }
 
 .PHONY: all plugins libmpi pmix libpmix demo test test-long test-s3 test-cluster test-ports test-install test-compat test-peers chaos soak fuzz
-.PHONY: lint generate bench bench-checkpoint install dist clean
+.PHONY: always lint generate bench bench-checkpoint install dist clean
 
 all:
 	go build -o bin/ ./cmd/mca ./docs/examples/...
@@ -43,15 +43,20 @@ plugins:
 # the Go. That does without the signal by which Go preempts, which would interrupt the program's system calls.
 LIBMPI_DIR ?= bin
 GLUE = $(LIBMPI_DIR)/.glue
-libmpi:
-	GOOS= GOARCH= go run ./cmd/tools/libmpi -glue $(GLUE)
-	$(CC) -shared -fPIC -pthread -O2 -Wall -Wno-attribute-alias -I$(GLUE) -Wl,-soname,libmpi.so.12,-z,nodelete \
-		-o $(LIBMPI_DIR)/libmpi.so.12 framework/libmpi/shell/shell.c -ldl
-	$(CC) -shared -Wl,-soname,libmpich.so.12,-rpath,'$$ORIGIN',--no-as-needed \
-		-o $(LIBMPI_DIR)/libmpich.so.12 $(LIBMPI_DIR)/libmpi.so.12
+libmpi: $(LIBMPI_DIR)/libmpich.so.12
 	CGO_ENABLED=1 CC='$(CC)' go build -buildmode=c-shared -overlay $(GLUE)/overlay.json $(LIBMPI_FLAGS) \
 		-ldflags '-w -X runtime.godebugDefault=asyncpreemptoff=1' -o $(GLUE)/libmca-mpi.so ./cmd/libmpi
-	cp $(GLUE)/libmca-mpi.so $(GLUE)/new.so && mv $(GLUE)/new.so $(LIBMPI_DIR)/libmca-mpi.so
+	install -m 644 $(GLUE)/libmca-mpi.so $(LIBMPI_DIR)
+
+$(LIBMPI_DIR)/libmpich.so.12: $(LIBMPI_DIR)/libmpi.so.12
+	$(CC) -shared -Wl,-soname,libmpich.so.12,-rpath,'$$ORIGIN',--no-as-needed -o $@ $<
+
+$(LIBMPI_DIR)/libmpi.so.12: framework/libmpi/shell/shell.c $(GLUE)/symbols.c
+	$(CC) -shared -fPIC -pthread -O1 -Wall -I$(GLUE) -Wl,-soname,libmpi.so.12,-z,nodelete -o $@ $< -ldl
+
+# This also writes the Go glue, so it always runs. It touches the C only if that has changed.
+$(GLUE)/symbols.c: always
+	GOOS= GOARCH= go run ./cmd/tools/libmpi -glue $(GLUE)
 
 # The one plugin that needs cgo.
 pmix: libpmix
