@@ -218,7 +218,7 @@ linters:
             - {pkg: os, desc: these rules do no I/O}
             - {pkg: net$, desc: these rules do no I/O}
         goplugin:
-          files: ["!${config-path}/plugins/**"]
+          files: ["!${config-path}/plugins/**", "!${config-path}/docs/examples/standalone/**"]
           deny:
             - {pkg: github.com/hashicorp/go-plugin, desc: only plugins/ knows the protocol}
   exclusions:

@@ -41,7 +41,7 @@ func (s componentSet[T]) describe(ctx context.Context, settings Settings) Info {
 				err = m.Close()
 			}
 			if err != nil {
-				reason = err.Error()
+				reason = settings.Params.Mask(err.Error())
 			}
 		}
 		info.Components = append(info.Components, ComponentInfo{

@@ -37,11 +37,22 @@ func Verbosity(name string) params.Param[string] {
 func NewSettings(set *params.Set, w io.Writer) Settings {
 	return Settings{Params: set, Log: hclog.New(&hclog.LoggerOptions{
 		Name:              "mca",
-		Output:            w,
+		Output:            maskingWriter{w, set},
 		Level:             hclog.LevelFromString(logLevel.Get(set)),
 		JSONFormat:        logFormat.Get(set) == "json",
 		IndependentLevels: true,
 	})}
+}
+
+// A maskingWriter keeps secrets out of a log, which writes each entry in one piece.
+type maskingWriter struct {
+	w   io.Writer
+	set *params.Set
+}
+
+func (m maskingWriter) Write(p []byte) (int, error) {
+	_, err := io.WriteString(m.w, m.set.Mask(string(p)))
+	return len(p), err
 }
 
 // Logger returns the logger of the named framework, at its [Verbosity].

@@ -20,6 +20,7 @@ type Registry struct {
 	specs      []params.Spec
 	finders    []Finder
 	reserved   []string
+	searched   []string
 }
 
 // Default is the registry that programs and the mca command use.
@@ -28,7 +29,7 @@ var Default = new(Registry)
 // An anyComponentSet is a componentSet of any module type, so that one map can hold them all.
 type anyComponentSet interface {
 	specs() [][]params.Spec
-	check(set *params.Set) error
+	check(r *Registry, set *params.Set) error
 	describe(ctx context.Context, s Settings) Info
 }
 
@@ -109,7 +110,7 @@ func (r *Registry) Specs() []params.Spec {
 // Check returns an error if a selection in set names a component that r does not have.
 func (r *Registry) Check(set *params.Set) error {
 	for _, c := range r.sorted() {
-		if err := c.check(set); err != nil {
+		if err := c.check(r, set); err != nil {
 			return err
 		}
 	}

@@ -2,8 +2,10 @@ package framework
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"maps"
+	"os"
 	"slices"
 	"strings"
 
@@ -34,6 +36,25 @@ func (r *Registry) Reserved(name string) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return slices.ContainsFunc(r.reserved, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
+}
+
+// Searched says in which folders a Finder has looked for plugins, so that the error for a missing one names them.
+func (r *Registry) Searched(folders []string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.searched = folders
+}
+
+// missingPlugin returns the end of the error for a component that is not there, if it could be a plugin.
+func (r *Registry) missingPlugin(file string) string {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if len(r.searched) == 0 {
+		return ""
+	}
+	host, _ := os.Hostname() // The folders are of use even without it.
+	return fmt.Sprintf("; if it is a plugin, put %s in a folder on plugin_path: host %s has none in %s",
+		file, host, strings.Join(r.searched, ", "))
 }
 
 // Resolve copies r, lets the finders add their components to the copy, and resolves the settings

@@ -40,7 +40,7 @@ func (f *Framework[T]) Select(ctx context.Context, r *Registry, s Settings) (*Se
 		return nil, params.Errorf(`no %s component is linked into this program; `+
 			`add import _ "github.com/mca/mca/components"`, f.Name)
 	}
-	if err := registered.check(s.Params); err != nil {
+	if err := registered.check(r, s.Params); err != nil {
 		return nil, err
 	}
 	sel := &Selection[T]{framework: f, log: s.Logger(f.Name), muted: s.Muted}
@@ -54,7 +54,7 @@ func (f *Framework[T]) Select(ctx context.Context, r *Registry, s Settings) (*Se
 			continue
 		}
 		m, err := c.Open(ctx, Settings{Params: s.Params, Log: sel.log.Named(c.Name), Muted: s.Muted, Fail: s.Fail})
-		if err != nil {
+		if err = s.Params.MaskError(err); err != nil {
 			warn, fatal := sel.skip(c.Name, err)
 			if fatal != nil {
 				return nil, errors.Join(fatal, sel.Close())
@@ -150,7 +150,7 @@ func (s componentSet[T]) excluded(c Component[T], set *params.Set) string {
 	return "left out by " + entry.Setting.String()
 }
 
-func (s componentSet[T]) check(set *params.Set) error {
+func (s componentSet[T]) check(r *Registry, set *params.Set) error {
 	names := s.names()
 	filter := s.selection().Get(set)
 	for _, name := range filter.Names {
@@ -158,17 +158,24 @@ func (s componentSet[T]) check(set *params.Set) error {
 		if slices.Contains(names, name) || isOpenMPI && filter.Exclude {
 			continue
 		}
-		hint := ""
+		hint, near := "", params.Nearest(name, names)
 		if isOpenMPI {
 			hint = "it is Open MPI's, so leave it out; "
-		} else if near := params.Nearest(name, names); near != "" {
+		} else if near != "" {
 			hint = fmt.Sprintf("did you mean %q? ", near)
-		} else if s.PluginKind != "" {
-			hint = fmt.Sprintf("if it is a plugin, put mca-%s-%s in a folder on plugin_path; ", s.PluginKind, name)
+		}
+		// A plugin's name may well be close to a built-in's, as tls is to tcp. Only swapped letters are surely a slip.
+		plugin := ""
+		if s.PluginKind != "" && !isOpenMPI && !sameLetters(name, near) {
+			plugin = r.missingPlugin("mca-" + s.PluginKind + "-" + name)
 		}
 		entry, _ := set.Lookup(s.Name)
-		return params.Errorf("unknown %s component %q in %s (%savailable: %s)",
-			s.Name, name, entry.Setting, hint, strings.Join(names, ", "))
+		return params.Errorf("unknown %s component %q in %s (%savailable: %s)%s",
+			s.Name, name, entry.Setting, hint, strings.Join(names, ", "), plugin)
 	}
 	return nil
+}
+
+func sameLetters(a, b string) bool {
+	return slices.Equal(slices.Sorted(slices.Values([]byte(a))), slices.Sorted(slices.Values([]byte(b))))
 }

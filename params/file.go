@@ -105,7 +105,7 @@ func parseLine(line string) (name, value string, err error) {
 		m = plainLine().FindStringSubmatch(line)
 	}
 	if m == nil {
-		return "", "", fmt.Errorf("want NAME = VALUE, not %.60q", line)
+		return "", "", fmt.Errorf("want NAME = VALUE, not %.60q", maskMalformed(line))
 	}
 	name, value = m[1], strings.TrimSpace(m[2])
 	if q := quoted().FindStringSubmatch(value); q != nil {

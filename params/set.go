@@ -24,6 +24,9 @@ type Set struct {
 	names    map[string]string // It maps every accepted name to the Spec's own name.
 	unknown  []Setting
 	warnings []string
+
+	secretNames []string // These are the accepted names of the secret parameters.
+	secrets     []string // These are their values.
 }
 
 // Resolve decides each parameter's value. Among settings of one Kind, the later wins. Names that no
@@ -42,6 +45,8 @@ func Resolve(specs []Spec, settings []Setting) (*Set, error) {
 	// instead of its value. The provider's empty delimiter keeps the names flat.
 	winners := koanf.New(".")
 	for i, setting := range settings {
+		setting.Secret = s.IsSecret(setting.Name)
+		settings[i] = setting
 		name, ok := s.names[setting.Key()]
 		if !ok {
 			s.unknown = append(s.unknown, setting)
@@ -72,6 +77,7 @@ func Resolve(specs []Spec, settings []Setting) (*Set, error) {
 		}
 		s.entries[name] = Entry{spec, value, setting}
 	}
+	s.noteSecrets()
 	return s, nil
 }
 
@@ -85,15 +91,18 @@ func (s *Set) declare(spec Spec) error {
 			return fmt.Errorf("parameters %s and %s both claim the name %s", owner, spec.Name, name)
 		}
 		s.names[name] = spec.Name
+		if spec.Secret {
+			s.secretNames = append(s.secretNames, name)
+		}
 	}
-	s.entries[spec.Name] = Entry{spec, value, Setting{Name: spec.Name, Value: spec.Default}}
+	s.entries[spec.Name] = Entry{spec, value, Setting{Name: spec.Name, Value: spec.Default, Secret: spec.Secret}}
 	return nil
 }
 
 func (s Spec) valueOf(setting Setting) (string, error) {
 	value, err := s.canonical(setting.Value, setting.Dir)
 	if err != nil {
-		return "", Errorf("bad value %q for %s in %s: %w", setting.Value, s.Name, setting, err)
+		return "", Errorf("bad value %q for %s in %s: %w", setting.shown(), s.Name, setting, err)
 	}
 	return value, nil
 }
@@ -109,7 +118,7 @@ func (s *Set) overrule(spec Spec, loser, winner Setting) error {
 	case from.Kind == by.Kind && from.Where == by.Where && from.Line != by.Line:
 		s.warn("%s is set at %s and again at %s; the last wins", spec.Name, from, by)
 	case by.Kind == FromOverride && from.Kind != FromSiteFile && lost != won:
-		s.warn("%s is ignored: the site fixes %s=%s in %s", loser, spec.Name, winner.Value, by)
+		s.warn("%s is ignored: the site fixes %s=%s in %s", loser, spec.Name, winner.shown(), by)
 	case err != nil:
 		s.warn("%v (overruled by %s)", err, winner)
 	}

@@ -68,19 +68,20 @@ type Setting struct {
 	Name, Value string
 	Source      Source
 	Dir         string `json:",omitempty"` // A relative path starts here. Empty means the working directory.
+	Secret      bool   `json:",omitempty"` // String masks the value. Resolve sets it in the settings of a Set.
 }
 
 // String shows the setting so that its author can find it.
 func (s Setting) String() string {
 	switch s.Source.Kind {
 	case FromFlag, FromReconfigure:
-		return fmt.Sprintf("--param %s=%s", s.Name, s.Value)
+		return fmt.Sprintf("--param %s=%s", s.Name, s.shown())
 	case FromEnv:
-		return fmt.Sprintf("%s=%s", s.Source.Where, s.Value)
+		return fmt.Sprintf("%s=%s", s.Source.Where, s.shown())
 	case FromProgram:
-		return fmt.Sprintf("mpi.Param(%q, %q)", s.Name, s.Value)
+		return fmt.Sprintf("mpi.Param(%q, %q)", s.Name, s.shown())
 	default:
-		return fmt.Sprintf("%s=%s (%s)", s.Name, s.Value, s.Source)
+		return fmt.Sprintf("%s=%s (%s)", s.Name, s.shown(), s.Source)
 	}
 }
 
@@ -95,7 +96,7 @@ func (s Setting) Key() string {
 func ParseFlag(arg string) (Setting, error) {
 	name, value, ok := strings.Cut(arg, "=")
 	if !ok || strings.TrimSpace(name) == "" {
-		return Setting{}, Errorf("--param %s: want --param NAME=VALUE", arg)
+		return Setting{}, Errorf("--param %s: want --param NAME=VALUE", maskMalformed(arg))
 	}
 	return Setting{Name: name, Value: value, Source: Source{Kind: FromFlag}}, nil
 }

@@ -67,6 +67,7 @@ type Spec struct {
 	Deprecated []string // These former names are accepted with a warning.
 	Uniform    bool     // The value must be equal on all ranks.
 	Place      bool     // The value describes where a job runs, so a restart does not inherit it.
+	Secret     bool     // The value is masked wherever it would be shown, and is never saved.
 }
 
 // A Param is a Spec that knows the Go type of its value.
@@ -91,7 +92,7 @@ func (p Param[T]) Get(s *Set) T {
 func (s Spec) defaultValue() (string, error) {
 	value, err := s.canonical(s.Default, "")
 	if err != nil {
-		return "", fmt.Errorf("parameter %s has a bad default %q: %w", s.Name, s.Default, err)
+		return "", fmt.Errorf("parameter %s has a bad default %q: %w", s.Name, s.Show(s.Default), err)
 	}
 	return value, nil
 }

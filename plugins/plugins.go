@@ -46,9 +46,14 @@ import (
 // subscriber, for the rank or launcher that started this process. It exits when
 // that is done with it or has gone.
 func Serve[T framework.Module](c framework.Component[T]) {
+	run(c.Name, func(side *net.UnixConn) func(*grpc.Server) { return services(c, side) })
+}
+
+// run is a plugin's life. setUp returns the function that registers its gRPC services.
+func run(name string, setUp func(side *net.UnixConn) func(*grpc.Server)) {
 	if os.Getenv(wire.Handshake.MagicCookieKey) != wire.Handshake.MagicCookieValue {
 		fatal(fmt.Errorf("this is the mca plugin %s. "+
-			"Put it on plugin_path and name it in a parameter; mca plugin check tests it", c.Name))
+			"Put it on plugin_path and name it in a parameter; mca plugin check tests it", name))
 	}
 	// Batch systems signal every process of a job. The plugin outlives the signal, because the rank may still need it.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP, syscall.SIGPIPE)
@@ -63,7 +68,7 @@ func Serve[T framework.Module](c framework.Component[T]) {
 	}()
 	plugin.Serve(&plugin.ServeConfig{
 		HandshakeConfig: wire.Handshake,
-		Plugins:         wire.Plugins(services(c, side)),
+		Plugins:         wire.Plugins(setUp(side)),
 		GRPCServer:      plugin.DefaultGRPCServer,
 		Logger:          hclog.NewNullLogger(),
 	})
@@ -99,7 +104,7 @@ func services[T framework.Module](c framework.Component[T], side *net.UnixConn) 
 			s := serve(g, "store", c, stderr)
 			pb.RegisterStoreServer(g, &storeServer{s: s, stores: map[string]snapshot.Store{}})
 		default:
-			fatal(fmt.Errorf("a %T cannot be a plugin; compile it in with a blank import", c))
+			fatal(fmt.Errorf("a %T cannot be served; use ServeWith, or compile it in with a blank import", c))
 		}
 	}
 }

@@ -46,6 +46,18 @@ func TestInstall(t *testing.T) {
 		`(mca: .*add import _ "github.com/mca/mca/components"\n)+mca: rank .*\n`)
 	shell(t, shIn(t.TempDir(), "mca plugin new btl mine >/dev/null; cd mine; ! grep replace go.mod; go build; "+
 		"mca plugin check ./mca-btl-mine"), 0, "(ok .*\n)+")
+
+	// A new plugin is published as it is, and installed by its module path.
+	repository := t.TempDir()
+	t.Setenv("GIT_CONFIG_COUNT", "2")
+	t.Setenv("GIT_CONFIG_KEY_1", "url.file://"+repository+".insteadOf")
+	t.Setenv("GIT_CONFIG_VALUE_1", "https://github.com/mca/theirs")
+	t.Setenv("MCA_PARAM_plugin_path", dir+"/plugins")
+	shell(t, shIn(repository, `mca plugin new btl theirs . --module github.com/mca/theirs >/dev/null
+		git init -q -b main; git add -A
+		git -c user.name=mca -c user.email=mca@example.com -c commit.gpgsign=false commit -qm main
+		cd /; mca plugin install github.com/mca/theirs@main`), 0,
+		"(go: .*\n)*installed btl theirs v0.0.0-.*/mca-btl-theirs\n")
 }
 
 func TestInstallFromPackages(t *testing.T) {

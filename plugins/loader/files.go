@@ -18,37 +18,49 @@ import (
 	"syscall"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/mca/mca/framework"
 	"github.com/mca/mca/framework/launch"
 	"github.com/mca/mca/params"
 	"github.com/mca/mca/params/verbatim"
 )
 
-var fileName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^mca-([a-z]+)-([a-z][a-z0-9]*)$`) })
+var fileName = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^mca-([a-z][a-z0-9]*)-([a-z][a-z0-9]*)$`)
+})
+
+func validKind(kind string) bool { return fileName().MatchString("mca-" + kind + "-name") }
 
 // parseFileName reports whether path is named mca-FRAMEWORK-NAME, and returns the Plugin that it would be.
 func parseFileName(path string) (Plugin, bool) {
 	m := fileName().FindStringSubmatch(filepath.Base(path))
-	if m == nil || kinds[m[1]] == nil {
+	if m == nil {
 		return Plugin{Path: path}, false
 	}
 	return Plugin{Path: path, Framework: m[1], Name: m[2]}, true
 }
 
 // Installed lists the plugins on plugin_path, without running any. A plugin has an Err if a component
-// of r or an earlier plugin has the same name.
+// of r or an earlier plugin has the same name. One of a framework that is not mca's is listed only if mca
+// installed it.
 func Installed(r *framework.Registry, set *params.Set) (all []Plugin) {
-	for _, dir := range Path(set) {
+	return installed(kinds, r, Path(set))
+}
+
+func installed(kinds map[string]kind, r *framework.Registry, folders []string) (all []Plugin) {
+	for _, dir := range folders {
 		entries, _ := os.ReadDir(dir) // A folder need not exist.
 		for _, entry := range entries {
 			p, ok := parseFileName(filepath.Join(dir, entry.Name()))
-			if !ok || entry.IsDir() {
+			k := kinds[p.Framework]
+			if !ok || entry.IsDir() || k == nil && !hasRecord(p.Path) {
 				continue
 			}
 			i := slices.IndexFunc(all, func(q Plugin) bool { return filepath.Base(q.Path) == entry.Name() })
 			if i >= 0 {
 				p.Err = fmt.Errorf("it is never used, since %s comes first on plugin_path", all[i].Path)
-			} else if BuiltIn(r, p.Framework, p.Name) {
+			} else if k != nil && k.has(r, p.Name) {
 				p.Err = fmt.Errorf("it is never used, since %s %s is built in; give it another name",
 					p.Framework, p.Name)
 			}
@@ -112,8 +124,8 @@ type fileVersion struct {
 	changed time.Time
 }
 
-// checkFile refuses a plugin that another user could have put there or changed, or whose sum is
-// missing from a non-empty plugin_checksums.
+// checkFile refuses a plugin that another user could have put there or changed, that has changed since it was
+// installed, or whose sum is missing from a non-empty plugin_checksums.
 func checkFile(path string, set *params.Set) (fileVersion, error) {
 	file, err := filepath.EvalSymlinks(path)
 	if err != nil {
@@ -121,22 +133,36 @@ func checkFile(path string, set *params.Set) (fileVersion, error) {
 	}
 	var info os.FileInfo
 	for _, part := range []string{filepath.Dir(path), filepath.Dir(file), file} {
-		if info, err = os.Stat(part); err != nil {
-			return fileVersion{}, fmt.Errorf("plugin %s: %w", path, err)
-		}
-		if info.Mode()&0o022 != 0 {
-			return fileVersion{}, fmt.Errorf("plugin %s is refused, since others can write to %s; "+
-				"run chmod go-w %s", path, part, verbatim.Quote(part))
-		}
-		if stat, ok := info.Sys().(*syscall.Stat_t); ok && stat.Uid != 0 && int(stat.Uid) != os.Getuid() {
-			return fileVersion{}, fmt.Errorf("plugin %s is refused, since %s belongs to another user; "+
-				"make a copy of your own", path, part)
+		if info, err = checkOwner(path, part); err != nil {
+			return fileVersion{}, err
 		}
 	}
 	if !info.Mode().IsRegular() || info.Mode()&0o111 == 0 {
 		return fileVersion{}, fmt.Errorf("plugin %s is not executable; run chmod +x %s", path, verbatim.Quote(path))
 	}
+	for _, name := range slices.Compact([]string{path, file}) {
+		if err := checkRecord(name); err != nil {
+			return fileVersion{}, err
+		}
+	}
 	return fileVersion{file, info.Size(), info.ModTime()}, checkPin(path, checksums.Get(set))
+}
+
+// checkOwner refuses a plugin if another user can change part, which is its file or a folder.
+func checkOwner(plugin, part string) (os.FileInfo, error) {
+	info, err := os.Stat(part)
+	if err != nil {
+		return nil, fmt.Errorf("plugin %s: %w", plugin, err)
+	}
+	if info.Mode()&0o022 != 0 {
+		return nil, fmt.Errorf("plugin %s is refused, since others can write to %s; run chmod go-w %s",
+			plugin, part, verbatim.Quote(part))
+	}
+	if stat, ok := info.Sys().(*syscall.Stat_t); ok && stat.Uid != 0 && int(stat.Uid) != os.Getuid() {
+		return nil, fmt.Errorf("plugin %s is refused, since %s belongs to another user; make a copy of your own",
+			plugin, part)
+	}
+	return info, nil
 }
 
 func checkPin(path string, pins []string) error {
@@ -160,7 +186,24 @@ func Checksum(path string) (string, error) {
 		return "", err
 	}
 	defer f.Close()
+	var stat unix.Stat_t
+	if err := unix.Fstat(int(f.Fd()), &stat); err != nil {
+		return "", err
+	}
+	key := fmt.Sprint(stat.Dev, stat.Ino, stat.Size, stat.Ctim)
+	if known, ok := sums.Load(key); ok {
+		sum, _ := known.(string)
+		return sum, nil
+	}
 	hash := sha256.New()
-	_, err = io.Copy(hash, f)
-	return hex.EncodeToString(hash.Sum(nil)), err
+	if _, err := io.Copy(hash, f); err != nil {
+		return "", err
+	}
+	sum := hex.EncodeToString(hash.Sum(nil))
+	sums.Store(key, sum)
+	return sum, nil
 }
+
+// sums saves a rank from reading a plugin each time it starts it. The key has the time of the inode's last change,
+// which unlike the time of modification cannot be set back.
+var sums sync.Map

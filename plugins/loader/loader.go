@@ -45,7 +45,7 @@ var (
 
 func init() {
 	framework.Default.Declare(searchPath.Spec, checksums.Spec, timeout.Spec)
-	framework.Default.AddFinder(find)
+	framework.Default.AddFinder(finder(kinds))
 }
 
 // A kind is a framework whose components can be plugins.
@@ -120,10 +120,20 @@ func (p Plugin) Store() store.Component                 { return stores.componen
 func (p Plugin) Launch() launch.Component               { return launchers.component(p) }
 func (p Plugin) Trace() trace.Component                 { return tracers.component(p) }
 
-// find adds the installed plugins to r. To learn their parameters it runs those that are selected, or
-// every one if all is set.
-func find(ctx context.Context, r *framework.Registry, s framework.Settings, all bool) error {
-	plugins := slices.DeleteFunc(Installed(r, s.Params), func(p Plugin) bool { return p.Err != nil })
+func finder(kinds map[string]kind) framework.Finder {
+	return func(ctx context.Context, r *framework.Registry, s framework.Settings, all bool) error {
+		return find(ctx, kinds, r, s, all)
+	}
+}
+
+// find adds the installed plugins of the given kinds to r. To learn their parameters it runs those that are
+// selected, or every one if all is set.
+func find(ctx context.Context, kinds map[string]kind, r *framework.Registry, s framework.Settings, all bool) error {
+	folders := Path(s.Params)
+	r.Searched(folders)
+	plugins := slices.DeleteFunc(installed(kinds, r, folders), func(p Plugin) bool {
+		return p.Err != nil || kinds[p.Framework] == nil
+	})
 	isSelected := func(p Plugin) bool {
 		entry, _ := s.Params.Lookup(kinds[p.Framework].selection())
 		return !strings.HasPrefix(entry.Value, "^") && slices.Contains(strings.Split(entry.Value, ","), p.Name)
@@ -169,8 +179,7 @@ var descriptions sync.Map
 func Inspect(ctx context.Context, path string, s framework.Settings) Plugin {
 	p, ok := parseFileName(path)
 	if !ok {
-		p.Err = fmt.Errorf("%s is not named as a plugin is; call it mca-FRAMEWORK-NAME, "+
-			"where FRAMEWORK is bootstrap, oob, btl, memory, store, launch or trace", path)
+		p.Err = fmt.Errorf("%s is not named as a plugin is; call it mca-FRAMEWORK-NAME", path)
 		return p
 	}
 	var d *pb.Description

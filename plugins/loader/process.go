@@ -24,6 +24,7 @@ import (
 	"github.com/mca/mca/checkpoint"
 	"github.com/mca/mca/framework"
 	"github.com/mca/mca/framework/stream"
+	"github.com/mca/mca/params"
 	"github.com/mca/mca/plugins/internal/pb"
 	"github.com/mca/mca/plugins/internal/wire"
 )
@@ -31,6 +32,7 @@ import (
 // A process is a running plugin. It is the part of a module that all frameworks share.
 type process struct {
 	path      string
+	params    *params.Set
 	timeout   time.Duration
 	child     *child
 	client    *plugin.Client
@@ -65,7 +67,7 @@ func start(path string, s framework.Settings) (*process, error) {
 	}
 	defer theirs.Close()
 	p := &process{
-		path: path, timeout: timeout.Get(s.Params), side: side, faults: make(chan error, 1),
+		path: path, params: s.Params, timeout: timeout.Get(s.Params), side: side, faults: make(chan error, 1),
 		child: &child{log: s.Log, exited: make(chan struct{})},
 	}
 	p.alive, p.end = context.WithCancelCause(context.Background())
@@ -160,6 +162,7 @@ func (p *process) watch(fail func(error)) {
 			}
 		}
 	}
+	cause = p.params.MaskError(cause)
 	p.end(cause)
 	if fail != nil && !errors.Is(context.Cause(p.alive), errStopped) {
 		fail(cause)
@@ -183,14 +186,19 @@ func (p *process) translateError(ctx context.Context, err error) error {
 	case ctx.Err() != nil:
 		return context.Cause(ctx)
 	case code == codes.Unavailable || code == codes.Canceled:
-		select {
-		case <-p.alive.Done():
-			return context.Cause(p.alive)
-		case <-time.After(p.timeout):
-			return fmt.Errorf("plugin %s: %w", p.path, err)
-		}
+		return p.awaitCause(err)
 	}
-	return wire.FromStatus(err)
+	return p.params.MaskError(wire.FromStatus(err))
+}
+
+// awaitCause returns why the connection to the plugin broke with err, which watch is about to find out.
+func (p *process) awaitCause(err error) error {
+	select {
+	case <-p.alive.Done():
+		return context.Cause(p.alive)
+	case <-time.After(p.timeout):
+		return fmt.Errorf("plugin %s: %w", p.path, err)
+	}
 }
 
 // emptyReply returns a function that applies translateError to the results of a call with an empty reply.

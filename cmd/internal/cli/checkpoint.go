@@ -88,15 +88,18 @@ with the old ones. It needs no checkpoint_dir.
 			if len(settings) == 0 {
 				return params.Errorf("there is nothing to change; give --param NAME=VALUE")
 			}
-			if _, err := params.Resolve(framework.Default.Specs(), settings); err != nil {
+			set, err := params.Resolve(framework.Default.Specs(), settings)
+			if err != nil {
 				return err
 			}
+			set.HideArgs()
 			dir, err := os.Getwd()
 			if err != nil {
 				return err
 			}
 			for i := range settings {
 				settings[i].Source, settings[i].Dir = params.Source{Kind: params.FromReconfigure}, dir
+				settings[i].Secret = set.IsSecret(settings[i].Name)
 			}
 			return sendRequest(cmd, args, job.Request{Reopen: true, Settings: settings})
 		},

@@ -67,6 +67,7 @@ func (p *paramFlags) load(environ []string, inherited ...params.Setting) (*loade
 	g.registry, g.Settings, g.deferredErr = registry, framework.NewSettings(set, os.Stderr), registry.Check(set)
 	g.handoff.Command, _ = os.Executable() // Without it, the ranks look on the PATH.
 	for _, setting := range slices.Concat(ambient, g.handoff.Settings) {
+		setting.Secret = set.IsSecret(setting.Name)
 		_, known := set.Lookup(setting.Key())
 		isOpenMPI, advice := openMPIAdvice(setting)
 		if known || registry.Reserved(setting.Key()) || isOpenMPI && advice == nil {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 	"sync"
 
@@ -29,17 +30,21 @@ import (
 
 func pluginCommand() *cobra.Command {
 	root := &cobra.Command{
-		Use: "plugin", Short: "List, check or start writing plugins", Args: cobra.NoArgs,
-		RunE: func(*cobra.Command, []string) error { return params.Errorf("write mca plugin list, check or new") },
+		Use: "plugin", Short: "Install, remove, list, check or start writing plugins", Args: cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error {
+			return params.Errorf("write mca plugin list, check, new, install or remove")
+		},
 	}
-	root.AddCommand(pluginListCommand(), pluginCheckCommand(), pluginNewCommand())
+	root.AddCommand(pluginListCommand(), pluginCheckCommand(), pluginNewCommand(), pluginInstallCommand(),
+		pluginRemoveCommand())
 	return root
 }
 
 func pluginNewCommand() *cobra.Command {
 	var packets bool
+	var module string
 	cmd := &cobra.Command{
-		Use:   "new FRAMEWORK NAME [DIR]",
+		Use:   "new FRAMEWORK NAME [DIR] [--module PATH]",
 		Short: "Write a plugin that builds and passes its tests, to start from",
 		Long: "Write a plugin that builds and passes its tests, to start from.\n\n" +
 			"FRAMEWORK is bootstrap, oob, btl, memory, store, launch or trace. " +
@@ -51,15 +56,16 @@ func pluginNewCommand() *cobra.Command {
 					args[1])
 			}
 			dir := args[len(args)-1]
-			if err := scaffold.Write(dir, args[0], args[1], build.Version(), packets); err != nil {
+			if err := scaffold.Write(dir, args[0], args[1], module, build.Version(), packets); err != nil {
 				return err
 			}
 			fmt.Fprintf(cmd.OutOrStdout(),
-				"wrote %s; next:\n  cd %s\n  go test ./...\n  go build\n  mca plugin check ./mca-%s-%s\n", dir,
-				verbatim.Quote(dir), args[0], args[1])
+				"wrote %s; next:\n  cd %s\n  go test ./...\n  go build -o %s\n  mca plugin check ./%[3]s\n"+
+					"  mca plugin install .\n", dir, verbatim.Quote(dir), "mca-"+args[0]+"-"+args[1])
 			return nil
 		},
 	}
+	cmd.Flags().StringVar(&module, "module", "", "the module `PATH` under which the plugin will be published")
 	cmd.Flags().BoolVar(&packets, "packets", false, "write a btl that carries packets, and not a byte stream")
 	return cmd
 }
@@ -71,6 +77,7 @@ func (p *paramFlags) pluginSettings() (framework.Settings, error) {
 		return framework.Settings{}, err
 	}
 	set, err := params.Resolve(framework.Default.Specs(), settings)
+	set.HideArgs()
 	return framework.NewSettings(set, os.Stderr), err
 }
 
@@ -132,18 +139,31 @@ func pluginCheckCommand() *cobra.Command {
 			if p.Err != nil {
 				return p.Err
 			}
-			var given []string
 			own, _ := flags.settings() // They have been read without error already.
-			for _, setting := range own {
-				given = append(given, setting.Name+"="+setting.Value)
+			if !hasSuite(p) {
+				if err = p.Try(cmd.Context(), s, own); err == nil {
+					fmt.Fprintf(cmd.OutOrStdout(), "ok   Open (mca has no cases for the %s framework)\n", p.Framework)
+				}
+				return err
 			}
-			return checkPlugin(cmd.Context(), cmd.OutOrStdout(), p, max(1, int(ranks)), host, given)
+			return checkPlugin(cmd.Context(), cmd.OutOrStdout(), p, max(1, int(ranks)), host, assignments(own))
 		},
 	}
 	flags.register(cmd)
 	cmd.Flags().VarP(&ranks, "np", "n", "check a bootstrap on `N` ranks (default 1)")
 	cmd.Flags().StringVar(&host, "host", "localhost", "check a launch component against `HOST`")
 	return cmd
+}
+
+// hasSuite reports whether the plugin's framework is one of mca's.
+func hasSuite(p loader.Plugin) bool { return slices.Contains(scaffold.Frameworks, p.Framework) }
+
+// assignments spells settings as the conformance suites take them.
+func assignments(settings []params.Setting) (given []string) {
+	for _, setting := range settings {
+		given = append(given, setting.Name+"="+setting.Value)
+	}
+	return given
 }
 
 func checkPlugin(

@@ -205,6 +205,7 @@ func resolveWithStore(
 		remembered = job.StoreSettings(store.Dir.Get(set))
 	}
 	r, set, err = framework.Default.Resolve(ctx, slices.Concat(settings, remembered), everyPlugin)
+	set.HideArgs()
 	return r, set, remembered, err
 }
 

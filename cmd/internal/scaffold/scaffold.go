@@ -3,6 +3,7 @@ package scaffold
 
 import (
 	"bytes"
+	"cmp"
 	"embed"
 	"errors"
 	"fmt"
@@ -11,7 +12,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
-	"runtime"
 	"slices"
 	"strings"
 	"text/template"
@@ -28,8 +28,8 @@ var Frameworks = []string{"bootstrap", "oob", "btl", "memory", "store", "launch"
 var templates embed.FS
 
 // Write makes a module in dir, which must be new or empty. The module requires the given version of mca.
-// A btl is a byte stream unless packets is set.
-func Write(dir, framework, name, version string, packets bool) error {
+// path is the one under which it will be published, or is empty. A btl is a byte stream unless packets is set.
+func Write(dir, framework, name, path, version string, packets bool) error {
 	if packets && framework != "btl" {
 		return params.Errorf("only a btl can carry packets; leave out --packets")
 	}
@@ -39,6 +39,9 @@ func Write(dir, framework, name, version string, packets bool) error {
 	if !regexp.MustCompile(`^[a-z][a-z0-9]*$`).MatchString(name) {
 		return params.Errorf("%q will not do as a name; use lower-case letters and digits", name)
 	}
+	if path != "" && !modulePath.MatchString(path) {
+		return params.Errorf("%q is not a module path; write one such as example.com/you/mca-%s-%s", path, framework, name)
+	}
 	if entries, _ := os.ReadDir(dir); len(entries) > 0 {
 		return fmt.Errorf("%s is not empty; name another folder after %s", dir, name)
 	}
@@ -46,7 +49,9 @@ func Write(dir, framework, name, version string, packets bool) error {
 	if err != nil {
 		return err
 	}
-	files := map[string][]byte{}
+	data := map[string]string{"MCA": module, "Framework": framework, "Name": name,
+		"Module": cmp.Or(path, "example.com/mca-"+framework+"-"+name)}
+	files := moduleFiles(data["Module"], path != "", version)
 	body := map[string]string{"btl": "transport", "oob": "transport"}[framework]
 	if packets {
 		body = "packets"
@@ -56,7 +61,6 @@ func Write(dir, framework, name, version string, packets bool) error {
 	for file, source := range map[string]string{"main.go": "main", "component/component.go": body,
 		"component/component_test.go": "test"} {
 		var text bytes.Buffer
-		data := map[string]string{"MCA": module, "Framework": framework, "Name": name}
 		if err := all.ExecuteTemplate(&text, source+".tmpl", data); err != nil {
 			return err
 		}
@@ -64,13 +68,13 @@ func Write(dir, framework, name, version string, packets bool) error {
 			return err
 		}
 	}
-	head := fmt.Sprintf("module example.com/mca-%s-%s\n", framework, name)
-	files["go.mod"], files["go.sum"] = againstSource(head)
-	released := files["go.mod"] == nil
-	if released {
-		files["go.mod"] = fmt.Appendf(nil, "%s\ngo 1.26.0\n\nrequire %s %s\n", head, module,
-			strings.Replace(version, "devel", "main", 1))
+	var readme bytes.Buffer
+	if err := all.ExecuteTemplate(&readme, "readme.tmpl", data); err != nil {
+		return err
 	}
+	files["README.md"] = readme.Bytes()
+	files[".gitignore"] = fmt.Appendf(nil, "/mca-%s-%s\n/go.work\n/go.work.sum\n", framework, name)
+	released := files["go.sum"] == nil
 	err = os.MkdirAll(filepath.Join(dir, "component"), 0o755)
 	for file, text := range files {
 		err = errors.Join(err, os.WriteFile(filepath.Join(dir, file), text, 0o644))
@@ -84,18 +88,4 @@ func Write(dir, framework, name, version string, packets bool) error {
 		return fmt.Errorf("wrote %s, but go mod tidy failed there (%w); run it yourself:\n%s", dir, err, out)
 	}
 	return nil
-}
-
-// againstSource returns a go.mod and go.sum that use the checkout which this
-// command was built from, or nil if it was built from a release or that is gone.
-func againstSource(head string) (mod, sum []byte) {
-	_, file, _, _ := runtime.Caller(0)
-	root := filepath.Join(file, "../../../..")
-	own, modErr := os.ReadFile(filepath.Join(root, "go.mod"))
-	sum, sumErr := os.ReadFile(filepath.Join(root, "go.sum"))
-	rest, ours := bytes.CutPrefix(own, []byte("module "+module+"\n"))
-	if modErr != nil || sumErr != nil || !ours || strings.Contains(filepath.Base(root), "@") {
-		return nil, nil
-	}
-	return fmt.Appendf(nil, "%s%s\nrequire %s v0.0.0\n\nreplace %[3]s => %q\n", head, rest, module, root), sum
 }

@@ -2,6 +2,7 @@ package checkpointer
 
 import (
 	"context"
+	"slices"
 	"strings"
 	"time"
 
@@ -77,6 +78,9 @@ func (r *root) contactInfo() jobctl.ContactInfo {
 	for _, e := range r.params().Entries() {
 		if strings.HasPrefix(e.Name, "plugin_") {
 			contact.Plugins = append(contact.Plugins, e.Setting)
+		}
+		if e.Secret {
+			contact.SecretNames = slices.Concat(contact.SecretNames, []string{e.Name}, e.Aliases, e.Deprecated)
 		}
 	}
 	return contact

@@ -77,6 +77,7 @@ func (c *Config) CheckChanges(ctx context.Context, given, changes []params.Setti
 		switch entry, known := resolved.Params.Lookup(change.Key()); {
 		case !known && resolved.Registry.Reserved(change.Key()):
 		case !known:
+			change.Secret = resolved.Params.IsSecret(change.Name)
 			return params.Unknown(change, resolved.Params.Names())
 		case !changeable(entry.Name):
 			return params.Errorf("%s cannot change while the job runs; use mca checkpoint --stop and mca restart",

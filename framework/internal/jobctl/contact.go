@@ -47,6 +47,8 @@ type ContactInfo struct {
 	OneHost   bool
 	Addresses []oobtree.Address
 	Plugins   []params.Setting // These say where the job finds plugins, and which it trusts.
+
+	SecretNames []string `json:",omitempty"` // The values of these parameters must not be left in a file.
 }
 
 // Name tells the runs of a job apart, so that one which was given up for lost cannot take the next one's files.

@@ -71,6 +71,12 @@ func exchangeByOOB(
 func (c *Client) requestFile(id string) string { return filepath.Join(c.dir, id+requestExt) }
 
 func (c *Client) exchangeByFile(ctx context.Context, request Request, progress func(string)) (Reply, error) {
+	for _, s := range request.Settings {
+		if s.Secret || slices.Contains(c.Contact.SecretNames, s.Key()) {
+			return Reply{}, fmt.Errorf("cannot connect to job %s, and %s is secret, so the request is not left in a file; "+
+				"run this on %s", c.Contact.ID, s.Name, c.Contact.Host)
+		}
+	}
 	if err := writeJSON(c.requestFile(request.ID), request); err != nil {
 		return Reply{}, err
 	}

@@ -47,7 +47,7 @@ func storeParams(set *params.Set) map[string]string {
 	for _, e := range set.Entries() {
 		family, _, _ := strings.Cut(e.Name, "_")
 		wanted := family == "store" && e.Name != "store_verbose" && e.Name != "store_timeout" || family == "plugin"
-		if wanted && e.Setting.Source.Kind != params.FromDefault {
+		if wanted && !e.Secret && e.Setting.Source.Kind != params.FromDefault {
 			picked[e.Name] = e.Value
 		}
 	}

@@ -101,7 +101,9 @@ func (r *Rank) reportFailure(err error) Outcome {
 	if err == nil {
 		return Outcome{}
 	}
+	set := r.Settings().Params
 	f := classify(err)
+	err, f.Message, f.Detail = set.MaskError(err), set.Mask(f.Message), set.Mask(f.Detail)
 	o := Outcome{Err: err, Failure: f, Text: "mca: " + f.Message + "\n" + f.Detail}
 	lifeline, watched := r.boot.(bootstrap.Lifeline)
 	if watched {

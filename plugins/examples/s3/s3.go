@@ -1,6 +1,6 @@
 // Package s3 is a store in an S3 bucket, so that ranks need no shared file system.
-// The server must honour If-None-Match on writes. Credentials come from
-// AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or from ~/.aws/credentials.
+// The server must honour If-None-Match on writes. Credentials come from store_s3_access_key
+// and store_s3_secret_key, from AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or from ~/.aws/credentials.
 package s3
 
 import (
@@ -39,6 +39,14 @@ var (
 		Name: "store_s3_prefix", Place: true,
 		Help: "Where in the bucket the job's snapshots go. Empty means the path of checkpoint_dir.",
 	})
+	accessKey = params.String(params.Spec{
+		Name: "store_s3_access_key", Place: true,
+		Help: "The access key's ID. Empty takes the credentials from AWS's variables or from ~/.aws/credentials.",
+	})
+	secretKey = params.String(params.Spec{
+		Name: "store_s3_secret_key", Place: true, Secret: true,
+		Help: "The secret that goes with store_s3_access_key.",
+	})
 	partSize = params.Size(params.Spec{
 		Name: "store_s3_part_size", Default: "16M", Min: "5M", Max: "5G", Level: params.Tuner, Place: true,
 		Help: "How much is uploaded at a time. A rank's state can be at most 10,000 times this.",
@@ -50,8 +58,10 @@ var Component = store.Component{
 	Name:        "s3",
 	Description: "objects in an S3 bucket",
 	Priority:    60,
-	Params:      []params.Spec{endpoint.Spec, bucket.Spec, region.Spec, prefix.Spec, partSize.Spec},
-	Open:        open,
+	Params: []params.Spec{
+		endpoint.Spec, bucket.Spec, region.Spec, prefix.Spec, accessKey.Spec, secretKey.Spec, partSize.Spec,
+	},
+	Open: open,
 }
 
 func init() { store.Framework.Register(Component) }
@@ -78,13 +88,25 @@ func open(_ context.Context, s framework.Settings) (store.Module, error) {
 	if err != nil || server.Scheme != "http" && server.Scheme != "https" {
 		return nil, params.Errorf("store_s3_endpoint must start with https:// or http://")
 	}
+	if server.User != nil { // The endpoint is no secret, so it is shown and saved.
+		return nil, params.Errorf("store_s3_endpoint has credentials in it; " +
+			"give them as store_s3_access_key and store_s3_secret_key")
+	}
+	key := credentials.Value{
+		AccessKeyID: accessKey.Get(s.Params), SecretAccessKey: secretKey.Get(s.Params),
+		SignerType: credentials.SignatureV4,
+	}
+	if (key.AccessKeyID == "") != (key.SecretAccessKey == "") {
+		return nil, params.Errorf("give both store_s3_access_key and store_s3_secret_key; " +
+			"the secret is never saved, so every run needs it")
+	}
 	secure := server.Scheme == "https"
 	if o.transport, err = minio.DefaultTransport(secure); err != nil {
 		return nil, err
 	}
 	o.host, o.options = server.Host, minio.Options{
 		Creds: credentials.NewChainCredentials([]credentials.Provider{
-			&credentials.EnvAWS{}, &credentials.FileAWSCredentials{},
+			&credentials.Static{Value: key}, &credentials.EnvAWS{}, &credentials.FileAWSCredentials{},
 		}),
 		Secure: secure, Region: region.Get(s.Params), Transport: o.transport, MaxRetries: tries,
 	}

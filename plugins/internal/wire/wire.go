@@ -27,6 +27,8 @@ const (
 	Version = 1
 	// PieceSize keeps a store's messages well under gRPC's limit.
 	PieceSize = 1 << 20
+	// ModuleName is go-plugin's name for the module of a framework that is not mca's.
+	ModuleName = "module"
 )
 
 // Handshake tells a plugin that mca started it, and which version of the protocol mca speaks.
@@ -108,7 +110,7 @@ func FromSpec(s params.Spec) *pb.Param {
 	return &pb.Param{
 		Name: s.Name, Type: string(s.Type), Default: s.Default, Help: s.Help, Level: int64(s.Level),
 		Min: s.Min, Max: s.Max, Choices: s.Choices, Synonyms: s.Synonyms,
-		Aliases: s.Aliases, Deprecated: s.Deprecated, Uniform: s.Uniform, Place: s.Place,
+		Aliases: s.Aliases, Deprecated: s.Deprecated, Uniform: s.Uniform, Place: s.Place, Secret: s.Secret,
 	}
 }
 
@@ -117,7 +119,7 @@ func ToSpec(p *pb.Param) params.Spec {
 	return params.Spec{
 		Name: p.Name, Type: params.Type(p.Type), Default: p.Default, Help: p.Help, Level: params.Level(p.Level),
 		Min: p.Min, Max: p.Max, Choices: p.Choices, Synonyms: p.Synonyms,
-		Aliases: p.Aliases, Deprecated: p.Deprecated, Uniform: p.Uniform, Place: p.Place,
+		Aliases: p.Aliases, Deprecated: p.Deprecated, Uniform: p.Uniform, Place: p.Place, Secret: p.Secret,
 	}
 }
 

@@ -129,12 +129,14 @@ func (p *Participant) StoppedMessage() string {
 }
 
 func (p *Participant) restartCommand() string {
-	command := "mca restart "
+	command, secrets := "mca restart ", ""
 	for _, e := range p.params().Entries() {
 		given := e.Setting.Source.Kind == params.FromFlag || e.Setting.Source.Kind == params.FromParamFile
-		if given && (e.Name == "plugin_path" || e.Place && strings.HasPrefix(e.Name, "store")) {
+		if given && e.Secret {
+			secrets += " # give " + e.Name + " again"
+		} else if given && (e.Name == "plugin_path" || e.Place && strings.HasPrefix(e.Name, "store")) {
 			command += "--param " + e.Name + "=" + verbatim.Quote(e.Value) + " "
 		}
 	}
-	return command + verbatim.Quote(p.Dir())
+	return command + verbatim.Quote(p.Dir()) + secrets
 }

@@ -71,8 +71,14 @@ func (d *Directory) Run() snapshot.Run {
 		run.Programs = []snapshot.Program{{Ranks: d.rt.ID.Size, Argv: argv}}
 		run.Dir, _ = os.Getwd() // A restart that needs the working directory says that it is missing.
 	}
+	run.Programs = slices.Clone(run.Programs)
+	for i := range run.Programs {
+		p := &run.Programs[i]
+		p.Argv, p.Env = d.params().WithoutSecrets(p.Argv), d.params().WithoutSecrets(p.Env)
+	}
 	for _, e := range d.params().Entries() {
-		if kind := e.Setting.Source.Kind; !e.Place && kind >= params.FromSnapshot && kind < params.FromOverride {
+		kind := e.Setting.Source.Kind
+		if !e.Place && !e.Secret && kind >= params.FromSnapshot && kind < params.FromOverride {
 			run.Params[e.Name] = e.Value
 		}
 	}

@@ -1,0 +1,63 @@
+package params_test
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/mca/mca/params"
+)
+
+var secretSpecs = []params.Spec{
+	params.String(params.Spec{Name: "db_word", Aliases: []string{"db_pw"}, Secret: true}).Spec,
+	params.Int(params.Spec{Name: "db_pin", Default: "0", Secret: true}).Spec,
+	params.String(params.Spec{Name: "db_host"}).Spec,
+}
+
+func TestSecretsAreInNoMessage(t *testing.T) {
+	given := func(name, value string, kind params.Kind) params.Setting {
+		return params.Setting{Name: name, Value: value, Source: params.Source{Kind: kind, Where: "there", Line: 1}}
+	}
+	for name, settings := range map[string][]params.Setting{
+		"bad value":  {given("db_pin", "hunter", params.FromFlag)},
+		"twice":      {given("db_word", "hunter1", params.FromEnv), given("DB-PW", "hunter2", params.FromEnv)},
+		"overridden": {given("db_word", "hunter1", params.FromFlag), given("db_word", "hunter2", params.FromOverride)},
+		"misspelt":   {given("db_wrod", "hunter", params.FromFlag)},
+		"not here":   {given("store_other_password", "hunter", params.FromUserFile)},
+	} {
+		set, err := params.Resolve(secretSpecs, settings)
+		said := fmt.Sprint(err)
+		if err == nil {
+			said = fmt.Sprint(set.Warnings(), set.Unknown())
+		}
+		if strings.Contains(said, "hunter") || !strings.Contains(said, "****") {
+			t.Errorf("%s: %s", name, said)
+		}
+	}
+	if _, err := params.ParseFlag("db_password:hunter"); err == nil || strings.Contains(err.Error(), "hunter") {
+		t.Error(err)
+	}
+}
+
+func TestMasking(t *testing.T) {
+	const secret = `a"b<c`
+	set, err := params.Resolve(secretSpecs, []params.Setting{{Name: "db_pw", Value: secret}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	err = set.MaskError(fmt.Errorf("%s %[1]q 0: %w", secret, fs.ErrPermission))
+	if err.Error() != `******** "********" 0: permission denied` || !errors.Is(err, fs.ErrPermission) {
+		t.Error(err)
+	}
+	words := strings.Fields("env MCA_PARAM_db_pw=x app --param db_word=x --param=db_pin=1 --param db_host=h db_word=y")
+	want := strings.Fields("env app --param db_host=h db_word=y")
+	if got := set.WithoutSecrets(words); !slices.Equal(got, want) {
+		t.Error(got)
+	}
+	if got := set.WithoutSecrets(strings.Fields("app --mca db_pw x -v")); !slices.Equal(got, []string{"app", "-v"}) {
+		t.Error(got)
+	}
+}
