@@ -106,6 +106,8 @@ func (s *Set) WithoutSecrets(words []string) []string {
 		switch start := s.secretAt(words, i); {
 		case start < 0:
 			kept = append(kept, word)
+		case i > 0 && words[i-1] == "-c": // A shell's script has to stay, and may well read the secret from a file.
+			kept = append(kept, s.Mask(word))
 		case start == 0: // The flag and the name are the two words before.
 			kept = kept[:max(0, len(kept)-2)]
 		case i > 0 && isParamFlag(words[i-1]):

@@ -57,6 +57,10 @@ func TestMasking(t *testing.T) {
 	if got := set.WithoutSecrets(words); !slices.Equal(got, want) {
 		t.Error(got)
 	}
+	script := []string{"sh", "-c", "MCA_PARAM_db_pw=$(cat file) app"}
+	if got := set.WithoutSecrets(script); !slices.Equal(got, script) {
+		t.Error(got)
+	}
 	if got := set.WithoutSecrets(strings.Fields("app --mca db_pw x -v")); !slices.Equal(got, []string{"app", "-v"}) {
 		t.Error(got)
 	}

@@ -24,6 +24,7 @@ import (
 func pluginInstallCommand() *cobra.Command {
 	var flags paramFlags
 	var noCheck bool
+	var host string
 	cmd := &cobra.Command{
 		Use:   "install [--param NAME=VALUE]... MODULE[@VERSION] | DIR | FILE",
 		Short: "Build a plugin if need be, check it and install it",
@@ -59,7 +60,7 @@ parameters that are given. Building takes the go command.`,
 					if noCheck {
 						return nil
 					}
-					return checkForInstall(ctx, cmd.OutOrStdout(), p, s, given)
+					return checkForInstall(ctx, cmd.OutOrStdout(), p, s, host, given)
 				})
 				if err != nil {
 					return fmt.Errorf("not installed: %w", err)
@@ -70,14 +71,15 @@ parameters that are given. Building takes the go command.`,
 		},
 	}
 	flags.register(cmd)
-	cmd.Flags().BoolVar(&noCheck, "no-check", false, "leave out the conformance cases, for a plugin that cannot work here")
+	cmd.Flags().StringVar(&host, "host", "localhost", "check a launch component against `HOST`")
+	cmd.Flags().BoolVar(&noCheck, "no-check", false, "leave out the cases, for a plugin that cannot work here")
 	return cmd
 }
 
 // checkForInstall runs the conformance cases, and shows them only if one fails. It lets a plugin pass that declines,
 // since a store may need its server's name, and a bootstrap its launcher.
 func checkForInstall(
-	ctx context.Context, out io.Writer, p loader.Plugin, s framework.Settings, given []params.Setting,
+	ctx context.Context, out io.Writer, p loader.Plugin, s framework.Settings, host string, given []params.Setting,
 ) error {
 	err := p.Try(ctx, s, given)
 	if _, declined := errors.AsType[*framework.Declined](err); declined {
@@ -87,7 +89,7 @@ func checkForInstall(
 	}
 	if err == nil && hasSuite(p) {
 		var cases bytes.Buffer
-		if err = checkPlugin(ctx, &cases, p, 1, "localhost", assignments(given)); err != nil {
+		if err = checkPlugin(ctx, &cases, p, 1, host, assignments(given)); err != nil {
 			fmt.Fprint(out, &cases)
 		}
 	}

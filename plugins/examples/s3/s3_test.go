@@ -65,7 +65,7 @@ func startServer(t *testing.T) []string {
 		}
 	})
 	t.Setenv("AWS_ACCESS_KEY_ID", "test")
-	t.Setenv("AWS_SECRET_ACCESS_KEY", "secret")
+	t.Setenv("AWS_SECRET_ACCESS_KEY", "hunter2")
 	address := taken[0].Addr().String()
 	client, err := minio.New(address, &minio.Options{Creds: credentials.NewEnvAWS(), MaxRetries: 1})
 	if err != nil {
@@ -103,11 +103,16 @@ func TestAgainstARealServer(t *testing.T) {
 	}
 	mca(0, "plugin check", bin+"/mca-store-s3")
 
-	flags = append(flags, "--param", "store=s3")
+	t.Setenv("AWS_ACCESS_KEY_ID", "")
+	t.Setenv("MCA_PARAM_store_s3_secret_key", "hunter2")
+	flags = append(flags, "--param", "store=s3", "--param", "store_s3_access_key=test")
 	heat, checksum := []string{bin + "/heat", "-size", "256", "-steps", "20000"}, regexp.MustCompile(`checksum \w+`)
 	want := checksum.FindString(mca(0, "run -n 2", heat...))
 	mca(75, "run -n 2 --param checkpoint_stop_after=50ms --param checkpoint_dir="+dir, heat...)
 	flags = nil // The checkpoint directory records the store's parameters.
+	if record, err := os.ReadFile(dir + "/mca-store.json"); err != nil || strings.Contains(string(record), "hunter2") {
+		t.Errorf("the store's record has the secret, or is missing: %v\n%s", err, record)
+	}
 	mca(0, "snapshot verify", dir)
 	out := mca(0, "restart -n 3 --param checkpoint_stop_after=0", dir)
 	local, _ := filepath.Glob(dir + "/*/*")
