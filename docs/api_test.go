@@ -55,7 +55,7 @@ func exported() (lines []string) {
 	list.Env = append(os.Environ(), "CGO_ENABLED=0") // Everything else is built this way, so the build cache is shared.
 	for line := range strings.Lines(string(must(list.Output()))) {
 		f := strings.SplitN(strings.TrimSpace(line), " ", 3)
-		if len(f) == 3 && f[1] != "main" && !strings.Contains(f[0], "/internal/") {
+		if len(f) == 3 && f[1] != "main" && !strings.Contains(f[0], "/internal/") && !strings.Contains(f[0], "/docs/") {
 			files[f[0]] = f[2]
 		}
 	}

@@ -56,7 +56,7 @@ func TestManual(t *testing.T) {
 				t.Fatalf("%v:\n%s", err, out)
 			}
 			sources := slices.Concat(must(filepath.Glob("../../docs/examples/*/*.go")),
-				must(filepath.Glob(dir+"/*/*/*.go")))
+				must(filepath.Glob("../../docs/examples/*/*/*.go")), must(filepath.Glob(dir+"/*/*/*.go")))
 			for _, code := range all["go"] {
 				if !slices.ContainsFunc(sources, func(file string) bool {
 					return strings.Contains(words(string(must(os.ReadFile(file)))), words(code))

@@ -28,7 +28,7 @@ func TestStoreWithAPassword(t *testing.T) {
 		t.Error("go install would refuse this go.mod")
 	}
 	must(0, os.WriteFile(module+"/component/component.go", must(os.ReadFile("testdata/vault/vault.go")), 0o644))
-	mca(t, 0, "installed store vault", "plugin", "install", "--param", "store_vault_pin=hunter2", module)
+	mca(t, 0, "declines here: store_vault_pin is not set\ninstalled store vault", "plugin", "install", module)
 
 	t.Setenv("MCA_PARAM_store", "vault")
 	hidden := func(where, text string) {

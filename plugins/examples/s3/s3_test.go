@@ -19,7 +19,7 @@ import (
 	"github.com/mca/mca/plugins/examples/s3"
 )
 
-const identities = `{"identities": [{"name": "test", "credentials": [{"accessKey": "test", "secretKey": "secret"}],
+const identities = `{"identities": [{"name": "test", "credentials": [{"accessKey": "test", "secretKey": "hunter2"}],
 	"actions": ["Admin", "Read", "Write", "List"]}]}`
 
 // startServer runs SeaweedFS on loopback, and returns the parameters that reach its bucket.

@@ -18,6 +18,9 @@ var pin = params.String(params.Spec{Name: "store_vault_pin", Secret: true, Help:
 var Component = store.Component{
 	Name: "vault", Params: []params.Spec{pin.Spec},
 	Open: func(ctx context.Context, s framework.Settings) (store.Module, error) {
+		if pin.Get(s.Params) == "" {
+			return nil, framework.Decline("%s is not set", pin.Name)
+		}
 		s.Log.Info("logging in", "pin", pin.Get(s.Params))
 		if pin.Get(s.Params) != "hunter2" {
 			return nil, fmt.Errorf("%q is the wrong pin", pin.Get(s.Params))
