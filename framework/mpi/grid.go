@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"slices"
+
+	"github.com/mca/mca/framework/internal/grid"
 )
 
 // Block cuts total items into parts blocks whose lengths differ by one at most,
@@ -38,68 +40,25 @@ func NewGrid(c *Comm, dims []int, periodic []bool) (*Grid, error) {
 	if len(periodic) != len(dims) {
 		return nil, fmt.Errorf("mpi.NewGrid: there are %d dimensions, but periodic has %d", len(dims), len(periodic))
 	}
-	rest, unset := c.Size(), 0
-	for _, extent := range dims {
-		switch {
-		case extent == 0:
-			unset++
-		case extent > 0 && rest%extent == 0:
-			rest /= extent
-		default:
-			rest = 0
-		}
-	}
-	chosen, ok := factor(rest, unset, rest)
+	filled, ok := grid.Fill(c.Size(), dims)
 	if !ok {
 		return nil, fmt.Errorf("mpi.NewGrid: %d ranks do not fill a grid of %v", c.Size(), dims)
 	}
-	g := &Grid{comm: c, dims: slices.Clone(dims), periodic: slices.Clone(periodic)}
-	for i, extent := range dims {
-		if extent == 0 {
-			g.dims[i], chosen = chosen[0], chosen[1:]
-		}
-	}
-	return g, nil
-}
-
-// factor splits n into count descending factors of at most limit, and makes the first as small as it can.
-func factor(n, count, limit int) ([]int, bool) {
-	if count == 0 {
-		return nil, n == 1
-	}
-	for first := 1; first <= min(n, limit); first++ {
-		if n%first == 0 {
-			if rest, ok := factor(n/first, count-1, first); ok {
-				return append([]int{first}, rest...), true
-			}
-		}
-	}
-	return nil, false
+	return &Grid{comm: c, dims: filled, periodic: slices.Clone(periodic)}, nil
 }
 
 // Dims returns the grid's extents.
 func (g *Grid) Dims() []int { return slices.Clone(g.dims) }
 
 // Coords returns where a rank is.
-func (g *Grid) Coords(rank int) []int {
-	coords := make([]int, len(g.dims))
-	for i, extent := range slices.Backward(g.dims) {
-		coords[i], rank = rank%extent, rank/extent
-	}
-	return coords
-}
+func (g *Grid) Coords(rank int) []int { return grid.Grid{Dims: g.dims}.Coords(rank) }
 
 // Rank returns the rank at one coordinate for each dimension, or NoRank beyond an edge that does not wrap.
 func (g *Grid) Rank(coords ...int) int {
-	rank := 0
-	for i, extent := range g.dims {
-		at := (coords[i]%extent + extent) % extent
-		if at != coords[i] && !g.periodic[i] {
-			return NoRank
-		}
-		rank = rank*extent + at
+	if rank, ok := (grid.Grid{Dims: g.dims, Periodic: g.periodic}).Rank(coords); ok {
+		return rank
 	}
-	return rank
+	return NoRank
 }
 
 // Shift returns the ranks that this one receives from and sends to, when all
