@@ -51,7 +51,7 @@ libmpi: $(LIBMPI_DIR)/libmpich.so.12
 $(LIBMPI_DIR)/libmpich.so.12: $(LIBMPI_DIR)/libmpi.so.12
 	$(CC) -shared -Wl,-soname,libmpich.so.12,-rpath,'$$ORIGIN',--no-as-needed -o $@ $<
 
-$(LIBMPI_DIR)/libmpi.so.12: framework/libmpi/shell/shell.c $(GLUE)/symbols.c
+$(LIBMPI_DIR)/libmpi.so.12: $(wildcard framework/libmpi/shell/*.c) $(GLUE)/symbols.c
 	$(CC) -shared -fPIC -pthread -O1 -Wall -I$(GLUE) -Wl,-soname,libmpi.so.12,-z,nodelete -o $@ $< -ldl
 
 # This also writes the Go glue, so it always runs. It touches the C only if that has changed.

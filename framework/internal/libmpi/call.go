@@ -15,7 +15,7 @@ import (
 type Shell struct {
 	phase atomic.Int64
 	// These are C functions.
-	malloc, free, flush, threadSelf, isAdopted, ignoreUnhandled Pointer
+	malloc, free, flush, threadSelf, isAdopted, ignoreUnhandled, combine Pointer
 }
 
 // These are the phases of a process.

@@ -22,9 +22,6 @@ type Comm struct {
 	topology topology     // It is nil if there is none.
 }
 
-// A topology is an arrangement of a communicator's ranks. It never changes, so duplicates share it.
-type topology interface{}
-
 var (
 	comms = table[Comm]{noun: "communicator", null: CommNull, class: errComm}
 

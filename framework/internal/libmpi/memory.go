@@ -15,6 +15,9 @@ type Pointer uintptr
 // At returns the program's variable at an address.
 func At[T any](p Pointer) *T { return (*T)(unsafe.Add(nil, p)) }
 
+// addressOf is for passing memory to C. If the memory is Go's, it must be on the heap and be kept alive.
+func addressOf(memory []byte) Pointer { return Pointer(unsafe.Pointer(unsafe.SliceData(memory))) }
+
 func (p Pointer) add(offset int) Pointer { return p + Pointer(offset) }
 
 func (p Pointer) bytes(n int) []byte {

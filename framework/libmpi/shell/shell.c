@@ -17,6 +17,8 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "wide.c"
+
 // Every argument is an integer or a pointer, and so takes one register or one slot of the stack.
 typedef intptr_t word;
 
@@ -101,8 +103,8 @@ static void flush(void) { fflush(NULL); }
 // Shell in framework/internal/libmpi mirrors this.
 static struct {
 	_Atomic word phase;
-	void *malloc, *free, *flush, *thread_self, *is_adopted, *ignore_unhandled;
-} shell = {UNSTARTED, malloc, free, flush, pthread_self, is_adopted, ignore_unhandled};
+	void *malloc, *free, *flush, *thread_self, *is_adopted, *ignore_unhandled, *combine;
+} shell = {UNSTARTED, malloc, free, flush, pthread_self, is_adopted, ignore_unhandled, combine};
 
 static int (*go_call)(int function, word *args);
 static void (*go_adopt_thread)(void);
