@@ -31,6 +31,7 @@ apt = $(1) >/dev/null || { apt-get update && DEBIAN_FRONTEND=noninteractive apt-
 
 .PHONY: all plugins libmpi pmix libpmix demo test test-long test-s3 test-cluster test-ports test-install test-compat test-peers chaos soak fuzz
 .PHONY: always lint generate bench bench-checkpoint install dist clean
+.PHONY: test-libmpi test-libmpi-all libmpi-bed
 
 all:
 	go build -o bin/ ./cmd/mca ./docs/examples/...
@@ -38,6 +39,8 @@ all:
 plugins:
 	$(call in_examples,go build -o ../../../bin/ ./cmd/...,$(filter-out $(PMIX),$(EXAMPLES)))
 	chmod go-w bin bin/mca-*
+
+include cmd/tools/mpitests/fetch.mk
 
 # The library with MPICH's binary interface: the shell that programs load, an empty one for Debian's soname, and
 # the Go. That does without the signal by which Go preempts, which would interrupt the program's system calls.
@@ -82,14 +85,27 @@ test-s3: all plugins $(SEAWEED)/bin/weed
 
 # Real hosts and launchers, in namespaces of their own. It takes root.
 # The namespaces have no network, so whatever the tests build is downloaded first.
-test-cluster: all plugins pmix $(MPICH)/bin/mpiexec $(OPENMPI)/bin/mpirun
+test-cluster: all plugins pmix libmpi $(DEBIAN)/lib $(MPICH)/bin/mpiexec $(OPENMPI)/bin/mpirun
 	@$(call apt,which slurmctld slurmd srun munged ip sshd ssh,slurmctld slurmd slurm-client slurm-wlm-basic-plugins munge iproute2 openssh-server openssh-client)
 	go test -c -o bin/mca.test ./cmd/mca
 	cd cmd/mca && MPIEXEC=$(MPICH)/bin/mpiexec MPIRUN=$(OPENMPI)/bin/mpirun PMIX_PLUGIN=$(CURDIR)/bin \
+		LIBMPI_BIN=$(CURDIR)/bin NETPIPE=$(DEBIAN)/usr/bin/NPmpich2 \
 		unshare -n -m -u -p -f --mount-proc --kill-child \
 		sh testdata/cluster/bed.sh ../../bin/mca.test -test.run '$(or $(RUN),TestCluster)' -test.timeout 8m
 
-include cmd/tools/mpitests/fetch.mk
+MPITESTS = go run ./cmd/tools/mpitests -suite $(SUITE) -mpich $(MPICH) -debian $(DEBIAN) -python $(PYTHON) \
+	-lammps $(CACHE)/lammps-mpich-O0/lmp -over shm,tcp
+
+# Other people's MPI programs on libmpi: the real ones, and a part of MPICH's suite. RUN may name tests instead.
+test-libmpi: libmpi-bed
+	$(MPITESTS) -limit 60s -j 2 $(or $(RUN),-every 5)
+
+test-libmpi-all: libmpi-bed
+	$(MPITESTS) -limit 10m -full $(RUN)
+
+# Downloads and compilers overlap.
+libmpi-bed:
+	$(MAKE) -j 4 -O $(CACHE)/lammps-mpich-O0/lmp $(SUITE)/libmtest.a $(DEBIAN)/lib $(PYTHON) libmpi all
 
 # Other people's programs, which read what mca writes.
 test-peers:
@@ -189,9 +205,10 @@ else
 endif
 
 # For example: make bench BENCH='-only tcp -rounds 41'
-bench: all plugins bin/peer-openmpi bin/peer-mpich
+bench: all plugins libmpi bin/peer-openmpi bin/peer-mpich $(CACHE)/lammps-mpich-O2/lmp $(CACHE)/lammps-openmpi-O2/lmp
 	go build -o bin/ ./cmd/tools/slowcalls
-	go run ./cmd/tools/compare -openmpi $(OPENMPI) -mpich $(MPICH) $(or $(BENCH),-plot docs/performance.svg)
+	go run ./cmd/tools/compare -openmpi $(OPENMPI) -mpich $(MPICH) -lammps-mpich $(CACHE)/lammps-mpich-O2/lmp \
+		-lammps-openmpi $(CACHE)/lammps-openmpi-O2/lmp $(or $(BENCH),-plot docs/performance.svg)
 	$(if $(BENCH),,$(MAKE) bench-checkpoint)
 
 bench-checkpoint: all
@@ -218,15 +235,23 @@ $(MPICH)/bin/mpiexec:
 stage = install -D $(1) $(2)/bin/mca && install -D -m 644 -t $(2)/share/mca etc/* && install -D -m 644 LICENSE $(2)/share/doc/mca/copyright && \
 	(umask 022 && go run ./cmd/tools/manual -share $(2)/share)
 
+# stage_libmpi,CC,FOLDER,DIR builds libmpi in a folder and adds it to an installation, if there is a C compiler.
+stage_libmpi = if command -v $(firstword $(1)) >/dev/null; then \
+	$(MAKE) libmpi CC='$(1)' LIBMPI_DIR=$(2) && install -D -m 644 -t $(3)/lib/mca $(2)/libm*.so*; \
+	else echo "make: libmpi is left out, since it takes the C compiler $(1)" >&2; fi
+
 install:
 	go build -o bin/ ./cmd/mca
 	$(call stage,bin/mca,$(DESTDIR)$(PREFIX))
+	$(call stage_libmpi,$(CC),bin,$(DESTDIR)$(PREFIX))
 
 # The commit's tag, or else the pseudo-version that Go gives it.
 VERSION ?= $(shell git describe --tags --exact-match 2>/dev/null || \
 	TZ=UTC git log -1 --abbrev=12 --date=format-local:%Y%m%d%H%M%S --format=v0.0.0-%cd-%h)
 
 TRIM = -trimpath
+CC_amd64 = x86_64-linux-gnu-gcc
+CC_arm64 = aarch64-linux-gnu-gcc
 
 dist: dist-amd64 dist-arm64
 
@@ -235,6 +260,7 @@ dist-%:
 	GOOS=linux GOARCH=$* go build $(TRIM) -o dist/$*/mca \
 		-ldflags '-s -w -X github.com/mca/mca/cmd/internal/build.version=$(VERSION)' ./cmd/mca
 	$(call stage,dist/$*/mca,dist/$*/root/usr)
+	export GOARCH=$* LIBMPI_FLAGS=$(TRIM); $(call stage_libmpi,$(CC_$*),dist/$*,dist/$*/root/usr)
 	tar -C dist/$*/root --owner=0 --group=0 --transform 's/^usr/mca-$(VERSION)/' -czf dist/mca_$(VERSION)_linux_$*.tar.gz usr
 	install -D -m 644 etc/params.conf dist/$*/root/etc/mca/params.conf
 	install -d dist/$*/root/DEBIAN dist/$*/root/etc/mca/plugins

@@ -81,6 +81,23 @@ func TestInstallFromPackages(t *testing.T) {
 		binary.Close()
 		if arch == runtime.GOARCH {
 			shell(t, shIn(dir, "MCA_SYSCONFDIR=deb/etc/mca deb/usr/bin/mca run -n 2 ranks swap"), 0, intact)
+			for _, prefix := range []string{"archive", "deb/usr"} {
+				shell(t, shIn(dir, buildMPIHello+prefix+"/bin/mca run -n 2 ./hello"), 0, "(rank [01] of 2\n){2}")
+			}
 		}
 	}
 }
+
+// buildMPIHello builds a C program for MPICH's soname, with no MPICH. The number is that of MPI_COMM_WORLD.
+const buildMPIHello = `cat > hello.c <<END
+#include <stdio.h>
+int MPI_Init(void *, void *), MPI_Comm_rank(int, int *), MPI_Comm_size(int, int *), MPI_Finalize(void);
+int main(void) {
+	int rank, size;
+	MPI_Init(0, 0), MPI_Comm_rank(0x44000000, &rank), MPI_Comm_size(0x44000000, &size);
+	printf("rank %d of %d\n", rank, size);
+	return MPI_Finalize();
+}
+END
+cc -o hello hello.c archive/lib/mca/libmpi.so.12
+`

@@ -59,7 +59,7 @@ func runScripts(t *testing.T, dir string) {
 			}
 			root, err := filepath.Abs("../..")
 			env.Setenv("ROOT", root)
-			for _, variable := range []string{"MPIEXEC", "MPIRUN", "PMIX_PLUGIN", "SLURM_CONF"} {
+			for _, variable := range []string{"MPIEXEC", "MPIRUN", "PMIX_PLUGIN", "SLURM_CONF", "LIBMPI_BIN", "NETPIPE"} {
 				env.Setenv(variable, os.Getenv(variable))
 			}
 			env.Setenv("PLUGINS", pluginDir)

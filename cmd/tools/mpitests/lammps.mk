@@ -2,8 +2,9 @@
 # MPI is the prefix of an MPI, and OPT the optimization.
 
 STYLES = atom_vec_atomic atom_vec_body atom_vec_ellipsoid atom_vec_hybrid atom_vec_line atom_vec_tri compute_pe compute_pressure \
-	compute_temp create_atoms create_box fix_nve min_cg nbin_standard npair_half_bin_atomonly_newton \
-	nstencil_half_bin_3d pair_lj_cut region_block run velocity verlet
+	compute_temp create_atoms create_box fix_minimize fix_nve info min_cg nbin_standard npair_half_bin_atomonly_newton \
+	nstencil_half_bin_3d pair_lj_cut region_block run velocity verlet write_restart \
+	$(basename $(wildcard ntopo_*.h))
 UNUSED = fix_nh fix_nh_sphere fix_wall gridcomm image
 CORE := $(filter-out $(UNUSED),$(basename $(shell grep -L '^.ifdef [A-Z]*_CLASS' $(wildcard [a-z]*.h))))
 SOURCES = main.cpp atom_map.cpp $(wildcard fmtlib_*.cpp $(CORE:%=%.cpp)) $(STYLES:%=%.cpp)

@@ -52,7 +52,7 @@ func (t *Datatype) derive(m typemap) *Datatype {
 
 // publish gives the program a datatype that a constructor has made.
 func (t *Datatype) publish(r recipe) (Handle, error) {
-	if !t.layout.Valid() || max(t.lb, -t.lb, t.ub, -t.ub) >= tooFar/2 {
+	if !t.layout.Valid() || max(t.lb, t.ub) >= tooFar/2 || min(t.lb, t.ub) <= -tooFar/2 {
 		return 0, errorf(errArg, "the datatype would span more bytes than an address can count")
 	}
 	t.recipe = r
