@@ -72,6 +72,10 @@ var steps = map[string]step{
 	"allreduce": {func(r *Runner, ctx context.Context, send, recv []byte, _ int) error {
 		return mpi.Allreduce(ctx, r.world, codec.Elements[float64](send), codec.Elements[float64](recv), mpi.Sum)
 	}, 1, collective},
+	"iallreduce": {func(r *Runner, ctx context.Context, send, recv []byte, _ int) error {
+		_, err := mpi.Iallreduce(ctx, r.world, codec.Elements[float64](send), codec.Elements[float64](recv), mpi.Sum).Wait()
+		return err
+	}, 1, collective},
 
 	"wildcard":          {(*Runner).wildcardPingPong, 2, pattern},
 	"burst":             {(*Runner).burst, burst, pattern},

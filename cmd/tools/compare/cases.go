@@ -61,6 +61,8 @@ func basicSuites() []arena {
 			{"barrier, 2 ranks", "barrier", 0, 0.9},
 			{"allreduce 8 B, 2 ranks", "allreduce", 8, 0.9},
 			{"allreduce 1 MiB, 2 ranks", "allreduce", 1 << 20, 0.7},
+			{"iallreduce 8 B, 2 ranks", "iallreduce", 8, 1},
+			{"iallreduce 1 MiB, 2 ranks", "iallreduce", 1 << 20, 1},
 		}},
 		{ranks: 2, contenders: tcpContenders(), cases: []benchCase{
 			{"tcp latency, 8 B", "latency", 8, 0.8},

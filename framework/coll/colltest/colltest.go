@@ -15,7 +15,7 @@ import (
 
 // Run checks every collective that a component is able to do against a serial
 // reference: on many numbers of ranks, from every root, on empty and long
-// buffers, in place and not. Parameters are given as NAME=VALUE.
+// buffers, in place and not. A coll.Scheduler has some of the calls recorded. Parameters are given as NAME=VALUE.
 func Run(t *testing.T, c coll.Component, params ...string) {
 	t.Helper()
 	var all []coll.Kind
@@ -52,7 +52,11 @@ func runRank(
 	if err != nil {
 		return err
 	}
-	binding := modules.Modules[0].Module.Bind(comm)
+	module := modules.Modules[0].Module
+	binding := module.Bind(comm)
+	if scheduler, ok := module.(coll.Scheduler); ok {
+		binding = alternate(binding, scheduler, comm)
+	}
 	defer func() { err = errors.Join(err, binding.Close(), modules.Close()) }()
 	ranAny := false
 	for i, s := range calls {

@@ -26,6 +26,12 @@ static void barrier(int size, int i) { MPI_Barrier(MPI_COMM_WORLD); }
 static void bcast(int size, int i) { MPI_Bcast(out, size, MPI_BYTE, i % ranks, MPI_COMM_WORLD); }
 static void allreduce(int size, int i) { MPI_Allreduce(out, in, size / 8, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD); }
 
+static void iallreduce(int size, int i) {
+	MPI_Request request;
+	MPI_Iallreduce(out, in, size / 8, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD, &request);
+	MPI_Wait(&request, MPI_STATUS_IGNORE);
+}
+
 static void stream(int size, int i) {
 	MPI_Request requests[WINDOW];
 	MPI_Status *volatile ignore = MPI_STATUSES_IGNORE;
@@ -160,6 +166,7 @@ static const struct step {
 	{"barrier", barrier, 1},
 	{"bcast", bcast, 1},
 	{"allreduce", allreduce, 1},
+	{"iallreduce", iallreduce, 1},
 	{"wildcard", wildcard, 2, 1},
 	{"burst", burst, BURST, 1},
 	{"halo", halo, 1, 1},
