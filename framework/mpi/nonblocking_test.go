@@ -16,6 +16,7 @@ import (
 	"github.com/mca/mca/framework"
 	jobs "github.com/mca/mca/framework/job"
 	"github.com/mca/mca/framework/mpi"
+	"github.com/mca/mca/params"
 )
 
 // scramble neither commutes nor associates, so any tree but the promised one gives another result.
@@ -338,7 +339,8 @@ func TestOverlapAcrossAReconfiguration(t *testing.T) {
 		job(t, 3, "checkpoint_dir="+tool.dir, func(ctx context.Context, w *mpi.Comm) {
 			result := must(overlapping(ctx, w, sync.OnceFunc(func() {
 				if want == "tcp" {
-					tool.ask(jobs.Request{RECONF})
+					setting := params.Setting{Name: "btl", Value: want, Source: params.Source{Kind: params.FromReconfigure}}
+					tool.ask(jobs.Request{Reopen: true, Settings: []params.Setting{setting}})
 					must(must(jobs.Find(framework.NewSettings(nil, nil), tool.dir)).Status(ctx))
 				}
 			})))

@@ -1,6 +1,7 @@
 package mpi
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -42,26 +43,25 @@ func Open(ctx context.Context, opts ...Option) (*Runtime, error) {
 	life, abandon := context.WithCancel(context.WithoutCancel(ctx))
 	stop := context.AfterFunc(ctx, abandon)
 	i, outcome := instance.Open(life, setup)
-	if !stop() {
-		if i != nil {
-			i.Close(ctx.Err())
-			i.Control.ReleaseSignals()
-		}
+	switch abandoned := !stop(); {
+	case i == nil && abandoned && errors.Is(outcome.Err, context.Canceled):
 		return nil, ctx.Err()
-	}
-	if i == nil {
+	case i == nil:
 		return nil, wrap("Open", outcome.Err)
+	case abandoned:
+		return nil, wrap("Open", closeInstance(i, ctx.Err()).Err)
 	}
-	r := &Runtime{instance: i, world: newWorld(i)}
 	if notice := i.AlreadyFinished(); notice != "" {
-		err := i.Close(i.Finish(ctx, nil)).Err
-		i.Control.ReleaseSignals()
-		if err == nil {
-			err = &rte.JobError{Status: 0, Message: notice}
-		}
-		return nil, wrap("Open", err)
+		err := closeInstance(i, i.Finish(ctx, nil)).Err
+		return nil, wrap("Open", cmp.Or[error](err, &rte.JobError{Status: 0, Message: notice}))
 	}
-	return r, nil
+	return &Runtime{instance: i, world: newWorld(i)}, nil
+}
+
+// closeInstance closes a rank whose process goes on, and so wants its signals back.
+func closeInstance(i *instance.Instance, failure error) rte.Outcome {
+	defer i.Control.ReleaseSignals()
+	return i.Close(failure)
 }
 
 // World returns the communicator of all the job's ranks.
@@ -102,9 +102,7 @@ func (r *Runtime) Close() (err error) {
 		r.finished, r.failure = true, err
 	}
 	r.closed = true
-	outcome := i.Close(r.failure)
-	i.Control.ReleaseSignals()
-	if r.failure == nil {
+	if outcome := closeInstance(i, r.failure); r.failure == nil {
 		fmt.Fprint(i.Rank.Config.Stderr, outcome.Text) // After a stop it says how to go on.
 	}
 	return wrap("Close", err)

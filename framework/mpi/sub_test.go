@@ -66,7 +66,7 @@ func TestSafeRecvValueLetsASnapshotBeTaken(t *testing.T) {
 			return
 		}
 		taken := make(chan error, 1)
-		tool.ask(jobs.Request{})
+		tool.ask(jobs.Request{Snapshot: true})
 		go func() { taken <- tool.outcome() }()
 		for len(taken) == 0 {
 			check(mpi.SafePoint(ctx, w))

@@ -3,7 +3,6 @@ package comm
 import (
 	"cmp"
 	"context"
-	"errors"
 	"slices"
 
 	"github.com/mca/mca/framework/coll"
@@ -49,14 +48,21 @@ func (c *Comm) ForkEnvelope(source int) p2p.Envelope {
 // on forks.
 func (c *Comm) Go(ctx context.Context, f func(ctx context.Context) error) (p2p.Handle, error) {
 	caller := c
+	const anyCall = "non-blocking collective"
 	c = c.origin()
 	c.beginBackground(false)
 	h, err := c.engine.Go(ctx, func() (err error) {
-		defer func() { err = cmp.Or(rte.PanicError(recover()), err, c.endBackground(nil)) }()
+		defer func() {
+			if recovered := recover(); recovered != nil {
+				err = rte.PanicError(recovered)
+				c.Break(anyCall, err)
+			}
+			err = cmp.Or(err, c.endBackground(nil))
+		}()
 		return f(ctx)
 	})
 	if err != nil {
-		c.Break("non-blocking collective", err)
+		c.Break(anyCall, err)
 		return h, cmp.Or(err, c.endBackground(nil))
 	}
 	caller.TraceWait(h, NoRank)
@@ -92,10 +98,8 @@ func (s *collState) dispatchForked(ctx context.Context) (err error) {
 		call.Op = relay
 		defer func() { err = cmp.Or(err, relay.err) }()
 	}
-	if err = s.dispatch(ctx); err != nil {
-		return errors.Join(err, s.closeBindings())
-	}
-	return s.closeBindings()
+	defer func() { err = cmp.Or(err, s.closeBindings()) }() // The operator may panic.
+	return s.dispatch(ctx)
 }
 
 // A relayedOp has a BoundOp applied by a thread that is allowed to, and waits for that.
