@@ -21,6 +21,7 @@ import (
 type background struct {
 	mu      hw.Lock
 	pending int
+	used    bool
 	closed  bool // The communicator's messages are dropped once nothing is pending.
 	spare   []*schedule
 
@@ -80,11 +81,16 @@ func (c *Comm) origin() *Comm { return cmp.Or(c.parent, c) }
 func (c *Comm) beginBackground(wantSchedule bool) (spare *schedule) {
 	b := &c.background
 	b.mu.Lock()
+	first := !b.used
+	b.used = true
 	b.pending++
 	if n := len(b.spare); n > 0 && wantSchedule {
 		spare, b.spare = b.spare[n-1], b.spare[:n-1]
 	}
 	b.mu.Unlock()
+	if first && c.rt.OwnProcess() {
+		c.engine.ReserveProcessor() // Otherwise each round would wait for the program to be preempted.
+	}
 	return spare
 }
 
