@@ -20,7 +20,7 @@ func TestMain(m *testing.M) {
 	if err != nil || os.Chmod(bin, 0o755) != nil { // Some tests run as another user.
 		panic(err)
 	}
-	build := exec.Command("go", "build", "-o", bin, ".", "./testdata/ranks", "./testdata/deny",
+	build := exec.Command("go", "build", "-o", bin, ".", "./testdata/ranks", "./testdata/deny", "./testdata/odd",
 		"../../docs/examples/...")
 	build.Env, build.Stderr = append(os.Environ(), "CGO_ENABLED=0"), os.Stderr
 	status := 1

@@ -71,11 +71,18 @@ func (r *rank) carryOn(ctx context.Context) error {
 type pollCounter struct {
 	btl.Module
 	polls atomic.Int64
+	idle  atomic.Bool // It is what Arm said last.
 }
 
 func (c *pollCounter) Poll() bool {
 	c.polls.Add(1)
 	return c.Module.Poll()
+}
+
+func (c *pollCounter) Arm() (fd int, idle bool) {
+	fd, idle = c.Module.Arm()
+	c.idle.Store(idle)
+	return fd, idle
 }
 
 // awaitRest fails if the engine never stops polling. Where it cannot sleep on a descriptor it naps, so a
@@ -84,7 +91,7 @@ func (c *pollCounter) awaitRest() error {
 	for range 100 {
 		c.polls.Store(0)
 		time.Sleep(20 * time.Millisecond)
-		if c.polls.Load() < 100 {
+		if c.idle.Load() && c.polls.Load() < 100 {
 			return nil
 		}
 	}

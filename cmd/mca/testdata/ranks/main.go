@@ -37,6 +37,16 @@ var programs = map[string]program{
 	"gated":    gated,
 	"ring":     ring,
 	"soak":     soak,
+	"routes": func(ctx context.Context, w *mpi.Comm) error {
+		all := make([]int, w.Size())
+		for peer := range all {
+			fmt.Println(w.Rank(), "to", peer, "over", w.Transport(peer))
+			if _, err := mpi.Sendrecv(ctx, w, []int{0}, peer, 0, all, peer, 0); err != nil {
+				return err
+			}
+		}
+		return nil
+	},
 	"share": func(ctx context.Context, w *mpi.Comm) error {
 		array, err := mpi.NewSharedArray[int](ctx, w, 1)
 		if err == nil {

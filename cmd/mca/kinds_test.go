@@ -1,0 +1,102 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"regexp"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+)
+
+func TestCheckpointsOverAPacketPlugin(t *testing.T) {
+	t.Setenv("MCA_PARAM_plugin_path", pluginDir)
+	j, dir := counting(t, "--param", "btl=seqpacket")
+	before := children(j.pids[0])
+	mca(t, 0, "reopened", "checkpoint", "--reopen", dir)
+	if now := children(j.pids[0]); len(now) != 1 || now[0] == before[0] {
+		t.Errorf("rank 0 had the plugins %v, and after reopening has %v", before, now)
+	}
+	mca(t, 0, "reopened", "reconfigure", "--param", "btl=tcp", dir)
+	maps := string(must(os.ReadFile(fmt.Sprintf("/proc/%d/maps", j.pids[0]))))
+	if left := children(j.pids[0]); len(left) > 0 || strings.Count(maps, "mca-segment") > 1 { // coll shm has one.
+		t.Errorf("rank 0 still has the plugins %v, or their rings:\n%s", left, maps)
+	}
+	mca(t, 0, "reopened", "reconfigure", "--param", "btl=seqpacket", dir)
+	mca(t, 0, "has stopped", "checkpoint", "--stop", dir)
+	j.ends(75, stoppedLine)
+	mca(t, 0, "over seqpacket restored true", "restart", dir)
+}
+
+// A pluginUse starts a job with a plugin of one kind, and returns the process whose child the plugin is.
+type pluginUse func(t *testing.T, env []string) (j *job, parent int)
+
+func underRun(program string, flags ...string) pluginUse {
+	return func(t *testing.T, env []string) (*job, int) {
+		cmd := exec.Command("mca", append(append([]string{"run", "-n", "2"}, flags...), "ranks", program)...)
+		cmd.Env, cmd.Dir = env, t.TempDir()
+		j := begin(t, 2, cmd)
+		return j, j.pids[1]
+	}
+}
+
+func TestPluginOfAnyKindThatCrashesOrFreezes(t *testing.T) {
+	store := t.TempDir()
+	must(0, os.Symlink(must(exec.LookPath("odd")), store+"/mca-store-folder"))
+	var wg sync.WaitGroup
+	defer wg.Wait()
+	for name, use := range map[string]pluginUse{
+		"btl-seqpacket":   underRun("count", "--param", "btl=seqpacket"),
+		"oob-tls":         underRun("hold", "--param", "oob=tls"),
+		"memory-memtrace": underRun("hold", "--param", "memory_subscribers=memtrace"),
+		"store-folder":    underRun("hold", "--param", "store=folder", "--param", "checkpoint_dir=ckpt"),
+		"trace-jsonl":     underRun("hold", "--param", "trace=jsonl"),
+		"launch-exec": func(t *testing.T, env []string) (*job, int) {
+			j, _ := underRun("hold", "--param", "launch=exec", "--param", "launch_exec_command=env H={host}")(t, env)
+			return j, j.Process.Pid
+		},
+		"bootstrap-file": func(t *testing.T, env []string) (*job, int) {
+			cmd := exec.Command("ranks", "hold")
+			cmd.Env = append(env, "MCA_PARAM_bootstrap=file", "MCA_PARAM_bootstrap_file_dir="+t.TempDir()+"/meet",
+				"MCA_PARAM_bootstrap_file_rank=0", "MCA_PARAM_bootstrap_file_size=1")
+			j := begin(t, 1, cmd)
+			return j, j.Process.Pid
+		},
+	} {
+		// Each freeze takes plugin_timeout, so the kinds are tried side by side.
+		wg.Go(func() {
+			t.Run(name, func(t *testing.T) {
+				breakPlugin(t, name, use, pluginDir+","+store, syscall.SIGKILL, "crashed")
+				breakPlugin(t, name, use, pluginDir+","+store, syscall.SIGSTOP, "is frozen")
+			})
+		})
+	}
+}
+
+func breakPlugin(t *testing.T, name string, use pluginUse, path string, signal syscall.Signal, what string) {
+	tmp := must(os.MkdirTemp("/tmp", "mca"))
+	defer os.RemoveAll(tmp)
+	j, parent := use(t, append(os.Environ(), "TMPDIR="+tmp, "MCA_PARAM_plugin_path="+path, "MCA_PARAM_plugin_timeout=3s"))
+	victim := 0
+	for _, pid := range children(parent) {
+		if strings.Contains(string(must(os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid)))), "/mca-"+name) {
+			victim = pid
+		}
+	}
+	if victim == 0 {
+		t.Fatal("the plugin is not running")
+	}
+	clear(j.pids)
+	for tree := []int{j.Process.Pid}; len(tree) > 0; tree = append(tree[1:], children(tree[0])...) {
+		j.pids[len(j.pids)] = tree[0]
+	}
+	gone := j.watch()
+	kill(t, victim, signal)
+	j.ends(1, fmt.Sprintf(`mca: .*plugin .*/mca-%s %s.*run without it.*\n`, regexp.QuoteMeta(name), what))
+	gone()
+	if left := must(os.ReadDir(tmp)); len(left) > 0 {
+		t.Errorf("left behind: %v", left)
+	}
+}
