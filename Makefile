@@ -20,8 +20,8 @@ GEN_GO = $(CACHE)/protoc-gen-go-$(GEN_GO_VERSION)/protoc-gen-go
 GEN_GRPC = $(CACHE)/protoc-gen-go-grpc-$(GEN_GRPC_VERSION)/protoc-gen-go-grpc
 SEAWEED = $(CACHE)/seaweedfs-$(SEAWEED_VERSION)
 
-# Each example plugin is a module of its own.
-EXAMPLES = $(wildcard plugins/examples/*)
+# Each example plugin is a module of its own. Only Linux has what seqpacket needs.
+EXAMPLES = $(filter-out $(if $(filter Linux,$(shell uname)),,%/seqpacket),$(wildcard plugins/examples/*))
 HOT = ./framework/internal/hw ./framework/internal/p2p/... ./framework/shmem ./framework/mpi
 HOT_TESTS = Ring|Meetings|Wildcards|Segment|Lock|Copy|Frames|Matching|Sizes|Truncation|Cancellation|Goroutines|Credit|Progresses|Vectors|Operators|SameBits
 PMIX = plugins/examples/pmix
