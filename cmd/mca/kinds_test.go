@@ -42,9 +42,18 @@ func underRun(program string, flags ...string) pluginUse {
 	}
 }
 
+func inLauncher(flags ...string) pluginUse {
+	return func(t *testing.T, env []string) (*job, int) {
+		j, _ := underRun("hold", flags...)(t, env)
+		return j, j.Process.Pid
+	}
+}
+
 func TestPluginOfAnyKindThatCrashesOrFreezes(t *testing.T) {
-	store := t.TempDir()
-	must(0, os.Symlink(must(exec.LookPath("odd")), store+"/mca-store-folder"))
+	odd := t.TempDir()
+	for _, name := range []string{"/mca-store-folder", "/mca-trace-whole"} {
+		must(0, os.Symlink(must(exec.LookPath("odd")), odd+name))
+	}
 	var wg sync.WaitGroup
 	defer wg.Wait()
 	for name, use := range map[string]pluginUse{
@@ -53,10 +62,8 @@ func TestPluginOfAnyKindThatCrashesOrFreezes(t *testing.T) {
 		"memory-memtrace": underRun("hold", "--param", "memory_subscribers=memtrace"),
 		"store-folder":    underRun("hold", "--param", "store=folder", "--param", "checkpoint_dir=ckpt"),
 		"trace-jsonl":     underRun("hold", "--param", "trace=jsonl"),
-		"launch-exec": func(t *testing.T, env []string) (*job, int) {
-			j, _ := underRun("hold", "--param", "launch=exec", "--param", "launch_exec_command=env H={host}")(t, env)
-			return j, j.Process.Pid
-		},
+		"trace-whole":     inLauncher("--param", "trace=whole"),
+		"launch-exec":     inLauncher("--param", "launch=exec", "--param", "launch_exec_command=env H={host}"),
 		"bootstrap-file": func(t *testing.T, env []string) (*job, int) {
 			cmd := exec.Command("ranks", "hold")
 			cmd.Env = append(env, "MCA_PARAM_bootstrap=file", "MCA_PARAM_bootstrap_file_dir="+t.TempDir()+"/meet",
@@ -68,8 +75,8 @@ func TestPluginOfAnyKindThatCrashesOrFreezes(t *testing.T) {
 		// Each freeze takes plugin_timeout, so the kinds are tried side by side.
 		wg.Go(func() {
 			t.Run(name, func(t *testing.T) {
-				breakPlugin(t, name, use, pluginDir+","+store, syscall.SIGKILL, "crashed")
-				breakPlugin(t, name, use, pluginDir+","+store, syscall.SIGSTOP, "is frozen")
+				breakPlugin(t, name, use, pluginDir+","+odd, syscall.SIGKILL, "crashed")
+				breakPlugin(t, name, use, pluginDir+","+odd, syscall.SIGSTOP, "is frozen")
 			})
 		})
 	}

@@ -74,7 +74,7 @@ type launcher struct {
 	input          *stdio.Input
 	stdout, stderr *stdio.Output
 	writeErrors    chan error
-	launchFailures chan error // It delivers the first failure of a launch module, such as a plugin's crash.
+	moduleFailures chan error // It delivers the first failure of a module, such as a plugin's crash.
 
 	policy        recovery.Policy
 	lastHostCount int       // It counts the hosts that the latest run could choose from.
@@ -100,7 +100,7 @@ func Run(ctx context.Context, j Job) (result blame.Result, err error) {
 	l.stdout, l.stderr = stdio.NewOutputs(j.Stdout, j.Stderr, j.TagOutput, l.writeErrors)
 	l.keeper = job.NewKeeper(j.Settings, l.id)
 	defer l.keeper.Close()
-	l.collector = job.NewCollector(j.Registry, j.Settings)
+	l.collector = job.NewCollector(j.Registry, l.Settings)
 
 	var next *mapping
 	result, interrupted := l.runInterruptibly(ctx, func(ctx context.Context) {

@@ -9,17 +9,16 @@ import (
 	"github.com/mca/mca/params"
 )
 
-// openModules selects the launch modules.
+// openModules selects the launch modules. One that fails later ends the job, as does a trace module that runs here.
 func (l *launcher) openModules(ctx context.Context) (err error) {
-	l.launchFailures = make(chan error, 1)
-	settings := l.Settings
-	settings.Fail = func(err error) {
+	l.moduleFailures = make(chan error, 1)
+	l.Settings.Fail = func(err error) {
 		select {
-		case l.launchFailures <- err:
+		case l.moduleFailures <- err:
 		default:
 		}
 	}
-	l.modules, err = launch.Framework.Select(ctx, l.Registry, settings)
+	l.modules, err = launch.Framework.Select(ctx, l.Registry, l.Settings)
 
 	// The ranks launch nothing, and would look on their own hosts for a plugin that the selection names.
 	if name := launch.Framework.Name; l.param(name) != "" {
@@ -31,6 +30,6 @@ func (l *launcher) openModules(ctx context.Context) (err error) {
 	return err
 }
 
-func launchFailed(err error) blame.Result {
+func moduleFailed(err error) blame.Result {
 	return blame.Result{Status: blame.StatusFailed, Message: "the job is stopped, since " + err.Error()}
 }

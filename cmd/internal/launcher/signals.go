@@ -79,7 +79,7 @@ func signalNumber(sig os.Signal) syscall.Signal {
 }
 
 // runInterruptibly does some work while no rank is running.
-// If a signal, the timeout or a launch module ends the job, it cancels the work and returns the job's result.
+// If a signal, the timeout or a module ends the job, it cancels the work and returns the job's result.
 func (l *launcher) runInterruptibly(
 	ctx context.Context, work func(context.Context),
 ) (result blame.Result, interrupted bool) {
@@ -96,8 +96,8 @@ func (l *launcher) runInterruptibly(
 			return result, result.Status != 0
 		case <-l.deadline:
 			result = l.timeoutResult()
-		case err := <-l.launchFailures:
-			result = launchFailed(err)
+		case err := <-l.moduleFailures:
+			result = moduleFailed(err)
 		case s := <-l.signals:
 			switch sig := signalNumber(s); {
 			case !l.note(sig):

@@ -90,9 +90,9 @@ func (s *supervisor) run(ctx context.Context) {
 			s.signalled(signalNumber(sig))
 		case err := <-s.writeErrors:
 			s.cannotWrite(err)
-		case err := <-s.launchFailures:
+		case err := <-s.moduleFailures:
 			s.final = true
-			s.tracker.End(launchFailed(err))
+			s.tracker.End(moduleFailed(err))
 		case <-s.deadline:
 			s.timedOut(ctx)
 		case request := <-s.keeper.Moves():

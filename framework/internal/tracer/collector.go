@@ -96,6 +96,11 @@ func (c *Collector) open(ctx context.Context, h *hello) (err error) {
 	for name, value := range h.Params {
 		given = append(given, params.Setting{Name: name, Value: value})
 	}
+	for _, e := range c.settings.Params.Entries() {
+		if strings.HasPrefix(e.Name, "plugin_") { // A module may be a plugin, which is started here.
+			given = append(given, params.Setting{Name: e.Name, Value: e.Value})
+		}
+	}
 	s := c.settings
 	if s.Params, err = params.Resolve(c.registry.Specs(), given); err == nil {
 		c.modules, err = trace.Framework.Select(ctx, c.registry, s)

@@ -19,6 +19,7 @@ import (
 	"github.com/mca/mca/framework/launch"
 	"github.com/mca/mca/framework/store"
 	"github.com/mca/mca/framework/stream"
+	"github.com/mca/mca/framework/trace"
 	"github.com/mca/mca/plugins"
 )
 
@@ -32,12 +33,14 @@ func main() {
 		serveShm("rings", func(m btl.Module) btl.Module { return &pairedRings{Module: m} })
 	case "mca-btl-blocks":
 		serveShm("blocks", func(m btl.Module) btl.Module { return blocking{m} })
+	case "mca-trace-whole":
+		open := func(_ context.Context, s framework.Settings) (trace.Module, error) { return wholeJob{s}, nil }
+		plugins.Serve(trace.Component{Name: "whole", Open: open})
 	case "mca-store-folder":
 		plugins.Serve(store.Component{Name: "folder", Open: dir.Component.Open})
 	case "mca-launch-pool":
-		plugins.Serve(launch.Component{Name: "pool", Open: func(context.Context, framework.Settings) (launch.Module, error) {
-			return pool{}, nil
-		}})
+		open := func(context.Context, framework.Settings) (launch.Module, error) { return pool{}, nil }
+		plugins.Serve(launch.Component{Name: "pool", Open: open})
 	}
 }
 
@@ -116,4 +119,16 @@ func (pool) Command(_ context.Context, host string, argv []string) (*exec.Cmd, e
 	cmd := exec.Command(argv[0], argv[1:]...)
 	cmd.Env = append(os.Environ(), "POOL_HOST="+host)
 	return cmd, nil
+}
+
+type wholeJob struct{ framework.Settings }
+
+func (wholeJob) Scope() trace.Scope { return trace.Scope{WholeJob: true} }
+func (wholeJob) Close() error       { return nil }
+
+func (w wholeJob) Record(_ context.Context, b *trace.Batch) error {
+	if b.Final && b.Failure == "" {
+		w.Log.Warn("ended", "by", b.Rank)
+	}
+	return nil
 }
