@@ -18,6 +18,7 @@ package launcher
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"time"
@@ -75,6 +76,7 @@ type launcher struct {
 	stdout, stderr *stdio.Output
 	writeErrors    chan error
 	moduleFailures chan error // It delivers the first failure of a module, such as a plugin's crash.
+	failedModule   error      // It is that failure, once it has ended the job.
 
 	policy        recovery.Policy
 	lastHostCount int       // It counts the hosts that the latest run could choose from.
@@ -133,7 +135,7 @@ func Run(ctx context.Context, j Job) (result blame.Result, err error) {
 	if result.Message != "" || l.collector.Active() {
 		l.stderr.EndLine()
 	}
-	if err := l.collector.Close(); err != nil {
+	if err := l.collector.Close(); err != nil && !errors.Is(err, l.failedModule) {
 		l.stderr.Print(fmt.Sprintf("mca: %v\n", err))
 		result.Status = cmp.Or(result.Status, 1)
 	}

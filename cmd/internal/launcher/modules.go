@@ -30,6 +30,7 @@ func (l *launcher) openModules(ctx context.Context) (err error) {
 	return err
 }
 
-func moduleFailed(err error) blame.Result {
+func (l *launcher) moduleFailed(err error) blame.Result {
+	l.failedModule = err
 	return blame.Result{Status: blame.StatusFailed, Message: "the job is stopped, since " + err.Error()}
 }

@@ -97,7 +97,7 @@ func (l *launcher) runInterruptibly(
 		case <-l.deadline:
 			result = l.timeoutResult()
 		case err := <-l.moduleFailures:
-			result = moduleFailed(err)
+			result = l.moduleFailed(err)
 		case s := <-l.signals:
 			switch sig := signalNumber(s); {
 			case !l.note(sig):

@@ -92,7 +92,7 @@ func (s *supervisor) run(ctx context.Context) {
 			s.cannotWrite(err)
 		case err := <-s.moduleFailures:
 			s.final = true
-			s.tracker.End(moduleFailed(err))
+			s.tracker.End(s.moduleFailed(err))
 		case <-s.deadline:
 			s.timedOut(ctx)
 		case request := <-s.keeper.Moves():

@@ -14,7 +14,7 @@ import (
 	"github.com/mca/mca/params"
 )
 
-var directory = params.String(params.Spec{
+var directory = params.Path(params.Spec{
 	Name: "trace_jsonl_dir", Default: "trace", Place: true,
 	Help: "The folder in which each rank writes JOB.RANK.jsonl, on its own host. It is made if it is missing.",
 })
