@@ -57,6 +57,7 @@ linters:
           files: ["${config-path}/framework/internal/window/*.go", "!$test"]
           list-mode: lax
           allow:
+            - github.com/mca/mca/framework/internal/layout$
             - github.com/mca/mca/framework/internal/tracer$
             - github.com/mca/mca/framework/internal/comm$
             - github.com/mca/mca/framework/internal/p2p$

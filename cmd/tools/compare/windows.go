@@ -1,23 +1,19 @@
 package main
 
-// windowSuites are the one-sided calls. No peer answers a Get while its program computes, so that case is set against
-// a Get from a rank of mca that waits.
+// windowSuites are the one-sided calls. On one host the peers' windows use shared memory whatever their transport,
+// so the Get over tcp is set against one from a rank of mca that waits.
 func windowSuites() []arena {
 	waiting := ours("--param btl=tcp").called("mca, waiting")
 	waiting.step = "window-get"
+	sm := ompi("Open MPI sm", "--bind-to core --mca osc sm "+overSM)
 	return []arena{
-		{ranks: 2, contenders: shmContenders(), cases: windowCases("shm")},
-		{ranks: 2, contenders: tcpContenders(), cases: windowCases("tcp")},
-		{ranks: 2, contenders: []contender{ours("--param btl=tcp"), waiting}, cases: []benchCase{
-			{"tcp: Get from a computing rank", "window-get-busy", 8, 0},
+		{ranks: 2, contenders: []contender{ours(""), sm, hydra("-bind-to core")}, cases: []benchCase{
+			{"Put and Flush 8 B", "window-put", 8, 1.1},
+			{"Put and Flush 1 MiB", "window-put", 1 << 20, 1.1},
+			{"FetchAdd", "window-fetch-add", 8, 1.1},
 		}},
-	}
-}
-
-func windowCases(where string) []benchCase {
-	return []benchCase{
-		{where + ": Put and Flush 8 B", "window-put", 8, 1.1},
-		{where + ": Put and Flush 1 MiB", "window-put", 1 << 20, 1.1},
-		{where + ": FetchAdd", "window-fetch-add", 8, 1.1},
+		{ranks: 2, contenders: []contender{ours("--param btl=tcp"), waiting}, cases: []benchCase{
+			{"tcp Get from a computing rank", "window-get-busy", 8, 0},
+		}},
 	}
 }

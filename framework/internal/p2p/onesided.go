@@ -72,6 +72,10 @@ type asked struct {
 // ReserveProcessor lets the progress goroutine run while the program computes on all the processors that it had.
 func (e *Engine) ReserveProcessor() { idle.ReserveP() }
 
+// servesBehindProgram reports whether the progress goroutine answers for a program that is computing. It should then
+// sleep and not yield: the kernel runs a thread that wakes at once, but one that yields only after the program's turn.
+func (e *Engine) servesBehindProgram() bool { return len(e.targets) > 0 && e.parked == 0 }
+
 // Write copies buf to a Target's memory, and returns when buf may be reused. dest is a world rank.
 func (e *Engine) Write(ctx context.Context, dest int, target uint32, offset int, buf []byte) error {
 	return e.post(ctx, dest, kindWrite, Order{Target: target, Offset: offset}, buf)

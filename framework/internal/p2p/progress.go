@@ -73,6 +73,13 @@ func (e *Engine) progressOrYield() {
 	}
 }
 
+// Poll is progressOrYield for a caller that waits for something which the engine cannot see.
+func (e *Engine) Poll() {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.progressOrYield()
+}
+
 // markPolling tells the progress goroutine to stay out of the way.
 func (e *Engine) markPolling() {
 	e.callerPolls++
@@ -106,7 +113,7 @@ func (e *Engine) progressLoop() {
 			lastMove = idle.Now()
 			e.mu.Unlock()
 			e.mu.Lock()
-		case idle.Now()-lastMove < 2*e.processor.PollTime:
+		case idle.Now()-lastMove < 2*e.processor.PollTime && !e.servesBehindProgram():
 			e.yield() // More is likely to follow, and a sleep takes several system calls.
 		default:
 			descriptors = e.sleep(descriptors[:0])

@@ -5,59 +5,61 @@ import (
 	"errors"
 	"slices"
 	"sync"
-	"unsafe"
 )
 
 // regions are the memory of a dynamic window. Only their own rank knows them, so it is the one that checks an access,
 // and a write outside them fails the writer's next Flush.
 type regions struct {
 	mu     sync.Mutex
-	sorted [][]byte // They do not overlap.
+	sorted []region // They do not overlap.
 }
 
-// address is stable, because attached memory is never on a stack.
-func address(mem []byte) int { return int(uintptr(unsafe.Pointer(unsafe.SliceData(mem)))) }
-
-// search returns the index of the first region that starts at or after an address, and whether it starts just there.
-func (r *regions) search(at int) (int, bool) {
-	return slices.BinarySearchFunc(r.sorted, at, func(mem []byte, at int) int { return cmp.Compare(address(mem), at) })
+type region struct {
+	offset int
+	mem    []byte
 }
 
-// find returns the memory at an address, or nil unless one region has all of it.
-func (r *regions) find(at, size int) []byte {
+func (r region) end() int { return r.offset + len(r.mem) }
+
+// search returns how many regions start at or before an offset.
+func (r *regions) search(offset int) int {
+	i, _ := slices.BinarySearchFunc(r.sorted, offset, func(r region, offset int) int {
+		return cmp.Or(cmp.Compare(r.offset, offset), -1)
+	})
+	return i
+}
+
+// find returns the memory at an offset, or nil unless one region has all of it.
+func (r *regions) find(offset, size int) []byte {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	i, exact := r.search(at)
-	if !exact {
-		i--
-	}
-	if i < 0 || size < 0 || size > len(r.sorted[i])-(at-address(r.sorted[i])) {
+	i := r.search(offset) - 1
+	if i < 0 || size < 0 || size > r.sorted[i].end()-offset {
 		return nil
 	}
-	return r.sorted[i][at-address(r.sorted[i]):][:size]
+	return r.sorted[i].mem[offset-r.sorted[i].offset:][:size]
 }
 
-// Attach adds memory to this member of a dynamic window.
-func (w *Window) Attach(mem []byte) error {
-	r, at := w.target.regions, address(mem)
+// Attach adds memory at an offset to this member of a dynamic window.
+func (w *Window) Attach(offset int, mem []byte) error {
+	r, added := w.target.regions, region{offset, mem}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	i, exact := r.search(at)
-	if exact || i > 0 && address(r.sorted[i-1])+len(r.sorted[i-1]) > at ||
-		i < len(r.sorted) && at+len(mem) > address(r.sorted[i]) {
+	i := r.search(offset)
+	if i > 0 && r.sorted[i-1].end() > offset || i < len(r.sorted) && added.end() > r.sorted[i].offset {
 		return errors.New("the memory overlaps some that is attached already")
 	}
-	r.sorted = slices.Insert(r.sorted, i, mem)
+	r.sorted = slices.Insert(r.sorted, i, added)
 	return nil
 }
 
-// Detach removes the memory that was attached at an address.
-func (w *Window) Detach(at int) error {
+// Detach removes the memory that was attached at an offset.
+func (w *Window) Detach(offset int) error {
 	r := w.target.regions
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	i, exact := r.search(at)
-	if !exact {
+	i := r.search(offset) - 1
+	if i < 0 || r.sorted[i].offset != offset {
 		return errors.New("no memory is attached at that address")
 	}
 	r.sorted = slices.Delete(r.sorted, i, i+1)

@@ -37,9 +37,6 @@ const (
 	lockTries = 256
 )
 
-// ErrNotLocked is the error of an Unlock without a Lock.
-var ErrNotLocked = errors.New("this rank does not hold the lock")
-
 // take takes the lock if none of the holders is in the way, and none of the bits in yieldTo is set.
 func (c *control) take(mode Mode, yieldTo uint64) bool {
 	obstacles := uint64(Exclusive) | yieldTo
@@ -98,9 +95,6 @@ func (w *Window) acquire(ctx context.Context, m *member, mode Mode) error {
 	return err
 }
 
-// Holds reports whether this rank holds the lock on a member.
-func (w *Window) Holds(rank int) bool { return w.members[rank].held.Load() != 0 }
-
 // Unlock flushes, and ends a hold of the lock on a member. It waits for no rank's program, so it takes no context,
 // and a caller whose own has ended still frees the lock.
 func (w *Window) Unlock(rank int) error {
@@ -113,7 +107,7 @@ func (w *Window) Unlock(rank int) error {
 	ctx, m := context.Background(), &w.members[rank]
 	mode, ok := m.dropHold()
 	if !ok {
-		return fmt.Errorf("%w on rank %d", ErrNotLocked, rank)
+		return fmt.Errorf("this rank does not hold the lock on rank %d", rank)
 	}
 	defer w.engine.WindowLocks.Add(-1)
 	hw.Fence()

@@ -16,6 +16,7 @@ import (
 //	get, fetch                      size                the memory
 //	accumulate      operator        elements            the old elements, if it is asked for
 //	swap                            expected, new       the old elements
+//	scattered       operator or 0   runs, elements      as for accumulate
 //	fetchAdd        integer's size  delta               the old integer
 //	compareAndSwap  integer's size  expected, new       the old integer
 //	lock                            mode                nothing, once it is granted
@@ -26,6 +27,7 @@ const (
 	verbFetch
 	verbAccumulate
 	verbSwap
+	verbScattered
 	verbFetchAdd
 	verbCompareAndSwap
 	verbLock
@@ -40,6 +42,7 @@ var awaited = [...]string{
 	verbFetch:          "answer an Accumulate",
 	verbAccumulate:     "answer an Accumulate",
 	verbSwap:           "answer an Accumulate",
+	verbScattered:      "answer a one-sided call",
 	verbFetchAdd:       "answer a FetchAdd",
 	verbCompareAndSwap: "answer a CompareAndSwap",
 	verbLock:           "grant the lock on its window",
@@ -56,6 +59,7 @@ type target struct {
 	// The engine's lock guards these.
 	queue   []claim
 	scratch []byte
+	runs    [][]byte
 }
 
 func (t *target) Memory(offset, size int) []byte {
@@ -76,11 +80,13 @@ func (t *target) Serve(from p2p.Origin, o p2p.Order, payload []byte) bool {
 	case v == verbFetch && words:
 		t.accumulate(from, t.Memory(o.Offset, int(x)), nil, nil)
 	case v == verbAccumulate:
-		op := t.operators(o.Code)
+		op := t.operator(o.Code)
 		if op == nil {
 			return false
 		}
 		t.accumulate(from, t.Memory(o.Offset, len(payload)), payload, op)
+	case v == verbScattered:
+		return t.updateScattered(from, o, payload)
 	case v == verbSwap:
 		t.accumulate(from, t.Memory(o.Offset, len(payload)/2), payload, swapIfEqual{})
 	case (v == verbFetchAdd || v == verbCompareAndSwap) && words && o.Code >= 1 && o.Code <= 8:
@@ -99,6 +105,13 @@ func (t *target) Serve(from p2p.Origin, o p2p.Order, payload []byte) bool {
 		return false
 	}
 	return true
+}
+
+func (t *target) operator(code uint16) coll.Op {
+	if code == codeReplace {
+		return replace{}
+	}
+	return t.operators(code)
 }
 
 func (t *target) get(from p2p.Origin, mem []byte) {

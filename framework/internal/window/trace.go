@@ -17,6 +17,17 @@ var (
 	meetingCalls = [...]tracer.Call{inFence: tracer.NewCall("Fence"), inClose: tracer.NewCall("CloseWindow")}
 )
 
+// scatteredCall names an UpdateScattered by what it does.
+func scatteredCall(op Operator) tracer.Call {
+	switch op.Code {
+	case 0:
+		return getCall
+	case codeReplace:
+		return putCall
+	}
+	return accumulateCall
+}
+
 // trace begins a call whose arguments have yet to be checked.
 func (w *Window) trace(call tracer.Call, rank, bytes int) (end func()) {
 	if uint(rank) >= uint(len(w.members)) {

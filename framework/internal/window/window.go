@@ -4,13 +4,14 @@
 // A member reaches another in one of two ways. If it has mapped the other's memory, it does the work itself.
 // Otherwise it sends an order, and the other's engine does the same work for it. So the two ways mix freely.
 //
-//	window.go   A window is made, fenced and closed.
-//	mapping.go  The members of one host map each other's memory.
-//	access.go   Put, Get and Flush.
-//	atomic.go   Updates that are atomic for each element.
-//	lock.go     The lock on each member.
-//	target.go   The orders, and how they are carried out.
-//	dynamic.go  Memory is attached to a window that exists.
+//	window.go     A window is made, fenced and closed.
+//	mapping.go    The members of one host map each other's memory.
+//	access.go     Put, Get and Flush.
+//	atomic.go     Updates that are atomic for each element.
+//	scattered.go  The same for elements that a layout places.
+//	lock.go       The lock on each member.
+//	target.go     The orders, and how they are carried out.
+//	dynamic.go    Memory is attached to a window that exists.
 package window
 
 import (
@@ -38,7 +39,7 @@ type Config struct {
 	Elem reflect.Type
 	// Operators returns the operator that has a code, or nil. All members must give the codes the same meanings.
 	Operators func(code uint16) coll.Op
-	// Dynamic says that memory comes by Attach, and that an offset is an address.
+	// Dynamic says that memory comes by Attach.
 	Dynamic bool
 	// Shared, unless it is nil, has each member's Memory as this one has mapped it already.
 	Shared [][]byte
@@ -153,8 +154,11 @@ func (w *Window) join(ctx context.Context, mine *announcement, config Config) er
 // Comm returns the window's own communicator, on which the caller may send messages.
 func (w *Window) Comm() *comm.Comm { return w.comm }
 
-// Extent returns the size of a member's memory, and its Unit.
-func (w *Window) Extent(rank int) (size, unit int) { return w.members[rank].size, w.members[rank].unit }
+// Unit returns a member's Config.Unit.
+func (w *Window) Unit(rank int) int { return w.members[rank].unit }
+
+// Mapped returns a member's memory if this rank reaches it directly, and otherwise nil.
+func (w *Window) Mapped(rank int) []byte { return w.members[rank].mem }
 
 // Fence returns when all members' writes so far have landed. It is collective.
 func (w *Window) Fence(ctx context.Context) error { return w.meet(ctx, inFence) }
