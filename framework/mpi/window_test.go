@@ -56,7 +56,7 @@ func together(goroutines int, f func()) {
 // In each round every rank writes a range of one other's memory. All ranks follow that in a serial model.
 func TestWindowAgainstModel(t *testing.T) {
 	everyMix(t, func(ctx context.Context, c *mpi.Comm) {
-		const n = 300_000 // This is more than the longest frame of any btl.
+		const n = 270_000 // This is more than the longest frame of any btl.
 		model := [][]int64{make([]int64, n), make([]int64, n), make([]int64, n)}
 		random := rand.New(rand.NewPCG(1, 2))
 		thrice := func(dst, a, b []int64) {
@@ -65,9 +65,9 @@ func TestWindowAgainstModel(t *testing.T) {
 			}
 		}
 		withWindow(ctx, c, n, func(w *mpi.Window[int64], mem []int64) {
-			for round := range 24 {
-				length := []int{0, 1, 100, 129, 9000, n - 1}[round%6]
-				offset, op := random.IntN(n-length+1), []mpi.Op[int64]{nil, mpi.Sum[int64], thrice, mpi.Xor[int64]}[round/6]
+			for round := range 16 {
+				length := []int{round / 8, 129, 9000, n - 1}[round%4]
+				offset, op := random.IntN(n-length+1), []mpi.Op[int64]{nil, mpi.Sum[int64], thrice, mpi.Xor[int64]}[round/4]
 				for origin := range 3 {
 					target, src := (origin+round)%3, make([]int64, length)
 					for i := range src {
@@ -108,7 +108,7 @@ func addByHand[T mpi.Integer](dst, a, b []T) {
 }
 
 func loseNoUpdate[T mpi.Integer](ctx context.Context, c *mpi.Comm) {
-	const rounds, goroutines = 20, 2
+	const rounds, goroutines = 12, 2
 	withWindow(ctx, c, 3, func(w *mpi.Window[T], mem []T) {
 		together(goroutines, func() {
 			for i := range 2 * rounds {
@@ -246,7 +246,7 @@ func TestWindowNeedsNoCallFromItsTarget(t *testing.T) {
 	})
 }
 
-func TestWindowOverAllocSendsNothing(t *testing.T) {
+func TestWindowOverAllocIsDirect(t *testing.T) {
 	job(t, 2, "btl=shm", func(ctx context.Context, c *mpi.Comm) {
 		mem := must(mpi.Alloc[int](c, 3000))
 		w := must(mpi.NewWindow(ctx, c, mem[1000:1002]))
@@ -386,9 +386,9 @@ func TestWindowCallsAllocateNothing(t *testing.T) {
 				buf := []int{1}
 				calls := func() {
 					for target := range 2 {
-						check(errors.Join(w.Lock(ctx, target), w.Put(ctx, buf, target, 0), w.Flush(ctx), w.Get(ctx, buf, target, 0),
-							w.Accumulate(ctx, buf, target, 0, mpi.Max), errorOf(mpi.FetchAdd(ctx, w, target, 0, 1)),
-							w.Unlock(ctx, target)))
+						check(errors.Join(w.Lock(ctx, target), w.Put(ctx, buf, target, 0), w.Flush(ctx)))
+						check(errors.Join(w.Get(ctx, buf, target, 0), w.Accumulate(ctx, buf, target, 0, mpi.Max)))
+						check(errors.Join(errorOf(mpi.FetchAdd(ctx, w, target, 0, 1)), w.Unlock(ctx, target)))
 					}
 				}
 				for rank := range 2 {

@@ -79,8 +79,12 @@ func printRow(title string, target float64, contenders []contender, times [][]fl
 		}
 	}
 	best, ratio := hardest(times)
+	judged := verdict(ratio, target)
+	if title == busyGetTitle {
+		judged = busyGetVerdict(median(times[0]))
+	}
 	fmt.Printf(row, title, figure(median(times[0])), figure(median(times[best])), contenders[best].name,
-		fmt.Sprintf("%.2f", ratio), verdict(ratio, target), allocations)
+		fmt.Sprintf("%.2f", ratio), judged, allocations)
 }
 
 // verdict judges the ratio as it is printed. The targets say nothing of another build of mca.

@@ -13,7 +13,17 @@ func windowSuites() []arena {
 			{"FetchAdd", "window-fetch-add", 8, 1.1},
 		}},
 		{ranks: 2, contenders: []contender{ours("--param btl=tcp"), waiting}, cases: []benchCase{
-			{"tcp Get from a computing rank", "window-get-busy", 8, 0},
+			{busyGetTitle, "window-get-busy", 8, 0},
 		}},
 	}
+}
+
+const busyGetTitle = "tcp Get from a computing rank"
+
+// busyGetVerdict judges that case, whose target is a time and not a ratio.
+func busyGetVerdict(microseconds float64) string {
+	if microseconds >= 1000 {
+		return "1 ms, missed"
+	}
+	return "1 ms"
 }
