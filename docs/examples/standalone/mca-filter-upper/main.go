@@ -32,6 +32,7 @@ func (u upper) Apply(line string) (string, error) {
 	return strings.ToUpper(line) + suffix.Get(u.Params), nil
 }
 
+//nolint:unparam // It implements checkpoint.Listener.
 func (u upper) Enter(_ context.Context, state checkpoint.State) error {
 	u.Log.Info("entering", "state", state)
 	return nil
