@@ -1,6 +1,7 @@
 package mpi
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"reflect"
@@ -10,6 +11,7 @@ import (
 	"github.com/mca/mca/checkpoint/codec"
 	"github.com/mca/mca/checkpoint/npy"
 	"github.com/mca/mca/framework/internal/layout"
+	"github.com/mca/mca/framework/internal/tracer"
 )
 
 // WriteArray writes a global array as one NumPy .npy file. It is collective: each rank gives its block, and the
@@ -20,11 +22,13 @@ import (
 //
 // T is a number or a bool, an array, whose dimensions follow the box's, or a struct, which becomes a structured type.
 func WriteArray[T any](ctx context.Context, c *Comm, path string, data []T, box checkpoint.Box) error {
-	if err := c.usable(); err != nil {
+	fork, err := c.forkAs("WriteArray")
+	if err != nil {
 		return wrap("WriteArray", err)
 	}
 	a, invalid := newArray(data, box)
-	return wrap("WriteArray", a.write(ctx, c, path, invalid))
+	defer c.core.Trace(writeArrayCall, NoRank, a.blockSize)()
+	return wrap("WriteArray", a.write(ctx, fork, path, invalid))
 }
 
 // ReadArray fills each rank's block from a .npy file that has the global array, and leaves the ghosts alone. It is
@@ -33,11 +37,27 @@ func WriteArray[T any](ctx context.Context, c *Comm, path string, data []T, box 
 // The file must have the box's Shape and the type that WriteArray gives T, and may be in Fortran order. Numbers may
 // have either byte order. If the file does not suit one rank, the call fails on all, and changes no data.
 func ReadArray[T any](ctx context.Context, c *Comm, path string, data []T, box checkpoint.Box) error {
-	if err := c.usable(); err != nil {
+	fork, err := c.forkAs("ReadArray")
+	if err != nil {
 		return wrap("ReadArray", err)
 	}
 	a, invalid := newArray(data, box)
-	return wrap("ReadArray", a.read(ctx, c, path, invalid))
+	defer c.core.Trace(readArrayCall, NoRank, a.blockSize)()
+	return wrap("ReadArray", a.read(ctx, fork, path, invalid))
+}
+
+var (
+	writeArrayCall = tracer.NewCall("WriteArray")
+	readArrayCall  = tracer.NewCall("ReadArray")
+)
+
+// forkAs returns a communicator whose collectives all count as one call on c, of that name.
+func (c *Comm) forkAs(call string) (*Comm, error) {
+	if c == nil {
+		return nil, errNil
+	}
+	core, err := c.core.ForkAs(call)
+	return c.derived(core), err
 }
 
 // An array is a rank's part of a global array as its file has it: the dimensions of the elements are the array's own.
@@ -46,6 +66,8 @@ type array struct {
 	box    checkpoint.Box
 	cell   reflect.Type // It is not an array type.
 	data   []byte
+
+	blockSize int // It counts the bytes of data that are not ghosts.
 }
 
 func newArray[T any](data []T, box checkpoint.Box) (a array, err error) {
@@ -68,6 +90,7 @@ func newArray[T any](data []T, box checkpoint.Box) (a array, err error) {
 	if _, ok := volume(append([]int{a.cellSize()}, a.box.Shape...)); !ok {
 		return a, fmt.Errorf("an array of the shape %v is too large for a file", a.box.Shape)
 	}
+	a.blockSize = a.block(false).Size()
 	return a, nil
 }
 
@@ -99,13 +122,11 @@ func agree(ctx context.Context, c *Comm, mine error) error {
 		failed, text = c.Rank(), mine.Error()
 	}
 	failed, err := AllreduceValue(ctx, c, failed, Min)
-	if err == nil && failed < c.Size() {
-		if text, err = BcastValue(ctx, c, text, failed); err == nil {
-			err = fmt.Errorf("on rank %d: %s", failed, text)
-		}
+	if err != nil || failed == c.Size() {
+		return err
 	}
-	if mine != nil {
-		return mine
+	if text, err = BcastValue(ctx, c, text, failed); err != nil {
+		return err
 	}
-	return err
+	return cmp.Or(mine, fmt.Errorf("on rank %d: %s", failed, text))
 }

@@ -239,3 +239,17 @@ func TestNumPy(t *testing.T) {
 	})
 	numpy("check")
 }
+
+func TestCheckNamesTheArrayCalls(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "a.npy")
+	job(t, 2, "mpi_check=true", func(ctx context.Context, w *mpi.Comm) {
+		box := must(must(mpi.NewGrid(w, []int{2}, nil)).Box(0, 4))
+		call := []func(context.Context, *mpi.Comm, string, []int32, checkpoint.Box) error{
+			mpi.WriteArray[int32], mpi.ReadArray[int32],
+		}[w.Rank()]
+		err := call(ctx, w, path, counting(0, 2), box)
+		fails(err, "rank 0 called WriteArray")
+		fails(err, "rank 1 called ReadArray")
+		writeAndRead(ctx, w, path, box)
+	})
+}

@@ -27,6 +27,9 @@ func (p *process) Checking() bool { return p.checking }
 func (s *collState) compareCalls(ctx context.Context) error {
 	call := &s.call
 	mine := call.describe()
+	if s.forkedAs != "" {
+		mine = fmt.Sprintf("%s (which is at its %s)", s.forkedAs, mine)
+	}
 	myType := fmt.Sprintf("%x %v", codec.Signature(call.elem), call.elem)
 	if call.Invalid != nil {
 		mine = fmt.Sprintf("%v with a bad argument (%v)", call.name(), call.Invalid)

@@ -30,7 +30,8 @@ type Comm struct {
 	coll     collState
 	tracer   *tracer.Recorder // It is nil unless the calls are traced.
 
-	parent     *Comm // It is set only in a fork.
+	parent     *Comm  // It is set only in a fork.
+	forkedAs   string // It is set only by ForkAs.
 	background background
 }
 

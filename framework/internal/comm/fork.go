@@ -21,6 +21,15 @@ func (c *Comm) Fork() (*Comm, error) {
 	return c.coll.fork(), nil
 }
 
+// ForkAs is Fork for a call of the program that is made of several collectives. Tools and mpi_check give them its name.
+func (c *Comm) ForkAs(call string) (*Comm, error) {
+	f, err := c.Fork()
+	if err == nil {
+		f.forkedAs = call
+	}
+	return f, err
+}
+
 func (s *collState) fork() *Comm {
 	f := s.forkAt(s.count, s.rank, s.size, s.group)
 	if s.size > 1 {

@@ -1,6 +1,7 @@
 package comm
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -58,7 +59,8 @@ func (s *collState) startSchedule(ctx context.Context) (h p2p.Handle, err error)
 		err = steps.record(ctx, call)
 	}
 	if err == nil {
-		h, err = c.engine.Start(ctx, p2p.Call{Name: NonblockingName(call.Kind), Send: call.Send, Recv: call.Recv}, steps)
+		name := cmp.Or(s.forkedAs, NonblockingName(call.Kind))
+		h, err = c.engine.Start(ctx, p2p.Call{Name: name, Send: call.Send, Recv: call.Recv}, steps)
 	}
 	if err != nil {
 		return h, steps.end(err)
