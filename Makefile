@@ -111,6 +111,8 @@ libmpi-bed:
 test-peers:
 	@$(call apt,/usr/bin/python3 -c 'import numpy',python3-numpy)
 	MCA_TEST_NUMPY=/usr/bin/python3 go test -count=1 -vet=off -run TestNumPy ./framework/mpi
+	@$(call apt,command -v chromium,chromium)
+	MCA_TEST_CHROMIUM=chromium go test -count=1 -vet=off -run TestReportInABrowser ./cmd/mca
 
 chaos:
 	MCA_TEST_KILLS=200 MCA_TEST_EVENTS=500 go test -count=1 -timeout 30m -v -run TestChaos ./cmd/mca

@@ -10,6 +10,7 @@ import (
 	"github.com/mca/mca/framework/internal/checkpointer/participant"
 	"github.com/mca/mca/framework/internal/config"
 	"github.com/mca/mca/framework/internal/p2p"
+	"github.com/mca/mca/framework/internal/tracer"
 )
 
 var (
@@ -39,10 +40,14 @@ func Protect(ctx context.Context, world *Comm, vars ...checkpoint.Var) (restored
 	if err := world.checkWorld(); err != nil {
 		return false, wrap("Protect", err)
 	}
-	restored, err = world.control.Protect(ctx, vars, func() error { return wrap("Barrier", world.core.ProtectBarrier(ctx)) })
+	defer world.core.Trace(protectCall, NoRank, 0)()
+	barrier := func() error { return wrap("Barrier", world.core.ProtectBarrier(ctx)) }
+	restored, err = world.control.Protect(ctx, vars, barrier)
 	world.core.Seal()
 	return restored, wrap("Protect", err)
 }
+
+var protectCall = tracer.NewCall("Protect")
 
 func (c *Comm) checkWorld() error {
 	if c == nil || !c.core.IsWorld() {

@@ -157,7 +157,9 @@ func sumRows(batches []trace.Batch, pick func(trace.Totals) []trace.Total) []*ro
 		}
 	}
 	sorted := slices.AppendSeq([]*row{}, maps.Values(rows))
-	slices.SortFunc(sorted, func(a, b *row) int { return cmp.Or(cmp.Compare(b.Time, a.Time), cmp.Compare(a.Name, b.Name)) })
+	slices.SortFunc(sorted, func(a, b *row) int {
+		return cmp.Or(cmp.Compare(b.Time, a.Time), cmp.Compare(a.Name, b.Name))
+	})
 	return sorted
 }
 

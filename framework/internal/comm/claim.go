@@ -18,6 +18,6 @@ func (c *Comm) Claim(ctx context.Context, source, tag int) (*Comm, p2p.Status, e
 		return nil, s, err
 	}
 	claimed := &Comm{process: c.process, engine: c.engine, rank: c.rank, size: c.size, group: c.group}
-	claimed.contextID = contextID
+	claimed.contextID, claimed.tracer, claimed.traceID = contextID, c.tracer, c.traceID
 	return claimed, s, nil
 }

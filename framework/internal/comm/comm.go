@@ -29,6 +29,7 @@ type Comm struct {
 	fastSize atomic.Uint64
 	coll     collState
 	tracer   *tracer.Recorder // It is nil unless the calls are traced.
+	traceID  uint64           // It is contextID, except in the communicator of a claimed message.
 
 	parent     *Comm  // It is set only in a fork.
 	forkedAs   string // It is set only by ForkAs.
@@ -55,7 +56,7 @@ func NewWorld(rt *rte.Rank) *Comm {
 
 func (p *process) newComm(rank, size int, group []int, contextID uint64) *Comm {
 	c := &Comm{process: p, engine: p.rt.Engine, rank: rank, size: size, group: group, contextID: contextID}
-	c.tracer = p.rt.Tracer
+	c.tracer, c.traceID = p.rt.Tracer, contextID
 	if !p.observed && c.tracer == nil {
 		c.fastSize.Store(uint64(size))
 	}

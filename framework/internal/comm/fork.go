@@ -56,7 +56,6 @@ func (c *Comm) ForkEnvelope(source int) p2p.Envelope {
 // Go runs f on a goroutine of its own, as a non-blocking call whose error is that of f. Collectives in f must be
 // on forks.
 func (c *Comm) Go(ctx context.Context, f func(ctx context.Context) error) (p2p.Handle, error) {
-	caller := c
 	const anyCall = "non-blocking collective"
 	c = c.origin()
 	c.beginBackground(false)
@@ -74,7 +73,7 @@ func (c *Comm) Go(ctx context.Context, f func(ctx context.Context) error) (p2p.H
 		c.Break(anyCall, err)
 		return h, cmp.Or(err, c.endBackground(nil))
 	}
-	caller.TraceWait(h, NoRank)
+	c.TraceWait(h, NoRank)
 	return h, nil
 }
 

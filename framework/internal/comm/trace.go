@@ -1,6 +1,7 @@
 package comm
 
 import (
+	"cmp"
 	"context"
 	"reflect"
 
@@ -25,23 +26,41 @@ var (
 	iprobeCall   = tracer.NewCall("Iprobe")
 	dupCall      = tracer.NewCall("Dup")
 	splitCall    = tracer.NewCall("Split")
-	protectCall  = tracer.NewCall("Protect")
 
-	subCall      = tracer.NewCall("Sub")
-	shareCall    = tracer.NewCall("Share")
-	announceCall = tracer.NewCall("Announce")
-	haloCall     = tracer.NewCall("ExchangeHalo")
-	ihaloCall    = tracer.NewCall("IexchangeHalo")
+	subCall       = tracer.NewCall("Sub")
+	shareCall     = tracer.NewCall("Share")
+	announceCall  = tracer.NewCall("Announce")
+	transfersCall = tracer.NewCall("Transfers")
+	haloCall      = tracer.NewCall("ExchangeHalo")
+	ihaloCall     = tracer.NewCall("IexchangeHalo")
 
-	collectiveCalls  = declareCollectives(coll.Kind.String)
-	nonblockingCalls = declareCollectives(NonblockingName)
+	collectiveCalls = declareCollectives()
 )
 
-func declareCollectives(name func(coll.Kind) string) (calls [coll.Alltoall + 1]tracer.Call) {
-	for kind := range calls {
-		calls[kind] = tracer.NewCall(name(coll.Kind(kind)))
+// collectiveForms are the names of one kind of collective.
+type collectiveForms struct{ plain, varying, nonblocking, nonblockingVarying tracer.Call }
+
+func declareCollectives() (all [coll.Alltoall + 1]collectiveForms) {
+	for kind := range coll.Kind(len(all)) {
+		name, iname := kind.String(), NonblockingName(kind)
+		all[kind] = collectiveForms{
+			tracer.NewCall(name), tracer.NewCall(name + "v"), tracer.NewCall(iname), tracer.NewCall(iname + "v"),
+		}
 	}
-	return calls
+	return all
+}
+
+func collectiveCall(call *Call, nonblocking bool) tracer.Call {
+	forms := &collectiveCalls[call.Kind]
+	switch varying := call.varying || call.Blocks.Offsets != nil; {
+	case varying && nonblocking:
+		return forms.nonblockingVarying
+	case varying:
+		return forms.varying
+	case nonblocking:
+		return forms.nonblocking
+	}
+	return forms.plain
 }
 
 // Traced reports whether the communicator's calls are traced. Those of a fork never are, since the program does not
@@ -70,7 +89,7 @@ func (c *Comm) Region(name string) (end func()) {
 	if c.tracer == nil {
 		return func() {}
 	}
-	return c.tracer.Region(c.contextID, name)
+	return c.tracer.Region(c.traceID, name)
 }
 
 // beginSpan must stay small enough to be inlined.
@@ -83,7 +102,7 @@ func (c *Comm) beginSpan() (s tracer.Span) {
 
 // describe takes a peer and a tag as the program gave them, wildcards included.
 func (c *Comm) describe(kind trace.Kind, peer, tag, bytes int) tracer.What {
-	what := tracer.What{Kind: kind, Comm: c.contextID, Peer: trace.None, Tag: max(tag, trace.None), Bytes: bytes}
+	what := tracer.What{Kind: kind, Comm: c.traceID, Peer: trace.None, Tag: max(tag, trace.None), Bytes: bytes}
 	if peer >= 0 {
 		what.Peer = c.WorldRank(peer)
 	}
@@ -95,6 +114,19 @@ func (c *Comm) describeSend(dest, tag, bytes int, err error) tracer.What {
 		return c.describe(trace.Call, dest, tag, 0)
 	}
 	return c.describe(trace.Send, dest, tag, bytes)
+}
+
+// sendTraced is the end of Send. The peer may be waiting, so if it can it sends first and counts afterwards.
+func (c *Comm) sendTraced(ctx context.Context, buf []byte, dest, tag int, mode p2p.Mode) error {
+	peer, v := c.WorldRank(dest), c.envelope(c.rank, tag)
+	if c.tracer.TotalsOnly() && mode == p2p.Standard && c.engine.SendAtOnce(ctx, peer, v, buf) {
+		c.tracer.CountSend(sendCall, peer, len(buf))
+		return nil
+	}
+	span := c.tracer.Begin()
+	err := c.engine.Send(ctx, peer, v, buf, mode)
+	c.traceSend(span, dest, tag, len(buf), mode, err)
+	return err
 }
 
 func (c *Comm) traceSend(span tracer.Span, dest, tag, bytes int, mode p2p.Mode, err error) {
@@ -126,12 +158,10 @@ func (c *Comm) traceIrecv(span tracer.Span, source, tag int, h p2p.Handle) {
 // runTraced is Run.
 func (c *Comm) runTraced(ctx context.Context, invalid error) error {
 	call := &c.coll.call
-	if call.traceAs == 0 {
-		call.traceAs = collectiveCalls[call.Kind]
-	}
 	call.Traced = true
 	what := c.describeCollective(call, invalid)
-	defer c.tracer.EndCollective(c.tracer.Begin(), call.traceAs, what) // The program's operator may panic.
+	// The program's operator may panic.
+	defer c.tracer.EndCollective(c.tracer.Begin(), cmp.Or(call.traceAs, collectiveCall(call, false)), what)
 	return c.Run(ctx, invalid)
 }
 
@@ -139,7 +169,7 @@ func (c *Comm) runTraced(ctx context.Context, invalid error) error {
 func (c *Comm) startTraced(ctx context.Context, invalid error) (p2p.Handle, error) {
 	call := &c.coll.call
 	call.Traced = true
-	defer c.tracer.EndCollective(c.tracer.Begin(), nonblockingCalls[call.Kind], c.describeCollective(call, invalid))
+	defer c.tracer.EndCollective(c.tracer.Begin(), collectiveCall(call, true), c.describeCollective(call, invalid))
 	h, err := c.Start(ctx, invalid)
 	c.TraceWait(h, NoRank)
 	return h, err
@@ -152,6 +182,18 @@ func (c *Comm) describeHalo(halo *Halo) tracer.What {
 		if region := &halo.Sends[i]; region.Peer != c.rank {
 			c.tracer.Address(c.WorldRank(region.Peer), region.Layout.Size())
 			what.Bytes += region.Layout.Size()
+		}
+	}
+	return what
+}
+
+// describeTransfers also counts what they have for each member.
+func (c *Comm) describeTransfers(sends []Transfer) tracer.What {
+	what := c.describe(trace.Call, trace.None, trace.None, 0)
+	for i := range sends {
+		if t := &sends[i]; t.Peer != NoRank {
+			c.tracer.Address(c.WorldRank(t.Peer), t.Data.Size())
+			what.Bytes += t.Data.Size()
 		}
 	}
 	return what
@@ -195,13 +237,13 @@ func (c *Comm) describeCollective(call *Call, invalid error) tracer.What {
 	return what
 }
 
-// ProtectBarrier is the barrier that Protect needs, which a trace must not count among the program's own.
+// ProtectBarrier is the barrier that Protect needs, which is traced as a part of that call.
 func (c *Comm) ProtectBarrier(ctx context.Context) error {
 	call, err := c.Begin(coll.Barrier, 0, reflect.TypeFor[byte](), 1)
 	if err != nil {
 		return err
 	}
 	defer c.End()
-	call.traceAs = protectCall
+	call.Traced = true
 	return c.Run(ctx, nil)
 }

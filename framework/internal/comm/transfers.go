@@ -21,6 +21,10 @@ func (c *Comm) StartTransfers(ctx context.Context, name string, sends, recvs []T
 		return h, err
 	}
 	defer c.End()
+	if c.tracer != nil {
+		defer c.tracer.End(c.tracer.Begin(), transfersCall, c.describeTransfers(sends))
+		defer func() { c.TraceWait(h, NoRank) }()
+	}
 	x := c.origin().beginExchange(name)
 	for _, t := range recvs {
 		if t.Peer != NoRank {

@@ -40,6 +40,7 @@ func Open(ctx context.Context, c config.Config) (opened *Instance, outcome rte.O
 	}()
 	i := &Instance{Rank: r, World: comm.NewWorld(r)}
 	i.Control, err = checkpointer.Start(r.Context(), r, i.World.States)
+	r.Tracer.ProgramStarts()
 	return i, outcome
 }
 

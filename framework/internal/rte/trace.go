@@ -60,7 +60,7 @@ func (r *Rank) openTrace(ctx context.Context) (err error) {
 	if err := cmp.Or(r.feed.Enter(ctx, checkpoint.Restart), r.feed.Announce(ctx, r.ID.Local[0], links...)); err != nil {
 		return err
 	}
-	// After this the collector knows every host's clock, and the ranks' times start together.
+	// After this the collector knows every host's clock.
 	if err := r.World("trace").Barrier(ctx); err != nil {
 		return err
 	}

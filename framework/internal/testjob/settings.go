@@ -2,6 +2,7 @@ package testjob
 
 import (
 	"context"
+	"os"
 
 	"github.com/mca/mca/framework"
 	"github.com/mca/mca/params"
@@ -20,7 +21,7 @@ func Settings(r *framework.Registry, given []string) (framework.Settings, error)
 	if unknown := set.Unknown(); len(unknown) > 0 {
 		return framework.Settings{}, params.Unknown(unknown[0], set.Names())
 	}
-	return framework.NewSettings(set, nil), nil
+	return framework.NewSettings(set, os.Stderr), nil
 }
 
 // Parse reads NAME=VALUE settings.

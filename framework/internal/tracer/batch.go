@@ -15,9 +15,9 @@ func (r *Recorder) fill(b *trace.Batch) {
 	duration := r.clock.scale(now)
 	b.Events, r.events = r.events, b.Events[:0]
 	b.Totals = r.totals(duration)
+	b.Start = r.clock.origin.UnixNano()
 	r.mu.Unlock()
 
-	b.Start = r.clock.origin.UnixNano()
 	b.End = b.Start + int64(duration(now))
 	shift(b.Events, b.Start)
 }

@@ -98,6 +98,16 @@ func newRecorder(ranks int, keepEvents bool) *Recorder {
 	}
 }
 
+// ProgramStarts starts the clock anew, so that the runtime's own start does not count as computing. It is called
+// before the first call is recorded. The Recorder may be nil.
+func (r *Recorder) ProgramStarts() {
+	if r != nil {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		r.clock, r.accounted = newClock(r.keepEvents), 0
+	}
+}
+
 // account books the time since it was last called, and returns the present. Calls that overlap thus count once.
 func (r *Recorder) account() ticks {
 	now := max(r.clock.now(), r.accounted)
@@ -155,6 +165,18 @@ func (r *Recorder) end(s Span, call Call, bytes int) ticks {
 	t := &r.calls[call]
 	t.count, t.bytes, t.time = t.count+1, t.bytes+uint64(bytes), t.time+now-s.start
 	return now
+}
+
+// TotalsOnly reports whether the Recorder keeps no events.
+func (r *Recorder) TotalsOnly() bool { return !r.keepEvents }
+
+// CountSend counts a send that took next to no time. It makes no event.
+func (r *Recorder) CountSend(call Call, dest, bytes int) {
+	r.mu.Lock()
+	r.calls[call].count++
+	r.calls[call].bytes += uint64(bytes)
+	r.peer(dest).count(trace.Send, bytes)
+	r.mu.Unlock()
 }
 
 // Also counts a further message of a call that has yet to end, as if it had taken no time at the call's start.

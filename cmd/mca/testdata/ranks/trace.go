@@ -19,7 +19,7 @@ func init() {
 const oddRegion = "</script><img src=x onerror=\"document.title='run'\">\x1b[2J"
 
 // lag RANK STEPS [END] passes 100 bytes round a ring at each step, and one rank is late for each.
-// At the third step END has that rank fail, abort or die, take a snapshot, or die after one until it is restored.
+// At step 2, END has that rank fail, abort or die, or crash: die after a snapshot, unless it was restored.
 func lag(ctx context.Context, w *mpi.Comm) error {
 	step, buf, n := 0, make([]byte, 100), w.Size()
 	restored, err := mpi.Protect(ctx, w, checkpoint.Replicated("step", &step))
@@ -43,8 +43,8 @@ func lag(ctx context.Context, w *mpi.Comm) error {
 }
 
 func upset(ctx context.Context, w *mpi.Comm, how string) error {
-	if how == "save" || how == "crash" {
-		if err := mpi.Checkpoint(ctx, w); err != nil || how == "save" {
+	if how == "crash" {
+		if err := mpi.Checkpoint(ctx, w); err != nil {
 			return err
 		}
 	}
@@ -61,13 +61,16 @@ func upset(ctx context.Context, w *mpi.Comm, how string) error {
 	return nil
 }
 
-// burn computes until the job is ended.
+// burn computes until the job is stopped.
 func burn(ctx context.Context, w *mpi.Comm) error {
-	if err := mpi.Barrier(ctx, w); err != nil {
-		return err
+	sum := 0
+	_, err := mpi.Protect(ctx, w, checkpoint.Replicated("step", new(int)))
+	fmt.Println("pid", w.Rank(), os.Getpid())
+	for err == nil {
+		for i := range 1 << 20 {
+			sum ^= i
+		}
+		err = mpi.SafePoint(ctx, w)
 	}
-	fmt.Println("ready")
-	for ctx.Err() == nil {
-	}
-	return nil
+	return err
 }
