@@ -35,16 +35,18 @@ func cSymbols(symbols []*symbol) []byte {
 	return b.Bytes()
 }
 
+// specialCalls are the shell's ways into Go other than the usual one.
+var specialCalls = map[string]string{
+	"MPI_Abort": "call_on_new_thread", "MPI_Comm_rank": "call_rank", "MPI_Comm_size": "call_size",
+}
+
 // forwarder returns the parameters and the body of a function that passes its arguments to Go.
 func forwarder(s *symbol, number int) string {
 	var params, args []string
 	for i := range s.params {
 		params, args = append(params, fmt.Sprint("word a", i)), append(args, fmt.Sprint("a", i))
 	}
-	call := "call"
-	if s.name == "MPI_Abort" {
-		call = "call_on_new_thread"
-	}
+	call := cmp.Or(specialCalls[s.name], "call")
 	return fmt.Sprintf("(%s) { return %s(%d, (word[]){%s}); }",
 		cmp.Or(strings.Join(params, ", "), "void"), call, number, cmp.Or(strings.Join(args, ", "), "0"))
 }

@@ -13,7 +13,11 @@ func (c *Comm) Claim(ctx context.Context, source, tag int) (*Comm, p2p.Status, e
 	if err != nil || peer == NoRank {
 		return nil, NoMessage, err
 	}
+	span := c.beginSpan()
 	contextID, s, err := c.engine.Claim(ctx, peer, v)
+	if c.tracer != nil {
+		c.tracer.EndPoll(span, iprobeCall)
+	}
 	if contextID == 0 {
 		return nil, s, err
 	}

@@ -13,7 +13,10 @@ import (
 
 // A Shell is what the library's C half shares with this one. It mirrors a struct in shell.c.
 type Shell struct {
-	phase atomic.Int64
+	phase      atomic.Int64
+	threads    atomic.Int64 // It counts the program's living threads that have made a call.
+	rank, size int64        // With these the shell can answer a forked child.
+	environ    Pointer      // It is the address of C's variable.
 	// These are C functions.
 	malloc, free, flush, threadSelf, isAdopted, ignoreUnhandled, combine Pointer
 }
@@ -26,9 +29,8 @@ const (
 )
 
 var (
-	shell   = new(Shell)
-	invoke  func(function Pointer, args [8]uintptr) uintptr
-	threads atomic.Int64 // It counts those of the program's that have made a call.
+	shell  = new(Shell)
+	invoke func(function Pointer, args [8]uintptr) uintptr
 )
 
 // Attach is the shell's first call. It passes a way to call C.
@@ -40,13 +42,10 @@ func Attach(s *Shell, call func(function Pointer, args [8]uintptr) uintptr) {
 // The thread also keeps a P while it computes or polls, so the runtime's own goroutines need one more.
 func AdoptThread() {
 	debug.SetPanicOnFault(true)
-	if wanted := int(min(threads.Add(1)+1, maxProcs)); wanted > runtime.GOMAXPROCS(0) {
+	if wanted := int(shell.threads.Load()) + 1; wanted > runtime.GOMAXPROCS(0) {
 		runtime.GOMAXPROCS(wanted)
 	}
 }
-
-// maxProcs bounds the Ps of a program that starts thread after thread.
-const maxProcs = 256
 
 // onProgramThread reports whether the caller may run the program's callbacks.
 func onProgramThread() bool { return uint8(shell.isAdopted.call()) != 0 }

@@ -95,6 +95,11 @@ func CommIdup(c *Comm, newcomm *Handle) (request Handle, err error) {
 	}), nil
 }
 
+// CommIdupWithInfo is MPI_Comm_idup_with_info.
+func CommIdupWithInfo(c *Comm, _ *Info, newcomm *Handle) (request Handle, err error) {
+	return CommIdup(c, newcomm)
+}
+
 // A splitEntry is what one rank contributes to a split. A new communicator takes its first entry's IDs.
 type splitEntry struct {
 	color, key, worldRank int
@@ -133,7 +138,8 @@ func CommSplit(c *Comm, color, key int) (newcomm Handle, err error) {
 // CommSplitType is MPI_Comm_split_type. A host is the only part of the hardware that it knows.
 func CommSplitType(c *Comm, splitType, key int, info *Info) (newcomm Handle, err error) {
 	color := undefined
-	if splitType == commTypeShared {
+	resource, _ := info.get("mpi_hw_resource_type")
+	if splitType == commTypeShared || splitType == commTypeHWGuided && resource == "mpi_shared_memory" {
 		color = process.ID.Local[0]
 	}
 	return CommSplit(c, color, key)

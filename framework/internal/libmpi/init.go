@@ -6,7 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"math/bits"
 	"os"
+	"strings"
 	"syscall"
 
 	"github.com/mca/mca/framework/internal/config"
@@ -42,6 +44,7 @@ func InitThread(_, _ Pointer, required int) (provided int, err error) {
 	case required < threadSingle || required > threadMultiple:
 		return 0, errorf(errArg, "%d is no level of thread support", required)
 	}
+	importEnvironment()
 	ignore := func(s syscall.Signal) bool { return uint8(shell.ignoreUnhandled.call(uintptr(s))) != 0 }
 	opened, outcome := instance.Open(context.Background(), config.Config{IgnoreSignal: ignore})
 	if opened == nil {
@@ -55,12 +58,38 @@ func InitThread(_, _ Pointer, required int) (provided int, err error) {
 	predefineComms(opened.World)
 	for key, value := range map[Handle]int{
 		keyTagUB: math.MaxInt32, keyHost: procNull, keyIO: anySource, keyWtimeIsGlobal: 0,
-		keyUniverseSize: process.ID.Size, keyAppnum: 0,
+		keyUniverseSize: process.ID.Size, keyAppnum: programNumber(),
 	} {
 		environment.predefine(key, value)
 	}
+	shell.rank, shell.size = int64(process.ID.Rank), int64(process.ID.Size)
 	shell.phase.Store(running)
 	return required, nil
+}
+
+// importEnvironment takes over the variables that the program has set, since Go reads those that it started with.
+func importEnvironment() {
+	var entries []string
+	for at := *At[Pointer](shell.environ); at != 0 && *At[Pointer](at) != 0; at = at.add(bits.UintSize / 8) {
+		entries = append(entries, At[Pointer](at).Text())
+	}
+	for _, entry := range entries {
+		if name, value, _ := strings.Cut(entry, "="); os.Getenv(name) != value {
+			_ = os.Setenv(name, value) // Only a name that no parameter can have is refused.
+		}
+	}
+}
+
+// programNumber returns the place of this rank's program on the launcher's command line.
+func programNumber() int {
+	rank := process.ID.Rank
+	for i, program := range process.Handoff().Programs {
+		rank -= program.Ranks
+		if rank < 0 {
+			return i
+		}
+	}
+	return 0
 }
 
 // Finalize is MPI_Finalize.

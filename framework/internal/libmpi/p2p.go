@@ -118,8 +118,14 @@ func (r route) startRecv(buf Buffer) (op operation, err error) {
 	return op, err
 }
 
+// Send, Recv, Isend and Irecv have a fast path straight to the engine, as their namesakes in package mpi do.
+
 // Send is MPI_Send, and also MPI_Rsend.
 func Send(buf Buffer, dest, tag int, c *Comm) error {
+	if data, ok := buf.contiguous(); ok && c.peers.Fast(dest, tag) {
+		engine, peer, v := c.peers.Route(dest, c.peers.Rank(), tag)
+		return engine.Send(ctx, peer, v, data, p2p.Standard)
+	}
 	to, err := c.to(dest, tag)
 	if err != nil {
 		return err
@@ -138,6 +144,12 @@ func Ssend(buf Buffer, dest, tag int, c *Comm) error {
 
 // Recv is MPI_Recv.
 func Recv(buf Buffer, source, tag int, c *Comm, status *Status) error {
+	if data, ok := buf.contiguous(); ok && c.peers.Fast(source, tag) {
+		engine, peer, v := c.peers.Route(source, source, tag)
+		message, err := engine.Recv(ctx, peer, v, data)
+		status.describe(message)
+		return err
+	}
 	from, err := c.from(source, tag)
 	if err != nil {
 		return err
@@ -155,6 +167,11 @@ func (c *Comm) started(op operation, err error) (Handle, error) {
 
 // Isend is MPI_Isend, and also MPI_Irsend.
 func Isend(buf Buffer, dest, tag int, c *Comm) (request Handle, err error) {
+	if data, ok := buf.contiguous(); ok && c.peers.Fast(dest, tag) {
+		engine, peer, v := c.peers.Route(dest, c.peers.Rank(), tag)
+		transfer, err := engine.Isend(ctx, peer, v, data, p2p.Standard)
+		return c.started(operation{transfer: transfer, role: sending}, err)
+	}
 	to, err := c.to(dest, tag)
 	if err != nil {
 		return 0, err
@@ -173,6 +190,11 @@ func Issend(buf Buffer, dest, tag int, c *Comm) (request Handle, err error) {
 
 // Irecv is MPI_Irecv.
 func Irecv(buf Buffer, source, tag int, c *Comm) (request Handle, err error) {
+	if data, ok := buf.contiguous(); ok && c.peers.Fast(source, tag) {
+		engine, peer, v := c.peers.Route(source, source, tag)
+		transfer, err := engine.Irecv(ctx, peer, v, data)
+		return c.started(operation{transfer: transfer, role: receiving}, err)
+	}
 	from, err := c.from(source, tag)
 	if err != nil {
 		return 0, err

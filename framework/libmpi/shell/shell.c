@@ -11,6 +11,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
+#include <stdio_ext.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -22,7 +23,7 @@
 // Every argument is an integer or a pointer, and so takes one register or one slot of the stack.
 typedef intptr_t word;
 
-enum { SUCCESS = 0, ERR_ARG = 12 };
+enum { SUCCESS = 0, ERR_ARG = 12, COMM_WORLD = 0x44000000 };
 enum { UNSTARTED, RUNNING, FINALIZED };
 
 // The program's signals.
@@ -74,22 +75,21 @@ static bool ignore_unhandled(int number) {
 
 // Go would give a thread 32 KiB, which a handler that was written for an ordinary stack may overrun.
 enum { SIGNAL_STACK = 8 << 20 };
-static pthread_key_t signal_stack;
 
-static void add_signal_stack(void) {
+// It returns MAP_FAILED if the thread has a signal stack already, or cannot have one.
+static void *add_signal_stack(void) {
 	stack_t stack;
 	if (sigaltstack(NULL, &stack) != 0 || !(stack.ss_flags & SS_DISABLE))
-		return;
+		return MAP_FAILED;
 	int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK;
 	void *memory = mmap(NULL, SIGNAL_STACK, PROT_READ | PROT_WRITE, flags, -1, 0);
-	if (memory == MAP_FAILED)
-		return;
-	sigaltstack(&(stack_t){.ss_sp = memory, .ss_size = SIGNAL_STACK}, NULL);
-	pthread_setspecific(signal_stack, memory);
+	if (memory != MAP_FAILED)
+		sigaltstack(&(stack_t){.ss_sp = memory, .ss_size = SIGNAL_STACK}, NULL);
+	return memory;
 }
 
 static void remove_signal_stack(void *memory) {
-	if (sigaltstack(&(stack_t){.ss_flags = SS_DISABLE}, NULL) == 0)
+	if (memory != MAP_FAILED && sigaltstack(&(stack_t){.ss_flags = SS_DISABLE}, NULL) == 0)
 		munmap(memory, SIGNAL_STACK);
 }
 
@@ -102,9 +102,11 @@ static void flush(void) { fflush(NULL); }
 
 // Shell in framework/internal/libmpi mirrors this.
 static struct {
-	_Atomic word phase;
+	_Atomic word phase, threads;
+	word rank, size;
+	char ***environ;
 	void *malloc, *free, *flush, *thread_self, *is_adopted, *ignore_unhandled, *combine;
-} shell = {UNSTARTED, malloc, free, flush, pthread_self, is_adopted, ignore_unhandled, combine};
+} shell = {UNSTARTED, 0, 0, 0, &environ, malloc, free, flush, pthread_self, is_adopted, ignore_unhandled, combine};
 
 static int (*go_call)(int function, word *args);
 static void (*go_adopt_thread)(void);
@@ -116,8 +118,20 @@ static _Noreturn void die(const char *what, const char *why) {
 	_exit(1);
 }
 
-// A forked child has none of Go's threads.
-static void after_fork(void) { forked = true, adopted = false; }
+// A forked child has none of Go's threads. To its exit handlers, MPI has been finalized.
+static void after_fork(void) {
+	forked = true;
+	adopted = false;
+	if (shell.phase == RUNNING)
+		shell.phase = FINALIZED;
+}
+
+static pthread_key_t at_thread_exit;
+
+static void thread_exits(void *signal_stack) {
+	shell.threads--;
+	remove_signal_stack(signal_stack);
+}
 
 // The program may change its directory before it calls MPI_Init, so the path is resolved when the shell is loaded.
 static char folder[PATH_MAX];
@@ -140,8 +154,7 @@ static void load(void) {
 		die("libmpi is incomplete; run make libmpi, or install mca again", dlerror());
 	go_call = dlsym(library, "mca_call");
 	go_adopt_thread = dlsym(library, "mca_adopt_thread");
-	pthread_key_create(&signal_stack, remove_signal_stack);
-	add_signal_stack();
+	pthread_key_create(&at_thread_exit, thread_exits);
 	((void (*)(void *))dlsym(library, "mca_attach"))(&shell);
 	// Go takes these two as it starts. It is built not to need the first, and passes on the second.
 	sigaction(SIGURG, &urgent, NULL);
@@ -149,7 +162,8 @@ static void load(void) {
 		sigaction(SIGPIPE, &pipe, NULL);
 	pthread_atfork(NULL, NULL, after_fork);
 	// Output goes through a pipe, where it would otherwise be held back, and lost if the job is ended.
-	setvbuf(stdout, NULL, _IOLBF, 0);
+	if (__fbufsize(stdout) != 1) // That is the size of no buffer.
+		setvbuf(stdout, NULL, _IOLBF, 0);
 }
 
 // adopt prepares a thread for its first call. Go's own threads inherit the mask that it is loaded with,
@@ -161,8 +175,10 @@ static void adopt(void) {
 	sigset_t all, mask;
 	sigfillset(&all);
 	pthread_sigmask(SIG_SETMASK, &all, &mask);
+	void *signal_stack = add_signal_stack();
 	pthread_once(&once, load);
-	add_signal_stack();
+	pthread_setspecific(at_thread_exit, signal_stack);
+	shell.threads++;
 	go_adopt_thread();
 	pthread_sigmask(SIG_SETMASK, &mask, NULL);
 	adopted = true;
@@ -220,6 +236,14 @@ int *MPI_F08_STATUS_IGNORE = MPIR_F08_MPI_STATUS_IGNORE_OBJ, *MPI_F08_STATUSES_I
 int MPIR_fortran_true = 1, MPIR_fortran_false = 0;
 int *const MPI_UNWEIGHTED = (int *)2, *const MPI_WEIGHTS_EMPTY = (int *)3;
 void *const MPI_T_PVAR_ALL_HANDLES = (void *)1;
+
+// A forked child may still ask for its place in the world, as loggers do.
+static int call_or_recall(int function, word *args, word value) {
+	return forked && (int)args[0] == COMM_WORLD ? store((int *)args[1], value) : call(function, args);
+}
+
+static int call_rank(int function, word *args) { return call_or_recall(function, args, shell.rank); }
+static int call_size(int function, word *args) { return call_or_recall(function, args, shell.size); }
 
 // Programs call MPI_Abort from signal handlers, and a thread that was interrupted in Go cannot enter it again.
 // So another thread makes the call.
