@@ -168,6 +168,11 @@ linters:
             - github.com/mca/mca/framework/internal/config$
             - github.com/mca/mca/framework/internal/jobctl$
           deny: *below-mpi
+        libmpi:
+          files: ["${config-path}/framework/internal/libmpi/*.go", "!$test"]
+          deny:
+            - {pkg: github.com/mca/mca/framework/mpi, desc: both wrap the untyped layer}
+            - {pkg: C$, desc: only framework/libmpi uses cgo}
         plugins:
           files: ["${config-path}/plugins/**", "!$test"]
           deny: [*components, *cmd]

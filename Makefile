@@ -98,6 +98,8 @@ MPITESTS = go run ./cmd/tools/mpitests -suite $(SUITE) -mpich $(MPICH) -debian $
 
 # Other people's MPI programs on libmpi: the real ones, and a part of MPICH's suite. RUN may name tests instead.
 test-libmpi: libmpi-bed
+	@$(call apt,which gfortran,gfortran)
+	MCA_TEST_MPICH=$(MPICH) MCA_TEST_MPI4PY=$(PYTHON) go test -count=1 -vet=off ./cmd/libmpi ./cmd/tools/libmpi
 	$(MPITESTS) -limit 60s -j 2 $(or $(RUN),-every 5)
 
 test-libmpi-all: libmpi-bed

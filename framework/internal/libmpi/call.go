@@ -18,7 +18,7 @@ type Shell struct {
 	rank, size int64        // With these the shell can answer a forked child.
 	environ    Pointer      // It is the address of C's variable.
 	// These are C functions.
-	malloc, free, flush, threadSelf, isAdopted, ignoreUnhandled, combine Pointer
+	malloc, free, flush, threadSelf, isAdopted, ignoreUnhandled, postHandler, combine Pointer
 }
 
 // These are the phases of a process.

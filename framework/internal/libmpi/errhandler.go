@@ -5,15 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"sync/atomic"
-	"unsafe"
 )
 
 // An Errhandler decides what an error does.
 type Errhandler struct {
 	handle  Handle
-	kind    Handle // It is the null handle of the objects that the program's handler is for.
-	notify  func(object Handle, code int32)
-	destroy func() // Unless it is nil, it runs when the last reference ends.
+	kind    Handle                          // It is the null handle of the objects that the program's handler is for.
+	notify  func(object Handle, code int32) // It is nil if an error ends the job.
+	destroy func()                          // Unless it is nil, it runs when the last reference ends.
 	// references counts the program's handles and the objects that use it, since they all see one handle.
 	references atomic.Int64
 }
@@ -135,10 +134,8 @@ func createErrhandler(kind Handle, function Pointer) (Handle, error) {
 	if function == 0 {
 		return 0, NullArgument("the function")
 	}
-	e := &Errhandler{kind: kind, notify: func(h Handle, code int32) {
-		wide := int64(h) // A file's handle has 64 bits, and the others are the low half.
-		function.call(uintptr(unsafe.Pointer(&wide)), uintptr(unsafe.Pointer(&code)))
-	}}
+	e := &Errhandler{kind: kind}
+	e.notify = func(h Handle, code int32) { shell.postHandler.call(uintptr(function), uintptr(h), uintptr(code)) }
 	return e.publish(), nil
 }
 

@@ -49,7 +49,10 @@ func MPIIGrequestSetLangF77(r *Request) {
 // createBoundErrhandler makes a handler that is given its arguments by value, and then the caller's own.
 func createBoundErrhandler(kind Handle, function, destructor, extra Pointer) Handle {
 	e := &Errhandler{kind: kind}
-	e.notify = func(h Handle, code int32) { function.call(uintptr(h), uintptr(code), uintptr(extra)) }
+	e.notify = func(h Handle, code int32) {
+		const byValue = 1
+		shell.postHandler.call(uintptr(function), uintptr(h), uintptr(code), uintptr(extra), byValue)
+	}
 	if destructor != 0 {
 		e.destroy = func() { destructor.call(uintptr(extra)) }
 	}

@@ -100,13 +100,34 @@ static __thread __attribute__((tls_model("initial-exec"))) bool adopted;
 static bool is_adopted(void) { return adopted; }
 static void flush(void) { fflush(NULL); }
 
+// An error handler runs once its call has left Go, since it may throw an exception or call longjmp.
+static __thread __attribute__((tls_model("initial-exec"))) struct handler {
+	void (*function)(word, ...);
+	word object, code, extra, by_value;
+} pending;
+
+static void post_handler(void *function, word object, word code, word extra, word by_value) {
+	pending = (struct handler){function, object, code, extra, by_value};
+}
+
+static void run_handler(void) {
+	struct handler h = pending;
+	pending.function = NULL;
+	if (h.by_value)
+		h.function(h.object, h.code, h.extra);
+	else // An int is the low half of a word.
+		h.function((word)&h.object, &h.code, NULL);
+}
+
 // Shell in framework/internal/libmpi mirrors this.
 static struct {
 	_Atomic word phase, threads;
 	word rank, size;
 	char ***environ;
-	void *malloc, *free, *flush, *thread_self, *is_adopted, *ignore_unhandled, *combine;
-} shell = {UNSTARTED, 0, 0, 0, &environ, malloc, free, flush, pthread_self, is_adopted, ignore_unhandled, combine};
+	void *malloc, *free, *flush, *thread_self, *is_adopted, *ignore_unhandled, *post_handler, *combine;
+} shell = {
+	UNSTARTED, 0, 0, 0, &environ, malloc, free, flush, pthread_self, is_adopted, ignore_unhandled, post_handler, combine,
+};
 
 static int (*go_call)(int function, word *args);
 static void (*go_adopt_thread)(void);
@@ -187,7 +208,10 @@ static void adopt(void) {
 static inline int call(int function, word *args) {
 	if (__builtin_expect(!adopted, false))
 		adopt();
-	return go_call(function, args);
+	int code = go_call(function, args);
+	if (__builtin_expect(pending.function != NULL, false))
+		run_handler();
+	return code;
 }
 
 // What needs no Go.
