@@ -24,7 +24,8 @@ func goGlue(symbols []*symbol) ([]byte, error) {
 		if !s.crosses() {
 			continue
 		}
-		fmt.Fprintf(&table, "%d: {Name: %q, Subject: %s, Anytime: %t", number, s.name, subject(s), anytime.MatchString(s.name))
+		fmt.Fprintf(&table, "%d: {Name: %q, Subject: %s, Anytime: %t",
+			number, s.name, subject(s), anytime.MatchString(s.name))
 		if s.decl != nil {
 			a := adapter{symbol: s}
 			fmt.Fprintf(&adapters, "func call%s(a *m.Args) (err error) {\n%s}\n\n", s.name, a.body())

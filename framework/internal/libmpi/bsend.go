@@ -83,7 +83,7 @@ func (b *sendBuffer) send(to route, buf Buffer) error {
 		b.sends = slices.DeleteFunc(b.sends, b.reclaim)
 	}
 	if b.used+size > b.size {
-		return errorf(errBuffer, "the message needs %d bytes, and MPI_Buffer_attach has left room for %d", size, b.size-b.used)
+		return errorf(errBuffer, "the message needs %d bytes, and the attached buffer has %d free", size, b.size-b.used)
 	}
 	transfer, err := to.startCopy(buf)
 	if err == nil {

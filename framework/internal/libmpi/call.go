@@ -15,7 +15,7 @@ import (
 type Shell struct {
 	phase      atomic.Int64
 	threads    atomic.Int64 // It counts the program's living threads that have made a call.
-	rank, size int64        // With these the shell can answer a forked child.
+	rank, size int64        // With these the shell answers for MPI_COMM_WORLD.
 	environ    Pointer      // It is the address of C's variable.
 	// These are C functions.
 	malloc, free, flush, threadSelf, isAdopted, ignoreUnhandled, postHandler, combine Pointer

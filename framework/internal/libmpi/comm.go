@@ -75,6 +75,9 @@ func (c *Comm) derive(core *comm.Comm, t topology) Handle {
 
 func (c *Comm) isInter() bool { return c.remote != nil }
 
+// peerGroup returns the group that the ranks of sends and receives are in.
+func (c *Comm) peerGroup() *Group { return cmp.Or(c.remote, c.group) }
+
 func (c *Comm) requireIntra() error {
 	if c.isInter() {
 		return errorf(errComm, "the communicator is an intercommunicator")
@@ -133,7 +136,7 @@ func CommCompare(a, b *Comm) (result int) {
 	case a.isInter() != b.isInter():
 		return unequal
 	}
-	return max(congruent, GroupCompare(a.group, b.group), GroupCompare(cmp.Or(a.remote, a.group), cmp.Or(b.remote, b.group)))
+	return max(congruent, GroupCompare(a.group, b.group), GroupCompare(a.peerGroup(), b.peerGroup()))
 }
 
 // CommSetName is MPI_Comm_set_name.

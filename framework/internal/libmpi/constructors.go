@@ -3,6 +3,7 @@ package libmpi
 import (
 	"cmp"
 	"context"
+	"hash/crc32"
 	"reflect"
 	"slices"
 
@@ -179,6 +180,17 @@ func CommCreateGroup(c *Comm, g *Group, tag int) (newcomm Handle, err error) {
 	core, err := c.local.Sub(ctx, ranks, tag)
 	return c.derive(core, nil), err
 }
+
+// CommCreateFromGroup is MPI_Comm_create_from_group.
+func CommCreateFromGroup(g *Group, tag string, _ *Info, e *Errhandler) (newcomm Handle, err error) {
+	newcomm, err = CommCreateGroup(world, g, hashTag(tag))
+	if err != nil || newcomm == CommNull {
+		return newcomm, err
+	}
+	return newcomm, CommSetErrhandler(comms.find(newcomm), e)
+}
+
+func hashTag(tag string) int { return int(crc32.ChecksumIEEE([]byte(tag))) }
 
 // CommFree is MPI_Comm_free, and also MPI_Comm_disconnect.
 func CommFree(handle *Handle) error {

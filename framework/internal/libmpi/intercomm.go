@@ -79,13 +79,35 @@ func IntercommCreate(c *Comm, leader int, peer Handle, remoteLeader, tag int) (n
 	return c.deriveInter(c.group, remoteGroup, other[0].ids), nil
 }
 
+// IntercommCreateFromGroups is MPI_Intercomm_create_from_groups.
+func IntercommCreateFromGroups(
+	local *Group, leader int, remote Handle, remoteLeader int, tag string, info *Info, e *Errhandler,
+) (newcomm Handle, err error) {
+	if local.rank == leader {
+		g, err := LookupGroup(remote)
+		if err != nil {
+			return 0, err
+		}
+		if err := g.checkRank(remoteLeader); err != nil {
+			return 0, err
+		}
+		remoteLeader = g.ranks[remoteLeader]
+	}
+	own, err := CommCreateFromGroup(local, tag, info, e)
+	if err != nil || own == CommNull {
+		return own, err
+	}
+	newcomm, err = IntercommCreate(comms.find(own), leader, commWorld, remoteLeader, hashTag(tag))
+	return newcomm, cmp.Or(err, CommFree(&own))
+}
+
 // meetLeader swaps groups with the remote leader, where none of the program's receives can interfere.
 func meetLeader(local *Group, peer Handle, remoteLeader, tag int) (other side, remote []int, err error) {
 	via, err := LookupComm(peer)
 	if err != nil {
 		return side{}, nil, err
 	}
-	if err := cmp.Or(cmp.Or(via.remote, via.group).checkRank(remoteLeader), checkTag(tag)); err != nil {
+	if err := cmp.Or(via.peerGroup().checkRank(remoteLeader), checkTag(tag)); err != nil {
 		return side{}, nil, err
 	}
 	if via.isInter() {

@@ -256,14 +256,16 @@ int MPIR_Dup_fn(int object, int keyval, void *extra, void *value, void **copy, i
 // MPICH's Fortran library sets the first two.
 int *MPI_F_STATUS_IGNORE, *MPI_F_STATUSES_IGNORE;
 int MPIR_F08_MPI_STATUS_IGNORE_OBJ[5], MPIR_F08_MPI_STATUSES_IGNORE_OBJ[5];
-int *MPI_F08_STATUS_IGNORE = MPIR_F08_MPI_STATUS_IGNORE_OBJ, *MPI_F08_STATUSES_IGNORE = MPIR_F08_MPI_STATUSES_IGNORE_OBJ;
+int *MPI_F08_STATUS_IGNORE = MPIR_F08_MPI_STATUS_IGNORE_OBJ;
+int *MPI_F08_STATUSES_IGNORE = MPIR_F08_MPI_STATUSES_IGNORE_OBJ;
 int MPIR_fortran_true = 1, MPIR_fortran_false = 0;
 int *const MPI_UNWEIGHTED = (int *)2, *const MPI_WEIGHTS_EMPTY = (int *)3;
 void *const MPI_T_PVAR_ALL_HANDLES = (void *)1;
 
-// A forked child may still ask for its place in the world, as loggers do.
+// Programs ask for their place in the world in loops, and loggers do so even in a forked child.
 static int call_or_recall(int function, word *args, word value) {
-	return forked && (int)args[0] == COMM_WORLD ? store((int *)args[1], value) : call(function, args);
+	bool known = (int)args[0] == COMM_WORLD && args[1] && (shell.phase == RUNNING || forked);
+	return known ? store((int *)args[1], value) : call(function, args);
 }
 
 static int call_rank(int function, word *args) { return call_or_recall(function, args, shell.rank); }
