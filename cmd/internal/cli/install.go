@@ -81,6 +81,13 @@ parameters that are given. Building takes the go command.`,
 func checkForInstall(
 	ctx context.Context, out io.Writer, p loader.Plugin, s framework.Settings, host string, given []params.Setting,
 ) error {
+	if len(given) == 0 { // A parameter might name a file in the working directory.
+		leave, err := enterScratchFolder()
+		if err != nil {
+			return err
+		}
+		defer leave()
+	}
 	err := p.Try(ctx, s, given)
 	if _, declined := errors.AsType[*framework.Declined](err); declined {
 		fmt.Fprintf(out, "%s %s starts, but its conformance is not checked, since it declines here: %v\n",
@@ -97,6 +104,22 @@ func checkForInstall(
 		return fmt.Errorf("%w; give the parameters that it needs with --param, or insist with --no-check", err)
 	}
 	return nil
+}
+
+// enterScratchFolder keeps the files that a plugin such as a tracer writes out of the user's working directory.
+func enterScratchFolder() (leave func(), err error) {
+	before, err := os.Getwd()
+	if err != nil {
+		return nil, err
+	}
+	dir, err := os.MkdirTemp("", "mca-check")
+	if err != nil {
+		return nil, err
+	}
+	return func() {
+		_ = os.Chdir(before) // All paths that are still to be used are absolute.
+		os.RemoveAll(dir)
+	}, os.Chdir(dir)
 }
 
 // executables returns the plugins that source stands for. It builds those of a folder or a module into bin.
