@@ -168,6 +168,9 @@ func CartSub(c *Comm, remain Ints) (sub Handle, err error) {
 			color = color*t.Dims[dim] + at
 		}
 	}
+	if len(part.Dims) == 0 && c.group.rank > 0 {
+		color = -1 // As in MPICH, there is only one grid of no dimensions.
+	}
 	core, err := c.local.Split(ctx, color, 0)
 	if err != nil {
 		return 0, err
