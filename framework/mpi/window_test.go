@@ -313,8 +313,8 @@ func TestWindowWaitsAreShown(t *testing.T) {
 			if c.Rank() == 1 {
 				check(w.Lock(ctx, 2))
 			}
-			for shown := ""; c.Rank() == 0 && !(strings.Contains(shown, "for rank 2 to grant the lock on its window") &&
-				strings.Contains(shown, "in a window's Fence or Close")); {
+			for shown := ""; c.Rank() == 0 && (!strings.Contains(shown, "for rank 2 to grant the lock on its window") ||
+				!strings.Contains(shown, "in a window's Fence or Close")); {
 				shown = fmt.Sprint(must(must(jobs.Find(framework.NewSettings(nil, nil), path)).Status(ctx)))
 			}
 			if c.Rank() < 2 {

@@ -213,7 +213,7 @@ func (r *runFlags) launch(
 		return err
 	}
 	if r.report || r.reportFile != "" {
-		if err := r.reportFlags.apply(g); err != nil {
+		if err := r.apply(g); err != nil {
 			return err
 		}
 	}

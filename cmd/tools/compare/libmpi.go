@@ -7,7 +7,8 @@ import (
 
 // onLibmpi runs a program that was built for MPICH.
 func onLibmpi(flags string, program ...string) contender {
-	return contender{name: "mca", launcher: append([]string{*mca, "run"}, strings.Fields(flags+" "+*extra)...), program: program}
+	launcher := append([]string{*mca, "run"}, strings.Fields(flags+" "+*extra)...)
+	return contender{name: "mca", launcher: launcher, program: program}
 }
 
 // libmpiSuites run the very binary that MPICH runs. The rows against the Go API show what crossing from C costs.
@@ -42,7 +43,8 @@ func lammpsJobs() []wholeJob {
 		return nil
 	}
 	args := []string{"-in", "cmd/tools/mpitests/in.melt", "-log", "none"}
-	us, mpich, crowded := onLibmpi("", append([]string{*lammpsMPICH}, args...)...), hydra("-bind-to core"), crowdedContenders()
+	us := onLibmpi("", append([]string{*lammpsMPICH}, args...)...)
+	mpich, crowded := hydra("-bind-to core"), crowdedContenders()
 	mpich.program = us.program
 	crowded[0].launcher, crowded[0].program = us.launcher, us.program
 	crowded[1].program = append([]string{*lammpsOpenMPI}, args...)

@@ -48,7 +48,7 @@ func (s suite) lostPeer(ctx context.Context) error {
 		}
 		switch {
 		case unreported.Err() != nil:
-			return nil
+			return nil //nolint:nilerr // The loss has been reported, which is what ended the context.
 		case err != nil:
 			return err
 		}

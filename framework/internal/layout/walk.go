@@ -27,7 +27,8 @@ func (l *Layout) walkLoops(depth, at, offset, size int, visit visitor) bool {
 	if offset > 0 {
 		at, offset = at+offset/loop.size*loop.stride, offset%loop.size
 	}
-	for more := true; size > 0; offset = 0 {
+	for ; size > 0; offset = 0 {
+		var more bool
 		count, part := 1, min(size, loop.size-offset)
 		if depth == 1 && l.list == nil && part == loop.size {
 			count = size / part
@@ -45,7 +46,8 @@ func (l *Layout) walkLoops(depth, at, offset, size int, visit visitor) bool {
 
 func (s *List) walk(origin, offset, size int, visit visitor) bool {
 	i := s.find(offset)
-	for start, more := s.start(i), true; size > 0; i++ {
+	for start := s.start(i); size > 0; i++ {
+		var more bool
 		e := &s.entries[i]
 		part := min(size, e.end-offset)
 		if e.layout == nil {

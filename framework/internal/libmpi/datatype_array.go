@@ -17,7 +17,9 @@ const (
 
 // array publishes a part of an array of t. For each dimension, pick is given the typemap of one index in that
 // dimension, and returns that of the indices that belong to the part.
-func (t *Datatype) array(shape []int, order int, r recipe, pick func(d int, m typemap) (typemap, error)) (Handle, error) {
+func (t *Datatype) array(
+	shape []int, order int, r recipe, pick func(d int, m typemap) (typemap, error),
+) (Handle, error) {
 	dimensions := slices.All(shape)
 	switch {
 	case len(shape) == 0:

@@ -91,7 +91,9 @@ func TypeGetEnvelopeC(t *Datatype) (integers, addresses, large, types, combiner 
 }
 
 // TypeGetContents is MPI_Type_get_contents.
-func TypeGetContents(t *Datatype, maxInts, maxAddresses, maxTypes int, integers, addresses Ints, types Array[Handle]) error {
+func TypeGetContents(
+	t *Datatype, maxInts, maxAddresses, maxTypes int, integers, addresses Ints, types Array[Handle],
+) error {
 	return TypeGetContentsC(t, maxInts, maxAddresses, 0, maxTypes, integers, addresses, Ints{}, types)
 }
 

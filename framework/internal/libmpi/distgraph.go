@@ -147,7 +147,9 @@ func DistGraphNeighborsCount(c *Comm) (indegree, outdegree int, weighted bool, e
 }
 
 // DistGraphNeighbors is MPI_Dist_graph_neighbors.
-func DistGraphNeighbors(c *Comm, maxIn int, sources, sourceWeights Ints, maxOut int, destinations, destWeights Ints) error {
+func DistGraphNeighbors(
+	c *Comm, maxIn int, sources, sourceWeights Ints, maxOut int, destinations, destWeights Ints,
+) error {
 	t, err := c.distGraph()
 	if err != nil {
 		return err

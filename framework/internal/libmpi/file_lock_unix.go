@@ -18,7 +18,7 @@ func withLock(file *os.File, d direction, start, length int, do func() error) er
 	defer fileLocks.Unlock()
 	lock := func(kind int16) (err error) {
 		span := syscall.Flock_t{Type: kind, Start: int64(start), Len: int64(length)}
-		for err = syscall.EINTR; err == syscall.EINTR; { //nolint:errorlint // It is a bare number.
+		for err = syscall.EINTR; err == syscall.EINTR; {
 			err = syscall.FcntlFlock(file.Fd(), syscall.F_SETLKW, &span)
 		}
 		return err

@@ -64,7 +64,8 @@ func Variable(preloaded string) (string, error) {
 // Library matches the name of any MPI's C library, with its version.
 var Library = regexp.MustCompile(`\blibmpi(ch|_abi)?\.so(\.\d+)+`)
 
-// Check returns an error unless the MPI library of the given name has MPICH's interface. The error continues a sentence.
+// Check returns an error unless the MPI library of the given name has MPICH's interface.
+// The error continues a sentence.
 func Check(library string) error {
 	for _, soname := range sonames {
 		if strings.HasPrefix(library+".", soname+".") {
