@@ -82,17 +82,17 @@ func (a *array) readBlock(ctx context.Context, file arrayFile) error {
 	block, inFile := a.block(file.fortranOrder), a.inFile(file.fortranOrder)
 	_, end := inFile.Bounds()
 	buf := make([]byte, min(readSize, end))
-	windowAt, window, done := 0, buf[:0], 0
+	pieceAt, piece, done := 0, buf[:0], 0
 	for at, length := range inFile.Runs(0, inFile.Size()) {
 		for length > 0 {
-			if at >= windowAt+len(window) {
-				windowAt, window = at, buf[:min(len(buf), end-at)]
-				if err := a.readWindow(ctx, file, window, at); err != nil {
+			if at >= pieceAt+len(piece) {
+				pieceAt, piece = at, buf[:min(len(buf), end-at)]
+				if err := a.readPiece(ctx, file, piece, at); err != nil {
 					return err
 				}
 			}
-			n := min(length, windowAt+len(window)-at)
-			block.Unpack(window[at-windowAt:][:n], done)
+			n := min(length, pieceAt+len(piece)-at)
+			block.Unpack(piece[at-pieceAt:][:n], done)
 			at, length, done = at+n, length-n, done+n
 		}
 	}
@@ -110,12 +110,12 @@ func (a *array) inFile(fortranOrder bool) layout.Layout {
 	return blockLayout(a.cellSize(), shape, start, size)
 }
 
-// readWindow reads some of the file's elements, and puts them in this machine's byte order.
-func (a *array) readWindow(ctx context.Context, file arrayFile, window []byte, at int) error {
+// readPiece reads some of the file's elements, and puts them in this machine's byte order.
+func (a *array) readPiece(ctx context.Context, file arrayFile, piece []byte, at int) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	if _, err := file.ReadAt(window, file.start+int64(at)); err != nil {
+	if _, err := file.ReadAt(piece, file.start+int64(at)); err != nil {
 		return fmt.Errorf("reading %s: %w", file.Name(), err)
 	}
 	if !file.swapped {
@@ -125,7 +125,7 @@ func (a *array) readWindow(ctx context.Context, file arrayFile, window []byte, a
 	if kind := a.cell.Kind(); kind == reflect.Complex64 || kind == reflect.Complex128 {
 		size /= 2
 	}
-	for number := range slices.Chunk(window, size) {
+	for number := range slices.Chunk(piece, size) {
 		slices.Reverse(number)
 	}
 	return nil

@@ -18,8 +18,8 @@ import (
 
 const stripeSize = 4 << 20
 
-// A share is what a rank tells the others of its call.
-type share struct {
+// An arrayPart is what a rank tells the others of its call.
+type arrayPart struct {
 	Path        string
 	Header      []byte
 	Array       string // It names the shape and the type.
@@ -32,7 +32,7 @@ func (a *array) write(ctx context.Context, c *Comm, path string, invalid error) 
 	if err := agree(ctx, c, invalid); err != nil {
 		return err
 	}
-	shares, err := AllgatherValue(ctx, c, share{
+	parts, err := AllgatherValue(ctx, c, arrayPart{
 		Path: path, Header: a.header.Bytes(), Array: fmt.Sprintf("%v of %v", a.box.Shape, a.cell),
 		Start: a.box.Start, Size: a.box.Size, Host: c.core.Runtime().ID.Local[0],
 	})
@@ -40,7 +40,7 @@ func (a *array) write(ctx context.Context, c *Comm, path string, invalid error) 
 		return err
 	}
 	var d draft.Draft
-	err = a.checkShares(shares, c.Rank())
+	err = a.checkParts(parts, c.Rank())
 	if err == nil && c.Rank() == 0 {
 		d, err = draft.Create(path)
 		defer d.Discard()
@@ -48,7 +48,7 @@ func (a *array) write(ctx context.Context, c *Comm, path string, invalid error) 
 	if err := agree(ctx, c, err); err != nil {
 		return err
 	}
-	if err := a.fill(ctx, c, d.Name, shares); err != nil {
+	if err := a.fill(ctx, c, d.Name, parts); err != nil {
 		return err
 	}
 	if c.Rank() == 0 {
@@ -57,10 +57,10 @@ func (a *array) write(ctx context.Context, c *Comm, path string, invalid error) 
 	return agree(ctx, c, err)
 }
 
-// checkShares returns an error if the ranks disagree, if a rank's block overlaps another, or if cells are left over.
-func (a *array) checkShares(shares []share, rank int) error {
-	mine, covered := shares[rank], 0
-	for other, theirs := range shares {
+// checkParts returns an error if the ranks disagree, if a rank's block overlaps another, or if cells are left over.
+func (a *array) checkParts(parts []arrayPart, rank int) error {
+	mine, covered := parts[rank], 0
+	for other, theirs := range parts {
 		switch {
 		case theirs.Path != mine.Path:
 			return fmt.Errorf("ranks disagree on the file: rank %d writes %s, but rank %d writes %s",
@@ -81,7 +81,7 @@ func (a *array) checkShares(shares []share, rank int) error {
 	return nil
 }
 
-func (s share) overlaps(other share) bool {
+func (s arrayPart) overlaps(other arrayPart) bool {
 	for d, start := range s.Start {
 		if max(start, other.Start[d]) >= min(start+s.Size[d], other.Start[d]+other.Size[d]) {
 			return false
@@ -91,13 +91,13 @@ func (s share) overlaps(other share) bool {
 }
 
 // fill chooses the writers, and has them write the draft that rank 0 names.
-func (a *array) fill(ctx context.Context, c *Comm, name string, shares []share) error {
+func (a *array) fill(ctx context.Context, c *Comm, name string, parts []arrayPart) error {
 	name, err := BcastValue(ctx, c, name, 0)
 	if err != nil {
 		return err
 	}
-	w := striper{array: a, comm: c, shares: shares, head: shares[0].Header}
-	if slices.IndexFunc(shares, func(s share) bool { return s.Host == shares[c.Rank()].Host }) == c.Rank() {
+	w := striper{array: a, comm: c, parts: parts, head: parts[0].Header}
+	if slices.IndexFunc(parts, func(s arrayPart) bool { return s.Host == parts[c.Rank()].Host }) == c.Rank() {
 		w.file, err = os.OpenFile(name, os.O_WRONLY, 0)
 		defer w.file.Close()
 		if c.Rank() == 0 { // Only rank 0 has to see the file.
@@ -122,7 +122,7 @@ func (a *array) fill(ctx context.Context, c *Comm, name string, shares []share) 
 		w.failure = cmp.Or(w.file.Sync(), w.file.Close())
 	}
 	if failure, ok := errors.AsType[*os.PathError](w.failure); ok {
-		failure.Path = shares[0].Path // The user knows nothing of the draft.
+		failure.Path = parts[0].Path // The user knows nothing of the draft.
 	}
 	return agree(ctx, c, w.failure)
 }
@@ -131,7 +131,7 @@ func (a *array) fill(ctx context.Context, c *Comm, name string, shares []share) 
 type striper struct {
 	*array
 	comm    *Comm
-	shares  []share
+	parts   []arrayPart
 	head    []byte // It is the file's header.
 	writers []int
 
@@ -143,8 +143,8 @@ type striper struct {
 
 // round writes one stripe for each writer, from an offset in the file on.
 func (w *striper) round(ctx context.Context, at int) error {
-	me := w.shares[w.comm.Rank()]
-	sendCounts, recvCounts := make([]int, len(w.shares)), make([]int, len(w.shares))
+	me := w.parts[w.comm.Rank()]
+	sendCounts, recvCounts := make([]int, len(w.parts)), make([]int, len(w.parts))
 	for i, writer := range w.writers {
 		_, sendCounts[writer] = w.within(me, at+i*stripeSize, stripeSize)
 	}
@@ -157,7 +157,7 @@ func (w *striper) round(ctx context.Context, at int) error {
 		return AlltoallvInto(ctx, w.comm, w.send, sendCounts, nil, recvCounts)
 	}
 	at, size = at+turn*stripeSize, 0
-	for rank, s := range w.shares {
+	for rank, s := range w.parts {
 		_, recvCounts[rank] = w.within(s, at, stripeSize)
 		size += recvCounts[rank]
 	}
@@ -173,14 +173,14 @@ func (w *striper) round(ctx context.Context, at int) error {
 
 // assemble returns the stripe at an offset in the file, made from the ranks' parts of it.
 func (w *striper) assemble(at int) []byte {
-	head, parts := w.head[min(at, len(w.head)):], w.recv
-	size := len(head) + len(parts)
+	head, received := w.head[min(at, len(w.head)):], w.recv
+	size := len(head) + len(received)
 	w.stripe = slices.Grow(w.stripe[:0], size)[:size]
 	copy(w.stripe, head)
-	for _, s := range w.shares {
+	for _, s := range w.parts {
 		inFile := blockLayout(w.cellSize(), w.box.Shape, s.Start, s.Size).Shift(len(w.head))
 		for run, length := range inFile.Runs(w.within(s, at, stripeSize)) {
-			parts = parts[copy(w.stripe[run-at:], parts[:length]):]
+			received = received[copy(w.stripe[run-at:], received[:length]):]
 		}
 	}
 	return w.stripe
@@ -188,13 +188,13 @@ func (w *striper) assemble(at int) []byte {
 
 // within returns which bytes of a rank's packed block lie in a range of the file. They are consecutive, since the
 // block and the file have the same order.
-func (w *striper) within(s share, at, size int) (offset, length int) {
+func (w *striper) within(s arrayPart, at, size int) (offset, length int) {
 	offset = w.before(s, at)
 	return offset, w.before(s, at+size) - offset
 }
 
 // before returns how many bytes of a rank's block lie before an offset in the file.
-func (w *striper) before(s share, at int) (count int) {
+func (w *striper) before(s arrayPart, at int) (count int) {
 	cells, _ := volume(s.Size)
 	slab, blockSlab := w.size(), cells*w.cellSize() // Each loop goes from a slab to the next thinner one.
 	at = max(at-len(w.head), 0)

@@ -1,11 +1,12 @@
 package mpi
 
 import (
+	"maps"
 	"reflect"
 	"runtime"
 	"slices"
 	"strings"
-	"sync"
+	"sync/atomic"
 
 	"github.com/mca/mca/framework/coll"
 )
@@ -38,31 +39,38 @@ func (b *builtins) lookup(code uint16) coll.Op {
 	return b[code]
 }
 
-// codes remembers the code of each function's entry point.
-var codes sync.Map
+// knownCodes has the code for each operator's entry point, since the symbol table is too slow to search in every
+// reduction. The map is replaced and never changed, so readers need no lock.
+var knownCodes atomic.Pointer[map[uintptr]uint16]
 
-// codeOf returns the code of an Op, or 0 if it is not known to be a built-in. Go cannot compare functions, so this
-// goes by the function's name.
-func (b *builtins) codeOf(op any) uint16 {
-	entry := reflect.ValueOf(op).Pointer()
-	known, ok := codes.Load(entry)
-	if !ok {
-		ours, name := reflect.TypeFor[Comm]().PkgPath()+".", runtime.FuncForPC(entry).Name()
-		name, isOurs := strings.CutPrefix(strings.TrimSuffix(name, "[...]"), ours)
-		known = uint16(0)
-		if isOurs {
-			known = uint16(max(slices.Index(builtinNames[:], name), 0))
-		}
-		codes.Store(entry, known)
+// code returns the operator's code, or 0 if it is not known to be a built-in.
+func (op Op[T]) code() uint16 { return codeAt(reflect.ValueOf(op).Pointer()) }
+
+// name returns the operator's coll.Call.OpName.
+func (op Op[T]) name() string { return builtinNames[op.code()] }
+
+// codeAt goes by the name of the function at an entry point, since Go cannot compare functions.
+func codeAt(entry uintptr) uint16 {
+	var known map[uintptr]uint16
+	if p := knownCodes.Load(); p != nil {
+		known = *p
 	}
-	if code, _ := known.(uint16); b[code] != nil {
+	code, ok := known[entry]
+	if ok {
 		return code
 	}
-	return 0
+	symbol := strings.TrimSuffix(runtime.FuncForPC(entry).Name(), "[...]")
+	if name, ours := strings.CutPrefix(symbol, reflect.TypeFor[Comm]().PkgPath()+"."); ours {
+		code = uint16(max(slices.Index(builtinNames[:], name), 0))
+	}
+	more := map[uintptr]uint16{entry: code}
+	maps.Copy(more, known)
+	knownCodes.Store(&more) // An entry that is lost to another goroutine's store is looked up again.
+	return code
 }
 
-// builtinsOf returns the operators that fit a type, among others that no Op of that type can be.
-// Those of its underlying type serve, and for a Loc those of its value's.
+// builtinsOf returns the operators for a window's elements: those of their underlying type, or for a Loc those of its
+// value's. Some of them may not fit the elements, but the compiler lets no program pass those.
 func builtinsOf(elem reflect.Type) builtins {
 	if elem.Kind() == reflect.Struct && elem.NumField() > 0 {
 		elem = elem.Field(0).Type

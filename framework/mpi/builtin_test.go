@@ -5,9 +5,12 @@ import (
 	"testing"
 )
 
+// codeFor returns an operator's code if a target would know that too.
 func codeFor[T any](op Op[T]) uint16 {
-	b := builtinsOf(reflect.TypeFor[T]())
-	return b.codeOf(op)
+	if b := builtinsOf(reflect.TypeFor[T]()); b.lookup(op.code()) == nil {
+		return 0
+	}
+	return op.code()
 }
 
 func TestBuiltinsAreKnown(t *testing.T) {

@@ -76,6 +76,9 @@ func (r *Runtime) Finish(ctx context.Context) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if !r.finished {
+		ctx, cancel := context.WithCancelCause(ctx) // The caller's context may outlast the job.
+		defer cancel(nil)
+		defer context.AfterFunc(r.Context(), func() { cancel(context.Cause(r.Context())) })()
 		r.finished, r.failure = true, r.instance.Finish(ctx, nil)
 	}
 	if r.failure == nil && r.instance.Control.Stopped() {
@@ -94,7 +97,8 @@ func (r *Runtime) Close() (err error) {
 	}
 	i := r.instance
 	if !r.finished {
-		returned := errUnfinished
+		// A rank that gives up because it has lost another must not take the blame for that.
+		returned := cmp.Or(i.Rank.Engine.Err(), errUnfinished)
 		if i.Control.Stopped() {
 			returned = nil
 		}

@@ -66,6 +66,7 @@ func TestClosingWithoutFinishFailsTheJob(t *testing.T) {
 			return nil
 		}
 		fails(mpi.Barrier(r.Context(), r.World()), "rank 1")
+		fails(r.Close(), "mpi.Close: rank 1: ") // The launcher goes by this error when it looks for the culprit.
 		return nil
 	})
 	fails(err, "rank 1: mpi.Close: it closed its mpi.Runtime without calling Finish")

@@ -19,10 +19,7 @@ import (
 // Accumulate, FetchAdd and CompareAndSwap are atomic with each other, for each element. Any other two accesses to an
 // element, of which one writes, race unless the program orders them: with Fence, with a lock, or with a Flush
 // followed by a message or an atomic call. That includes the owner's own use of its slice.
-type Window[T any] struct {
-	core     *window.Window
-	builtins builtins
-}
+type Window[T any] struct{ core *window.Window }
 
 // NewWindow opens mem to the ranks of c until Close. It is collective, and the lengths may differ. The ranks of one
 // host reach memory from Alloc directly, which is many times faster.
@@ -31,19 +28,19 @@ func NewWindow[T any](ctx context.Context, c *Comm, mem []T) (*Window[T], error)
 		return nil, wrap("NewWindow", err)
 	}
 	elem := reflect.TypeFor[T]()
-	w := &Window[T]{builtins: builtinsOf(elem)}
-	config := window.Config{Unit: codec.SizeOf[T](), Elem: elem, Operators: w.builtins.lookup, Invalid: checkFlat(elem)}
+	operators := builtinsOf(elem)
+	config := window.Config{Unit: codec.SizeOf[T](), Elem: elem, Operators: operators.lookup, Invalid: checkFlat(elem)}
 	if config.Unit == 0 {
 		config.Invalid = fmt.Errorf("element type %v has no size", elem)
 	}
 	if config.Invalid == nil {
 		config.Memory = codec.Bytes(mem)
 	}
-	var err error
-	if w.core, err = window.New(ctx, c.core, config); err != nil {
+	core, err := window.New(ctx, c.core, config)
+	if err != nil {
 		return nil, wrap("NewWindow", err)
 	}
-	return w, nil
+	return &Window[T]{core}, nil
 }
 
 var errNilWindow = errors.New("the window is nil")
@@ -108,7 +105,7 @@ func (w *Window[T]) Accumulate(ctx context.Context, src []T, rank, offset int, o
 	case op == nil:
 		return wrap("Accumulate", errNoOp)
 	}
-	operator := window.Operator{Op: reducer[T](op), Elem: codec.SizeOf[T](), Code: w.builtins.codeOf(op)}
+	operator := window.Operator{Op: reducer[T](op), Elem: codec.SizeOf[T](), Code: op.code()}
 	err := w.core.Accumulate(ctx, codec.Bytes(src), nil, rank, byteOffset[T](offset), operator)
 	return wrap("Accumulate", inElements[T](err, offset))
 }

@@ -288,9 +288,11 @@ func TestWindowMisuse(t *testing.T) {
 			if c.Rank() == 0 {
 				fails(errorOf(mpi.NewWindow(ctx, c, all)), "rank 0 passed int32, but rank 1 passed float32")
 				fails(errorOf(mpi.NewWindow(ctx, c, all)), "on rank 1: element type string has pointers")
+				fails(errorOf(mpi.NewWindow[complex128](ctx, c, nil)), "disagree on the type")
 			} else {
 				fails(errorOf(mpi.NewWindow[float32](ctx, c, nil)), "disagree on the type")
 				fails(errorOf(mpi.NewWindow[string](ctx, c, nil)), "has pointers")
+				fails(errorOf(mpi.NewWindow[struct{ Re, Im float64 }](ctx, c, nil)), "disagree on the type")
 			}
 			fails(errorOf(mpi.NewWindow[struct{}](ctx, c, nil)), "has no size")
 			fails((*mpi.Window[int])(nil).Flush(ctx), "window is nil")

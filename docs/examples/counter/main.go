@@ -38,18 +38,16 @@ func main() {
 
 func run(ctx context.Context, world *mpi.Comm) (err error) {
 	var state []int
-	var protected []checkpoint.Var
 	if world.Rank() == 0 {
 		if state, err = mpi.Alloc[int](world, length); err != nil {
 			return err
 		}
-		protected = append(protected, checkpoint.Local("state", &state))
 	}
 	window, err := mpi.NewWindow(ctx, world, state)
 	if err != nil {
 		return err
 	}
-	if _, err := mpi.Protect(ctx, world, protected...); err != nil {
+	if _, err := mpi.Protect(ctx, world, checkpoint.Part("state", &state, 0, length)); err != nil {
 		return err
 	}
 	if err := work(ctx, world, window); err != nil {

@@ -58,6 +58,7 @@ func (c *Comm) ForkEnvelope(source int) p2p.Envelope {
 func (c *Comm) Go(ctx context.Context, f func(ctx context.Context) error) (p2p.Handle, error) {
 	const anyCall = "non-blocking collective"
 	c = c.origin()
+	c.ReserveProcessor()
 	c.beginBackground(false)
 	h, err := c.engine.Go(ctx, func() (err error) {
 		defer func() {

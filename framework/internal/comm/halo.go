@@ -41,6 +41,7 @@ func (c *Comm) StartHalo(ctx context.Context, halo *Halo, mem []byte) (h p2p.Han
 		defer func() { c.TraceWait(h, NoRank) }()
 	}
 	if !c.checking {
+		c.ReserveProcessor()
 		return s.startHalo(ctx)
 	}
 	f := s.fork()

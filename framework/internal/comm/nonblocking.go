@@ -21,7 +21,6 @@ import (
 type background struct {
 	mu      hw.Lock
 	pending int
-	used    bool
 	closed  bool // The communicator's messages are dropped once nothing is pending.
 	spare   []*schedule
 
@@ -62,8 +61,17 @@ func (c *Comm) Start(ctx context.Context, invalid error) (p2p.Handle, error) {
 	case c.checking || s.findScheduler() == nil:
 		return s.startForked(ctx)
 	}
+	c.ReserveProcessor()
 	s.setPhase(uint8(call.Kind))
 	return s.startSchedule(ctx)
+}
+
+// ReserveProcessor is for calls that go on while the program computes. Without it, each of their steps would wait
+// for the program to be preempted.
+func (c *Comm) ReserveProcessor() {
+	if c.size > 1 && c.rt.OwnProcess() {
+		c.engine.ReserveProcessor()
+	}
 }
 
 // findScheduler returns the coll module that records this communicator's collectives, or nil if none can.
@@ -81,16 +89,11 @@ func (c *Comm) origin() *Comm { return cmp.Or(c.parent, c) }
 func (c *Comm) beginBackground(wantSchedule bool) (spare *schedule) {
 	b := &c.background
 	b.mu.Lock()
-	first := !b.used
-	b.used = true
 	b.pending++
 	if n := len(b.spare); n > 0 && wantSchedule {
 		spare, b.spare = b.spare[n-1], b.spare[:n-1]
 	}
 	b.mu.Unlock()
-	if first && c.rt.OwnProcess() {
-		c.engine.ReserveProcessor() // Otherwise each round would wait for the program to be preempted.
-	}
 	return spare
 }
 

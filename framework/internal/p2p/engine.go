@@ -158,6 +158,13 @@ func (e *Engine) Fail(err error) {
 	e.fail(err)
 }
 
+// Err returns the error with which every call fails, or nil if the engine has not failed.
+func (e *Engine) Err() error {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return e.failure
+}
+
 func (e *Engine) fail(err error) {
 	if e.failure != nil {
 		return

@@ -115,9 +115,7 @@ func New(ctx context.Context, c *comm.Comm, config Config) (*Window, error) {
 	if err := w.join(ctx, &mine, config); err != nil {
 		return nil, errors.Join(cmp.Or(config.Invalid, err), w.release())
 	}
-	if rt.OwnProcess() && c.Size() > 1 {
-		w.engine.ReserveProcessor()
-	}
+	c.ReserveProcessor()
 	return w, nil
 }
 
@@ -138,7 +136,9 @@ func (w *Window) join(ctx context.Context, mine *announcement, config Config) er
 			return err
 		case theirs.Invalid != "":
 			return fmt.Errorf("on rank %d: %s", rank, theirs.Invalid)
-		case config.Elem != nil && (theirs.Signature != mine.Signature || theirs.Unit != mine.Unit):
+		case config.Elem != nil && (theirs.Elem != mine.Elem || theirs.Signature != mine.Signature ||
+			theirs.Unit != mine.Unit):
+			// Equal layouts are not enough, since a target applies the operators of its own type.
 			return fmt.Errorf("ranks disagree on the type: rank %d passed %s, but rank %d passed %s",
 				w.comm.Rank(), mine.Elem, rank, theirs.Elem)
 		}

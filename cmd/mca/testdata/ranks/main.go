@@ -37,6 +37,7 @@ var programs = map[string]program{
 	"gated":    gated,
 	"ring":     ring,
 	"soak":     soak,
+	"overlap":  overlap,
 	"routes": func(ctx context.Context, w *mpi.Comm) error {
 		all := make([]int, w.Size())
 		for peer := range all {
