@@ -20,9 +20,13 @@ var ownArgs = func() []string {
 // it is. Until the call they are visible, so a file or the environment is the better way to give one.
 func (s *Set) HideArgs() {
 	for i, arg := range ownArgs {
-		if start := s.secretAt(ownArgs, i); start >= 0 {
-			memory := unsafe.Slice(unsafe.StringData(arg), len(arg)) // The system's arguments are writable.
-			copy(memory[start:], strings.Repeat("*", len(arg)))
+		name, value, length := flagEndingAt(ownArgs, i)
+		if length == 0 {
+			name, value = variableIn(arg)
+		}
+		if value != "" && s.IsSecret(name) {
+			memory := unsafe.Slice(unsafe.StringData(value), len(value)) // The system's arguments are writable.
+			copy(memory, strings.Repeat("*", len(value)))
 		}
 	}
 }

@@ -55,7 +55,11 @@ func maskMalformed(text string) string {
 func (s *Set) noteSecrets() {
 	for _, name := range s.secretNames {
 		e, _ := s.Lookup(name)
-		for _, value := range []string{e.Value, e.Setting.Value} {
+		values := []string{e.Value, e.Setting.Value}
+		for line := range strings.Lines(e.Value) { // A log splits a key's lines, and a component may trim them.
+			values = append(values, strings.TrimSpace(line))
+		}
+		for _, value := range values {
 			if quoted := strconv.Quote(value); len(value) >= shortestMasked {
 				s.secrets = append(s.secrets, value, quoted[1:len(quoted)-1], htmlEscapes.Replace(quoted[1:len(quoted)-1]))
 			}
@@ -99,41 +103,53 @@ func (e *maskedError) Error() string { return e.text }
 func (e *maskedError) Unwrap() error { return e.err }
 
 // WithoutSecrets returns an argument list or an environment without the MCA_PARAM_ variables and --param flags
-// that set secrets.
+// that set secrets. A program may have a --param of its own, so a flag goes only if its name is declared secret.
 func (s *Set) WithoutSecrets(words []string) []string {
 	var kept []string
 	for i, word := range words {
-		switch start := s.secretAt(words, i); {
-		case start < 0:
+		name, _, length := flagEndingAt(words, i)
+		variable, value := variableIn(word)
+		switch e, _ := s.Lookup(Setting{Name: name}.Key()); {
+		case e.Secret:
+			kept = kept[:max(0, len(kept)+1-length)]
+		case value == "" || !s.IsSecret(variable):
 			kept = append(kept, word)
-		case i > 0 && words[i-1] == "-c": // A shell's script has to stay, and may well read the secret from a file.
-			kept = append(kept, s.Mask(word))
-		case start == 0: // The flag and the name are the two words before.
-			kept = kept[:max(0, len(kept)-2)]
-		case i > 0 && isParamFlag(words[i-1]):
-			kept = kept[:max(0, len(kept)-1)]
+		case !strings.HasPrefix(word, envPrefix) || i > 0 && takesScript(words[i-1]):
+			kept = append(kept, s.Mask(word)) // A script has to stay, and may well read the secret from a file.
 		}
 	}
 	return kept
+}
+
+// takesScript reports whether a word is a shell's -c, alone or after other options, as in bash -lc.
+func takesScript(word string) bool {
+	return strings.HasPrefix(word, "-") && !strings.HasPrefix(word, "--") && strings.HasSuffix(word, "c")
 }
 
 func isParamFlag(word string) bool {
 	return slices.Contains([]string{"--param", "-param", "--mca", "-mca"}, word)
 }
 
-// secretAt returns where in words[i] the value of a secret starts, or -1 if that word has none.
-func (s *Set) secretAt(words []string, i int) int {
-	setting, isSetting := words[i], i > 0 && isParamFlag(words[i-1])
-	if i > 1 && isParamFlag(words[i-2]) && !strings.Contains(words[i-1], "=") && s.IsSecret(words[i-1]) {
-		return 0
+// flagEndingAt parses the --param flag whose last word is words[i]. Its length is in words, and 0 if there is none.
+func flagEndingAt(words []string, i int) (name, value string, length int) {
+	setting := words[i]
+	switch flag, rest, _ := strings.Cut(setting, "="); {
+	case isParamFlag(flag):
+		setting, length = rest, 1
+	case i > 0 && isParamFlag(words[i-1]):
+		length = 2
+	case i > 1 && isParamFlag(words[i-2]) && !strings.Contains(words[i-1], "="):
+		return words[i-1], setting, 3
 	}
-	if flag, rest, _ := strings.Cut(setting, "="); isParamFlag(flag) {
-		setting, isSetting = rest, true
-	} else if _, rest, ok := strings.Cut(setting, envPrefix); ok {
-		setting, isSetting = rest, true
+	if name, value, ok := strings.Cut(setting, "="); ok && length > 0 {
+		return name, value, length
 	}
-	if name, value, ok := strings.Cut(setting, "="); ok && isSetting && s.IsSecret(name) {
-		return len(words[i]) - len(value)
-	}
-	return -1
+	return "", "", 0
+}
+
+// variableIn finds an MCA_PARAM_ variable that is set in a word. The value is all the rest of the word.
+func variableIn(word string) (name, value string) {
+	_, setting, _ := strings.Cut(word, envPrefix)
+	name, value, _ = strings.Cut(setting, "=")
+	return name, value
 }

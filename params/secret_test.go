@@ -1,10 +1,10 @@
 package params_test
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
-	"slices"
 	"strings"
 	"testing"
 
@@ -52,16 +52,29 @@ func TestMasking(t *testing.T) {
 	if err.Error() != `******** "********" 0: permission denied` || !errors.Is(err, fs.ErrPermission) {
 		t.Error(err)
 	}
-	words := strings.Fields("env MCA_PARAM_db_pw=x app --param db_word=x --param=db_pin=1 --param db_host=h db_word=y")
-	want := strings.Fields("env app --param db_host=h db_word=y")
-	if got := set.WithoutSecrets(words); !slices.Equal(got, want) {
-		t.Error(got)
+	set, err = params.Resolve(secretSpecs, []params.Setting{{Name: "db_pw", Value: "first\nsecond\n"}})
+	if got := set.Mask("| first\n| second\n"); err != nil || got != "| ********\n| ********\n" {
+		t.Error(got, err)
 	}
-	script := []string{"sh", "-c", "MCA_PARAM_db_pw=$(cat file) app"}
-	if got := set.WithoutSecrets(script); !slices.Equal(got, script) {
-		t.Error(got)
+}
+
+func TestWithoutSecrets(t *testing.T) {
+	set, err := params.Resolve(secretSpecs, []params.Setting{{Name: "db_pw", Value: "hunter"}})
+	if err != nil {
+		t.Fatal(err)
 	}
-	if got := set.WithoutSecrets(strings.Fields("app --mca db_pw x -v")); !slices.Equal(got, []string{"app", "-v"}) {
-		t.Error(got)
+	const same = ""
+	for given, want := range map[string]string{ // Commas separate the words.
+		"env,MCA_PARAM_db_pw=x,MCA_PARAM_other_password=x,app":    "env,app",
+		"app,--param,db_word=x,--param=db_pin=1,--mca,db_pw,x,-v": "app,-v",
+		"app,--param,db_host=h,db_word=y":                         same,
+		"app,--param,max_tokens=5,--param,primary_key,id":         same,
+		"sh,-c,MCA_PARAM_db_pw=$(cat file) app":                   same,
+		"bash,-lc,MCA_PARAM_db_pw=$(cat file) app":                same,
+		"ssh,far,cd x && MCA_PARAM_db_pw=hunter app":              "ssh,far,cd x && MCA_PARAM_db_pw=******** app",
+	} {
+		if got := strings.Join(set.WithoutSecrets(strings.Split(given, ",")), ","); got != cmp.Or(want, given) {
+			t.Errorf("%s became %s", given, got)
+		}
 	}
 }
