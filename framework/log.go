@@ -2,6 +2,7 @@ package framework
 
 import (
 	"io"
+	"os"
 
 	"github.com/hashicorp/go-hclog"
 
@@ -34,7 +35,11 @@ func Verbosity(name string) params.Param[string] {
 }
 
 // NewSettings returns settings whose logger writes to w, at the level and in the format that set gives.
+// A nil w means standard error.
 func NewSettings(set *params.Set, w io.Writer) Settings {
+	if w == nil {
+		w = os.Stderr
+	}
 	return Settings{Params: set, Log: hclog.New(&hclog.LoggerOptions{
 		Name:              "mca",
 		Output:            maskingWriter{w, set},
