@@ -1,7 +1,6 @@
 package tracer
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -61,15 +60,14 @@ func (c *Collector) Take(ctx context.Context, data []byte) {
 	if c.declined || c.refusal != nil {
 		return
 	}
-	if m.Hello == nil {
+	if m.Hello != nil {
+		c.admit(m.Hello, &m.Batch)
+	}
+	if m.Hello == nil || c.modules != nil {
 		c.failure = errors.Join(c.failure, c.record(ctx, &m.Batch))
-		return
+	} else if c.refusal = c.open(ctx, m.Hello); c.refusal == nil {
+		c.refusal = c.record(ctx, &m.Batch)
 	}
-	c.admit(m.Hello, &m.Batch)
-	if c.modules == nil {
-		c.refusal = c.open(ctx, m.Hello)
-	}
-	c.refusal = cmp.Or(c.refusal, c.record(ctx, &m.Batch))
 }
 
 // admit notes where a rank is, and what it has learnt of its host's clock.
@@ -141,5 +139,5 @@ func (c *Collector) Close() error {
 	if c.modules == nil {
 		return nil
 	}
-	return errors.Join(c.failure, c.modules.Close())
+	return c.settings.Params.MaskError(errors.Join(c.failure, c.modules.Close()))
 }

@@ -128,7 +128,7 @@ func (f *Feed) End(failure error) {
 	}
 	var why string
 	if failure != nil {
-		why = strings.ToValidUTF8(failure.Error(), "?")
+		why = strings.ToValidUTF8(f.settings.Params.Mask(failure.Error()), "?")
 	}
 	select {
 	case f.stop <- why:
