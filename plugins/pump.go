@@ -4,6 +4,7 @@ package plugins
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"sync"
 	"sync/atomic"
@@ -55,8 +56,10 @@ func withPump(c btl.Component) btl.Component {
 			return m, err
 		}
 		p := &pump{Module: m, toPeers: map[int]*channel.Backlog{}}
-		p.alarm, p.waker, err = channel.NewBells()
-		return p, err
+		if p.alarm, p.waker, err = channel.NewBells(); err != nil {
+			return nil, errors.Join(err, m.Close())
+		}
+		return p, nil
 	}
 	return c
 }

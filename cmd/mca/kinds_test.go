@@ -30,6 +30,14 @@ func TestCheckpointsOverAPacketPlugin(t *testing.T) {
 	mca(t, 0, "over seqpacket restored true", "restart", dir)
 }
 
+func TestTracerThatNeverReturns(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	must(0, os.Symlink(must(exec.LookPath("odd")), dir+"/mca-trace-stuck"))
+	mca(t, 1, "mca-trace-stuck is stuck in recording", "run", "-n", "1", "--param", "plugin_path="+dir,
+		"--param", "trace=stuck", "--param", "plugin_timeout=2s", "hello")
+}
+
 // A pluginUse starts a job with a plugin of one kind, and returns the process whose child the plugin is.
 type pluginUse func(t *testing.T, env []string) (j *job, parent int)
 

@@ -39,14 +39,17 @@ func (m *traceModule) Record(ctx context.Context, b *trace.Batch) error {
 	if err != nil {
 		return err
 	}
-	stream, err := m.remote.Record(ctx)
-	if err != nil {
-		return m.translateError(ctx, err)
-	}
-	for data := range slices.Chunk(encoded, wire.PieceSize) {
-		if stream.Send(&pb.Piece{Data: data}) != nil {
-			break // The reason comes with the reply.
+	// A snapshot waits for this call, and so does the end of the job.
+	return m.callWithTimeout(ctx, "recording", func(ctx context.Context) (*emptypb.Empty, error) {
+		stream, err := m.remote.Record(ctx)
+		if err != nil {
+			return nil, err
 		}
-	}
-	return m.emptyReply(ctx)(stream.CloseAndRecv())
+		for data := range slices.Chunk(encoded, wire.PieceSize) {
+			if stream.Send(&pb.Piece{Data: data}) != nil {
+				break // The reason comes with the reply.
+			}
+		}
+		return stream.CloseAndRecv()
+	})
 }

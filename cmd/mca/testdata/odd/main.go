@@ -36,6 +36,9 @@ func main() {
 	case "mca-trace-whole":
 		open := func(_ context.Context, s framework.Settings) (trace.Module, error) { return wholeJob{s}, nil }
 		plugins.Serve(trace.Component{Name: "whole", Open: open})
+	case "mca-trace-stuck":
+		open := func(context.Context, framework.Settings) (trace.Module, error) { return stuck{}, nil }
+		plugins.Serve(trace.Component{Name: "stuck", Open: open})
 	case "mca-store-folder":
 		plugins.Serve(store.Component{Name: "folder", Open: dir.Component.Open})
 	case "mca-launch-pool":
@@ -120,6 +123,12 @@ func (pool) Command(_ context.Context, host string, argv []string) (*exec.Cmd, e
 	cmd.Env = append(os.Environ(), "POOL_HOST="+host)
 	return cmd, nil
 }
+
+// A stuck tracer's process still answers pings.
+type stuck struct{}
+
+func (stuck) Record(context.Context, *trace.Batch) error { select {} }
+func (stuck) Close() error                               { return nil }
 
 type wholeJob struct{ framework.Settings }
 
