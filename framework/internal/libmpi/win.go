@@ -129,8 +129,15 @@ func WinAllocate(size, unit int, info *Info, c *Comm) (base Pointer, win Handle,
 // WinAllocateShared is MPI_Win_allocate_shared. The ranks' blocks always lie back to back.
 func WinAllocateShared(size, unit int, info *Info, c *Comm) (base Pointer, win Handle, err error) {
 	w, config := &Win{flavor: flavorShared}, window.Config{Unit: unit, Invalid: checkExtent(size, unit)}
-	if err := cmp.Or(c.requireIntra(), w.share(c, max(size, 0))); err != nil {
+	if err := w.share(c, max(size, 0)); err != nil {
 		return 0, 0, err
+	}
+	if apart, _ := info.get("alloc_shared_noncontig"); apart == "true" {
+		for rank, block := range w.blocks {
+			if len(block) == 0 {
+				w.blocks[rank] = nil // As in MPICH, an empty block then has no address.
+			}
+		}
 	}
 	config.Memory, config.Shared = w.blocks[c.group.rank], w.blocks
 	if win, err = w.open(c, addressOf(config.Memory), config, info); err != nil {
@@ -141,6 +148,9 @@ func WinAllocateShared(size, unit int, info *Info, c *Comm) (base Pointer, win H
 
 // share maps a segment that has a block for each rank.
 func (w *Win) share(c *Comm, size int) error {
+	if err := c.requireIntra(); err != nil {
+		return err
+	}
 	if !c.local.OneHost() {
 		return errorf(errRMAShared, "the ranks are on several hosts; use MPI_Comm_split_type first")
 	}
