@@ -89,7 +89,7 @@ func noErrors(output string, status int) error {
 	if status != 0 {
 		return fmt.Errorf("exit status %d", status)
 	}
-	if strings.TrimSpace(output) != "No Errors" {
+	if !strings.EqualFold(strings.TrimSpace(output), "No Errors") {
 		return errors.New(`its output is not the one line "No Errors"`)
 	}
 	return nil

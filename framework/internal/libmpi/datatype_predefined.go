@@ -131,6 +131,7 @@ func definePredefinedTypes() map[string]Handle {
 		t.elements = min(size, 1)
 		define(s.name, s.handle, s.kind, t)
 	}
+	datatypes.find(handles["MPI_C_FLOAT_COMPLEX"]).name = "MPI_C_COMPLEX" // They are synonyms.
 	for _, p := range pairTypes {
 		value, index := datatypes.find(handles[p.value]), datatypes.find(handles[p.index])
 		var both union

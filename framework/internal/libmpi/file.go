@@ -70,7 +70,7 @@ func FileOpen(c *Comm, name string, amode int, info *Info, file Out) (err error)
 	}
 	f.setErrhandler(noFile.getErrhandler())
 	f.handle = files.add(f)
-	file.Set(int(uint32(f.handle)))
+	file.Set(int(f.handle))
 	return nil
 }
 

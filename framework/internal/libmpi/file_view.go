@@ -74,7 +74,7 @@ func FileSetView(f *File, displacement int, etype, filetype *Datatype, datarep s
 		displacement, err = f.view.place(offset*f.view.etype.size), cmp.Or(err, sharedErr)
 	}
 	v := view{displacement, etype, filetype}
-	if err := f.resetShared(0, cmp.Or(err, v.validate(datarep))); err != nil {
+	if err := f.resetShared(0, cmp.Or(err, v.validate(datarep), f.checkOrder(etype), f.checkOrder(filetype))); err != nil {
 		return err
 	}
 	f.view, f.position = v, 0
@@ -82,7 +82,7 @@ func FileSetView(f *File, displacement int, etype, filetype *Datatype, datarep s
 }
 
 func (v view) validate(datarep string) error {
-	switch low, _ := v.filetype.layout.Bounds(); {
+	switch {
 	case !strings.EqualFold(datarep, "native") && !strings.EqualFold(datarep, "internal"):
 		return errorf(errUnsupportedDatarep, "the data representation is %q, and mca's libmpi has only native", datarep)
 	case v.displacement < 0:
@@ -91,8 +91,23 @@ func (v view) validate(datarep string) error {
 		return errorf(errType, "the etype or the filetype has not been committed")
 	case v.etype.size == 0 || v.filetype.size%v.etype.size != 0:
 		return errorf(errType, "a filetype of %d bytes is not made of etypes of %d", v.filetype.size, v.etype.size)
-	case low < 0 || v.filetype.extent < 0:
-		return errorf(errType, "the filetype has a negative displacement or extent")
+	case v.filetype.extent < 0:
+		return errorf(errType, "the filetype has a negative extent")
+	}
+	return nil
+}
+
+// checkOrder returns an error unless a view's datatype goes forwards through the file.
+func (f *File) checkOrder(t *Datatype) error {
+	least := 0
+	for at, length := range t.layout.Runs(0, t.size) {
+		if at < least {
+			return errorf(errIO, "the displacements of a view's datatypes must not be negative or decrease, "+
+				"and may overlap only in a file that is read-only")
+		}
+		if least = at; f.amode&modeRdonly == 0 {
+			least += length
+		}
 	}
 	return nil
 }

@@ -2,7 +2,10 @@ package libmpi
 
 import (
 	"cmp"
+	"os"
 	"slices"
+	"strconv"
+	"strings"
 	"sync"
 )
 
@@ -24,6 +27,22 @@ type hint struct{ key, value string }
 var infos = table[Info]{noun: "info object", null: infoNull, class: errInfo}
 
 func init() { infos.define(infoEnv, new(Info)) }
+
+// describeLaunch fills in MPI_INFO_ENV.
+func describeLaunch(threadLevel int) {
+	levels := []string{"MPI_THREAD_SINGLE", "MPI_THREAD_FUNNELED", "MPI_THREAD_SERIALIZED", "MPI_THREAD_MULTIPLE"}
+	host, _ := os.Hostname() // What is not known is left out.
+	dir, _ := os.Getwd()
+	n := min(1, len(os.Args))
+	for _, h := range []hint{
+		{"command", strings.Join(os.Args[:n], "")}, {"argv", strings.Join(os.Args[n:], " ")}, {"host", host}, {"wdir", dir},
+		{"maxprocs", strconv.Itoa(process.ID.Size)}, {"thread_level", levels[threadLevel]},
+	} {
+		if h.value != "" {
+			infos.find(infoEnv).set(h.key, truncate(h.value, maxInfoValue))
+		}
+	}
+}
 
 // LookupInfo returns a handle's hints, which are nil for MPI_INFO_NULL.
 func LookupInfo(h Handle) (*Info, error) {

@@ -62,6 +62,7 @@ func InitThread(_, _ Pointer, required int) (provided int, err error) {
 	} {
 		environment.predefine(key, value)
 	}
+	describeLaunch(required)
 	shell.rank, shell.size = int64(process.ID.Rank), int64(process.ID.Size)
 	shell.phase.Store(running)
 	return required, nil

@@ -10,9 +10,12 @@ import (
 type typemap struct {
 	layout layout.Layout
 	lb, ub int
-	// A bound that the program has set is marked. It outweighs the bounds of any data that it is combined with.
+	// A bound that MPI_LB or MPI_UB has set is marked. It outweighs those of any data that it is combined with.
 	lbMarked, ubMarked bool
-	align              int // It is the strictest alignment among the elements.
+	// The standard marks the bounds of a resized datatype too. MPICH does not, and a program that was built for it
+	// may count on a struct that spans all its members.
+	isResized bool
+	align     int // It is the strictest alignment among the elements.
 }
 
 // tooFar is an offset that no layout accepts, and that a few additions do not overflow.
@@ -26,7 +29,9 @@ func times(n, size int) int {
 	return n * size
 }
 
-func (m typemap) empty() bool { return m.layout.Size() == 0 && !m.lbMarked && !m.ubMarked }
+func (m typemap) empty() bool {
+	return m.layout.Size() == 0 && !m.lbMarked && !m.ubMarked && !m.isResized
+}
 
 // repeat returns count copies, each stride bytes after the one before.
 func (m typemap) repeat(count, stride int) typemap {
@@ -47,13 +52,13 @@ func (m typemap) shift(displacement int) typemap {
 }
 
 func (m typemap) resized(lb, extent int) typemap {
-	m.lb, m.ub, m.lbMarked, m.ubMarked = lb, lb+extent, true, true
+	m.lb, m.ub, m.lbMarked, m.ubMarked, m.isResized = lb, lb+extent, false, false, true
 	return m
 }
 
 // padded rounds the extent up as C rounds the size of a struct.
 func (m typemap) padded() typemap {
-	if !m.ubMarked && m.align > 1 {
+	if !m.ubMarked && !m.isResized && m.align > 1 {
 		m.ub += (m.lb - m.ub) & (m.align - 1)
 	}
 	return m
@@ -78,6 +83,7 @@ func (u *union) add(m typemap) {
 	if !u.begun || m.ubMarked && !b.ubMarked || m.ubMarked == b.ubMarked && m.ub > b.ub {
 		b.ub, b.ubMarked = m.ub, m.ubMarked
 	}
+	b.isResized = m.isResized && (b.isResized || !u.begun)
 	b.align, u.begun = max(b.align, m.align), true
 }
 

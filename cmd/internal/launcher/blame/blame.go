@@ -147,7 +147,7 @@ func (t *Tracker) Exited(number int, e Exit) (interrupted bool) {
 	case r.stage == joined:
 		t.blame(number, Result{
 			Status: StatusFailed, Crash: true,
-			Message: "exited in the middle of the job; return from the function given to mpi.Main instead",
+			Message: "exited in the middle of the job; return from the function given to mpi.Main, or call MPI_Finalize",
 		})
 	case r.stage == notJoined:
 		t.absent = number
@@ -193,8 +193,9 @@ func (t *Tracker) blame(number int, result Result) {
 func (t *Tracker) checkAbsent() {
 	if t.anyJoined && t.absent >= 0 {
 		t.blame(t.absent, Result{
-			Status:  StatusFailed,
-			Message: "exited without joining the job, while other ranks wait for it; every rank must call mpi.Main",
+			Status: StatusFailed,
+			Message: "exited without joining the job, while other ranks wait for it; " +
+				"every rank must call mpi.Main or MPI_Init",
 		})
 	}
 }

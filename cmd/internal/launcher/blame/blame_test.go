@@ -56,7 +56,8 @@ func TestOneRankExits(t *testing.T) {
 		"by a signal in a wrapper": {notJoined, Exit{Status: 137}, true, false, blamed(137, "exited with status 137",
 			true)},
 		"with 0 in the job": {joined, Exit{}, true, false,
-			blamed(1, "exited in the middle of the job; return from the function given to mpi.Main instead", true)},
+			blamed(1, "exited in the middle of the job; return from the function given to mpi.Main, "+
+				"or call MPI_Finalize", true)},
 		"by a forwarded signal": {joined, killedBy(syscall.SIGTERM), true, true,
 			InterruptedBy(syscall.SIGTERM)},
 		"by a forwarded signal in a wrapper": {joined, Exit{Status: 143}, true, true, InterruptedBy(syscall.SIGTERM)},
@@ -151,7 +152,7 @@ func TestALostHostOverridesOnlyAReport(t *testing.T) {
 
 func TestARankThatNeverJoins(t *testing.T) {
 	want := Result{Status: 1, Message: "rank 1 (pid 101 on a) exited without joining the job, while other ranks " +
-		"wait for it; every rank must call mpi.Main; stopped the other 2 ranks"}
+		"wait for it; every rank must call mpi.Main or MPI_Init; stopped the other 2 ranks"}
 	run := newRun()
 	run.Exited(1, Exit{})
 	check(t, run, false, Result{}) // So far, the job may be no mca program.
