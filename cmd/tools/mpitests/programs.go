@@ -45,10 +45,14 @@ func programs() []test {
 			check: prints(0, lines{last: 1}),
 		})
 	}
+	pingpong := []string{"pingpong", "-n", "1048576"}
+	if !*full {
+		pingpong = append(pingpong, "--skip", "1", "--loop", "20", "--skip-large", "1", "--loop-large", "20")
+	}
 	tests = append(tests,
 		mpi4py(lines{`process 0 of 2`: 1, `process 1 of 2`: 1}, "helloworld"),
 		mpi4py(lines{`^time for 1 loops = .*\(2 processes`: 1}, "ringtest"),
-		mpi4py(lines{`^ +1048576 +\d`: 1}, "pingpong", "-n", "1048576"))
+		mpi4py(lines{`^ +1048576 +\d`: 1}, pingpong...))
 	for i := range tests {
 		tests[i].name = "programs/" + tests[i].name
 	}
@@ -68,10 +72,10 @@ func blacs(tester string) test {
 	edit, summaries := func(input string) string { return input }, 22
 	if !*full {
 		edit, summaries = strings.NewReplacer("\n5"+strings.Repeat(" ", 31)+"Number of precisions", "\n1",
-			"'I' 'S' 'D' 'C' 'Z'", "'D'").Replace, 6
+			"'I' 'S' 'D' 'C' 'Z'", "'Z'").Replace, 5
 	}
 	return test{
-		name: "blacs/" + tester, ranks: 4,
+		name: "blacs/" + tester, ranks: 4, slow: tester == "xFbtest",
 		prepare: debian(testers+tester, edit, "BLACS/bt.dat", "BLACS/sdrv.dat", "BLACS/bsbr.dat", "BLACS/comb.dat"),
 		check:   prints(255, lines{` 0 FAILED`: summaries, `[1-9]\d* FAILED`: 0}),
 	}

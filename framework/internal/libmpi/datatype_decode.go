@@ -110,7 +110,8 @@ func TypeGetContentsC(
 			"which the arrays cannot hold", len(i), len(a), len(l), len(t.recipe.types))
 	}
 	handles, err := types.slice("the datatypes", len(t.recipe.types))
-	err = cmp.Or(err, integers.store("the integers", i), addresses.store("the addresses", a), large.store("the counts", l))
+	err = cmp.Or(err,
+		integers.store("the integers", i), addresses.store("the addresses", a), large.store("the counts", l))
 	if err != nil {
 		return err
 	}

@@ -13,7 +13,9 @@ const (
 
 // TypeMatchSize is MPI_Type_match_size.
 func TypeMatchSize(typeclass, size int) (datatype Handle, err error) {
-	prefixes := map[int]string{typeclassReal: "MPI_REAL", typeclassInteger: "MPI_INTEGER", typeclassComplex: "MPI_COMPLEX"}
+	prefixes := map[int]string{
+		typeclassReal: "MPI_REAL", typeclassInteger: "MPI_INTEGER", typeclassComplex: "MPI_COMPLEX",
+	}
 	datatype, ok := predefinedTypes[fmt.Sprint(prefixes[typeclass], size)]
 	if !ok {
 		return 0, errorf(errArg, "no datatype of the class %d has %d bytes", typeclass, size)

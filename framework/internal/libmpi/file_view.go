@@ -74,7 +74,8 @@ func FileSetView(f *File, displacement int, etype, filetype *Datatype, datarep s
 		displacement, err = f.view.place(offset*f.view.etype.size), cmp.Or(err, sharedErr)
 	}
 	v := view{displacement, etype, filetype}
-	if err := f.resetShared(0, cmp.Or(err, v.validate(datarep), f.checkOrder(etype), f.checkOrder(filetype))); err != nil {
+	err = cmp.Or(err, v.validate(datarep), f.checkOrder(etype), f.checkOrder(filetype))
+	if err := f.resetShared(0, err); err != nil {
 		return err
 	}
 	f.view, f.position = v, 0
