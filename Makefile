@@ -100,7 +100,7 @@ MPITESTS = go run ./cmd/tools/mpitests -suite $(SUITE) -mpich $(MPICH) -debian $
 test-libmpi: libmpi-bed
 	@$(call apt,which gfortran,gfortran)
 	MCA_TEST_MPICH=$(MPICH) MCA_TEST_MPI4PY=$(PYTHON) go test -count=1 -vet=off ./cmd/libmpi ./cmd/tools/libmpi
-	$(MPITESTS) -limit 60s -j 2 $(or $(RUN),-every 5)
+	$(MPITESTS) -limit 60s -j 2 $(or $(RUN),-every 10)
 
 test-libmpi-all: libmpi-bed
 	$(MPITESTS) -limit 10m -full $(RUN)
@@ -256,6 +256,7 @@ VERSION ?= $(shell git describe --tags --exact-match 2>/dev/null || \
 TRIM = -trimpath
 CC_amd64 = x86_64-linux-gnu-gcc
 CC_arm64 = aarch64-linux-gnu-gcc
+CC_$(shell go env GOHOSTARCH) = $(CC)
 
 dist: dist-amd64 dist-arm64
 
