@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 	"sync"
+	"unsafe"
 )
 
 // regions are the memory of a dynamic window. Only their own rank knows them, so it is the one that checks an access,
@@ -29,18 +30,24 @@ func (r *regions) search(offset int) int {
 	return i
 }
 
-// find returns the memory at an offset, or nil unless one region has all of it.
+// find returns the memory at an offset, or nil unless all of it is attached. It may span regions that adjoin, which is
+// safe because their memory then adjoins too.
 func (r *regions) find(offset, size int) []byte {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	i := r.search(offset) - 1
-	if i < 0 || size < 0 || size > r.sorted[i].end()-offset {
+	if i < 0 || size < 0 || offset >= r.sorted[i].end() {
 		return nil
 	}
-	return r.sorted[i].mem[offset-r.sorted[i].offset:][:size]
+	for last := i; size > r.sorted[last].end()-offset; last++ {
+		if last+1 == len(r.sorted) || r.sorted[last+1].offset != r.sorted[last].end() {
+			return nil
+		}
+	}
+	return unsafe.Slice(&r.sorted[i].mem[offset-r.sorted[i].offset], size)
 }
 
-// Attach adds memory at an offset to this member of a dynamic window.
+// Attach adds memory to this member of a dynamic window. All offsets must lie as far apart as their memory does.
 func (w *Window) Attach(offset int, mem []byte) error {
 	r, added := w.target.regions, region{offset, mem}
 	r.mu.Lock()

@@ -35,12 +35,12 @@ func TestRunsSurviveTheirOrder(t *testing.T) {
 }
 
 func TestRegionsOfADynamicWindow(t *testing.T) {
-	w := Window{target: target{regions: new(regions)}}
+	w, mem := &Window{target: target{regions: new(regions)}}, make([]byte, 200)
 	for _, c := range []struct {
 		offset, size int
 		fits         bool
 	}{{100, 10, true}, {110, 5, true}, {90, 10, true}, {105, 1, false}, {80, 11, false}, {100, 1, false}} {
-		if err := w.Attach(c.offset, make([]byte, c.size)); (err == nil) != c.fits {
+		if err := w.Attach(c.offset, mem[c.offset:][:c.size]); (err == nil) != c.fits {
 			t.Errorf("attaching %+v: %v", c, err)
 		}
 	}
@@ -48,7 +48,8 @@ func TestRegionsOfADynamicWindow(t *testing.T) {
 		t.Error("only the start of a region detaches it")
 	}
 	for access, found := range map[[2]int]bool{
-		{100, 10}: true, {114, 1}: true, {109, 2}: false, {115, 1}: false, {95, 1}: false, {-1, 1}: false, {100, -1}: false,
+		{100, 10}: true, {114, 1}: true, {109, 2}: true,
+		{109, 7}: false, {115, 1}: false, {95, 1}: false, {-1, 1}: false, {100, -1}: false,
 	} {
 		if (w.target.Memory(access[0], access[1]) != nil) != found {
 			t.Errorf("finding %v is not %v", access, found)
