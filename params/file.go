@@ -105,7 +105,10 @@ func parseLine(line string) (name, value string, err error) {
 		m = plainLine().FindStringSubmatch(line)
 	}
 	if m == nil {
-		return "", "", fmt.Errorf("want NAME = VALUE, not %.60q", maskMalformed(line))
+		if end := strings.IndexAny(line, " \t:="); end >= 0 { // Secrets belong in files, and may have any name.
+			line = line[:end+1] + mask
+		}
+		return "", "", fmt.Errorf("want NAME = VALUE, not %.60q", line)
 	}
 	name, value = m[1], strings.TrimSpace(m[2])
 	if q := quoted().FindStringSubmatch(value); q != nil {

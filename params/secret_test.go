@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
 	"strings"
 	"testing"
 
@@ -75,6 +76,18 @@ func TestWithoutSecrets(t *testing.T) {
 	} {
 		if got := strings.Join(set.WithoutSecrets(strings.Split(given, ",")), ","); got != cmp.Or(want, given) {
 			t.Errorf("%s became %s", given, got)
+		}
+	}
+}
+
+func TestMalformedLineShowsNoValue(t *testing.T) {
+	path := t.TempDir() + "/params.conf"
+	for _, line := range []string{"db_pin hunter", "db_pin\thunter", "db_pin: hunter", "export db_pin=hunter"} {
+		if err := os.WriteFile(path, []byte(line), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		if _, err := params.ReadFile(path); err == nil || strings.Contains(err.Error(), "hunter") {
+			t.Errorf("%q: %v", line, err)
 		}
 	}
 }
