@@ -8,16 +8,30 @@ import (
 	"runtime/debug"
 	"runtime/pprof"
 	"slices"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/mca/mca/checkpoint/codec"
 	"github.com/mca/mca/framework/internal/oobtree"
 )
 
-// ServeProfile has a rank answer Client.Profile until ctx ends.
+var errReplaced = errors.New("a later mca profile has taken its place")
+
+// ServeProfile has a rank answer Client.Profile until ctx ends. A request ends the one before it, whose tool may have
+// been interrupted long before its time is up.
 func ServeProfile(ctx context.Context, m *oobtree.Messenger) {
+	var endLatest atomic.Pointer[context.CancelCauseFunc]
+	var profiler sync.Mutex
 	m.Handle(profileTag, func(ask oobtree.Message) {
+		ctx, end := context.WithCancelCause(ctx)
+		if endEarlier := endLatest.Swap(&end); endEarlier != nil {
+			(*endEarlier)(errReplaced)
+		}
 		go func() {
+			defer end(nil)
+			profiler.Lock()
+			defer profiler.Unlock()
 			length, err := codec.Decode[time.Duration](ask.Data)
 			reply := RankProfile{Host: Self().Host}
 			if err == nil {
@@ -39,13 +53,16 @@ func profile(ctx context.Context, length time.Duration) ([]byte, error) {
 	}
 	var out bytes.Buffer
 	if err := pprof.StartCPUProfile(&out); err != nil {
-		return nil, errors.New("another profile is being taken of it; try again when that has ended")
+		return nil, errors.New("the program is profiling itself; try again when that has ended")
 	}
 	select {
 	case <-time.After(length):
 	case <-ctx.Done():
 	}
 	pprof.StopCPUProfile()
+	if errors.Is(context.Cause(ctx), errReplaced) {
+		return nil, errReplaced
+	}
 	return out.Bytes(), nil
 }
 
