@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"os"
 	"os/exec"
 	"slices"
@@ -39,6 +40,36 @@ func TestProfileAndReportOfAStoppedJob(t *testing.T) {
 	if len(burning) != 2 || !burning["0"] || !burning["1"] {
 		t.Errorf("the program's samples are of ranks %v", burning)
 	}
+}
+
+func TestLaterProfileEndsAnEarlierOne(t *testing.T) {
+	dir := t.TempDir()
+	start(t, 1, "run", "-n", "1", "--param", "checkpoint_dir="+dir, "ranks", "burn")
+	profile := func(ctx context.Context, seconds string) string {
+		out, _ := exec.CommandContext(ctx, "mca", "profile", "--seconds", seconds, "-o", dir+"/p", dir).CombinedOutput()
+		return string(out)
+	}
+	ctx, killTools := context.WithCancel(t.Context())
+	said := make(chan string, 2)
+	for range 2 {
+		go func() { said <- profile(ctx, "3600") }()
+	}
+	if out := <-said; !strings.Contains(out, "a later mca profile") {
+		t.Error(out)
+	}
+	killTools()
+	<-said
+	if out := profile(t.Context(), "0.01"); !strings.Contains(out, "profiled 1 of 1") {
+		t.Error(out)
+	}
+}
+
+func TestMistakesWithReports(t *testing.T) {
+	file := t.TempDir() + "/r.json"
+	timeline := "--param=trace_timeline_file=" + file
+	start(t, 0, "run", "--report-file", file, "--param=trace=timeline", timeline, "true").ends(2, ".*two files\n")
+	start(t, 0, "run", timeline, "true").ends(0, ".*no effect without --param trace=timeline\n")
+	start(t, 0, "run", "--report-file", file, "true").ends(0, "mca: there is no report.*\n")
 }
 
 func TestReportInABrowser(t *testing.T) {

@@ -96,9 +96,12 @@ func checkForInstall(
 	}
 	if err == nil && hasSuite(p) {
 		var cases bytes.Buffer
-		if err = checkPlugin(ctx, &cases, p, 1, host, assignments(given)); err != nil {
+		if err = checkPlugin(ctx, &cases, p, 1, host, assignments(given)); err != nil && ctx.Err() == nil {
 			fmt.Fprint(out, &cases)
 		}
+	}
+	if ctx.Err() != nil { // The cases that were cut short say nothing about the plugin.
+		return fmt.Errorf("the check was interrupted: %w", context.Cause(ctx))
 	}
 	if err != nil {
 		return fmt.Errorf("%w; give the parameters that it needs with --param, or insist with --no-check", err)

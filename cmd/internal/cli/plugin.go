@@ -135,6 +135,9 @@ func pluginCheckCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			if info, err := os.Stat(path); err == nil && info.IsDir() {
+				return params.Errorf("%s is a folder; run go build there, and check the file that it makes", args[0])
+			}
 			p := loader.Inspect(cmd.Context(), path, s)
 			if p.Err != nil {
 				return p.Err

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -18,6 +19,30 @@ type reportFlags struct {
 func (r *reportFlags) register(flags *pflag.FlagSet) {
 	flags.BoolVar(&r.report, "report", false, "say where the time went, on standard error when the job ends")
 	flags.StringVar(&r.reportFile, "report-file", "", "write that report to `FILE`, whose name ends in .html or .json")
+}
+
+func (r *reportFlags) wanted() bool { return r.report || r.reportFile != "" }
+
+// checkTraceFiles refuses one file for two purposes, and warns of a file that the command line names in vain.
+func (r *reportFlags) checkTraceFiles(g *loadedParams) error {
+	selected := params.Selection(params.Spec{Name: "trace"}).Get(g.Params)
+	written := map[string]string{}
+	for _, name := range []string{"stats", "timeline"} {
+		file, _ := g.Params.Lookup("trace_" + name + "_file")
+		switch {
+		case !selected.Exclude && slices.Contains(selected.Names, name), name == "stats" && r.wanted():
+			written[name] = file.Value
+		case file.Value != "" && file.Setting.Source.Kind == params.FromFlag:
+			g.Log.Warn(fmt.Sprintf("%s has no effect without --param trace=%s", file.Name, name))
+		}
+	}
+	if r.reportFile != "" {
+		written["stats"], _ = params.AbsPath("", r.reportFile) // The ranks refuse a bad path.
+	}
+	if file := written["stats"]; file != "" && file == written["timeline"] {
+		return params.Errorf("the report and the timeline would both be written to %s; give them two files", file)
+	}
+	return nil
 }
 
 // apply hands the ranks the flags' parameters.

@@ -212,7 +212,10 @@ func (r *runFlags) launch(
 	if err != nil {
 		return err
 	}
-	if r.report || r.reportFile != "" {
+	if err := r.checkTraceFiles(g); err != nil {
+		return err
+	}
+	if r.wanted() {
 		if err := r.apply(g); err != nil {
 			return err
 		}
@@ -256,6 +259,9 @@ func (r *runFlags) launch(
 	if !result.Joined {
 		if err := g.reportDeferred(); err != nil && result.Status == 0 {
 			return err
+		}
+		if r.wanted() && result.Status == 0 && !j.PrintMap {
+			fmt.Fprintln(os.Stderr, "mca: there is no report, since no rank ran a program that uses mca")
 		}
 	}
 	if result.Status == 0 && result.Message == "" {

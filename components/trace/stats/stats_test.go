@@ -45,3 +45,11 @@ func TestFindings(t *testing.T) {
 		}
 	}
 }
+
+func TestLongNameKeepsItsEnds(t *testing.T) {
+	var out strings.Builder
+	printRows(&out, "REGION", []*row{{Name: "a" + strings.Repeat("é", 120) + "z"}})
+	if half := strings.Repeat("é", printedName/2-1); !strings.Contains(out.String(), "\na"+half+"…"+half+"z\t") {
+		t.Error(&out)
+	}
+}

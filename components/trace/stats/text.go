@@ -15,6 +15,7 @@ import (
 const (
 	printedRanks = 16
 	printedRows  = 8
+	printedName  = 48
 )
 
 func (r *report) text() string {
@@ -55,6 +56,9 @@ func printRows(w io.Writer, heading string, rows []*row) {
 	}
 	for _, t := range rows[:min(len(rows), printedRows)] {
 		name := t.Name
+		if letters := []rune(name); len(letters) > printedName { // Names often differ only at one end.
+			name = string(letters[:printedName/2]) + "…" + string(letters[len(letters)-printedName/2:])
+		}
 		if name == "" || strings.ContainsFunc(name, func(c rune) bool { return !unicode.IsPrint(c) }) {
 			name = strconv.Quote(name) // A terminal would act on it.
 		}
