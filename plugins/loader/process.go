@@ -240,6 +240,9 @@ func (p *process) Close() (err error) {
 		err = p.callWithTimeout(context.Background(), "closing", func(ctx context.Context) (*emptypb.Empty, error) {
 			return p.component.Close(ctx, &emptypb.Empty{})
 		})
+		if err != nil && p.alive.Err() == nil { // The error of one that has died names it already.
+			err = fmt.Errorf("plugin %s: %w", p.path, err)
+		}
 	}
 	p.stop()
 	return err

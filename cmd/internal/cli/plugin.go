@@ -135,7 +135,11 @@ func pluginCheckCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if info, err := os.Stat(path); err == nil && info.IsDir() {
+			info, err := os.Stat(path)
+			if err != nil {
+				return fmt.Errorf("cannot check the plugin: %w", err)
+			}
+			if info.IsDir() {
 				return params.Errorf("%s is a folder; run go build there, and check the file that it makes", args[0])
 			}
 			p := loader.Inspect(cmd.Context(), path, s)
