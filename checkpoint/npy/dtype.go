@@ -91,7 +91,12 @@ func (h Header) Match(want Header) (swapped bool, err error) {
 	}
 	switch {
 	case normal(descr).String() != normal(want.descr).String():
-		return false, fmt.Errorf("it has the type %s, but the array has %s", typeName(h.descr), typeName(want.descr))
+		remedy := ""
+		if normal(unpadded(descr)).String() == normal(unpadded(want.descr)).String() {
+			remedy = "; only the padding differs, and numpy.dtype(fields, align=True) has Go's"
+		}
+		return false, fmt.Errorf("it has the type %s, but the array has %s%s",
+			typeName(h.descr), typeName(want.descr), remedy)
 	case !slices.Equal(h.Shape, want.Shape):
 		return false, fmt.Errorf("it has the shape %v, but the array has %v", tupleOf(h.Shape), tupleOf(want.Shape))
 	}
@@ -116,6 +121,24 @@ func normal(descr literal) literal {
 		return fields
 	}
 	return descr
+}
+
+// unpadded leaves out a struct's padding, which is its fields that have no name.
+func unpadded(descr literal) literal {
+	fields, ok := descr.(list)
+	if !ok {
+		return descr
+	}
+	var named list
+	for _, item := range fields {
+		switch field, _ := item.(tuple); {
+		case len(field) < 2:
+			named = append(named, item)
+		case field[0].String() != text("").String():
+			named = append(named, append(tuple{field[0], unpadded(field[1])}, field[2:]...))
+		}
+	}
+	return named
 }
 
 var goNames = map[string]string{

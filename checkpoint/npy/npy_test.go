@@ -40,6 +40,19 @@ func TestHeadersComeBack(t *testing.T) {
 	}
 }
 
+func TestPackedStructIsToldItsRemedy(t *testing.T) {
+	want, _ := HeaderFor(reflect.TypeFor[struct {
+		A int8
+		B int32
+	}](), nil)
+	for name, packed := range map[text]bool{"b": true, "c": false} {
+		h := Header{descr: list{tuple{text("a"), text("|i1")}, tuple{name, text(nativeOrder) + "i4"}}}
+		if _, err := h.Match(want); err == nil || strings.Contains(err.Error(), "align=True") != packed {
+			t.Errorf("with the field %v: %v", name, err)
+		}
+	}
+}
+
 func FuzzReadHeader(f *testing.F) {
 	want, _ := HeaderFor(reflect.TypeFor[struct{ A [2]float64 }](), []int{3, 4})
 	f.Add(want.Bytes())

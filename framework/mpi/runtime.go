@@ -89,11 +89,20 @@ func (r *Runtime) Finish(ctx context.Context) error {
 
 // Close frees all that the rank holds. Without Finish the rank has failed, which ends the job and is Close's error,
 // unless a safe point has returned ErrStopped. Closing again does nothing.
+//
+// If Close itself is deferred, it reports a panic as a crash, from which mca run can recover. The panic then goes on.
 func (r *Runtime) Close() (err error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.closed {
 		return nil
+	}
+	if !r.finished {
+		if p := recover(); p != nil {
+			r.finished, r.closed, r.failure = true, true, rte.PanicError(p)
+			closeInstance(r.instance, r.failure)
+			panic(p)
+		}
 	}
 	i := r.instance
 	if !r.finished {

@@ -73,6 +73,22 @@ func TestClosingWithoutFinishFailsTheJob(t *testing.T) {
 	equal(mpi.ExitStatus(err), 1)
 }
 
+func TestDeferredCloseReportsAPanicAndPassesItOn(t *testing.T) {
+	err := openJob(t, t.Output(), "", func(r *mpi.Runtime) (err error) {
+		if r.World().Rank() == 0 {
+			fails(mpi.Barrier(r.Context(), r.World()), "rank 1")
+			return nil
+		}
+		defer func() {
+			equal(fmt.Sprint(recover()), "oops")
+			err = r.Finish(t.Context())
+		}()
+		defer r.Close() //nolint:errcheck // Only a direct defer sees the panic.
+		panic("oops")
+	})
+	fails(err, "rank 1: mpi.Finish: panic: oops")
+}
+
 func TestExitStatus(t *testing.T) {
 	equal(mpi.ExitStatus(nil), 0)
 	equal(mpi.ExitStatus(fmt.Errorf("step 3: %w", mpi.ErrStopped)), 75)

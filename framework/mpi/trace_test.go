@@ -129,7 +129,7 @@ func (l timeline) arrows() (whole, loose int) {
 
 func TestTimelineHasAnArrowForEachMessage(t *testing.T) {
 	path := t.TempDir() + "/timeline.json"
-	settings := "net_if_include=lo trace=timeline trace_timeline_file="+path
+	settings := "net_if_include=lo trace=timeline trace_timeline_file=" + path
 	check(jobOn(t, []string{"a", "b"}, io.Discard, settings, everyCall))
 	whole, loose := readJSON[timeline](path).arrows()
 	equal([]int{whole, loose}, []int{14, 0})

@@ -14,7 +14,7 @@ import (
 
 // A Window is memory that each rank of a communicator opens to the others, who read and write it with no call from
 // its owner. Ranks are those of that communicator, and offsets count elements. All calls but Fence and Close are safe
-// from any goroutine.
+// from any goroutine. A transfer or a lock with NoRank does nothing, but FetchAdd and CompareAndSwap refuse it.
 //
 // Accumulate, FetchAdd and CompareAndSwap are atomic with each other, for each element. Any other two accesses to an
 // element, of which one writes, race unless the program orders them: with Fence, with a lock, or with a Flush
@@ -69,6 +69,9 @@ func (w *Window[T]) Put(ctx context.Context, src []T, rank, offset int) error {
 	if w == nil {
 		return wrap("Put", errNilWindow)
 	}
+	if rank == NoRank {
+		return nil
+	}
 	if err := w.core.Put(ctx, codec.Bytes(src), rank, byteOffset[T](offset)); err != nil {
 		return wrap("Put", inElements[T](err, offset))
 	}
@@ -79,6 +82,9 @@ func (w *Window[T]) Put(ctx context.Context, src []T, rank, offset int) error {
 func (w *Window[T]) Get(ctx context.Context, dst []T, rank, offset int) error {
 	if w == nil {
 		return wrap("Get", errNilWindow)
+	}
+	if rank == NoRank {
+		return nil
 	}
 	if err := w.core.Get(ctx, codec.Bytes(dst), rank, byteOffset[T](offset)); err != nil {
 		return wrap("Get", inElements[T](err, offset))
@@ -91,6 +97,9 @@ func (w *Window[T]) Iget(ctx context.Context, dst []T, rank, offset int) Request
 	if w == nil {
 		return newRequest(p2p.Handle{}, errNilWindow, isGet)
 	}
+	if rank == NoRank {
+		return newRequest(p2p.Handle{}, nil, isGet)
+	}
 	h, err := w.core.Iget(ctx, codec.Bytes(dst), rank, byteOffset[T](offset))
 	return newRequest(h, inElements[T](err, offset), isGet)
 }
@@ -102,6 +111,8 @@ func (w *Window[T]) Accumulate(ctx context.Context, src []T, rank, offset int, o
 	switch {
 	case w == nil:
 		return wrap("Accumulate", errNilWindow)
+	case rank == NoRank:
+		return nil
 	case op == nil:
 		return wrap("Accumulate", errNoOp)
 	}
@@ -160,6 +171,9 @@ func (w *Window[T]) Lock(ctx context.Context, rank int) error {
 	if w == nil {
 		return wrap("Lock", errNilWindow)
 	}
+	if rank == NoRank {
+		return nil
+	}
 	return wrap("Lock", w.core.Lock(ctx, rank, window.Exclusive))
 }
 
@@ -168,6 +182,9 @@ func (w *Window[T]) RLock(ctx context.Context, rank int) error {
 	if w == nil {
 		return wrap("RLock", errNilWindow)
 	}
+	if rank == NoRank {
+		return nil
+	}
 	return wrap("RLock", w.core.Lock(ctx, rank, window.Shared))
 }
 
@@ -175,6 +192,9 @@ func (w *Window[T]) RLock(ctx context.Context, rank int) error {
 func (w *Window[T]) Unlock(_ context.Context, rank int) error {
 	if w == nil {
 		return wrap("Unlock", errNilWindow)
+	}
+	if rank == NoRank {
+		return nil
 	}
 	return wrap("Unlock", w.core.Unlock(rank))
 }
@@ -185,5 +205,5 @@ func (w *Window[T]) Close(ctx context.Context) error {
 	if w == nil {
 		return nil
 	}
-	return wrap("Close", w.core.Close(ctx))
+	return wrap("Window.Close", w.core.Close(ctx))
 }

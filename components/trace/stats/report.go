@@ -177,7 +177,7 @@ func (r *report) sumTraffic(batches []trace.Batch) {
 	slices.SortFunc(r.Traffic, func(a, b *flow) int { return cmp.Or(a.From-b.From, a.To-b.To) })
 	longest := make([]seconds, len(r.Ranks))
 	for _, f := range r.Traffic {
-		if f.Waiting > longest[f.From] {
+		if f.To != f.From && f.Waiting > longest[f.From] { // A wait for its own window's lock names nobody.
 			longest[f.From], r.Ranks[f.From].WaitedFor = f.Waiting, &f.To
 		}
 	}

@@ -2,8 +2,10 @@ package window
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
+	"github.com/mca/mca/framework/internal/comm"
 	"github.com/mca/mca/framework/internal/hw"
 	"github.com/mca/mca/framework/internal/p2p"
 )
@@ -27,6 +29,9 @@ func (e *RangeError) Error() string {
 func (w *Window) Check(rank int) error {
 	if w.closed.Load() {
 		return errClosed
+	}
+	if rank == comm.NoRank {
+		return errors.New("the target is NoRank, which has no memory")
 	}
 	if uint(rank) >= uint(len(w.members)) {
 		return fmt.Errorf("target rank %d is out of range: the window has ranks 0 to %d", rank, len(w.members)-1)
