@@ -147,7 +147,8 @@ func (t *Tracker) Exited(number int, e Exit) (interrupted bool) {
 	case r.stage == joined:
 		t.blame(number, Result{
 			Status: StatusFailed, Crash: true,
-			Message: "exited in the middle of the job; return from the function given to mpi.Main, or call MPI_Finalize",
+			Message: "exited in the middle of the job; return from the function given to mpi.Main, " +
+				"or call Runtime.Finish or MPI_Finalize",
 		})
 	case r.stage == notJoined:
 		t.absent = number
