@@ -140,6 +140,9 @@ func (s *Set) Lookup(name string) (Entry, bool) {
 
 // Entries returns every parameter, sorted by name.
 func (s *Set) Entries() []Entry {
+	if s == nil {
+		return nil
+	}
 	entries := make([]Entry, len(s.entries))
 	for i, name := range slices.Sorted(maps.Keys(s.entries)) {
 		entries[i] = s.entries[name]

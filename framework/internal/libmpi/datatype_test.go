@@ -1,22 +1,29 @@
+//go:build unix
+
 package libmpi
 
 import (
 	"math"
-	"runtime"
 	"slices"
+	"syscall"
 	"testing"
-	"unsafe"
 
 	"pgregory.net/rapid"
+
+	"github.com/mca/mca/checkpoint/codec"
 )
 
-// held lends memory to the library as if it were the program's.
+// held copies values to memory that is not Go's, as the program's is not.
 func held[T any](t interface{ Cleanup(func()) }, values []T) Pointer {
-	values = append(slices.Grow(values, 1), *new(T))
-	pinner := new(runtime.Pinner)
-	pinner.Pin(&values[0])
-	t.Cleanup(pinner.Unpin)
-	return Pointer(unsafe.Pointer(&values[0]))
+	data := codec.Bytes(values)
+	memory, err := syscall.Mmap(-1, 0, len(data)+1, syscall.PROT_READ|syscall.PROT_WRITE,
+		syscall.MAP_PRIVATE|syscall.MAP_ANON)
+	if err != nil {
+		panic(err)
+	}
+	t.Cleanup(func() { _ = syscall.Munmap(memory) })
+	copy(memory, data)
+	return addressOf(memory)
 }
 
 func typeOf(h Handle, err error) *Datatype {
