@@ -148,16 +148,21 @@ func pairs[V, I mpi.Number]() *arithmetic {
 // A locOp is MinLoc or MaxLoc on pairs of a value and an index, with no padding between them.
 type locOp[V, I mpi.Number] mpi.Op[mpi.Loc[V]]
 
+// Apply copies the winning pair whole, since the index of MPI_2REAL need not be an integer. The operator is told only
+// which index is the lesser.
 func (op locOp[V, I]) Apply(dst, a, b []byte) {
 	valueSize, size := codec.SizeOf[V](), codec.SizeOf[V]()+codec.SizeOf[I]()
-	load := func(pair []byte) mpi.Loc[V] {
-		return mpi.Loc[V]{Value: codec.Elements[V](pair)[0], Index: int(codec.Elements[I](pair[valueSize:])[0])}
-	}
 	locs := make([]mpi.Loc[V], 2)
 	for at := 0; at < len(dst); at += size {
-		locs[0], locs[1] = load(a[at:]), load(b[at:])
+		both := [2][]byte{a[at:][:size], b[at:][:size]}
+		if codec.Elements[I](both[1][valueSize:])[0] < codec.Elements[I](both[0][valueSize:])[0] {
+			both[0], both[1] = both[1], both[0]
+		}
+		for i, pair := range both {
+			locs[i] = mpi.Loc[V]{Value: codec.Elements[V](pair)[0], Index: i}
+		}
 		op(locs[:1], locs[:1], locs[1:])
-		codec.Elements[V](dst[at:])[0], codec.Elements[I](dst[at+valueSize:])[0] = locs[0].Value, I(locs[0].Index)
+		copy(dst[at:], both[locs[0].Index])
 	}
 }
 
