@@ -68,6 +68,9 @@ func (b Buffer) contiguous() ([]byte, bool) {
 
 // layout returns the buffer as the untyped layer takes it.
 func (b Buffer) layout() layout.Buffer {
+	if b.size() == 0 {
+		return layout.Buffer{} // The address may be a small number, which Go takes for a damaged pointer.
+	}
 	all := b.datatype.layout.Repeat(b.count, b.datatype.extent)
 	return all.At(unsafe.Pointer(At[byte](b.address)))
 }

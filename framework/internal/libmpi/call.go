@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"runtime"
 	"runtime/debug"
+	"sync"
 	"sync/atomic"
 
 	"github.com/mca/mca/framework/internal/hw"
@@ -38,10 +39,15 @@ func Attach(s *Shell, call func(function Pointer, args [8]uintptr) uintptr) {
 	shell, invoke, hw.OnForeignThread = s, call, onProgramThread
 }
 
+// adopting keeps one new thread from undoing what another has added to GOMAXPROCS.
+var adopting sync.Mutex
+
 // AdoptThread is the first call on each of the program's threads, which keeps its goroutine from then on.
 // The thread also keeps a P while it computes or polls, so the runtime's own goroutines need one more.
 func AdoptThread() {
 	debug.SetPanicOnFault(true)
+	adopting.Lock()
+	defer adopting.Unlock()
 	if wanted := int(shell.threads.Load()) + 1; wanted > runtime.GOMAXPROCS(0) {
 		runtime.GOMAXPROCS(wanted)
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/mca/mca/framework/coll"
 	"github.com/mca/mca/framework/internal/comm"
+	"github.com/mca/mca/framework/internal/layout"
 )
 
 // An Op is a reduction operator.
@@ -129,13 +130,11 @@ func (op *userOp) Apply(dst, a, b []byte) {
 	if op.datatype.contiguous {
 		op.call(addressOf(a), addressOf(result), count)
 	} else {
-		in, inMemory := op.unpacked(a, count)
-		inout, inoutMemory := op.unpacked(result, count)
-		op.call(in.address, inout.address, count)
-		data := inout.layout()
-		data.Pack(result, 0)
-		runtime.KeepAlive(inMemory)
-		runtime.KeepAlive(inoutMemory)
+		inOrigin, in := op.unpacked(a, count)
+		inoutOrigin, inout := op.unpacked(result, count)
+		op.call(inOrigin, inoutOrigin, count)
+		runtime.KeepAlive(in.Span())
+		inout.Pack(result, 0)
 	}
 	runtime.KeepAlive(a)
 	if !comm.SameStart(dst, result) {
@@ -143,18 +142,20 @@ func (op *userOp) Apply(dst, a, b []byte) {
 	}
 }
 
-// unpacked lays packed elements out as the datatype says, in new memory that the caller must keep alive.
-func (op *userOp) unpacked(packed []byte, count int) (Buffer, []byte) {
+// unpacked lays packed elements out as the datatype says, in a new buffer that the caller must keep alive.
+// The origin may lie outside that memory, so it must never become a Go pointer.
+func (op *userOp) unpacked(packed []byte, count int) (origin Pointer, data layout.Buffer) {
 	const alignment = 64 // The origin is aligned for any C type.
 	t := op.datatype
 	all := t.layout.Repeat(count, t.extent)
 	low, high := all.Bounds()
 	// The function may copy whole structs, with the padding after their last field.
 	memory := make([]byte, high-low+max(t.extent, 0)+alignment)
-	b := Buffer{addressOf(memory).add(alignment-1-low) &^ (alignment - 1), count, t}
-	data := b.layout()
+	origin = addressOf(memory).add(alignment-1-low) &^ (alignment - 1)
+	all = all.Shift(-low)
+	data, _ = all.In(memory[origin.add(low)-addressOf(memory):]) // It fits, since the memory was made for it.
 	data.Unpack(packed, 0)
-	return b, memory
+	return origin, data
 }
 
 func (op *userOp) call(in, inout Pointer, count int) {
