@@ -311,9 +311,7 @@ func FetchAndOp(origin, result Pointer, t *Datatype, rank, disp int, op *Op, w *
 
 // CompareAndSwap is MPI_Compare_and_swap.
 func CompareAndSwap(origin, compare, result Pointer, t *Datatype, rank, disp int, w *Win) error {
-	switch t.kind {
-	case kindSigned, kindUnsigned, kindBool, kindLogical, kindByte, kindText:
-	default:
+	if !t.isPermanent() || t.basic.kind != kindDiscrete {
 		return errorf(errType, "the datatype must be a predefined integer, logical or byte")
 	}
 	r, err := w.locate(rank, disp, 1, t)
