@@ -91,7 +91,7 @@ func (x *collective) fill(core *comm.Comm, call *comm.Call) error {
 	}
 	send, recv, rank, n := x.send.bytes, x.recv.bytes, core.Rank(), core.Size()
 	call.Send, call.Recv = send, recv
-	// The two may be the same from here on. Any other overlap calls for a copy.
+	// A call in place has the two buffers meet at these offsets. Any other overlap calls for a copy.
 	sendStart, recvStart := 0, 0
 	switch x.kind {
 	case coll.Gather, coll.Allgather:
@@ -140,7 +140,7 @@ func (c *Comm) checkRoot(root int) error {
 	if c.isInter() && (root == isRoot || root == procNull) {
 		return nil
 	}
-	if n := len(c.others().ranks); uint(root) >= uint(n) {
+	if n := len(c.peerGroup().ranks); uint(root) >= uint(n) {
 		return errorf(errRoot, "the root is %d, but the ranks run from 0 to %d", root, n-1)
 	}
 	return nil

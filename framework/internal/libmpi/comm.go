@@ -75,7 +75,7 @@ func (c *Comm) derive(core *comm.Comm, t topology) Handle {
 
 func (c *Comm) isInter() bool { return c.remote != nil }
 
-// peerGroup returns the group that the ranks of sends and receives are in.
+// peerGroup returns the group that the ranks of peers and roots are in.
 func (c *Comm) peerGroup() *Group { return cmp.Or(c.remote, c.group) }
 
 func (c *Comm) requireIntra() error {

@@ -80,7 +80,7 @@ func (l requestList) retireOne(index int, status *Status) error {
 }
 
 // retireInto completes a request as one of many, with the given place among the statuses.
-// It returns the call's error, given that so far.
+// It returns soFar, the error of the earlier ones, or else this request's.
 func (l requestList) retireInto(index int, statuses []Status, place int, soFar error) error {
 	var status *Status
 	if statuses != nil {

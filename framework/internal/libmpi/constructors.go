@@ -146,20 +146,9 @@ func CommSplitType(c *Comm, splitType, key int, info *Info) (newcomm Handle, err
 	return CommSplit(c, color, key)
 }
 
-// ranksOf returns the ranks in c's local group of another group's members.
-func (c *Comm) ranksOf(g *Group) ([]int, error) {
-	ranks := make([]int, len(g.ranks))
-	for i, worldRank := range g.ranks {
-		if ranks[i] = c.group.rankOf(worldRank); ranks[i] == undefined {
-			return nil, errorf(errGroup, "rank %d of the group is not in the communicator", i)
-		}
-	}
-	return ranks, nil
-}
-
 // CommCreate is MPI_Comm_create.
 func CommCreate(c *Comm, g *Group) (newcomm Handle, err error) {
-	if _, err := c.ranksOf(g); err != nil {
+	if _, err := c.group.ranksOf(g, "communicator"); err != nil {
 		return 0, err
 	}
 	switch {
@@ -173,7 +162,7 @@ func CommCreate(c *Comm, g *Group) (newcomm Handle, err error) {
 
 // CommCreateGroup is MPI_Comm_create_group.
 func CommCreateGroup(c *Comm, g *Group, tag int) (newcomm Handle, err error) {
-	ranks, err := c.ranksOf(g)
+	ranks, err := c.group.ranksOf(g, "communicator")
 	if err := cmp.Or(c.requireIntra(), err, checkTag(tag)); err != nil || g.rank == undefined {
 		return CommNull, err
 	}

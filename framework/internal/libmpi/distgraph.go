@@ -56,7 +56,7 @@ func DistGraphCreateAdjacent(
 	return c.arrange(len(c.group.ranks), t)
 }
 
-// An edge is how one travels to the ranks at its ends.
+// An edge is sent in this form to the ranks at its two ends.
 type edge struct{ from, to, weight int }
 
 // DistGraphCreate is MPI_Dist_graph_create.

@@ -12,7 +12,6 @@ import (
 	"sync"
 	"syscall"
 
-	"github.com/mca/mca/checkpoint/codec"
 	"github.com/mca/mca/framework/coll"
 	"github.com/mca/mca/framework/internal/comm"
 )
@@ -56,17 +55,17 @@ func LookupFile(h Handle) (*File, error) { return files.lookup(h) }
 func FileOpen(c *Comm, name string, amode int, info *Info, file Out) (err error) {
 	file.Set(int(FileNull))
 	if err := c.requireIntra(); err != nil {
-		return errorOn(&noFile, err)
+		return err
 	}
 	f := &File{group: c.group, amode: amode, view: view{etype: predefinedType("MPI_BYTE")}}
 	f.view.filetype = f.view.etype
 	if f.core, err = c.local.Dup(ctx); err != nil {
-		return errorOn(&noFile, err)
+		return err
 	}
 	if err := f.open(withoutPrefix(name), info); err != nil {
 		f.file.Close() // It may be nil.
 		f.core.Close()
-		return errorOn(&noFile, err)
+		return err
 	}
 	f.setErrhandler(noFile.getErrhandler())
 	f.handle = files.add(f)
@@ -163,14 +162,7 @@ func fileError(err error) error {
 // gather returns each rank's value. No rank returns before all have called it.
 func (f *File) gather(value int) ([]int, error) {
 	all := make([]int, f.core.Size())
-	call, err := f.core.Begin(coll.Allgather, 0, byteType, 1)
-	if err != nil {
-		return all, err
-	}
-	defer f.core.End()
-	call.Send, call.Recv = codec.Bytes([]int{value}), codec.Bytes(all)
-	call.Blocks.Size = len(call.Send)
-	return all, f.core.Run(ctx, nil)
+	return all, share(f.core, coll.Allgather, 0, []int{value}, all)
 }
 
 // agree makes a collective call fail on all ranks if it has failed on one.
@@ -236,7 +228,7 @@ func FileClose(file Out) error {
 func FileDelete(name string, _ *Info) error {
 	path := withoutPrefix(name)
 	if err := syscall.Unlink(path); err != nil {
-		return errorOn(&noFile, fileError(&fs.PathError{Op: "remove", Path: path, Err: err}))
+		return fileError(&fs.PathError{Op: "remove", Path: path, Err: err})
 	}
 	return nil
 }

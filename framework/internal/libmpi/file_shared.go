@@ -35,9 +35,10 @@ func (p *sharedPointer) add(etypes int) (offset int, err error) {
 	} else if err != nil {
 		return 0, fileError(fmt.Errorf("the shared file pointer is kept beside the file: %w", err))
 	}
+	defer file.Close() // This is for a lock that fails.
 	var word [8]byte
 	err = withLock(file, writing, 0, len(word), func() error {
-		defer file.Close() // That ends any lock of this process on the file, so no other thread may have one yet.
+		defer file.Close() // Closing ends all this process's locks on the file, so it precedes another thread's turn.
 		if _, err := file.ReadAt(word[:], 0); err != nil && !errors.Is(err, io.EOF) {
 			return err
 		}

@@ -58,6 +58,17 @@ func (g *Group) rankOf(worldRank int) int {
 	return undefined
 }
 
+// ranksOf returns the ranks in g of a subgroup's members. The owner is what g belongs to, and is for errors.
+func (g *Group) ranksOf(subgroup *Group, owner string) ([]int, error) {
+	ranks := make([]int, len(subgroup.ranks))
+	for i, worldRank := range subgroup.ranks {
+		if ranks[i] = g.rankOf(worldRank); ranks[i] == undefined {
+			return nil, errorf(errGroup, "rank %d of the group is not in the %s", i, owner)
+		}
+	}
+	return ranks, nil
+}
+
 // filter returns g's members that are in the other group, or those that are not.
 func (g *Group) filter(other *Group, in bool) []int {
 	return slices.DeleteFunc(slices.Clone(g.ranks), func(rank int) bool { return (other.rankOf(rank) != undefined) != in })
@@ -123,7 +134,7 @@ func GroupIntersection(a, b *Group) (group Handle) { return newGroup(a.filter(b,
 // GroupDifference is MPI_Group_difference.
 func GroupDifference(a, b *Group) (group Handle) { return newGroup(a.filter(b, false)).publish() }
 
-// subset returns a handle for the listed members, or for all the others. err is that of making the list.
+// subset returns a handle for the listed members, or for all the others, unless making the list has failed with err.
 func (g *Group) subset(include bool, ranks []int, err error) (Handle, error) {
 	if err != nil {
 		return 0, err

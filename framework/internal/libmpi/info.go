@@ -89,12 +89,6 @@ func (i *Info) set(key, value string) {
 
 func (i *Info) clone() *Info { return &Info{hints: i.all()} }
 
-func (i *Info) merge(from *Info) {
-	for _, h := range from.all() {
-		i.set(h.key, h.value)
-	}
-}
-
 func (i *Info) require() error {
 	if i == nil {
 		return infos.badHandle(infoNull)

@@ -14,14 +14,6 @@ import (
 // isRoot is what the root of such a collective passes as the root.
 const isRoot = -3 // MPI_ROOT
 
-// others returns the group that a root's rank refers to.
-func (c *Comm) others() *Group {
-	if c.isInter() {
-		return c.remote
-	}
-	return c.group
-}
-
 // remotePeers returns ranks in both: those of the whole remote group for isRoot, none for procNull, or else one.
 func (c *Comm) remotePeers(root int) (peers []int) {
 	switch root {

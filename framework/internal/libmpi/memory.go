@@ -5,8 +5,8 @@ import (
 	"unsafe"
 )
 
-// This file has all the arithmetic on the program's memory. That memory is never Go's, so the collector neither
-// moves nor frees it.
+// This file has all the arithmetic on the program's memory. That memory is not Go's, so the collector neither
+// moves nor frees it. Only addressOf goes the other way.
 
 // A Pointer is an address in the program. It is an integer, because MPI gives meanings to addresses such as 1,
 // which the collector would take for damage.

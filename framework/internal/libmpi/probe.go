@@ -32,7 +32,7 @@ func Iprobe(source, tag int, c *Comm, flag Out, status *Status) error {
 
 // A message is one that a matched probe has set aside.
 type message struct {
-	from route // Nothing else can be received by it.
+	from route // It leads to this message and no other.
 	comm *Comm
 }
 

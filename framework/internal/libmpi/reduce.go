@@ -36,7 +36,7 @@ func (c *Comm) reduce(kind coll.Kind, send Pointer, recv *blockArgs, op *Op, roo
 	if err := x.setOperand(send, recv.count, recv.datatype, op); err != nil {
 		return err
 	}
-	if kind == coll.Exscan && c.group.rank == 0 { // Its buffer for the result means nothing.
+	if kind == coll.Exscan && c.group.rank == 0 { // This rank gets no result, and its buffer may be null.
 		x.recv.bytes = make([]byte, len(x.send.bytes))
 	} else if receives {
 		if err := recv.into(&x.recv, 1); err != nil {

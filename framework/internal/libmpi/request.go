@@ -49,7 +49,7 @@ type operation struct {
 type role uint8
 
 const (
-	other role = iota // It cannot be cancelled.
+	other role = iota // Only sends and receives can be cancelled.
 	sending
 	receiving
 )
@@ -129,7 +129,7 @@ func (r *Request) await(batch *p2p.Batch) {
 // done reports whether an active request's outcome can be had without waiting. It makes no progress.
 func (r *Request) done() bool { return r.state != pending || !r.transfer.Valid() || r.transfer.Done() }
 
-// test is done after some progress.
+// test makes some progress, and then reports what done does.
 func (r *Request) test() bool { return r.state != pending || !r.transfer.Valid() || r.transfer.Test() }
 
 // outcome waits for an active request, and leaves it active.

@@ -100,20 +100,9 @@ func WinFence(assertion int, w *Win) error {
 	return winError(errors.Join(w.gets.wait(), w.core.Fence(ctx)))
 }
 
-// ranksOf returns the ranks in the window of a group's members.
-func (w *Win) ranksOf(g *Group) ([]int, error) {
-	ranks := make([]int, len(g.ranks))
-	for i, worldRank := range g.ranks {
-		if ranks[i] = w.group.rankOf(worldRank); ranks[i] == undefined {
-			return nil, errorf(errGroup, "rank %d of the group is not in the window", i)
-		}
-	}
-	return ranks, nil
-}
-
 // WinPost is MPI_Win_post.
 func WinPost(g *Group, assertion int, w *Win) error {
-	origins, err := w.ranksOf(g)
+	origins, err := w.group.ranksOf(g, "window")
 	invalid := checkAssertion(assertion, modeNoCheck|modeNoStore|modeNoPut)
 	if err := cmp.Or(err, invalid, w.requireNoExposure()); err != nil {
 		return err
@@ -133,7 +122,7 @@ func WinPost(g *Group, assertion int, w *Win) error {
 
 // WinStart is MPI_Win_start. It waits until all the targets have posted.
 func WinStart(g *Group, assertion int, w *Win) error {
-	targets, err := w.ranksOf(g)
+	targets, err := w.group.ranksOf(g, "window")
 	if err := cmp.Or(err, checkAssertion(assertion, modeNoCheck), w.requireNoAccess()); err != nil {
 		return err
 	}

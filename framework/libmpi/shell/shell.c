@@ -183,7 +183,7 @@ static void load(void) {
 		sigaction(SIGPIPE, &pipe, NULL);
 	pthread_atfork(NULL, NULL, after_fork);
 	// Output goes through a pipe, where it would otherwise be held back, and lost if the job is ended.
-	if (__fbufsize(stdout) != 1) // That is the size of no buffer.
+	if (__fbufsize(stdout) != 1) // An unbuffered stream has a buffer of one byte, and is left so.
 		setvbuf(stdout, NULL, _IOLBF, 0);
 }
 
