@@ -79,6 +79,9 @@ func begin(t *testing.T, n int, cmd *exec.Cmd) *job {
 	t.Cleanup(func() {
 		_ = j.Process.Kill() // The job has usually ended.
 		_ = j.Wait()
+		if t.Failed() {
+			t.Logf("%v wrote:\n%s", j.Args, &j.stderr)
+		}
 	})
 	j.runs(n)
 	return j
