@@ -116,6 +116,13 @@ type Expecter interface {
 	Expect(peer int, h Header, buf []byte, polls int) (size int, ok bool)
 }
 
+// A Filler is a Module that lets a payload be written in place, which saves scattered data a copy.
+type Filler interface {
+	// Fill is like Send, for a payload of the given size. It calls fill to write the payload only if it takes the
+	// frame. After a refusal another frame may come first.
+	Fill(peer int, h Header, size int, fill func(payload []byte)) bool
+}
+
 // A Counter is a Module that keeps statistics for the user to read.
 type Counter interface {
 	Counters() map[string]uint64

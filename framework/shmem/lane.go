@@ -121,7 +121,7 @@ func (w *Writer) fence() (wake bool) {
 }
 
 func (w *Writer) pushToRing(h Header, payload []byte) (pushed, wake bool) {
-	pushed, wake = w.ring.Push(w.id, h, payload)
+	pushed, wake = w.ring.push(w.id, h, len(payload), payload, nil)
 	if !pushed {
 		return false, false
 	}
@@ -133,6 +133,15 @@ func (w *Writer) pushToRing(h Header, payload []byte) (pushed, wake bool) {
 		}
 	}
 	return true, wake
+}
+
+// Fill is Push for a payload of the given size, which fill writes in place if there is room.
+func (w *Writer) Fill(h Header, size int, fill func(payload []byte)) (pushed, wake bool) {
+	pushed, wake = w.ring.push(w.id, h, size, nil, fill)
+	if pushed {
+		w.inRing++
+	}
+	return pushed, wake
 }
 
 // takeLane takes the next free lane, if there is one. It records the writer's ID there before any

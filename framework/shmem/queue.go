@@ -114,3 +114,16 @@ func (q *queue) write(c cursor, offset uint32, label int, h Header, payload []by
 	}
 	hw.Claim(&q.slot(c + claimAhead).stamp)
 }
+
+// fill is write for a payload that the function puts in place.
+func (q *queue) fill(c cursor, offset uint32, label int, h Header, size int, fill func([]byte)) {
+	s := q.slot(c)
+	if size <= inlineSize {
+		fill(s.inline[:size])
+	} else {
+		fill(q.data[offset:][:size])
+		hw.Publish(s.filled(), uint64(size))
+	}
+	s.header = h
+	hw.Publish(&s.stamp, c.mark()<<48|uint64(label)<<24|uint64(size))
+}

@@ -66,10 +66,15 @@ func RingAt(mem []byte, capacity, writers int) *Ring {
 // Push adds a message, or reports that there is no room for it. If the reader is asleep, Push returns
 // wake to exactly one writer, which must wake it.
 func (r *Ring) Push(writer int, h Header, payload []byte) (pushed, wake bool) {
+	return r.push(writer, h, len(payload), payload, nil)
+}
+
+// push is Push for a payload that is either given, or written in place by fill.
+func (r *Ring) push(writer int, h Header, size int, payload []byte, fill func([]byte)) (pushed, wake bool) {
 	for {
 		word := r.tail.Load()
 		tail := cursor(word &^ asleep)
-		offset, next := r.place(tail, len(payload))
+		offset, next := r.place(tail, size)
 		if !r.fits(next, cursor(r.knownHead.Load())) {
 			head := r.head.Load()
 			if !r.fits(next, cursor(head)) {
@@ -80,14 +85,18 @@ func (r *Ring) Push(writer int, h Header, payload []byte) (pushed, wake bool) {
 		if !r.Alone && !r.tail.CompareAndSwap(word, uint64(next)) {
 			continue
 		}
-		r.write(tail, offset, writer, h, payload)
+		if fill == nil {
+			r.write(tail, offset, writer, h, payload)
+		} else {
+			r.fill(tail, offset, writer, h, size, fill)
+		}
 		if r.Alone {
 			word = r.tail.Swap(uint64(next))
 		}
-		if len(payload) > inlineSize {
+		if size > inlineSize {
 			// The next payload is likely to be as long, so its cache lines are fetched ahead of time.
-			offset, _ = r.place(next, len(payload))
-			hw.ClaimAll(r.data[offset:][:min(len(payload), step)])
+			offset, _ = r.place(next, size)
+			hw.ClaimAll(r.data[offset:][:min(size, step)])
 		}
 		return true, word&asleep != 0
 	}

@@ -137,6 +137,16 @@ func (m *module) Send(peer int, h btl.Header, payload []byte) bool {
 	return pushed
 }
 
+func (m *module) Fill(peer int, h btl.Header, size int, fill func(payload []byte)) bool {
+	n := m.neighbour(peer)
+	pushed, wake := n.writer.Fill(shmem.Header(h), size, fill)
+	n.refused = -1
+	if !pushed || wake {
+		m.afterPush(n, pushed, size)
+	}
+	return pushed
+}
+
 // afterPush wakes the reader if a frame was pushed. Otherwise it records the refusal, so that Arm can
 // ask to be woken when the ring has room.
 func (m *module) afterPush(n *neighbour, pushed bool, size int) {

@@ -26,6 +26,9 @@ type packing struct {
 	data  layout.Buffer
 	size  int    // So many bytes of the packed form are to move.
 	piece []byte // It holds the bytes that were packed last.
+
+	offset int
+	fill   func([]byte) // It is packAtOffset, which is kept since a method value allocates.
 }
 
 func (e *Engine) newPacking(data *layout.Buffer) (k *packing) {
@@ -33,6 +36,7 @@ func (e *Engine) newPacking(data *layout.Buffer) (k *packing) {
 		k, e.sparePackings = e.sparePackings[n-1], e.sparePackings[:n-1]
 	} else {
 		k = new(packing)
+		k.fill = k.packAtOffset
 	}
 	k.data, k.size = *data, data.Size()
 	return k
@@ -45,6 +49,8 @@ func (e *Engine) freePacking(k *packing) {
 	}
 	e.sparePackings = append(e.sparePackings, k)
 }
+
+func (k *packing) packAtOffset(payload []byte) { k.data.Pack(payload, k.offset) }
 
 // pack returns part of the packed form, which is good until the next call.
 func (k *packing) pack(offset, size int) []byte {
@@ -87,7 +93,24 @@ func (p *peer) pieceSize(message int) int {
 	if p.batcher != nil {
 		least = minCostlyPiece
 	}
-	return min(max(message/(2*fragmentsPerMessage)&^63, least), maxPiece, p.limits.MaxPiece)
+	// Packing is slower than copying, so the receiver idles longer for the first piece.
+	return min(max(message/(4*fragmentsPerMessage)&^63, least), maxPiece, p.limits.MaxPiece)
+}
+
+// fillFragment packs the next fragment for a peer straight into its btl's memory, and reports whether there was room.
+func (e *Engine) fillFragment(p *peer) bool {
+	r := *p.fragmenting.front()
+	k := r.packing
+	size := min(p.pieceSize(k.size), k.size-r.moved)
+	k.offset = r.moved
+	if !p.filler.Fill(p.rank, header(kindFragment, uint64(r.moved), r.partner, 0), size, k.fill) {
+		return false
+	}
+	r.moved += size
+	if r.moved == k.size {
+		e.complete(p.fragmenting.pop(), nil)
+	}
+	return true
 }
 
 // startSendBuffer sends a buffer, and returns its request, which may be done.

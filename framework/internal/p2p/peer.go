@@ -52,6 +52,7 @@ type route struct {
 	limits    btl.Limits
 	batcher   btl.Batcher
 	expecter  btl.Expecter
+	filler    btl.Filler
 	copier    btl.Copier
 
 	longestFrame int // A longer message sends an RTS.
@@ -85,6 +86,7 @@ func (e *Engine) route(rank int) (route, error) {
 		r := route{transport: m.Name, module: m.Module, limits: m.Module.Limits()}
 		r.batcher, _ = m.Module.(btl.Batcher)
 		r.expecter, _ = m.Module.(btl.Expecter)
+		r.filler, _ = m.Module.(btl.Filler)
 		r.copier, _ = m.Module.(btl.Copier)
 		r.longestFrame = r.limits.Eager
 		if r.copier != nil && r.limits.CopyAbove > 0 {
@@ -141,6 +143,12 @@ func (e *Engine) flushPeer(p *peer) (progress bool) {
 			fragments++
 			if fragments > fragmentsPerFlush || p.fragmenting.len == 0 {
 				break
+			}
+			if p.filler != nil && (*p.fragmenting.front()).scattered() {
+				if !e.fillFragment(p) {
+					break
+				}
+				continue
 			}
 			p.queueFragment()
 		}
