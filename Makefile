@@ -100,7 +100,7 @@ MPITESTS = go run ./cmd/tools/mpitests -suite $(SUITE) -mpich $(MPICH) -debian $
 test-libmpi: libmpi-bed
 	@$(call apt,which gfortran,gfortran)
 	MCA_TEST_MPICH=$(MPICH) MCA_TEST_MPI4PY=$(PYTHON) go test -count=1 -vet=off ./cmd/libmpi ./cmd/tools/libmpi
-	$(MPITESTS) -limit 60s -j 2 $(or $(RUN),-every 10)
+	$(MPITESTS) -limit 60s -j 2 $(or $(RUN),-every 20)
 
 test-libmpi-all: libmpi-bed
 	$(MPITESTS) -limit 10m -full $(RUN)
