@@ -169,7 +169,8 @@ linters:
             - github.com/mca/mca/framework/internal/jobctl$
           deny: *below-mpi
         libmpi:
-          files: ["${config-path}/framework/internal/libmpi/*.go", "!$test"]
+          # Its predefined operators are those of package mpi, so that both give the same bits.
+          files: ["${config-path}/framework/internal/libmpi/*.go", "!**/arithmetic.go", "!$test"]
           deny:
             - {pkg: github.com/mca/mca/framework/mpi, desc: both wrap the untyped layer}
             - {pkg: C$, desc: only framework/libmpi uses cgo}

@@ -83,7 +83,7 @@ func TestDeferredCloseReportsAPanicAndPassesItOn(t *testing.T) {
 			equal(fmt.Sprint(recover()), "oops")
 			err = r.Finish(t.Context())
 		}()
-		defer r.Close() //nolint:errcheck // Only a direct defer sees the panic.
+		defer r.Close() // Only a direct defer sees the panic.
 		panic("oops")
 	})
 	fails(err, "rank 1: mpi.Finish: panic: oops")
