@@ -261,8 +261,11 @@ func TestClusterSlurmScript(t *testing.T) {
 		return slurm("squeue", "--noheader", "--name=slurm.sbatch") == ""
 	})
 	slurm(submit...)
-	logged(checksum(longHeat...), 1)
 	logged("restarted at step", 2)
+	for lines := range 4 { // On a busy machine the whole run takes longer than one wait may.
+		logged("the hottest cell", lines+1)
+	}
+	logged(checksum(longHeat...), 1)
 }
 
 // The last task of an array has the array's own id, so a requeue by that id would take the other task along.
@@ -274,7 +277,10 @@ func TestClusterSlurmArray(t *testing.T) {
 	}
 	id := slurm("sbatch", "--parsable", "--job-name=array", "--array=1-2", "--nodes=1", "--ntasks-per-node=1",
 		"--output=out%a", script, "heat", "-size", "24", "-steps", "2000000000")
-	defer slurm("scancel", "--full", "--signal=KILL", id)
+	defer func() {
+		slurm("scancel", "--full", "--signal=KILL", id)
+		eventually(t, "the tasks left the queue", func() bool { return slurm("squeue", "--noheader", "--name=array") == "" })
+	}()
 	eventually(t, "both tasks ran", func() bool { return logged("1", "heat:") && logged("2", "heat:") })
 	slurm("scancel", "--batch", "--signal=USR2", id+"_2")
 	eventually(t, "the second task went on", func() bool { return logged("2", "restarted at step") })
