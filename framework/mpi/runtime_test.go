@@ -89,6 +89,25 @@ func TestDeferredCloseReportsAPanicAndPassesItOn(t *testing.T) {
 	fails(err, "rank 1: mpi.Finish: panic: oops")
 }
 
+func TestAWindowFailsOnceItsRuntimeIsClosed(t *testing.T) {
+	check(openJob(t, t.Output(), "", func(r *mpi.Runtime) error {
+		ctx, self := t.Context(), r.World().Rank()
+		mem := make([]int64, 1)
+		w := must(mpi.NewWindow(ctx, r.World(), mem))
+		check(r.Finish(ctx))
+		check(r.Close())
+		for rank := range 2 {
+			fails(w.Put(ctx, []int64{7}, rank, 0), "the job has ended")
+		}
+		_, err := mpi.FetchAdd(ctx, w, self, 0, 1)
+		fails(err, "the job has ended")
+		fails(w.Lock(ctx, self), "the job has ended")
+		fails(w.Flush(ctx), "the job has ended")
+		equal(mem[0], 0)
+		return nil
+	}))
+}
+
 func TestExitStatus(t *testing.T) {
 	equal(mpi.ExitStatus(nil), 0)
 	equal(mpi.ExitStatus(fmt.Errorf("step 3: %w", mpi.ErrStopped)), 75)

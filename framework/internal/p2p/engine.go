@@ -35,6 +35,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/hashicorp/go-hclog"
 
@@ -86,7 +87,8 @@ type Engine struct {
 	log  hclog.Logger
 
 	mu      hw.Lock
-	failure error // Once it is set, every call fails with it.
+	failure error       // Once it is set, every call fails with it.
+	failed  atomic.Bool // It says that failure is set, and is read without the lock.
 
 	modules []framework.Selected[btl.Module] // It is nil while the engine is detached.
 	skipped []string                         // These say why other components declined.
@@ -165,12 +167,16 @@ func (e *Engine) Err() error {
 	return e.failure
 }
 
+// Failed reports whether Err would return an error. It needs no lock.
+func (e *Engine) Failed() bool { return e.failed.Load() }
+
 func (e *Engine) fail(err error) {
 	if e.failure != nil {
 		return
 	}
 	// The modules are never polled again, since they may point into the buffers that this gives back.
 	e.failure = err
+	e.failed.Store(true)
 	e.openGate()
 	for _, r := range e.requests {
 		if r.state != done && r.role != composite {

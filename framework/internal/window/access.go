@@ -25,10 +25,17 @@ func (e *RangeError) Error() string {
 		e.Offset, e.Length, e.Size, e.Rank)
 }
 
-// Check returns an error unless the window is open and has such a member.
+// usable reports whether the window is open and its job goes on. Mapped memory outlasts the job, so an access to it
+// would otherwise seem to work.
+func (w *Window) usable() bool { return !w.closed.Load() && !w.engine.Failed() }
+
+// Check returns an error unless the window is usable and has such a member.
 func (w *Window) Check(rank int) error {
 	if w.closed.Load() {
 		return errClosed
+	}
+	if w.engine.Failed() {
+		return w.engine.Err()
 	}
 	if rank == comm.NoRank {
 		return errors.New("the target is NoRank, which has no memory")
@@ -41,7 +48,7 @@ func (w *Window) Check(rank int) error {
 
 // reach checks an access, and returns its member. It waits while a checkpoint has paused the rank.
 func (w *Window) reach(ctx context.Context, rank, offset, size int) (*member, error) {
-	if w.closed.Load() || uint(rank) >= uint(len(w.members)) {
+	if !w.usable() || uint(rank) >= uint(len(w.members)) {
 		return nil, w.Check(rank)
 	}
 	m := &w.members[rank]
@@ -138,8 +145,8 @@ func (w *Window) Flush(ctx context.Context, rank int) error {
 func (w *Window) flush(ctx context.Context, rank int) error {
 	dest := p2p.Any
 	switch {
-	case w.closed.Load():
-		return errClosed
+	case !w.usable():
+		return w.Check(rank)
 	case uint(rank) < uint(len(w.members)):
 		dest = w.members[rank].world
 	case rank != All:
