@@ -206,6 +206,23 @@ func TestWindowLocksLoseNoUpdate(t *testing.T) {
 	})
 }
 
+// The flag is in mapped memory, which the race detector does not watch, and it orders accesses to the heap.
+func TestWindowOrderIsSeenByTheRaceDetector(t *testing.T) {
+	job(t, 2, "btl=shm", func(ctx context.Context, c *mpi.Comm) {
+		withWindow(ctx, c, 1, func(w *mpi.Window[int], mem []int) {
+			if c.Rank() == 0 {
+				check(errors.Join(w.Put(ctx, []int{7}, 1, 0), w.Flush(ctx)))
+				must(mpi.FetchAdd(ctx, w, 0, 0, 1))
+				return
+			}
+			for must(mpi.FetchAdd(ctx, w, 0, 0, 0)) == 0 {
+				runtime.Gosched()
+			}
+			equal(mem[0], 7)
+		})
+	})
+}
+
 func TestWindowLockIsSharedAndCancelled(t *testing.T) {
 	everyMix(t, func(ctx context.Context, c *mpi.Comm) {
 		withWindow(ctx, c, 1, func(w *mpi.Window[int], _ []int) {

@@ -72,6 +72,12 @@ type asked struct {
 // ReserveProcessor lets the progress goroutine run while the program computes on all the processors that it had.
 func (e *Engine) ReserveProcessor() { idle.ReserveP() }
 
+// Synchronize orders what the caller does with what the engine does, in a way that the race detector sees.
+func (e *Engine) Synchronize() {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+}
+
 // servesBehindProgram reports whether the progress goroutine answers for a program that is computing. It should then
 // sleep and not yield: the kernel runs a thread that wakes at once, but one that yields only after the program's turn.
 func (e *Engine) servesBehindProgram() bool { return len(e.targets) > 0 && e.parked == 0 }

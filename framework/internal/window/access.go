@@ -80,8 +80,8 @@ func (m *member) move(dst, src []byte) {
 
 // Put copies src to a member's memory, and returns when src may be reused.
 func (w *Window) Put(ctx context.Context, src []byte, rank, offset int) error {
-	if w.comm.Traced() {
-		defer w.trace(putCall, rank, len(src))()
+	if w.observed() {
+		defer w.observe(putCall, rank, len(src)).end()
 	}
 	m, err := w.reach(ctx, rank, offset, len(src))
 	switch {
@@ -96,8 +96,8 @@ func (w *Window) Put(ctx context.Context, src []byte, rank, offset int) error {
 
 // Get fills dst from a member's memory.
 func (w *Window) Get(ctx context.Context, dst []byte, rank, offset int) error {
-	if w.comm.Traced() {
-		defer w.trace(getCall, rank, len(dst))()
+	if w.observed() {
+		defer w.observe(getCall, rank, len(dst)).end()
 	}
 	m, err := w.reach(ctx, rank, offset, len(dst))
 	switch {
@@ -112,8 +112,8 @@ func (w *Window) Get(ctx context.Context, dst []byte, rank, offset int) error {
 
 // Iget starts a Get. It returns the zero Handle if dst is filled already.
 func (w *Window) Iget(ctx context.Context, dst []byte, rank, offset int) (p2p.Handle, error) {
-	if w.comm.Traced() {
-		defer w.trace(igetCall, rank, len(dst))()
+	if w.observed() {
+		defer w.observe(igetCall, rank, len(dst)).end()
 	}
 	m, err := w.reach(ctx, rank, offset, len(dst))
 	switch {
@@ -136,8 +136,8 @@ func (m *member) load(dst []byte, offset int) {
 
 // Flush returns when this rank's writes to a member, or to All, have landed.
 func (w *Window) Flush(ctx context.Context, rank int) error {
-	if w.comm.Traced() {
-		defer w.trace(flushCall, rank, 0)()
+	if w.observed() {
+		defer w.observe(flushCall, rank, 0).end()
 	}
 	return w.flush(ctx, rank)
 }

@@ -58,8 +58,8 @@ type Operator struct {
 // Accumulate sets each element of a member's memory to op(element, src). It returns when src may be reused.
 // If old is not nil, it gets the elements as they were, and op must have a code.
 func (w *Window) Accumulate(ctx context.Context, src, old []byte, rank, offset int, op Operator) error {
-	if w.comm.Traced() {
-		defer w.trace(accumulateCall, rank, len(src))()
+	if w.observed() {
+		defer w.observe(accumulateCall, rank, len(src)).end()
 	}
 	m, err := w.reach(ctx, rank, offset, len(src))
 	for done, chunk := 0, chunkOf(op.Elem); done < len(src) && err == nil; done += chunk {
@@ -122,8 +122,8 @@ func (w *Window) accumulateHere(ctx context.Context, m *member, src []byte, offs
 
 // Fetch is a Get that is atomic for each element of the given size.
 func (w *Window) Fetch(ctx context.Context, dst []byte, rank, offset, elem int) error {
-	if w.comm.Traced() {
-		defer w.trace(getCall, rank, len(dst))()
+	if w.observed() {
+		defer w.observe(getCall, rank, len(dst)).end()
 	}
 	m, err := w.reach(ctx, rank, offset, len(dst))
 	for done, chunk := 0, chunkOf(elem); done < len(dst) && err == nil; done += chunk {
@@ -166,8 +166,8 @@ func (w *Window) CompareAndSwap(ctx context.Context, rank, offset, size int, old
 }
 
 func (w *Window) updateInteger(ctx context.Context, v verb, rank, offset, size int, x, y uint64) (uint64, error) {
-	if w.comm.Traced() {
-		defer w.trace(integerCalls[v], rank, size)()
+	if w.observed() {
+		defer w.observe(integerCalls[v], rank, size).end()
 	}
 	m, err := w.reach(ctx, rank, offset, size)
 	switch {

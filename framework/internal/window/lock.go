@@ -59,8 +59,8 @@ func (c *control) give(mode Mode) bool { return c.lock.Add(-uint64(mode)) == que
 
 // Lock takes the lock on a member. The goroutines of one rank exclude each other as ranks do.
 func (w *Window) Lock(ctx context.Context, rank int, mode Mode) error {
-	if w.comm.Traced() {
-		defer w.trace(lockCall, rank, 0)()
+	if w.observed() {
+		defer w.observe(lockCall, rank, 0).end()
 	}
 	m, err := w.reach(ctx, rank, 0, 0)
 	if err != nil {
@@ -98,8 +98,8 @@ func (w *Window) acquire(ctx context.Context, m *member, mode Mode) error {
 // Unlock flushes, and ends a hold of the lock on a member. It waits for no rank's program, so it takes no context,
 // and a caller whose own has ended still frees the lock.
 func (w *Window) Unlock(rank int) error {
-	if w.comm.Traced() {
-		defer w.trace(unlockCall, rank, 0)()
+	if w.observed() {
+		defer w.observe(unlockCall, rank, 0).end()
 	}
 	if err := w.Check(rank); err != nil {
 		return err

@@ -34,8 +34,8 @@ func (w *Window) UpdateScattered(
 	ctx context.Context, src, old []byte, rank, offset int, places *layout.Layout, op Operator,
 ) error {
 	size := max(len(src), len(old))
-	if w.comm.Traced() {
-		defer w.trace(scatteredCall(op), rank, size)()
+	if w.observed() {
+		defer w.observe(scatteredCall(op), rank, size).end()
 	}
 	low, high := places.Bounds()
 	m, err := w.reach(ctx, rank, offset+low, high-low)

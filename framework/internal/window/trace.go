@@ -1,6 +1,9 @@
 package window
 
-import "github.com/mca/mca/framework/internal/tracer"
+import (
+	"github.com/mca/mca/framework/internal/hw"
+	"github.com/mca/mca/framework/internal/tracer"
+)
 
 var (
 	putCall        = tracer.NewCall("Put")
@@ -28,10 +31,33 @@ func scatteredCall(op Operator) tracer.Call {
 	return accumulateCall
 }
 
-// trace begins a call whose arguments have yet to be checked.
-func (w *Window) trace(call tracer.Call, rank, bytes int) (end func()) {
+// observed reports whether a tracer or the race detector must hear of each call.
+func (w *Window) observed() bool { return hw.Race || w.comm.Traced() }
+
+// An observation is a call that is being observed.
+type observation struct {
+	window   *Window
+	endTrace func()
+}
+
+// observe begins a call whose arguments have yet to be checked.
+func (w *Window) observe(call tracer.Call, rank, bytes int) observation {
 	if uint(rank) >= uint(len(w.members)) {
 		rank, bytes = All, 0
 	}
-	return w.comm.Trace(call, rank, bytes)
+	w.showOrder()
+	return observation{w, w.comm.Trace(call, rank, bytes)}
+}
+
+func (o observation) end() {
+	o.window.showOrder()
+	o.endTrace()
+}
+
+// showOrder serves the race detector, which is blind to mapped memory. It would otherwise miss that a lock or a flag
+// there orders the program's accesses to the heap with the engine's.
+func (w *Window) showOrder() {
+	if hw.Race {
+		w.engine.Synchronize()
+	}
 }

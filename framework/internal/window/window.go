@@ -200,8 +200,8 @@ func (union) Apply(dst, a, b []byte) {
 var errClosed = errors.New("the window is closed")
 
 func (w *Window) meet(ctx context.Context, in byte) error {
-	if w.comm.Traced() {
-		defer w.trace(meetingCalls[in], All, 0)()
+	if w.observed() {
+		defer w.observe(meetingCalls[in], All, 0).end()
 	}
 	if w.closed.Load() {
 		return errClosed
