@@ -19,12 +19,13 @@ func programs() []test {
 		check: prints(0, lines{`Integrity check passed`: 43, `8388609 bytes`: 1}),
 	}
 	tests := []test{netpipe, blacs("xCbtest"), blacs("xFbtest")}
+	edit := func(input string) string { return noEstimates(twoGrids(input)) }
 	for _, s := range []struct {
 		tester, input string
 		passes        int
 	}{{"xdlu", "LU", 120}, {"xdllt", "LLT", 216}, {"xdqr", "QR", 176}, {"xdinv", "INV", 160}} {
 		tests = append(tests, test{
-			name: "scalapack/" + s.tester, ranks: 2, prepare: debian(testers+s.tester, twoGrids, s.input+".dat"),
+			name: "scalapack/" + s.tester, ranks: 2, prepare: debian(testers+s.tester, edit, s.input+".dat"),
 			check: prints(0, lines{fmt.Sprint(` `, s.passes, ` tests completed and passed`): 1, ` 0 tests .* failed`: 1}),
 		})
 	}
@@ -89,6 +90,12 @@ func twoGrids(input string) string {
 		input = regexp.MustCompile(`(?m)^.*`+line).ReplaceAllString(input, values)
 	}
 	return input
+}
+
+// noEstimates turns off a tester's condition estimates. In ScaLAPACK 2.2.1, PDLACON branches on an uninitialised
+// variable, so its ranks now and then go different ways and deadlock.
+func noEstimates(input string) string {
+	return regexp.MustCompile(`(?m)^T(\s.*Test Cond\. Est\.)`).ReplaceAllString(input, "F$1")
 }
 
 const testers = "lib/scalapack/mpich-tests/"
