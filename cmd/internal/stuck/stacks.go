@@ -43,6 +43,8 @@ var (
 	library = regexp.MustCompile(`^(github\.com/mca/mca/(framework|components|checkpoint|plugins)/|` +
 		`github\.com/hashicorp/(go-plugin|yamux)|google\.golang\.org/grpc)`)
 	api = regexp.MustCompile(`^github\.com/mca/mca/framework/mpi\.`)
+	// A call from C enters libmpi through a function that is named after it.
+	fromC = regexp.MustCompile(`^github\.com/mca/mca/framework/libmpi\.call(MPI_\w+)$`)
 	// A package of the standard library has no dot in the first part of its path.
 	standard = regexp.MustCompile(`^[a-z0-9]+[./]`)
 	domain   = regexp.MustCompile(`^[^/]*\.[^/]*/`)
@@ -80,6 +82,11 @@ func group(dumps [][]byte) (groups []Group) {
 }
 
 func describe(matches [][]string) (frames []string) {
+	for _, m := range matches {
+		if call := fromC.FindStringSubmatch(m[1]); call != nil {
+			return call[1:] // Go cannot see the program's own frames.
+		}
+	}
 	first := slices.IndexFunc(matches, func(m []string) bool { return programs(m[1]) })
 	if first < 0 {
 		return nil
