@@ -33,8 +33,6 @@ func (b *binding) runShort(ctx context.Context, c *coll.Call) error {
 		for rank, h := range headers {
 			copy(c.Recv[rank*block:], h.short[b.rank*block:][:block])
 		}
-	case b.size == 2:
-		c.Op.Apply(c.Recv, headers[0].short[:size], headers[1].short[:size])
 	default:
 		for _, h := range headers {
 			b.folder.Add(h.short[:size])
