@@ -15,6 +15,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -163,6 +164,17 @@ __attribute__((constructor)) static void find_folder(void) {
 		*strrchr(folder, '/') = '\0';
 }
 
+// Go takes a thread that computes in C to be stuck in a system call, and its monitor then wakes thousands of times a
+// second, on the program's cores. Go's threads inherit this timer slack, which lets their sleeps run on instead.
+static void *open_with_slack(const char *path) {
+	enum { SLACK_NS = 4000000 };
+	long own = prctl(PR_GET_TIMERSLACK);
+	prctl(PR_SET_TIMERSLACK, (long)SLACK_NS);
+	void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+	prctl(PR_SET_TIMERSLACK, own);
+	return library;
+}
+
 static void load(void) {
 	char path[PATH_MAX + 32];
 	snprintf(path, sizeof path, "%s/libmca-mpi.so", folder);
@@ -170,7 +182,7 @@ static void load(void) {
 	sigaction(SIGURG, NULL, &urgent);
 	sigaction(SIGPIPE, NULL, &pipe);
 	go_loaded = true;
-	void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+	void *library = open_with_slack(path);
 	if (!library)
 		die("libmpi is incomplete; run make libmpi, or install mca again", dlerror());
 	go_call = dlsym(library, "mca_call");
