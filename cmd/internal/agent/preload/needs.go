@@ -8,22 +8,32 @@ import (
 	"io"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"time"
 )
 
 // listLimit bounds the wait for a loader, whose libraries may be on a file system that hangs.
 const listLimit = time.Minute
 
-// Needed reports whether a program is linked against MPICH, itself or through another library. It returns an error if
-// the program is linked against another MPI. The program is to start in dir, with the variables env.
-func Needed(program, dir string, env []string) (bool, error) {
-	libraries := Library.FindAllString(listLibraries(program, dir, env), -1)
+// Needs says what a program is linked against, itself or through another library.
+type Needs struct {
+	MPICH bool
+	// Sanitizer names AddressSanitizer's library, which refuses to run unless it is loaded first. It is usually "".
+	Sanitizer string
+}
+
+var sanitizer = regexp.MustCompile(`\blibasan\.so\.\d+|\blibclang_rt\.asan[-\w]*\.so`)
+
+// NeedsOf returns an error if the program is linked against another MPI. It is to start in dir, with the variables env.
+func NeedsOf(program, dir string, env []string) (Needs, error) {
+	list := listLibraries(program, dir, env)
+	libraries := Library.FindAllString(list, -1)
 	for _, library := range libraries {
 		if err := Check(library); err != nil {
-			return false, fmt.Errorf("it is linked against %w", err)
+			return Needs{}, fmt.Errorf("it is linked against %w", err)
 		}
 	}
-	return len(libraries) > 0, nil
+	return Needs{len(libraries) > 0, sanitizer.FindString(list)}, nil
 }
 
 // listLibraries has the program's own loader list its libraries, as ldd does, since only that knows where it looks.

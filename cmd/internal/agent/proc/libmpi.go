@@ -3,14 +3,15 @@ package proc
 import (
 	"cmp"
 	"fmt"
+	"strings"
 
 	"github.com/mca/mca/cmd/internal/agent/preload"
 )
 
-// A linkage says whether a program needs MPICH, or why it cannot run.
+// A linkage says what a program needs, or why it cannot run.
 type linkage struct {
-	needsMPICH bool
-	err        error
+	needs preload.Needs
+	err   error
 }
 
 // withLibmpi returns a rank's variables, with libmpi preloaded if its program needs that or the user asked for it.
@@ -18,13 +19,13 @@ func (f *Family) withLibmpi(program, dir string, env []string) ([]string, error)
 	key := [2]string{program, lookup(env, "LD_LIBRARY_PATH")}
 	l, known := f.linkages[key]
 	if !known {
-		l.needsMPICH, l.err = preload.Needed(program, dir, env)
+		l.needs, l.err = preload.NeedsOf(program, dir, env)
 		f.linkages[key] = l
 	}
-	if l.err != nil || !l.needsMPICH && cmp.Or(lookup(env, preload.Wanted), "0") == "0" {
+	if l.err != nil || !l.needs.MPICH && cmp.Or(lookup(env, preload.Wanted), "0") == "0" {
 		return env, l.err
 	}
-	variable, err := preload.Variable(lookup(env, "LD_PRELOAD"))
+	variable, err := preload.Variable(strings.Trim(l.needs.Sanitizer+":"+lookup(env, "LD_PRELOAD"), ":"))
 	if err != nil {
 		return nil, fmt.Errorf("it needs MPI, and %w", err)
 	}

@@ -42,8 +42,12 @@ func (f *Family) watchLibraries() {
 
 // refuse ends a rank that has loaded another MPI library.
 func (p *Process) refuse(library string) {
-	reason := fmt.Sprintf("%s has loaded %s, so each rank would run as a job of its own; "+
-		"give mca run the flag --libmpi", p.cmd.Args[0], library)
+	remedy := "give mca run the flag --libmpi"
+	if strings.Contains(lookup(p.cmd.Env, "LD_PRELOAD"), "/libmpi.so") {
+		remedy = "a wrapper must keep LD_PRELOAD, which names mca's libmpi"
+	}
+	reason := fmt.Sprintf("%s has loaded %s, so each rank would run as a job of its own; %s",
+		p.cmd.Args[0], library, remedy)
 	if err := preload.Check(preload.Library.FindString(filepath.Base(library))); err != nil {
 		reason = fmt.Sprintf("%s has loaded %v; then give mca run the flag --libmpi", p.cmd.Args[0], err)
 	}
