@@ -4,6 +4,8 @@ import (
 	"reflect"
 	"runtime"
 
+	"github.com/x448/float16"
+
 	"github.com/mca/mca/checkpoint/codec"
 	"github.com/mca/mca/framework/coll"
 	"github.com/mca/mca/framework/mpi"
@@ -83,6 +85,9 @@ func init() {
 			arithmetics[predefinedIndex(predefinedTypes["MPI_"+name])] = a
 		}
 	}
+	for _, name := range []string{"MPI_REAL2", "MPIX_C_FLOAT16"} {
+		arithmetics[predefinedIndex(predefinedTypes[name])] = halves()
+	}
 }
 
 // A typedOp is an operator of package mpi on bytes.
@@ -131,6 +136,24 @@ func floats[T float32 | float64]() *arithmetic {
 		opMax: typedOp[T](mpi.Max[T]), opMin: typedOp[T](mpi.Min[T]),
 		opSum: typedOp[T](mpi.Sum[T]), opProd: typedOp[T](mpi.Prod[T]),
 	})
+}
+
+func halves() *arithmetic {
+	return newArithmetic(nil, map[Handle]coll.Op{
+		opMax:  half(func(a, b float32) float32 { return max(a, b) }),
+		opMin:  half(func(a, b float32) float32 { return min(a, b) }),
+		opSum:  half(func(a, b float32) float32 { return a + b }),
+		opProd: half(func(a, b float32) float32 { return a * b }),
+	})
+}
+
+// half does the arithmetic of 16-bit floats in 32 bits, which are enough to give the same rounding.
+func half(f func(a, b float32) float32) typedOp[float16.Float16] {
+	return func(dst, a, b []float16.Float16) {
+		for i := range dst {
+			dst[i] = float16.Fromfloat32(f(a[i].Float32(), b[i].Float32()))
+		}
+	}
 }
 
 func complexes[T complex64 | complex128]() *arithmetic {

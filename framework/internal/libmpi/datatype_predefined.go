@@ -50,6 +50,8 @@ var scalarTypes = []struct {
 	{"MPI_DOUBLE", 0x4c00080b, kindOther},
 	{"MPI_REAL", 0x4c00041c, kindOther},
 	{"MPI_DOUBLE_PRECISION", 0x4c00081f, kindOther},
+	{"MPIX_C_FLOAT16", 0x4c000246, kindOther},
+	{"MPIX_BFLOAT16", 0x4c00024c, kindOther},
 	{"MPI_REAL2", 0x4c000226, kindOther},
 	{"MPI_REAL4", 0x4c000427, kindOther},
 	{"MPI_REAL8", 0x4c000829, kindOther},
