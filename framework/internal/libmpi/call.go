@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"runtime"
 	"runtime/debug"
+	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -128,6 +129,9 @@ func (f *Function) refuse() error {
 func (f *Function) crash(recovered any) {
 	if fault, ok := recovered.(interface{ Addr() uintptr }); ok {
 		fail(fmt.Errorf("%s: the process has no usable memory at %#x; is a pointer or a count wrong?", f.Name, fault.Addr()))
+	}
+	if err, ok := recovered.(runtime.Error); ok && strings.HasSuffix(err.Error(), "floating point error") {
+		fail(fmt.Errorf("%s: its arithmetic set off a floating-point trap that the program has enabled", f.Name))
 	}
 	fail(fmt.Errorf("%s: %w", f.Name, rte.PanicError(recovered)))
 }

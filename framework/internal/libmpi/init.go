@@ -126,11 +126,15 @@ func fail(err error) {
 
 // Abort is MPI_Abort. It ends the whole job, whatever the communicator.
 func Abort(_ Handle, code int) {
+	status := code & 0xff
+	if status == 0 && code != 0 { // A status has only eight bits, and this one would read as success.
+		status = 1
+	}
 	shell.flush.call()
 	if shell.phase.Load() == running {
-		process.Abort(code&0xff, fmt.Sprint("the program called MPI_Abort with code ", code))
+		process.Abort(status, fmt.Sprint("the program called MPI_Abort with code ", code))
 	}
-	os.Exit(code & 0xff)
+	os.Exit(status)
 }
 
 // QueryThread is MPI_Query_thread.

@@ -74,6 +74,20 @@ static bool ignore_unhandled(int number) {
 	return signal(number, SIG_IGN) != SIG_ERR;
 }
 
+static void take_default_action(int number) {
+	signal(number, SIG_DFL);
+	raise(number);
+}
+
+// Go passes on a fault in one of the program's callbacks only if there is a handler. Otherwise it takes the blame.
+static void handle_faults(void) {
+	static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE};
+	struct sigaction action;
+	for (size_t i = 0; i < sizeof faults / sizeof *faults; i++)
+		if (sigaction(faults[i], NULL, &action) == 0 && action.sa_handler == SIG_DFL)
+			signal(faults[i], take_default_action);
+}
+
 // Go would give a thread 32 KiB, which a handler that was written for an ordinary stack may overrun.
 enum { SIGNAL_STACK = 8 << 20 };
 
@@ -182,6 +196,7 @@ static void load(void) {
 	sigaction(SIGURG, NULL, &urgent);
 	sigaction(SIGPIPE, NULL, &pipe);
 	go_loaded = true;
+	handle_faults();
 	void *library = open_with_slack(path);
 	if (!library)
 		die("libmpi is incomplete; run make libmpi, or install mca again", dlerror());

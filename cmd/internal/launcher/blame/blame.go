@@ -148,7 +148,7 @@ func (t *Tracker) Exited(number int, e Exit) (interrupted bool) {
 		t.blame(number, Result{
 			Status: StatusFailed, Crash: true,
 			Message: "exited in the middle of the job; return from the function given to mpi.Main, " +
-				"or call Runtime.Finish or MPI_Finalize",
+				"or call Runtime.Finish; an MPI program must call MPI_Finalize",
 		})
 	case r.stage == notJoined:
 		t.absent = number

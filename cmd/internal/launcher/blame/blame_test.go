@@ -57,7 +57,7 @@ func TestOneRankExits(t *testing.T) {
 			true)},
 		"with 0 in the job": {joined, Exit{}, true, false,
 			blamed(1, "exited in the middle of the job; return from the function given to mpi.Main, "+
-				"or call Runtime.Finish or MPI_Finalize", true)},
+				"or call Runtime.Finish; an MPI program must call MPI_Finalize", true)},
 		"by a forwarded signal": {joined, killedBy(syscall.SIGTERM), true, true,
 			InterruptedBy(syscall.SIGTERM)},
 		"by a forwarded signal in a wrapper": {joined, Exit{Status: 143}, true, true, InterruptedBy(syscall.SIGTERM)},
