@@ -13,7 +13,7 @@ import (
 
 // There are enough calls for coll shm to take over. The ranks go to sleep at once, and so have to be woken.
 func TestMeetingsOfSleepingRanks(t *testing.T) {
-	for _, n := range []int{2, 5} {
+	for _, n := range []int{3, 5} {
 		job(t, n, "mpi_spin=0s", func(ctx context.Context, w *mpi.Comm) {
 			send, recv := make([]int, n), make([]int, n)
 			for i := range 400 {
@@ -43,7 +43,7 @@ func TestMeetingNamesARankThatReturned(t *testing.T) {
 }
 
 func TestMeetingEndsWithItsContext(t *testing.T) {
-	job(t, 2, "checkpoint_dir="+t.TempDir(), func(ctx context.Context, w *mpi.Comm) {
+	job(t, 2, "coll=shm checkpoint_dir="+t.TempDir(), func(ctx context.Context, w *mpi.Comm) {
 		must(mpi.Protect(ctx, w))
 		c := must(w.Dup(ctx))
 		for range 600 {
@@ -61,7 +61,7 @@ func TestMeetingEndsWithItsContext(t *testing.T) {
 }
 
 func TestMeetingNeverJoinsDifferentCalls(t *testing.T) {
-	job(t, 2, "", func(ctx context.Context, w *mpi.Comm) {
+	job(t, 2, "coll=shm", func(ctx context.Context, w *mpi.Comm) {
 		c, buf := must(w.Dup(ctx)), []int{1}
 		for range 600 {
 			check(mpi.Barrier(ctx, c))

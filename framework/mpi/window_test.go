@@ -207,6 +207,7 @@ func TestWindowLocksLoseNoUpdate(t *testing.T) {
 }
 
 // The flag is in mapped memory, which the race detector does not watch, and it orders accesses to the heap.
+// So this test means something only under -race.
 func TestWindowOrderIsSeenByTheRaceDetector(t *testing.T) {
 	job(t, 2, "btl=shm", func(ctx context.Context, c *mpi.Comm) {
 		withWindow(ctx, c, 1, func(w *mpi.Window[int], mem []int) {

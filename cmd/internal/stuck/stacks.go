@@ -12,7 +12,7 @@ import (
 type Group struct {
 	Ranks      []int    `json:"ranks"`
 	Goroutines int      `json:"goroutines"`
-	Frames     []string `json:"frames"` // Each is a function with its file and line. The innermost is first.
+	Frames     []string `json:"frames"` // Each is an MPI call, or a function with its line. The innermost is first.
 }
 
 func (g Group) String() string {

@@ -107,7 +107,7 @@ func (b *binding) sendBlock(c *coll.Call, blocks coll.Blocks, rank int) []byte {
 // beatsMessages reports whether a call is faster here than by messages.
 func (b *binding) beatsMessages(c *coll.Call) bool {
 	switch {
-	case b.size == 2: // Two ranks gain nothing from writing once for all, and a meeting fences where a lane does not.
+	case b.size == 2: // Two ranks gain nothing from writing once for all, and their messages need no memory fence.
 		return false
 	case (c.Kind == coll.Allreduce || c.Kind == coll.Reduce) && len(c.Send) >= long:
 		return true

@@ -54,8 +54,8 @@ func (o observation) end() {
 	o.endTrace()
 }
 
-// showOrder serves the race detector, which is blind to mapped memory. It would otherwise miss that a lock or a flag
-// there orders the program's accesses to the heap with the engine's.
+// showOrder serves the race detector, which is blind to mapped memory. A lock or a flag there may be all that keeps
+// the program and the engine apart in a window on the heap, and the detector would report a race.
 func (w *Window) showOrder() {
 	if hw.Race {
 		w.engine.Synchronize()

@@ -165,6 +165,9 @@ func (w *Window) Fence(ctx context.Context) error { return w.meet(ctx, inFence) 
 
 // Close is a Fence after which the window is gone. No other call on it may be under way.
 func (w *Window) Close(ctx context.Context) error {
+	if w.engine.Failed() {
+		return w.engine.Err()
+	}
 	for rank := range w.members {
 		if w.members[rank].held.Load() != 0 {
 			return fmt.Errorf("this rank holds the lock on rank %d; Unlock it first", rank)

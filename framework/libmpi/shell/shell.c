@@ -79,7 +79,7 @@ static void take_default_action(int number) {
 	raise(number);
 }
 
-// Go passes on a fault in one of the program's callbacks only if there is a handler. Otherwise it takes the blame.
+// Go passes on a fault in one of the program's callbacks only if there is a handler. Otherwise Go itself crashes.
 static void handle_faults(void) {
 	static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE};
 	struct sigaction action;
@@ -179,7 +179,7 @@ __attribute__((constructor)) static void find_folder(void) {
 }
 
 // Go takes a thread that computes in C to be stuck in a system call, and its monitor then wakes thousands of times a
-// second, on the program's cores. Go's threads inherit this timer slack, which lets their sleeps run on instead.
+// second, on the program's cores. The threads that Go starts as it loads inherit this timer slack, and wake seldom.
 static void *open_with_slack(const char *path) {
 	enum { SLACK_NS = 4000000 };
 	long own = prctl(PR_GET_TIMERSLACK);
@@ -311,7 +311,7 @@ static int call_on_new_thread(int function, word *args) {
 	if (pthread_create(&thread, NULL, run_abort, a) != 0)
 		return call(function, args);
 	pthread_timedjoin_np(thread, NULL, &(struct timespec){.tv_sec = time(NULL) + 10});
-	_exit(args[1]);
+	_exit(args[1] & 0xff ? args[1] : 1);
 }
 
 // MPICH's Fortran library does not load unless every function of MPI 5 exists, whereas mpi4py takes one that

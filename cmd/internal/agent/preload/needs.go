@@ -8,32 +8,46 @@ import (
 	"io"
 	"os/exec"
 	"path/filepath"
-	"regexp"
+	"strings"
 	"time"
 )
 
 // listLimit bounds the wait for a loader, whose libraries may be on a file system that hangs.
 const listLimit = time.Minute
 
-// Needs says what a program is linked against, itself or through another library.
+// Needs says what a program is linked against.
 type Needs struct {
-	MPICH bool
+	MPICH bool // This may be through another library.
 	// Sanitizer names AddressSanitizer's library, which refuses to run unless it is loaded first. It is usually "".
 	Sanitizer string
 }
 
-var sanitizer = regexp.MustCompile(`\blibasan\.so\.\d+|\blibclang_rt\.asan[-\w]*\.so`)
-
-// NeedsOf returns an error if the program is linked against another MPI. It is to start in dir, with the variables env.
+// NeedsOf returns the needs of a program that will start in dir with the variables env. It returns an error if the
+// program is linked against another MPI.
 func NeedsOf(program, dir string, env []string) (Needs, error) {
-	list := listLibraries(program, dir, env)
-	libraries := Library.FindAllString(list, -1)
+	libraries := Library.FindAllString(listLibraries(program, dir, env), -1)
 	for _, library := range libraries {
 		if err := Check(library); err != nil {
 			return Needs{}, fmt.Errorf("it is linked against %w", err)
 		}
 	}
-	return Needs{len(libraries) > 0, sanitizer.FindString(list)}, nil
+	return Needs{len(libraries) > 0, sanitizerOf(program)}, nil
+}
+
+// sanitizerOf reads the program's own list, since the loader gives none if MPICH is not installed.
+func sanitizerOf(program string) string {
+	file, err := elf.Open(program)
+	if err != nil {
+		return ""
+	}
+	defer file.Close()
+	libraries, _ := file.ImportedLibraries() // A damaged file fails when it is started.
+	for _, name := range libraries {
+		if strings.HasPrefix(name, "libasan.so") || strings.HasPrefix(name, "libclang_rt.asan") {
+			return name
+		}
+	}
+	return ""
 }
 
 // listLibraries has the program's own loader list its libraries, as ldd does, since only that knows where it looks.
