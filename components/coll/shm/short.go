@@ -23,13 +23,13 @@ func (b *binding) runShort(ctx context.Context, c *coll.Call) error {
 	if err := b.meet(ctx); err != nil {
 		return err
 	}
-	switch block := c.Blocks.Size; {
-	case c.Kind == coll.Barrier:
-	case c.Kind == coll.Allgather:
+	switch block := c.Blocks.Size; c.Kind {
+	case coll.Barrier:
+	case coll.Allgather:
 		for rank, h := range headers {
 			copy(c.Recv[rank*block:], h.short[:block])
 		}
-	case c.Kind == coll.Alltoall:
+	case coll.Alltoall:
 		for rank, h := range headers {
 			copy(c.Recv[rank*block:], h.short[b.rank*block:][:block])
 		}
