@@ -36,6 +36,9 @@ var noMessage = Status{Source: NoRank, Tag: AnyTag}
 // inline only those methods of package comm that it has already inlined into this package.
 func (c *Comm) fast(peer, tag int) bool { return c != nil && c.core.Fast(peer, tag) }
 
+// counted is fast for a rank whose calls are only counted.
+func (c *Comm) counted(peer, tag int) bool { return c != nil && c.core.Counted(peer, tag) }
+
 // route returns what the fast path needs: the engine, the peer's world rank and the message's envelope.
 func (c *Comm) route(peer, source, tag int) (*p2p.Engine, int, p2p.Envelope) {
 	return c.core.Route(peer, source, tag)
@@ -72,11 +75,17 @@ func Ssend[T any](ctx context.Context, c *Comm, buf []T, dest, tag int) error {
 }
 
 func send[T any](ctx context.Context, call string, c *Comm, buf []T, dest, tag int, mode p2p.Mode) error {
-	if !knownFlat[T]() || !c.fast(dest, tag) {
-		return wrap(call, sendSlow(ctx, c, buf, dest, tag, mode))
+	var err error
+	switch {
+	case knownFlat[T]() && c.fast(dest, tag):
+		engine, peer, v := c.route(dest, c.core.Rank(), tag)
+		err = engine.Send(ctx, peer, v, codec.Bytes(buf), mode)
+	case knownFlat[T]() && c.counted(dest, tag):
+		err = c.core.SendCounted(ctx, codec.Bytes(buf), dest, tag, mode)
+	default:
+		err = sendSlow(ctx, c, buf, dest, tag, mode)
 	}
-	engine, peer, v := c.route(dest, c.core.Rank(), tag)
-	if err := engine.Send(ctx, peer, v, codec.Bytes(buf), mode); err != nil {
+	if err != nil {
 		return wrap(call, err)
 	}
 	return nil
@@ -91,11 +100,17 @@ func sendSlow[T any](ctx context.Context, c *Comm, buf []T, dest, tag int, mode 
 
 // Recv waits for a message from source with the tag, and puts it at the start of buf.
 func Recv[T any](ctx context.Context, c *Comm, buf []T, source, tag int) (Status, error) {
-	if !knownFlat[T]() || !c.fast(source, tag) {
+	var s p2p.Status
+	var err error
+	switch {
+	case knownFlat[T]() && c.fast(source, tag):
+		engine, peer, v := c.route(source, source, tag)
+		s, err = engine.Recv(ctx, peer, v, codec.Bytes(buf))
+	case knownFlat[T]() && c.counted(source, tag):
+		s, err = c.core.RecvCounted(ctx, codec.Bytes(buf), source, tag)
+	default:
 		return recvSlow(ctx, c, buf, source, tag)
 	}
-	engine, peer, v := c.route(source, source, tag)
-	s, err := engine.Recv(ctx, peer, v, codec.Bytes(buf))
 	if err == nil && s.Size == len(buf)*codec.SizeOf[T]() && s.Size > 0 {
 		return Status{int(s.Source), int(s.Tag), len(buf)}, nil
 	}

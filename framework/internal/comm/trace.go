@@ -13,6 +13,7 @@ import (
 
 // A traced rank keeps off the fast path, so that path has no hook. A message's other paths have two: beginSpan, and
 // one of the functions here if the communicator has a tracer. Calls that never reach the engine are not traced.
+// counted.go has a shorter path for a tracer that wants only totals.
 
 var (
 	sendCall     = tracer.NewCall("Send")
@@ -114,19 +115,6 @@ func (c *Comm) describeSend(dest, tag, bytes int, err error) tracer.What {
 		return c.describe(trace.Call, dest, tag, 0)
 	}
 	return c.describe(trace.Send, dest, tag, bytes)
-}
-
-// sendTraced is the end of Send. The peer may be waiting, so if it can it sends first and counts afterwards.
-func (c *Comm) sendTraced(ctx context.Context, buf []byte, dest, tag int, mode p2p.Mode) error {
-	peer, v := c.WorldRank(dest), c.envelope(c.rank, tag)
-	if c.tracer.TotalsOnly() && mode == p2p.Standard && c.engine.SendAtOnce(ctx, peer, v, buf) {
-		c.tracer.CountSend(sendCall, peer, len(buf))
-		return nil
-	}
-	span := c.tracer.Begin()
-	err := c.engine.Send(ctx, peer, v, buf, mode)
-	c.traceSend(span, dest, tag, len(buf), mode, err)
-	return err
 }
 
 func (c *Comm) traceSend(span tracer.Span, dest, tag, bytes int, mode p2p.Mode, err error) {

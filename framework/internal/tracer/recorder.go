@@ -78,6 +78,10 @@ type total struct {
 	time         ticks
 }
 
+func (t *total) add(bytes int, took ticks) {
+	t.count, t.bytes, t.time = t.count+1, t.bytes+uint64(bytes), t.time+took
+}
+
 type peer struct {
 	trace.Peer
 	waiting ticks
@@ -162,8 +166,7 @@ func (r *Recorder) EndPoll(s Span, call Call) {
 func (r *Recorder) end(s Span, call Call, bytes int) ticks {
 	now := r.account()
 	r.calling.free(s.track)
-	t := &r.calls[call]
-	t.count, t.bytes, t.time = t.count+1, t.bytes+uint64(bytes), t.time+now-s.start
+	r.calls[call].add(bytes, now-s.start)
 	return now
 }
 
@@ -173,9 +176,20 @@ func (r *Recorder) TotalsOnly() bool { return !r.keepEvents }
 // CountSend counts a send that took next to no time. It makes no event.
 func (r *Recorder) CountSend(call Call, dest, bytes int) {
 	r.mu.Lock()
-	r.calls[call].count++
-	r.calls[call].bytes += uint64(bytes)
+	r.calls[call].add(bytes, 0)
 	r.peer(dest).count(trace.Send, bytes)
+	r.mu.Unlock()
+}
+
+// CountRecv is End for a receive that makes no event.
+func (r *Recorder) CountRecv(s Span, call Call, source, bytes int) {
+	r.mu.Lock()
+	took := r.account() - s.start
+	r.calling.free(s.track)
+	r.calls[call].add(bytes, took)
+	p := r.peer(source)
+	p.waiting += took
+	p.count(trace.Receive, bytes)
 	r.mu.Unlock()
 }
 
