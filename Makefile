@@ -22,7 +22,7 @@ SEAWEED = $(CACHE)/seaweedfs-$(SEAWEED_VERSION)
 
 # Each example plugin is a module of its own. Only Linux has what seqpacket needs.
 EXAMPLES = $(filter-out $(if $(filter Linux,$(shell uname)),,%/seqpacket),$(wildcard plugins/examples/*))
-HOT = ./framework/internal/hw ./framework/internal/p2p/... ./framework/shmem ./framework/mpi
+HOT = ./framework/internal/hw ./framework/internal/layout ./framework/internal/p2p/... ./framework/shmem ./framework/mpi
 HOT_TESTS = Ring|Meetings|Wildcards|Segment|Lock|Copy|Frames|Matching|Sizes|Truncation|Cancellation|Goroutines|Credit|Progresses|Vectors|Operators|SameBits
 PMIX = plugins/examples/pmix
 in_examples = for dir in $(2); do (cd $$dir && $(1)) || exit; done

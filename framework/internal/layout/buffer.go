@@ -34,6 +34,9 @@ func (b *Buffer) Size() int { return b.layout.size }
 // Dense reports whether the packed form is Span itself.
 func (b *Buffer) Dense() bool { return b.layout.Dense() }
 
+// InRows reports whether the runs are known to fill a cache line each, so that packing is about as fast as copying.
+func (b *Buffer) InRows() bool { return b.layout.list == nil && b.layout.loops[0].size >= cacheLine }
+
 // Span returns the memory from the buffer's lowest byte to its highest.
 func (b *Buffer) Span() []byte { return b.span }
 

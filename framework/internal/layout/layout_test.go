@@ -38,7 +38,7 @@ func random(r *rand.Rand, depth int) (l Layout, model []int) {
 		return l.Shift(by), shifted(model, by)
 	}
 	l, inner := random(r, depth-1)
-	count, stride := 1+r.IntN(3), r.IntN(200)-80
+	count, stride := 1+r.IntN(6), r.IntN(200)-80
 	if r.IntN(3) == 0 { // These strides let loops merge.
 		outer := l.loops[max(l.depth-1, 0)]
 		stride = []int{l.size, outer.count * outer.stride}[r.IntN(2)]
@@ -105,6 +105,30 @@ func TestLayoutsAgreeWithTheirModel(t *testing.T) {
 		b.Unpack(fresh, offset)
 		if !bytes.Equal(mem, want) {
 			t.Fatalf("round %d: unpacking wrote the wrong bytes", round)
+		}
+	}
+}
+
+// The sizes cross each limit at which copyRuns changes its method.
+func TestCopyMovesRowsOfEverySizeAndNothingElse(t *testing.T) {
+	sizes := []int{2047, 2048, 2049}
+	for size := range 200 {
+		sizes = append(sizes, size+1)
+	}
+	for _, size := range sizes {
+		for count := 2; count <= 5; count++ {
+			stride, packed := size+3, make([]byte, size*count)
+			mem, want := make([]byte, 1+stride*count), make([]byte, 1+stride*count)
+			for i := range packed {
+				packed[i] = byte(1 + i%251)
+				want[1+i/size*stride+i%size] = packed[i]
+			}
+			l := Contiguous(size).Repeat(count, stride).Shift(1)
+			b, _ := l.In(mem)
+			b.Unpack(packed, 0)
+			if !slices.Equal(mem, want) || !slices.Equal(b.Packed(), packed) {
+				t.Fatalf("%d rows of %d bytes were not copied exactly", count, size)
+			}
 		}
 	}
 }

@@ -88,20 +88,22 @@ func (r *request) memory() []byte {
 }
 
 // pieceSize returns the length of the fragments of a scattered message.
-func (p *peer) pieceSize(message int) int {
-	least := minPiece
+func (p *peer) pieceSize(k *packing) int {
+	least, pieces := minPiece, fragmentsPerMessage
 	if p.batcher != nil {
 		least = minCostlyPiece
 	}
-	// Packing is slower than copying, so the receiver idles longer for the first piece.
-	return min(max(message/(4*fragmentsPerMessage)&^63, least), maxPiece, p.limits.MaxPiece)
+	if !k.data.InRows() { // Packing is then slow, and the receiver idles while it waits for the first piece.
+		pieces *= 4
+	}
+	return min(max(k.size/pieces&^63, least), maxPiece, p.limits.MaxPiece)
 }
 
 // fillFragment packs the next fragment for a peer straight into its btl's memory, and reports whether there was room.
 func (e *Engine) fillFragment(p *peer) bool {
 	r := *p.fragmenting.front()
 	k := r.packing
-	size := min(p.pieceSize(k.size), k.size-r.moved)
+	size := min(p.pieceSize(k), k.size-r.moved)
 	k.offset = r.moved
 	if !p.filler.Fill(p.rank, header(kindFragment, uint64(r.moved), r.partner, 0), size, k.fill) {
 		return false

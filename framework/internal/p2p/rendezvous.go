@@ -130,7 +130,7 @@ func (p *peer) queueFragment() {
 	r := *p.fragmenting.front()
 	f := frame{header: header(kindFragment, uint64(r.moved), r.partner, 0)}
 	if total := r.size(); r.scattered() {
-		f.payload = r.packing.pack(r.moved, min(p.pieceSize(total), total-r.moved))
+		f.payload = r.packing.pack(r.moved, min(p.pieceSize(r.packing), total-r.moved))
 	} else {
 		size := min(max(total/fragmentsPerMessage&^63, p.limits.MinPiece), p.limits.MaxPiece, total-r.moved)
 		f.payload = r.buf[r.moved:][:size]
