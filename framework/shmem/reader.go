@@ -33,10 +33,16 @@ type source struct {
 	slot     *slot // The next message will be here.
 	next     cursor
 	released cursor
+	streak   int    // So many messages in a row were there when Expect first looked.
 	batch    cursor // These bits change when a cursor enters another eighth of the queue.
 	head     *atomic.Uint64
 	lane     *laneControl // It is nil for the ring.
 }
+
+const (
+	streamAfter = 12             // A longer streak is seldom an accident of timing.
+	readAhead   = claimAhead / 2 // A reader that is behind a stream starts to fetch a slot this far ahead.
+)
 
 func newSource(q queue, head *atomic.Uint64, l *laneControl) source {
 	batch := ^cursor((len(q.slots)/8-1)<<32 | max(len(q.data)/8-1, 0))
@@ -138,10 +144,14 @@ func (r *Reader) Expect(writer int, h Header, buf []byte, polls int) (size int, 
 	slot, due := s.slot, s.next.mark()<<24|r.writers[writer].fromRing
 	stamp := slot.stamp.Load()
 	if stamp>>24 != due {
+		s.streak = 0
 		stamp = r.pollLane(slot, due, polls)
 		if stamp>>24 != due {
 			return r.expectAnywhere(writer, h, buf, 0)
 		}
+	} else if s.streak++; s.streak > streamAfter {
+		// The reader is behind a stream. In an exchange this would take the line from a writer that still needs it.
+		hw.Touch(&s.queue.slot(s.next + readAhead).stamp)
 	}
 	size = sizeOf(stamp)
 	if slot.header.A != h.A || slot.header.B != h.B || slot.header.C != h.C || size > len(buf) {
