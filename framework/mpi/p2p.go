@@ -36,7 +36,7 @@ var noMessage = Status{Source: NoRank, Tag: AnyTag}
 // inline only those methods of package comm that it has already inlined into this package.
 func (c *Comm) fast(peer, tag int) bool { return c != nil && c.core.Fast(peer, tag) }
 
-// counted is fast for a rank whose calls are only counted.
+// counted reports whether a call may take the short path of a rank that is traced for totals.
 func (c *Comm) counted(peer, tag int) bool { return c != nil && c.core.Counted(peer, tag) }
 
 // route returns what the fast path needs: the engine, the peer's world rank and the message's envelope.
@@ -81,7 +81,7 @@ func send[T any](ctx context.Context, call string, c *Comm, buf []T, dest, tag i
 		engine, peer, v := c.route(dest, c.core.Rank(), tag)
 		err = engine.Send(ctx, peer, v, codec.Bytes(buf), mode)
 	case knownFlat[T]() && c.counted(dest, tag):
-		err = c.core.SendCounted(ctx, codec.Bytes(buf), dest, tag, mode)
+		err = c.core.SendTraced(ctx, codec.Bytes(buf), dest, tag, mode)
 	default:
 		err = sendSlow(ctx, c, buf, dest, tag, mode)
 	}

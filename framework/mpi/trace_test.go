@@ -99,6 +99,30 @@ func TestStatsAreExact(t *testing.T) {
 	}
 }
 
+// A Recv that names its source and tag takes a path of its own.
+func TestStatsCountAPlainRecv(t *testing.T) {
+	path := t.TempDir() + "/report.json"
+	job(t, 3, "trace=stats"+statsTo(path), func(ctx context.Context, w *mpi.Comm) {
+		reversed := must(w.Split(ctx, 0, -w.Rank()))
+		switch w.Rank() {
+		case 0:
+			check(mpi.Send(ctx, reversed, []int64{1, 2}, 0, 0))
+		case 2:
+			must(mpi.Recv(ctx, reversed, make([]int64, 3), 2, 0))
+		}
+	})
+	r := readJSON[statsReport](path)
+	equal(fmt.Sprint(r.Ranks), "[{returned 1 16 0 0} {returned 0 0 0 0} {returned 0 0 1 16}]")
+	equal(fmt.Sprint(r.Traffic), "[{0 2 1 16 0} {2 0 0 0 0}]") // The second has the receiver's wait.
+	equal(counts(r.Calls)["Recv"], 1)
+	type waits struct {
+		Traffic []struct {
+			Seconds float64 `json:"seconds_waiting"`
+		}
+	}
+	equal(readJSON[waits](path).Traffic[1].Seconds > 0, true)
+}
+
 type timeline struct {
 	TraceEvents []struct {
 		Ph, Name, ID string

@@ -33,7 +33,7 @@ type source struct {
 	slot     *slot // The next message will be here.
 	next     cursor
 	released cursor
-	streak   int    // So many messages in a row were there when Expect first looked.
+	streak   int    // So many calls of Expect in a row found a message without waiting.
 	batch    cursor // These bits change when a cursor enters another eighth of the queue.
 	head     *atomic.Uint64
 	lane     *laneControl // It is nil for the ring.
@@ -150,7 +150,8 @@ func (r *Reader) Expect(writer int, h Header, buf []byte, polls int) (size int, 
 			return r.expectAnywhere(writer, h, buf, 0)
 		}
 	} else if s.streak++; s.streak > streamAfter {
-		// The reader is behind a stream. In an exchange this would take the line from a writer that still needs it.
+		// The reader is likely to be behind a stream. If it is only the slower side of an exchange, the writer must
+		// fetch the line back, but has time to spare.
 		hw.Touch(&s.queue.slot(s.next + readAhead).stamp)
 	}
 	size = sizeOf(stamp)

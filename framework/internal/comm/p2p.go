@@ -93,12 +93,10 @@ func (c *Comm) Send(ctx context.Context, buf []byte, elem reflect.Type, dest, ta
 	if err := c.prepareSend(ctx, buf, elem, dest, tag); err != nil || dest == NoRank {
 		return err
 	}
-	span := c.beginSpan()
-	err := c.engine.Send(ctx, c.WorldRank(dest), c.envelope(c.rank, tag), buf, mode)
 	if c.tracer != nil {
-		c.traceSend(span, dest, tag, len(buf), mode, err)
+		return c.SendTraced(ctx, buf, dest, tag, mode)
 	}
-	return err
+	return c.engine.Send(ctx, c.WorldRank(dest), c.envelope(c.rank, tag), buf, mode)
 }
 
 // Isend starts a Send. For NoRank it returns the zero Handle.

@@ -116,20 +116,29 @@ func TestCopyMovesRowsOfEverySizeAndNothingElse(t *testing.T) {
 		sizes = append(sizes, size+1)
 	}
 	for _, size := range sizes {
-		for count := 2; count <= 5; count++ {
-			stride, packed := size+3, make([]byte, size*count)
-			mem, want := make([]byte, 1+stride*count), make([]byte, 1+stride*count)
-			for i := range packed {
-				packed[i] = byte(1 + i%251)
-				want[1+i/size*stride+i%size] = packed[i]
-			}
-			l := Contiguous(size).Repeat(count, stride).Shift(1)
-			b, _ := l.In(mem)
-			b.Unpack(packed, 0)
-			if !slices.Equal(mem, want) || !slices.Equal(b.Packed(), packed) {
-				t.Fatalf("%d rows of %d bytes were not copied exactly", count, size)
-			}
+		for _, stride := range []int{size + 3, -size - 3, size / 2, 0} {
+			checkRows(t, size, 2, stride)
+			checkRows(t, size, 5, stride)
 		}
+	}
+}
+
+func checkRows(t *testing.T, size, count, stride int) {
+	first := 1 + max(-stride, 0)*(count-1)
+	mem, packed := make([]byte, first+max(stride, 0)*(count-1)+size+1), make([]byte, size*count)
+	want, repacked := slices.Clone(mem), slices.Clone(packed)
+	for i := range packed {
+		packed[i] = byte(1 + i%251)
+		want[first+i/size*stride+i%size] = packed[i]
+	}
+	for i := range repacked {
+		repacked[i] = want[first+i/size*stride+i%size]
+	}
+	l := Contiguous(size).Repeat(count, stride).Shift(first)
+	b, _ := l.In(mem)
+	b.Unpack(packed, 0)
+	if !slices.Equal(mem, want) || !slices.Equal(b.Packed(), repacked) {
+		t.Fatalf("%d rows of %d bytes, %d apart, were not copied exactly", count, size, stride)
 	}
 }
 

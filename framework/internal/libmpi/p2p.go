@@ -122,12 +122,9 @@ func (r route) startRecv(buf Buffer) (op operation, err error) {
 
 // Send is MPI_Send, and also MPI_Rsend.
 func Send(buf Buffer, dest, tag int, c *Comm) error {
-	switch data, ok := buf.contiguous(); {
-	case ok && c.peers.Fast(dest, tag):
+	if data, ok := buf.contiguous(); ok && c.peers.Fast(dest, tag) {
 		engine, peer, v := c.peers.Route(dest, c.peers.Rank(), tag)
 		return engine.Send(ctx, peer, v, data, p2p.Standard)
-	case ok && c.peers.Counted(dest, tag):
-		return c.peers.SendCounted(ctx, data, dest, tag, p2p.Standard)
 	}
 	to, err := c.to(dest, tag)
 	if err != nil {
