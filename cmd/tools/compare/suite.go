@@ -22,7 +22,7 @@ func (c benchCase) rounds() int {
 	return *rounds
 }
 
-// A suite is a list of cases and the contenders that run them. The first contender is mca.
+// An arena is a list of cases and the contenders that run them. The first contender is mca.
 type arena struct {
 	ranks      int
 	contenders []contender
@@ -50,15 +50,15 @@ func (a arena) run(report func(c benchCase, times [][]float64, allocations float
 		times := make([][]float64, len(jobs))
 		iterations := slices.Repeat([]int{2}, len(jobs))
 		var allocations []float64
-		for round := -3; round < c.rounds(); round++ { // The rounds below 0 only choose the length of a turn.
+		for round := -3; round < c.rounds(); round++ { // The rounds below 0 only warm up.
 			for i, j := range jobs {
 				s, err := j.measure(c, iterations[i])
-				switch {
-				case err != nil:
+				if err != nil {
 					return fmt.Errorf("%s, %s: %w", a.contenders[i].name, c.title, err)
-				case round < 0:
-					iterations[i] = bench.Iterations(c.step, s.Microseconds, cmp.Or(a.turn, usualTurn))
-				default:
+				}
+				// Each turn sets the next, since the first few are slow and would leave all the others too short.
+				iterations[i] = bench.Iterations(c.step, s.Microseconds, cmp.Or(a.turn, usualTurn))
+				if round >= 0 {
 					times[i] = append(times[i], s.Microseconds)
 					if i == 0 {
 						allocations = append(allocations, s.Allocations)
