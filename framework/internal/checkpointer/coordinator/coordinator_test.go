@@ -34,6 +34,8 @@ type simulation struct {
 	returned  bool    // Rank 1's program has returned.
 	storeHung bool
 	failure   error // Publish returns it.
+	prune     func() error
+	ctx       context.Context // Background work gets it.
 
 	ends      []protocol.Order // Rank 0 has had these End orders.
 	stop      protocol.StopState
@@ -48,6 +50,7 @@ type event struct {
 
 func simulate(t *testing.T, settings ...string) *simulation {
 	s := &simulation{t: t, now: time.Unix(1e9, 0), replies: map[string]jobctl.Reply{}}
+	s.ctx, s.prune = t.Context(), func() error { return nil }
 	given := []params.Setting{{Name: "checkpoint_dir", Value: "/ckpt"}}
 	for pair := range slices.Chunk(settings, 2) {
 		given = append(given, params.Setting{Name: pair[0], Value: pair[1]})
@@ -102,7 +105,7 @@ func (s *simulation) AfterRunning(d time.Duration, run func()) func() { return s
 
 func (s *simulation) Background(work func(context.Context)) {
 	if !s.storeHung {
-		s.Post(func() { work(s.t.Context()) })
+		s.Post(func() { work(s.ctx) })
 	}
 }
 
@@ -130,7 +133,7 @@ func (s *simulation) Order(rank int, o protocol.Order) {
 }
 
 func (s *simulation) Stop(_ int, stop protocol.StopState) { s.stop = stop }
-func (s *simulation) Prune(context.Context) error         { return nil }
+func (s *simulation) Prune(context.Context) error         { return s.prune() }
 func (s *simulation) QueueRecord(string)                  {}
 func (s *simulation) Record(string)                       {}
 
@@ -230,6 +233,34 @@ func TestDataOfAnUnconfirmedManifestIsKept(t *testing.T) {
 		if s.ends[i].KeepData != (i == 1) {
 			t.Errorf("after %q the ranks were told %+v", failure, s.ends[i])
 		}
+	}
+}
+
+func TestPruningWarnsOnlyOfItsOwnFailure(t *testing.T) {
+	s := simulate(t, "checkpoint_interval", "1m")
+	s.prune = func() error { return errors.New("the folder is read-only") }
+	s.pass(time.Minute)
+	s.expectWarnings(1, "could not remove")
+
+	ctx, fail := context.WithCancelCause(t.Context())
+	s.ctx, s.prune = ctx, func() error {
+		fail(errors.New("a rank was lost"))
+		return context.Cause(ctx)
+	}
+	s.pass(time.Minute)
+	s.expectSnapshots(2)
+	s.expectWarnings(1, "could not remove")
+}
+
+func TestLoopRunsNoEventAfterItsEnd(t *testing.T) {
+	for range 50 { // A select chooses at random.
+		ctx, end := context.WithCancel(t.Context())
+		l := NewLoop(ctx)
+		l.Post(func() {
+			l.Post(func() { t.Error("an event ran after the end") })
+			end()
+		})
+		l.Wait()
 	}
 }
 

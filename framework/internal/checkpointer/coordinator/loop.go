@@ -26,6 +26,9 @@ func NewLoop(ctx context.Context) *Loop {
 		for l.done == nil || !l.done() {
 			select {
 			case event := <-l.events:
+				if ctx.Err() != nil { // The event may only tell of work that the end has cut short.
+					return
+				}
 				event()
 			case <-ctx.Done():
 				return

@@ -57,7 +57,8 @@ func (c *Coordinator) publish() {
 				c.timeout.deadline.set(c.env.Clock.AfterRunning, c.limit(), func() { end(nil) })
 			})
 			c.env.Store.Record(fmt.Sprintf("snapshot %d is durable: %d ranks, %d bytes", m.Number, m.Ranks, m.StoredSize()))
-			if err := c.env.Store.Prune(ctx); err != nil {
+			// If the run has ended, its own cause is reported, and the next run prunes.
+			if err := c.env.Store.Prune(ctx); err != nil && ctx.Err() == nil {
 				c.env.Log().Warn("could not remove old snapshots", "error", err)
 			}
 		}
