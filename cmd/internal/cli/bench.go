@@ -54,7 +54,7 @@ collectives. It takes the flags of mca run, and starts 2 ranks by default.`,
 	cmd.Flags().SetInterspersed(true)
 	cmd.Flags().Lookup("np").Usage = "start `N` ranks (default 2)"
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
-	cmd.Flags().BoolVar(&quick, "quick", false, "take one short round of each case")
+	cmd.Flags().BoolVar(&quick, "quick", false, "take one short round of each case, whose time may be far off")
 	cmd.Flags().BoolVar(&asRank, "as-rank", false, "be one rank, for when another launcher starts the job")
 	cmd.Flags().StringVar(&serve, "serve", "", "")
 	cmd.Flags().Lookup("serve").Hidden = true

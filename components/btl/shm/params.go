@@ -29,8 +29,8 @@ var (
 	})
 	ringLimit = params.Size(params.Spec{
 		Name: "btl_shm_ring_limit", Default: "0", Level: params.Tuner, Uniform: true,
-		Help: "Under btl_shm_copy=auto, the longest message that goes through the ring, " +
-			"eagerly or not, if cma could take it. " +
+		Help: "Under btl_shm_copy=auto, a longer message is copied directly if it can be, and not through the ring. " +
+			"A limit below 1k counts as 1k. " +
 			"With 0, those that outgrow the processor's first-level cache go whichever way is measured to be faster.",
 	})
 	cacheSize = params.Int(params.Spec{
