@@ -148,7 +148,7 @@ test-install: dist
 	MCA_TEST_INSTALL=1 go test -count=1 -run TestInstall ./cmd/mca
 
 # The commit of every release. To add one, add it here.
-RELEASES = ca1019b
+RELEASES = ca1019b c139c26
 RELEASED = $(RELEASES:%=$(CACHE)/release-%)
 
 # Each release's programs, plugins and snapshots, against today's mca.

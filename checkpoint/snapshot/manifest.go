@@ -16,8 +16,8 @@ import (
 	"github.com/mca/mca/params/verbatim"
 )
 
-// Format is the version of the format that this package writes, and the newest that it reads.
-const Format = 1
+// Format is the newest version of the format that this package reads and writes.
+const Format = 2
 
 // A Manifest describes one snapshot. A snapshot exists once its manifest does.
 type Manifest struct {
@@ -82,6 +82,7 @@ type Share struct {
 	Communicators []string   `json:"communicators"` // It lists the members of each, oldest first.
 	Messages      []Message  `json:"messages,omitempty"`
 	MessageData   []Chunk    `json:"message_data,omitempty"`
+	Image         *HostImage `json:"image,omitempty"` // The first rank of each host has it, in place of variables.
 }
 
 // A Variable is one rank's piece of a protected variable.
@@ -137,6 +138,11 @@ func (m *Manifest) Chunks(yield func(Chunk) bool) {
 		for _, v := range share.Variables {
 			lists = append(lists, v.Chunks)
 		}
+		if share.Image != nil {
+			for _, part := range share.Image.Parts {
+				lists = append(lists, part.Chunks)
+			}
+		}
 		for _, list := range lists {
 			for _, c := range list {
 				if !yield(c) {
@@ -181,8 +187,16 @@ func byteOrder() string {
 // The manifest's checksum is that of its own bytes with zeros in the checksum's place.
 const blankChecksum = "0000000000000000"
 
+// oldestFormat returns the first version of the format that can say all that the manifest does.
+func (m *Manifest) oldestFormat() int {
+	if m.Images() != nil {
+		return 2
+	}
+	return 1
+}
+
 func (m *Manifest) encode() ([]byte, error) {
-	m.Format, m.ByteOrder, m.Checksum = Format, byteOrder(), blankChecksum
+	m.Format, m.ByteOrder, m.Checksum = m.oldestFormat(), byteOrder(), blankChecksum
 	compact, err := verbatim.Marshal(m)
 	if err != nil {
 		return nil, err

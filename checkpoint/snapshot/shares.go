@@ -107,6 +107,9 @@ func (m *Manifest) CheckRanks(ranks int) error {
 		return nil
 	}
 	refusal := fmt.Sprintf("snapshot %d was taken on %d ranks and cannot restart on %d", m.Number, m.Ranks, ranks)
+	if m.Images() != nil {
+		return fmt.Errorf("%s: it holds whole processes; restart with -n %d", refusal, m.Ranks)
+	}
 	for rank, share := range m.Shares {
 		if i := slices.IndexFunc(share.Variables, func(v Variable) bool { return v.Kind == variable.Local }); i >= 0 {
 			return fmt.Errorf("%s: variable %q is Local; restart with -n %d, or protect it as a Part or Items",

@@ -197,7 +197,7 @@ func (t *Tenure) Publish(ctx context.Context, place Place, run Run, shares []Sha
 		return nil, err
 	}
 	files := m.extents()
-	if err := t.findData(ctx, place, m.Ranks, files); err != nil {
+	if err := t.findData(ctx, place, m.writers(), files); err != nil {
 		return nil, err
 	}
 	if err := t.publish(ctx, manifestName(m.Number), data); err != nil {
@@ -205,7 +205,7 @@ func (t *Tenure) Publish(ctx context.Context, place Place, run Run, shares []Sha
 		return nil, err
 	}
 	t.placed = false
-	for rank := range m.Ranks {
+	for _, rank := range m.writers() {
 		t.catalog.add(place.file(rank), files[place.file(rank)])
 	}
 	t.catalog.add(manifestName(m.Number), int64(len(data)))
@@ -216,13 +216,13 @@ func (t *Tenure) Publish(ctx context.Context, place Place, run Run, shares []Sha
 const parallelReads = 16
 
 // findData reads the last byte of each rank's file. Unlike a listing, that costs nothing for other snapshots.
-func (t *Tenure) findData(ctx context.Context, place Place, ranks int, sizes map[string]int64) error {
-	errs := make([]error, min(ranks, parallelReads))
+func (t *Tenure) findData(ctx context.Context, place Place, ranks []int, sizes map[string]int64) error {
+	errs := make([]error, min(len(ranks), parallelReads))
 	var wg sync.WaitGroup
 	for first := range errs {
 		wg.Go(func() {
-			for rank := first; rank < ranks && errs[first] == nil; rank += parallelReads {
-				errs[first] = t.findFile(ctx, rank, place.file(rank), sizes[place.file(rank)])
+			for i := first; i < len(ranks) && errs[first] == nil; i += parallelReads {
+				errs[first] = t.findFile(ctx, ranks[i], place.file(ranks[i]), sizes[place.file(ranks[i])])
 			}
 		})
 	}

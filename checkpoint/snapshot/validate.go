@@ -1,6 +1,7 @@
 package snapshot
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -48,7 +49,7 @@ func (m *Manifest) validate() error {
 			}
 		}
 	}
-	return CheckShares(m.Shares)
+	return cmp.Or(m.validateImages(), CheckShares(m.Shares))
 }
 
 func (c Chunk) valid() bool {

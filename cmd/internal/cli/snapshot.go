@@ -122,6 +122,10 @@ func (i inspection) show(ctx context.Context) error {
 	for _, name := range slices.Sorted(maps.Keys(m.Params)) {
 		fmt.Fprintf(t, "parameter\t%s=%s\n", name, m.Params[name])
 	}
+	if images := m.Images(); images != nil {
+		showImages(t, images)
+		return t.Flush()
+	}
 	var variables []string // Each is the start of a row, up to its size column.
 	sizes, messages, messageBytes := map[string]int{}, 0, 0
 	for _, share := range m.Shares {
@@ -140,6 +144,23 @@ func (i inspection) show(ctx context.Context) error {
 		fmt.Fprintf(t, "%s\t%s\n", row, bytesText(uint64(sizes[row])))
 	}
 	return t.Flush()
+}
+
+func showImages(t io.Writer, images []*snapshot.HostImage) {
+	fmt.Fprint(t, "\nIMAGE OF\tRANKS\tCRS\tSIZE\n")
+	for _, h := range images {
+		ranks := strings.ReplaceAll(strings.Trim(fmt.Sprint(h.Ranks), "[]"), " ", ",")
+		fmt.Fprintf(t, "%s\t%s\t%s\t%s\n", h.Host, ranks, h.Component, bytesText(uint64(h.Size())))
+	}
+	heading := "\nWRITTEN FILE\tLENGTH\n"
+	for _, h := range images {
+		for _, f := range h.Files {
+			if f.Written {
+				fmt.Fprintf(t, "%s%s\t%d\n", heading, f.Path, f.Size)
+				heading = ""
+			}
+		}
+	}
 }
 
 func (i inspection) verify(ctx context.Context) error {
