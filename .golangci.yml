@@ -211,10 +211,11 @@ linters:
           list-mode: lax
           allow:
             - github.com/mca/mca/cmd/internal/agent/proc$
+            - github.com/mca/mca/cmd/internal/agent/image$
             - github.com/mca/mca/cmd/internal/build$
           deny: [*cmd]
         cmd-leaves:
-          files: ["${config-path}/cmd/internal/launcher/{placement,blame,stdio}/*.go", "${config-path}/cmd/internal/agent/proc/*.go", "!$test"]
+          files: ["${config-path}/cmd/internal/launcher/{placement,blame,stdio}/*.go", "${config-path}/cmd/internal/agent/{proc,image}/*.go", "!$test"]
           list-mode: lax
           allow:
             - github.com/mca/mca/cmd/internal/agent/preload$

@@ -31,7 +31,7 @@ apt = $(1) >/dev/null || { apt-get update && DEBIAN_FRONTEND=noninteractive apt-
 
 .PHONY: all plugins libmpi pmix libpmix demo test test-long test-s3 test-cluster test-ports test-install test-compat test-peers chaos soak fuzz
 .PHONY: always lint generate bench bench-checkpoint install dist clean
-.PHONY: test-libmpi test-libmpi-all libmpi-bed
+.PHONY: test-libmpi test-libmpi-all libmpi-bed criu test-crs
 
 all:
 	go build -o bin/ ./cmd/mca ./docs/examples/...
@@ -41,6 +41,7 @@ plugins:
 	chmod go-w bin bin/mca-*
 
 include cmd/tools/mpitests/fetch.mk
+include cmd/tools/criu/fetch.mk
 
 # The library with MPICH's binary interface: the shell that programs load, an empty one for Debian's soname, and
 # the Go. That does without the signal by which Go preempts, which would interrupt the program's system calls.

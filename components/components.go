@@ -12,6 +12,8 @@ import (
 	_ "github.com/mca/mca/components/btl/self"
 	_ "github.com/mca/mca/components/btl/tcp"
 	_ "github.com/mca/mca/components/coll/tuned"
+	_ "github.com/mca/mca/components/crs/criu"
+	_ "github.com/mca/mca/components/crs/self"
 	_ "github.com/mca/mca/components/memory/alloc"
 	_ "github.com/mca/mca/components/memory/none"
 	_ "github.com/mca/mca/components/oob/tcp"

@@ -18,6 +18,7 @@ type HostImage struct {
 	Component string      `json:"component"`
 	Parts     []ImagePart `json:"parts"`
 
+	Dir      string      `json:"working_directory"`  // It is the job's, without symbolic links.
 	Pids     []int       `json:"pids"`               // It has each rank's pid in the image's namespace.
 	Streams  []string    `json:"streams"`            // These are the names of the descriptors that led to the agent.
 	Files    []ImageFile `json:"files"`              // The processes had these files open or mapped.

@@ -57,6 +57,20 @@ type Reporter interface {
 	Report(news []byte) error
 }
 
+// A Rejoiner is a Module whose launcher can save the rank's whole process, and restore it in another run.
+type Rejoiner interface {
+	// Rejoin says that the rank has closed all else, and returns once it has been saved or the attempt has failed.
+	// Rank 0 passes its request to the launcher. The result is nil in the process that has lived on. A process that
+	// has been restored gets its new run, which the Module leads to from then on.
+	Rejoin(ctx context.Context, request []byte) (*Run, error)
+}
+
+// A Run is what a restored process learns of the run that it is in.
+type Run struct {
+	Identity Identity
+	Env      []string // A rank that was started now would have these among its variables.
+}
+
 // MaxRanks is the largest number of ranks that a job can have.
 const MaxRanks = 1 << 20
 

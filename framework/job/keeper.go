@@ -1,6 +1,7 @@
 package job
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -8,6 +9,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/hashicorp/go-hclog"
 
 	"github.com/mca/mca/framework"
 	"github.com/mca/mca/framework/internal/jobctl"
@@ -35,7 +38,8 @@ type Keeper struct {
 
 	mu         sync.Mutex
 	report     jobctl.RunReport
-	dir        string // It is the checkpoint directory.
+	own        *jobctl.Reporter // It has what the launcher has done itself in this run, as it does for images.
+	dir        string           // It is the checkpoint directory.
 	unanswered map[*Move]bool
 }
 
@@ -45,6 +49,7 @@ func NewKeeper(s framework.Settings, id string) *Keeper {
 		settings: s, id: id, moves: make(chan *Move), closing: make(chan struct{}),
 		dir: store.Dir.Get(s.Params), unanswered: map[*Move]bool{},
 	}
+	k.own = k.newReporter()
 	k.stopPolling = jobctl.Poll(movePoll, func() {
 		for _, m := range k.collectMoves() {
 			select {
@@ -93,8 +98,18 @@ func (k *Keeper) latest() (jobctl.RunReport, string) {
 
 // Progress returns how far the present run has got.
 func (k *Keeper) Progress() Progress {
-	report, _ := k.latest()
-	return report.Progress
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	progress, own := k.report.Progress, k.own.Progress()
+	progress.From, progress.Saved = cmp.Or(own.From, progress.From), cmp.Or(own.Saved, progress.Saved)
+	progress.Stopped, progress.Moving = progress.Stopped || own.Stopped, progress.Moving || own.Moving
+	return progress
+}
+
+func (k *Keeper) log() hclog.Logger { return k.settings.Logger("checkpoint") }
+
+func (k *Keeper) newReporter() *jobctl.Reporter {
+	return jobctl.NewReporter(func([]byte) error { return nil }, k.log)
 }
 
 func (k *Keeper) folders() []string {
@@ -108,10 +123,10 @@ func (k *Keeper) EndRun() Progress {
 	for _, dir := range k.folders() {
 		jobctl.RemoveContactFiles(dir, k.id)
 	}
+	progress := k.Progress()
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	progress := k.report.Progress
-	k.report = jobctl.RunReport{}
+	k.report, k.own = jobctl.RunReport{}, k.newReporter()
 	return progress
 }
 

@@ -3,6 +3,8 @@ package launch
 import (
 	"fmt"
 	"os"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/mca/mca/checkpoint/snapshot"
@@ -23,6 +25,14 @@ const ProgramsKey = "programs"
 // end the job. The value is one byte, the signal's number. It is for the runtime's own use.
 const SignalKey = "signal"
 
+// SnapshotKey is the bootstrap key under which rank 0 of a job with images finds a word that changes with each signal
+// to the launcher that asks for a snapshot. It is for the runtime's own use.
+const SnapshotKey = "snapshot"
+
+// ImageKey is the bootstrap key under which that rank finds how the latest attempt at images has ended.
+// It is for the runtime's own use.
+const ImageKey = "image"
+
 // TraceKey is the bootstrap key under which ranks put their trace batches, and get the answers of the launcher's
 // job.Collector. It is for the runtime's own use.
 const TraceKey = "trace"
@@ -35,6 +45,7 @@ type Handoff struct {
 	Settings []params.Setting `json:",omitempty"`
 	Known    []string         `json:",omitempty"` // It lists the parameter names, of those given, that the launcher knows.
 	Told     []string         `json:",omitempty"` // It lists the warnings that the launcher has already shown.
+	Images   bool             `json:",omitempty"` // The launcher takes the snapshots, as images of the processes.
 
 	// Snapshots record these fields.
 	Programs []snapshot.Program
@@ -58,8 +69,21 @@ func (h Handoff) Environ() string {
 }
 
 // Inherited returns the handoff in this process's environment, or the zero Handoff.
-func Inherited() (h Handoff, err error) {
-	if encoded := os.Getenv(handoffVariable); encoded != "" {
+func Inherited() (h Handoff, err error) { return HandoffIn(os.Environ()) }
+
+// Getenv returns the last value that environ gives a variable. It is for the runtime's own use.
+func Getenv(environ []string, name string) string {
+	for _, entry := range slices.Backward(environ) {
+		if value, ok := strings.CutPrefix(entry, name+"="); ok {
+			return value
+		}
+	}
+	return ""
+}
+
+// HandoffIn is Inherited for another environment. It is for the runtime's own use.
+func HandoffIn(environ []string) (h Handoff, err error) {
+	if encoded := Getenv(environ, handoffVariable); encoded != "" {
 		if err := verbatim.Unmarshal([]byte(encoded), &h); err != nil {
 			return h, fmt.Errorf("%s is not as mca run left it: %w", handoffVariable, err)
 		}

@@ -10,6 +10,8 @@ import (
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/mca/mca/framework/launch"
 )
 
 // descriptorBudget returns how many descriptors a Space may hold, which leaves most of them to the
@@ -45,16 +47,22 @@ func mapMemory(size int, share bool) ([]byte, File, error) {
 }
 
 func newFile(size int) File {
-	var stat unix.Stat_t
 	fd, err := unix.MemfdCreate("mca-alloc", unix.MFD_CLOEXEC)
 	if err != nil {
 		return File{FD: -1}
 	}
-	if unix.Ftruncate(fd, int64(size)) != nil || unix.Fstat(fd, &stat) != nil {
+	if unix.Ftruncate(fd, int64(size)) != nil {
 		closeDescriptor(fd)
 		return File{FD: -1}
 	}
-	return File{FD: fd, Inode: stat.Ino}
+	return File{FD: fd, Inode: inodeOf(fd)}
+}
+
+// inodeOf returns 0 for a descriptor that is not open, and no file has that inode.
+func inodeOf(fd int) uint64 {
+	var stat unix.Stat_t
+	_ = unix.Fstat(fd, &stat)
+	return stat.Ino
 }
 
 func unmapMemory(mem []byte) error { return unix.MunmapPtr(unsafe.Pointer(&mem[0]), uintptr(len(mem))) }
@@ -67,7 +75,7 @@ func closeDescriptor(fd int) {
 
 // MapFile maps the whole of a file that Locate returned in the process pid, or returns nil if it cannot.
 func MapFile(pid int, f File) []byte {
-	path := fmt.Sprintf("/proc/%d/fd/%d", pid, f.FD)
+	path := fmt.Sprintf("/proc/%d/fd/%d", launch.ProcPid(pid), f.FD)
 	var stat unix.Stat_t
 	// The inode is checked both before and after opening, because the pid or the descriptor may have been reused.
 	isExpectedFile := func(err error) bool {

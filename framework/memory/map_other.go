@@ -27,3 +27,5 @@ func MapFile(int, File) []byte { return nil }
 
 // UnmapFile releases what MapFile returned.
 func UnmapFile([]byte) {}
+
+func inodeOf(int) uint64 { return 0 }

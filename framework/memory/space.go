@@ -46,9 +46,26 @@ type File struct {
 
 // NewSpace returns a Space that sees what module does. Close the module before the Space.
 func NewSpace(module Module) *Space {
-	s := &Space{sight: module.Sees(), owned: map[uintptr]*mapping{}, index: index{}, subscribers: map[int]Subscriber{}}
-	if w, ok := module.(Watcher); ok {
-		s.watcher, s.report = w, s.changed
+	s := &Space{owned: map[uintptr]*mapping{}, index: index{}, subscribers: map[int]Subscriber{}}
+	s.report = s.changed
+	s.Replace(module)
+	return s
+}
+
+// Replace makes the Space see what another module does. The one before must have been closed.
+func (s *Space) Replace(module Module) {
+	s.watching.Wait()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	w, _ := module.(Watcher)
+	s.sight, s.watcher = module.Sees(), w
+	for _, m := range s.owned {
+		if m.file.FD >= 0 && (s.sight == Nothing || w != nil && w.Watch(m.mem) != nil) {
+			s.unshare(m)
+		}
+		m.file.Inode = inodeOf(m.file.FD) // A restored process has other inodes.
+	}
+	if w != nil {
 		s.watching.Go(func() {
 			for w.Wait() == nil {
 				s.lock()
@@ -56,7 +73,6 @@ func NewSpace(module Module) *Space {
 			}
 		})
 	}
-	return s
 }
 
 // lock locks the Space and applies the pending changes. They must be read under the lock, because
@@ -69,7 +85,11 @@ func (s *Space) lock() {
 }
 
 // Sees returns which changes the subscribers are told of.
-func (s *Space) Sees() Sight { return s.sight }
+func (s *Space) Sees() Sight {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.sight
+}
 
 // Subscribe tells sub of the mappings that exist, and then of every change until cancel is called.
 func (s *Space) Subscribe(sub Subscriber) (cancel func()) {

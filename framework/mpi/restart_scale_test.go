@@ -93,7 +93,7 @@ func withCheckpointer(
 		if r == nil {
 			return outcome.Err
 		}
-		c, err := checkpointer.Start(r.Context(), r, func() []comm.State { return nil })
+		c, err := checkpointer.Start(r.Context(), r, comm.NewWorld(r))
 		if err == nil {
 			err = c.Finish(r.Context(), program(r.Context(), rank, c))
 			c.Close()

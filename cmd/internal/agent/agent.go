@@ -25,6 +25,7 @@ const grace = 700 * time.Millisecond
 type agent struct {
 	request StartRequest
 	family  *proc.Family
+	imaging *imaging // It is nil unless the run's snapshots are images.
 
 	sending sync.Mutex
 	events  *cbor.Encoder
@@ -59,9 +60,16 @@ func Serve() error {
 	if commands.Decode(&a.request) != nil {
 		return nil // A launcher that gave up says why itself.
 	}
-	a.family = proc.NewFamily()
+	if a.request.Images == nil {
+		a.family = proc.NewFamily(nil)
+		a.running.Go(func() { a.startAll(session) })
+	} else {
+		a.imaging = newImaging(a, session)
+		a.family = proc.NewFamily(a.imaging.tree)
+		a.running.Go(a.imaging.serve)
+		defer a.imaging.removeFolder()
+	}
 	defer a.family.KillOrphans()
-	a.running.Go(func() { a.startAll(session) })
 	received := make(chan Command)
 	go func() {
 		defer close(received)
@@ -97,6 +105,8 @@ func (a *agent) commandLoop(commands <-chan Command) bool {
 				return true
 			case c.Heartbeat:
 				go a.send(Event{Heartbeat: true}) // A write to a cut connection must not block this loop.
+			case c.Image != nil:
+				a.imaging.steps <- *c.Image
 			case c.Kill:
 				a.kill()
 			case c.End:
@@ -109,35 +119,49 @@ func (a *agent) commandLoop(commands <-chan Command) bool {
 	}
 }
 
-func (a *agent) startAll(session *yamux.Session) {
+func (a *agent) shareCPUs() []proc.CPUShare {
 	shares, contended := proc.ShareCPUs(len(a.request.Ranks), a.request.CPUsPerRank, a.request.BindToCore)
 	if contended {
 		a.send(Event{Warning: "another job is bound to some of the same cores, so both will be slow; " +
 			"use fewer ranks, or leave out --bind-to"})
 	}
+	return shares
+}
+
+// spec describes the host's local'th rank.
+func (a *agent) spec(local int, cpus proc.CPUShare) proc.Spec {
+	rank := a.request.Ranks[local]
+	env := append(slices.Concat(os.Environ(), a.request.Inherited, rank.Env, a.request.Env),
+		fmt.Sprint("MCA_RANK=", rank.Number), fmt.Sprint("MCA_LOCAL_RANK=", local),
+		fmt.Sprint("MCA_LOCAL_SIZE=", len(a.request.Ranks)), mcaboot.EnvFD+"=3")
+	return proc.Spec{
+		Argv: rank.Argv, Env: env, Dir: a.request.Dir, Path: a.request.Path, CPUs: cpus, Terminals: a.request.Terminals,
+		Warn: func(text string) { a.send(Event{Warning: fmt.Sprint("rank ", rank.Number, " ", text)}) },
+	}
+}
+
+func (a *agent) startAll(session *yamux.Session) {
+	shares := a.shareCPUs()
 	for local, rank := range a.request.Ranks {
 		streams, err := NextStreams(rank, session.Accept)
 		if err != nil {
 			return
 		}
-		env := append(slices.Concat(os.Environ(), a.request.Inherited, rank.Env, a.request.Env),
-			fmt.Sprint("MCA_RANK=", rank.Number), fmt.Sprint("MCA_LOCAL_RANK=", local),
-			fmt.Sprint("MCA_LOCAL_SIZE=", len(a.request.Ranks)), mcaboot.EnvFD+"=3")
-		spec := proc.Spec{
-			Argv: rank.Argv, Env: env, Dir: a.request.Dir, Path: a.request.Path, CPUs: shares[local],
-			Terminals: a.request.Terminals,
-			Warn:      func(text string) { a.send(Event{Warning: fmt.Sprint("rank ", rank.Number, " ", text)}) },
-		}
-		p, event := a.start(rank.Number, spec, streams)
+		p, event := a.start(rank.Number, a.spec(local, shares[local]), streams)
 		a.send(event)
 		if event.Ended {
 			streams.Close()
-			continue
+		} else {
+			a.follow(rank.Number, p)
 		}
-		a.running.Go(func() {
-			p.Wait(func(exit proc.Exit) { a.send(Event{Rank: rank.Number, Ended: true, Exit: exit}) })
-		})
 	}
+}
+
+// follow reports a rank's end, when that comes.
+func (a *agent) follow(rank int, p *proc.Process) {
+	a.running.Go(func() {
+		p.Wait(func(exit proc.Exit) { a.send(Event{Rank: rank, Ended: true, Exit: exit}) })
+	})
 }
 
 // start starts one rank, unless the run is ending. The event says how that went.
@@ -172,6 +196,9 @@ func (a *agent) stopAll(do func(*proc.Process)) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.ending = true
+	if a.imaging != nil {
+		a.imaging.cancel()
+	}
 	for _, p := range a.processes {
 		do(p)
 	}

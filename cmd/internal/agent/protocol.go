@@ -16,7 +16,9 @@ import (
 	"github.com/fxamacker/cbor/v2"
 	"github.com/hashicorp/yamux"
 
+	"github.com/mca/mca/checkpoint/snapshot"
 	"github.com/mca/mca/cmd/internal/agent/proc"
+	"github.com/mca/mca/params"
 )
 
 // Subcommand is the hidden mca command that runs an agent.
@@ -33,6 +35,9 @@ type StartRequest struct {
 	BindToCore   bool
 	CPUsPerRank  int // Zero gives each rank a fair share.
 	Terminals    proc.Terminals
+	// Images is set if the run's snapshots are images. It has the parameters of the crs and the store.
+	// The agent then starts nothing until an ImageCommand says so.
+	Images []params.Setting
 }
 
 // A Rank is one process to start.
@@ -53,6 +58,7 @@ type Command struct {
 	Heartbeat bool // The agent answers with a heartbeat.
 	// Terminals holds the new window sizes, if Signal is SIGWINCH.
 	Terminals proc.Terminals
+	Image     *ImageCommand
 }
 
 // An Event is a heartbeat or a warning, or says that a rank has started, or how it has ended.
@@ -63,6 +69,43 @@ type Event struct {
 	Pid       int
 	Ended     bool
 	Exit      proc.Exit // It is set if Ended is.
+	Image     *ImageReply
+}
+
+// An ImageStep is one of the things that all agents of a run with images do before any does the next.
+type ImageStep int
+
+// A run begins with Check, and then either Try and Start, or else Fetch, Restore, Cut and Run. Fetch may be repeated
+// for older snapshots. A snapshot takes Save, Run and Write, and Drop if it fails. In a job that stops, Write comes
+// straight after Save.
+const (
+	Check   ImageStep = iota // The agent opens its modules.
+	Try                      // It saves and restores a tree that has no ranks.
+	Start                    // It starts its ranks.
+	Fetch                    // It reads an image from the store, and checks the files that it needs.
+	Restore                  // It restores its ranks, and keeps them frozen.
+	Cut                      // It cuts their files back.
+	Save                     // It saves its ranks, and keeps them frozen.
+	Run                      // It lets them run.
+	Write                    // It writes their image to the store.
+	Drop                     // It removes the image that it has, and any that it has written at the Place.
+)
+
+// An ImageCommand asks for a step, which the agent answers with an ImageReply.
+type ImageCommand struct {
+	Step     ImageStep
+	Image    *snapshot.HostImage // It is for Fetch.
+	Lengths  map[string]int64    // For Cut, it has the longest that each file was on any host, by its path then.
+	Place    *snapshot.Place     // It is for Write and Drop.
+	Compress bool
+}
+
+// An ImageReply says how a step went.
+type ImageReply struct {
+	Err    string
+	Damage *snapshot.DamageError // It is set beside Err if an older snapshot may still be good.
+	Image  *snapshot.HostImage   // It is for Write.
+	Envs   [][]string            // For Restore, it has the variables that each rank is to take its settings from.
 }
 
 // Decoding makes the decoders of the control stream.

@@ -41,6 +41,10 @@ Parameters choose and tune its components. mca info --all lists them. They come 
 		&cobra.Command{
 			Use: agent.Subcommand, Hidden: true, Args: cobra.NoArgs,
 			RunE: func(*cobra.Command, []string) error { return agent.Serve() },
+		},
+		&cobra.Command{
+			Use: agent.InitSubcommand, Hidden: true, Args: cobra.NoArgs,
+			RunE: func(*cobra.Command, []string) error { return agent.ServeInit() },
 		})
 	root.AddCommand(profileCommand())
 	return root

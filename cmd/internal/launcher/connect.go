@@ -62,7 +62,10 @@ func (l *launcher) connectAll(ctx context.Context, names []string, connected map
 
 // connect starts an agent on a host, and checks its greeting.
 func (l *launcher) connect(ctx context.Context, name string) (h *host, err error) {
-	h = &host{name: name, commands: make(chan agent.Command, 64), heartbeats: make(chan struct{}, 1)}
+	h = &host{
+		name: name, commands: make(chan agent.Command, 64), heartbeats: make(chan struct{}, 1),
+		replies: make(chan agent.ImageReply, 1),
+	}
 	if h.cmd, err = l.command(ctx, name, agent.Subcommand); err != nil {
 		return nil, err
 	}

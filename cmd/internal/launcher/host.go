@@ -2,6 +2,7 @@ package launcher
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -30,7 +31,8 @@ type host struct {
 	request    agent.StartRequest
 	commands   chan agent.Command
 	heartbeats chan struct{} // It delivers the agent's answers to watchHost.
-	done       bool          // The agent has ended. Only the supervisor's loop uses this.
+	replies    chan agent.ImageReply
+	done       bool // The agent has ended. Only the supervisor's loop uses this.
 }
 
 // buildRequests works out what each agent is to start.
@@ -42,6 +44,9 @@ func (s *supervisor) buildRequests() {
 	if handoff.Rerun > 0 {
 		handoff.Elapsed = time.Since(s.started)
 	}
+	if s.imaging != nil {
+		handoff.Settings = slices.Concat(handoff.Settings, s.imaging.inherited())
+	}
 	env := []string{fmt.Sprint("MCA_SIZE=", len(s.places)), "MCA_JOB=" + s.id, handoff.Environ()}
 	inherited := slices.DeleteFunc(os.Environ(), func(entry string) bool {
 		return !strings.HasPrefix(entry, "MCA_PARAM_")
@@ -51,6 +56,9 @@ func (s *supervisor) buildRequests() {
 		h.request = agent.StartRequest{
 			Dir: s.Dir, Inherited: slices.Concat(s.Env, inherited), Env: env, Path: os.Getenv("PATH"),
 			BindToCore: s.BindToCore, CPUsPerRank: s.CPUsPerRank, Terminals: s.terminals(),
+		}
+		if s.imaging != nil { // An image cannot hold a terminal.
+			h.request.Images, h.request.Terminals = s.imaging.agentSettings(), agent.Terminals{}
 		}
 		if h.Machine != here { // An agent on this machine cannot vanish without its pipe closing.
 			h.request.SilenceLimit = 5 * launch.Heartbeat.Get(s.Settings.Params)
@@ -142,6 +150,8 @@ func (h *host) runSession(s *supervisor, session *yamux.Session) error {
 			case h.heartbeats <- struct{}{}:
 			default:
 			}
+		case e.Image != nil:
+			h.replies <- *e.Image
 		case e.Warning != "":
 			s.stderr.Print(fmt.Sprintf("mca: on %s, %s\n", h.name, e.Warning))
 		case e.Ended:
@@ -175,7 +185,13 @@ func (h *host) connectRanks(s *supervisor, session *yamux.Session, exits map[int
 				s.post(func() { s.exited(e) })
 			}
 		})
-		if streams.Stdin != nil {
+		restoring := s.imaging != nil && s.imaging.Newest() != nil
+		if restoring {
+			s.imaging.lifelines[number] <- streams.Lifeline
+		}
+		if streams.Stdin != nil && restoring {
+			go s.input.ForwardRest(streams.Stdin)
+		} else if streams.Stdin != nil {
 			go s.input.Forward(streams.Stdin)
 		}
 	}
@@ -192,7 +208,26 @@ type hubMember struct {
 func (m hubMember) Join(ctx context.Context) (bootstrap.Identity, error) {
 	id, err := m.Module.Join(ctx)
 	id.Job, id.Epoch, id.Launcher = m.s.id, m.s.epoch, m.agentPid
+	if m.s.imaging != nil {
+		id.Launcher = 1 // The ranks have a pid namespace of their own, whose first process has started them.
+	}
 	return id, err
+}
+
+// Rejoin keeps the ranks waiting while their processes are saved.
+func (m hubMember) Rejoin(ctx context.Context, request []byte) (*bootstrap.Run, error) {
+	if m.s.imaging == nil {
+		return nil, errors.New("this run takes no images")
+	}
+	if err := m.Fence(ctx); err != nil {
+		return nil, err
+	}
+	if m.rank == 0 {
+		if err := m.s.imaging.save(request); err != nil {
+			return nil, err
+		}
+	}
+	return nil, m.Fence(ctx)
 }
 
 func (m hubMember) Put(ctx context.Context, key string, value []byte) error {

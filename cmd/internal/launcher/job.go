@@ -12,6 +12,8 @@
 //	terminal.go    handles Ctrl-Z, Ctrl-C and the size of the window.
 //	watch.go       notices silent hosts, and enforces --timeout.
 //	recover.go     starts another run, if package recovery decides on one.
+//	images.go      has the agents save the ranks' processes, for a crs component that takes images.
+//	restore.go     has them restore those.
 //	migrate.go     moves a job to other hosts.
 package launcher
 
@@ -94,6 +96,9 @@ func Run(ctx context.Context, j Job) (result blame.Result, err error) {
 		return result, err
 	}
 	defer l.modules.Close()
+	if l.Handoff.Images, err = l.takesImages(ctx); err != nil {
+		return result, err
+	}
 	defer l.catchSignals()()
 	if j.Timeout > 0 {
 		l.deadline = make(chan struct{}, 1)
@@ -126,7 +131,12 @@ func Run(ctx context.Context, j Job) (result blame.Result, err error) {
 		_ = next.print(j.Stdout) // The job's own output fails in the same way.
 	}
 	for joined := false; next != nil; l.Handoff.Rerun++ {
-		s := newSupervisor(l, next)
+		images, ended := l.takeImages(ctx, next)
+		if ended != nil {
+			result = *ended
+			break
+		}
+		s := newSupervisor(l, next, images)
 		s.run(ctx)
 		joined = joined || s.tracker.Result().Joined
 		next, result = l.nextRun(ctx, s)

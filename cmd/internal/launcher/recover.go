@@ -60,7 +60,7 @@ func (l *launcher) prepareRerun(ctx context.Context, d recovery.Decision) (next 
 		select {
 		case <-time.After(d.Pause):
 			if err == nil {
-				next, err = l.remapOnSurvivors(ctx, d.Spec, d.Shrink)
+				next, err = l.remapOnSurvivors(ctx, d.Spec, d.Shrink && !l.Handoff.Images)
 			}
 		case <-ctx.Done():
 		}

@@ -128,6 +128,10 @@ func (s *supervisor) signalled(sig syscall.Signal) {
 	repeated := s.tracker.Forwarded[sig]
 	command := agent.Command{Signal: sig}
 	snapshot := slices.Contains(s.checkpointSignals("checkpoint_signals"), os.Signal(sig))
+	if (snapshot || s.stopsOn(sig)) && s.imaging != nil {
+		s.askForImages(sig)
+		return
+	}
 	if snapshot || s.stopsOn(sig) {
 		command.Pids = maps.Clone(s.pids)
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/mca/mca/cmd/internal/agent"
 	"github.com/mca/mca/cmd/internal/launcher/blame"
 	"github.com/mca/mca/framework/bootstrap"
+	"github.com/mca/mca/framework/job"
 	"github.com/mca/mca/framework/stream"
 )
 
@@ -32,6 +33,7 @@ type supervisor struct {
 	done      chan struct{}   // It is closed when the loop has ended.
 	abandoned context.Context // It ends when the agents are no longer waited for.
 	abandon   context.CancelFunc
+	imaging   *imaging // It is nil unless the snapshots are images.
 
 	// Only the loop uses the fields below.
 	tracker     *blame.Tracker
@@ -45,7 +47,7 @@ type supervisor struct {
 	lostHosts   []string
 }
 
-func newSupervisor(l *launcher, m *mapping) *supervisor {
+func newSupervisor(l *launcher, m *mapping, images *job.Images) *supervisor {
 	s := &supervisor{
 		launcher: l, mapping: m, hub: bootstrap.NewHub(m.places), epoch: l.Handoff.Rerun * epochsPerRun,
 		events: make(chan func()), done: make(chan struct{}),
@@ -55,6 +57,9 @@ func newSupervisor(l *launcher, m *mapping) *supervisor {
 	s.tracker.ShowHost = len(m.agents) > 1 || l.Hosts != nil
 	l.lastHostCount, l.lastMapping = len(m.spec.Hosts), m.String()
 	s.abandoned, s.abandon = context.WithCancel(context.Background())
+	if images != nil {
+		s.imaging = newImaging(s, images)
+	}
 	s.buildRequests()
 	return s
 }
@@ -74,6 +79,10 @@ func (s *supervisor) after(d time.Duration, event func()) *stream.Watchdog {
 
 // run starts the ranks, and handles events until every agent has ended.
 func (s *supervisor) run(ctx context.Context) {
+	if s.imaging != nil {
+		s.imaging.begin()
+		defer s.imaging.end(ctx)
+	}
 	defer close(s.done)
 	defer s.abandon()
 	for _, h := range s.agents {
@@ -108,6 +117,9 @@ func (s *supervisor) stopRanksIfEnding() {
 		return
 	}
 	s.stopping = true
+	if s.imaging != nil {
+		s.imaging.cancel()
+	}
 	// Ranks that a restart is about to replace have nothing to tidy, so they are killed at once.
 	// While the blame is provisional they are not, because how they end may still show the real cause.
 	// Nor are they if they have a trace to finish.

@@ -61,3 +61,6 @@ func open(context.Context, framework.Settings) (bootstrap.Module, error) {
 func Serve(conn io.ReadWriter, backend bootstrap.Module, joined func(pid int)) {
 	lifeline.Serve(conn, backend, joined)
 }
+
+// Welcome tells a process that has been restored from an image which run it is in. It comes before Serve.
+func Welcome(conn io.Writer, run bootstrap.Run) error { return lifeline.Welcome(conn, run) }

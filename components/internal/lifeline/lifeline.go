@@ -30,18 +30,22 @@ type request struct {
 
 type reply struct {
 	Identity *bootstrap.Identity `json:",omitempty"`
+	Run      *bootstrap.Run      `json:",omitempty"`
 	Value    []byte              `json:",omitempty"`
 	Missing  bool                `json:",omitempty"`
 	Err      string              `json:",omitempty"`
 }
 
-// A Client is the rank's end of a lifeline. It implements bootstrap's Module, Lifeline and Reporter.
+// A Client is the rank's end of a lifeline. It implements bootstrap's Module, Lifeline, Reporter and Rejoiner.
 type Client struct {
 	errHungUp error
 	connect   func() (io.ReadWriteCloser, error)
 	replies   chan reply
 	ended     chan struct{}
 	reading   sync.WaitGroup
+
+	calling sync.Mutex   // It is held until a call has its reply.
+	saving  sync.RWMutex // Rejoin holds it, so that an image never has half a request. Only Abort goes without it.
 
 	mu      sync.Mutex // It serialises writes, because Abort may be called at any time.
 	conn    io.ReadWriteCloser
@@ -89,7 +93,16 @@ func (m *Client) send(r request) error {
 	return nil
 }
 
+// post sends a request that has no reply.
+func (m *Client) post(r request) error {
+	m.saving.RLock()
+	defer m.saving.RUnlock()
+	return m.send(r)
+}
+
 func (m *Client) call(ctx context.Context, r request) (reply, error) {
+	m.calling.Lock()
+	defer m.calling.Unlock()
 	if err := m.send(r); err != nil {
 		return reply{}, err
 	}
@@ -107,7 +120,7 @@ func (m *Client) call(ctx context.Context, r request) (reply, error) {
 }
 
 func (m *Client) Put(_ context.Context, key string, value []byte) error {
-	return m.send(request{Op: "put", Key: key, Value: value})
+	return m.post(request{Op: "put", Key: key, Value: value})
 }
 
 func (m *Client) Fence(ctx context.Context) error {
@@ -123,9 +136,18 @@ func (m *Client) Get(ctx context.Context, rank int, key string) ([]byte, error) 
 	return r.Value, err
 }
 
+// Rejoin leaves the call open while the process is saved. A restored process has another socket in the place of this
+// one, on which its new launcher gives the reply.
+func (m *Client) Rejoin(ctx context.Context, value []byte) (*bootstrap.Run, error) {
+	m.saving.Lock()
+	defer m.saving.Unlock()
+	r, err := m.call(ctx, request{Op: "rejoin", Value: value})
+	return r.Run, err
+}
+
 func (m *Client) Abort(f bootstrap.Failure) error { return m.send(request{Op: "abort", Failure: &f}) }
 
-func (m *Client) Report(report []byte) error { return m.send(request{Op: "report", Value: report}) }
+func (m *Client) Report(report []byte) error { return m.post(request{Op: "report", Value: report}) }
 
 func (m *Client) Ended() <-chan struct{} { return m.ended }
 

@@ -25,6 +25,7 @@ func Serve(lifeline io.ReadWriter, backend bootstrap.Module, joined func(pid int
 		}
 		_ = json.NewEncoder(lifeline).Encode(r) // If the write fails, so does the next read.
 	}
+	rejoiner, _ := backend.(bootstrap.Rejoiner)
 	for decoder := json.NewDecoder(lifeline); ; {
 		var r request
 		if decoder.Decode(&r) != nil {
@@ -40,6 +41,11 @@ func Serve(lifeline io.ReadWriter, backend bootstrap.Module, joined func(pid int
 			err = backend.Put(ctx, r.Key, r.Value)
 		case r.Op == "fence": // A fence waits in the background, so that an abort can still be read.
 			fences.Go(func() { respond(reply{}, backend.Fence(ctx)) })
+		case r.Op == "rejoin" && rejoiner != nil:
+			fences.Go(func() {
+				run, err := rejoiner.Rejoin(ctx, r.Value)
+				respond(reply{Run: run}, err)
+			})
 		case r.Op == "get":
 			value, err := backend.Get(ctx, r.Rank, r.Key)
 			respond(reply{Value: value}, err)
@@ -59,4 +65,9 @@ func Serve(lifeline io.ReadWriter, backend bootstrap.Module, joined func(pid int
 			return
 		}
 	}
+}
+
+// Welcome answers the call of Rejoin in which a process was saved, now that it has been restored. Serve follows.
+func Welcome(lifeline io.Writer, run bootstrap.Run) error {
+	return json.NewEncoder(lifeline).Encode(reply{Run: &run})
 }

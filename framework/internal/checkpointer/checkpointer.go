@@ -11,7 +11,6 @@ import (
 
 	"github.com/mca/mca/framework/internal/checkpointer/participant"
 	"github.com/mca/mca/framework/internal/checkpointer/restart"
-	"github.com/mca/mca/framework/internal/comm"
 	"github.com/mca/mca/framework/internal/jobctl"
 	"github.com/mca/mca/framework/internal/rte"
 )
@@ -22,9 +21,8 @@ type Checkpointer struct {
 	root *root // It is nil except on rank 0.
 }
 
-// Start gives a rank its Checkpointer. All ranks call it. comms returns the rank's open communicators and those that
-// were made before Protect, in the order of their making.
-func Start(ctx context.Context, rt *rte.Rank, comms func() []comm.State) (*Checkpointer, error) {
+// Start gives a rank its Checkpointer. All ranks call it.
+func Start(ctx context.Context, rt *rte.Rank, comms participant.Communicators) (*Checkpointer, error) {
 	p, err := participant.Start(ctx, rt, comms)
 	if err != nil {
 		return nil, err
@@ -37,13 +35,17 @@ func Start(ctx context.Context, rt *rte.Rank, comms func() []comm.State) (*Check
 	if rt.ID.Rank == 0 {
 		c.root = newRoot(p.Lifetime(), rt)
 		p.Coordinator, dir = c.root, c.root.dir
-		if plan, err = dir.Take(ctx); err == nil {
-			c.root.listen()
+		if !rt.Images() {
+			plan, err = dir.Take(ctx)
 		}
 	}
+	// Rank 0 listens only after this, since a request could close the oob under it.
 	if p.Restorer, err = restart.Begin(ctx, rt, dir, plan, err); err != nil {
 		c.Close()
 		return nil, err
+	}
+	if c.root != nil {
+		c.root.listen()
 	}
 	return c, nil
 }

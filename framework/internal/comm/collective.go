@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"reflect"
+	"sync/atomic"
 
 	"github.com/mca/mca/framework/coll"
 	"github.com/mca/mca/framework/internal/hw"
@@ -42,10 +43,11 @@ type collState struct {
 	*Comm
 	// busy guards the rest, and so keeps the bindings' memory from being unmapped under a call.
 	busy     hw.Lock
-	count    uint64 // It counts the collectives begun.
+	count    atomic.Uint64 // It counts the collectives begun, and is also read without the lock.
 	tag      int32
 	call     Call
 	bindings []coll.Binding // The best comes first. It is nil until the first call, and again after a restart.
+	versioning
 
 	scheduler                coll.Scheduler // findScheduler sets it, and a restart clears it.
 	sendOffsets, recvOffsets []int          // Vary reuses them.
@@ -73,7 +75,11 @@ func (c *Comm) Begin(kind coll.Kind, root int, elem reflect.Type, elemSize int) 
 	}
 	// Even an invalid call is counted, so that its messages from other ranks never match a later call's.
 	if c.parent == nil {
-		s.count++
+		count := s.count.Load() + 1
+		hw.Publish(&s.count, count)
+		if count > s.last.Load() {
+			s.applyChanges()
+		}
 	}
 	s.call.elemSize = elemSize
 	s.call.Kind, s.call.Root, s.call.Elem, s.call.elem = kind, root, max(elemSize, 1), elem
@@ -186,7 +192,7 @@ const (
 )
 
 // setPhase sets the tag, which keeps apart the messages of different calls and of the phases of one.
-func (s *collState) setPhase(phase uint8) { s.tag = tagOf(s.count, phase) }
+func (s *collState) setPhase(phase uint8) { s.tag = tagOf(s.count.Load(), phase) }
 
 func tagOf(count uint64, phase uint8) int32 { return int32((count<<4 | uint64(phase)) & math.MaxInt32) }
 

@@ -61,6 +61,7 @@ func (p *process) newComm(rank, size int, group []int, contextID uint64) *Comm {
 		c.fastSize.Store(uint64(size))
 	}
 	c.coll.Comm = c
+	c.coll.setVersion(p.versionOf(contextID))
 	p.comms.add(c)
 	return c
 }

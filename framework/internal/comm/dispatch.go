@@ -16,7 +16,7 @@ func (s *collState) dispatch(ctx context.Context) error {
 		return runLinear(ctx, s, call)
 	}
 	if s.bindings == nil {
-		s.bindings = s.rt.BindColl(s)
+		s.bindings = s.version.Bind(s)
 	}
 	if call.SendSlices != nil && slices.ContainsFunc(s.bindings, needsPacking) {
 		call.Send, call.SendSlices = slices.Concat(call.SendSlices...), nil
@@ -50,6 +50,7 @@ func (s *collState) unbind() error {
 	s.busy.Lock()
 	defer s.busy.Unlock()
 	s.scheduler = nil
+	s.setVersion(s.rt.NewestColl())
 	return errors.Join(s.closeBindings(), s.background.dropSchedules())
 }
 

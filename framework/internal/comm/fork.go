@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/mca/mca/framework/coll"
+	"github.com/mca/mca/framework/internal/hw"
 	"github.com/mca/mca/framework/internal/p2p"
 	"github.com/mca/mca/framework/internal/rte"
 )
@@ -31,7 +32,8 @@ func (c *Comm) ForkAs(call string) (*Comm, error) {
 }
 
 func (s *collState) fork() *Comm {
-	f := s.forkAt(s.count, s.rank, s.size, s.group)
+	f := s.forkAt(s.count.Load(), s.rank, s.size, s.group)
+	f.coll.version = s.version
 	if s.size > 1 {
 		f.coll.scheduler = s.findScheduler()
 	}
@@ -44,13 +46,14 @@ func (c *Comm) forkAt(count uint64, rank, size int, group []int) *Comm {
 		process: c.process, engine: c.engine, rank: rank, size: size, group: group, contextID: c.contextID,
 		parent: c.origin(),
 	}
-	f.coll.Comm, f.coll.count = f, count
+	f.coll.Comm = f
+	hw.Publish(&f.coll.count, count)
 	return f
 }
 
 // ForkEnvelope returns the envelope for a message from source that a fork's user sends through the engine.
 func (c *Comm) ForkEnvelope(source int) p2p.Envelope {
-	return p2p.Envelope{Context: c.contextID + 1, Source: int32(source), Tag: tagOf(c.coll.count, forkPhase)}
+	return p2p.Envelope{Context: c.contextID + 1, Source: int32(source), Tag: tagOf(c.coll.count.Load(), forkPhase)}
 }
 
 // Go runs f on a goroutine of its own, as a non-blocking call whose error is that of f. Collectives in f must be

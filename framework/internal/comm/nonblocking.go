@@ -77,7 +77,7 @@ func (c *Comm) ReserveProcessor() {
 // findScheduler returns the coll module that records this communicator's collectives, or nil if none can.
 func (s *collState) findScheduler() coll.Scheduler {
 	if s.scheduler == nil && s.parent == nil {
-		s.scheduler = s.rt.CollScheduler()
+		s.scheduler = s.version.Scheduler()
 	}
 	return s.scheduler
 }

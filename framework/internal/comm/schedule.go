@@ -21,8 +21,9 @@ type BoundOp interface {
 // A schedule is the steps of one non-blocking collective. A coll module sees it as a coll.Recorder, and then the
 // engine as a p2p.Schedule. Schedules are reused.
 type schedule struct {
-	*Comm                // It is never a fork.
-	binding coll.Binding // It owns the scratch memory that the steps use.
+	*Comm                    // It is never a fork.
+	binding coll.Binding     // It owns the scratch memory that the steps use.
+	version *rte.CollVersion // The binding is from this.
 
 	kind  coll.Kind
 	tag   int32
@@ -50,12 +51,15 @@ type step struct {
 func (s *collState) startSchedule(ctx context.Context) (h p2p.Handle, err error) {
 	c, call := s.origin(), &s.call
 	steps := c.beginBackground(true)
+	if steps != nil && steps.version != s.version {
+		err, steps = steps.binding.Close(), nil
+	}
 	if steps == nil {
-		steps = &schedule{Comm: c}
+		steps = &schedule{Comm: c, version: s.version}
 		steps.binding = s.scheduler.BindRecorder(steps)
 	}
 	steps.kind, steps.tag = call.Kind, s.tag
-	if err = ctx.Err(); err == nil {
+	if err = cmp.Or(err, ctx.Err()); err == nil {
 		err = steps.record(ctx, call)
 	}
 	if err == nil {
@@ -111,6 +115,8 @@ func (s *schedule) Exchange(_ context.Context, send []byte, dest int, recv []byt
 	t.a, t.dest, t.dst, t.source = send, int32(dest), recv, int32(source)
 	return nil
 }
+
+func (s *schedule) Transport(rank int) string { return s.transportIn(s.version, rank) }
 
 func (*schedule) Allgather(context.Context, []byte) ([][]byte, error) {
 	return nil, errors.New("a coll component called Allgather on a coll.Recorder, which cannot communicate")

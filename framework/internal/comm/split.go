@@ -14,7 +14,8 @@ import (
 // newContextID returns an ID that no rank has used. It contains this rank's number, so the members of a new
 // communicator only need to be told it, and never negotiate.
 func (p *process) newContextID() uint64 {
-	return (uint64(p.contextIDs.Add(1)&(1<<31-1))<<24 | uint64(p.rt.ID.Rank)) << 1
+	version := uint64(p.rt.NewestColl().Number) & versionMask
+	return uint64(p.contextIDs.Add(1)&(1<<31-1))<<25 | version<<versionShift | uint64(p.rt.ID.Rank)<<1
 }
 
 // A splitEntry is what one rank contributes to a new communicator, which takes its first member's context ID.

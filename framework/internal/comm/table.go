@@ -73,7 +73,7 @@ func (p *process) States() (states []State) {
 			Closed: c.failure.Load() == &errClosed, InCollective: c.coll.busy.Held(),
 		}
 		if !state.InCollective {
-			count := c.coll.count
+			count := c.coll.count.Load()
 			state.Collectives, state.Awaits = count, func(tag int32) bool { return laterThan(tag, count) }
 		}
 		states = append(states, state)

@@ -23,22 +23,30 @@ type Resolved struct {
 // Read gathers the settings of a rank that is starting, from all their sources, and resolves them.
 // It also returns what the launcher has handed down.
 func (c *Config) Read(ctx context.Context) (resolved Resolved, handoff launch.Handoff, err error) {
-	ambient, err := params.Ambient(os.Environ())
+	given, handoff, err := c.Gather(os.Environ())
+	if err == nil {
+		resolved, err = c.Resolve(ctx, given)
+	}
+	return resolved, handoff, err
+}
+
+// Gather returns the settings and the handoff of a rank that has the given environment.
+func (c *Config) Gather(environ []string) (given []params.Setting, handoff launch.Handoff, err error) {
+	ambient, err := params.Ambient(environ)
 	if err != nil {
-		return resolved, handoff, err
+		return nil, handoff, err
 	}
-	if handoff, err = launch.Inherited(); err != nil {
-		return resolved, handoff, err
+	if handoff, err = launch.HandoffIn(environ); err != nil {
+		return nil, handoff, err
 	}
-	given := slices.Concat(ambient, c.Settings, handoff.Settings)
+	given = slices.Concat(ambient, c.Settings, handoff.Settings)
 	for i := range given {
 		given[i].Dir = cmp.Or(given[i].Dir, handoff.Dir)
 	}
 	if set, err := params.Resolve([]params.Spec{store.Dir.Spec}, given); err == nil && c.StoreSettings != nil {
 		given = Amend(given, c.StoreSettings(store.Dir.Get(set)))
 	}
-	resolved, err = c.Resolve(ctx, given)
-	return resolved, handoff, err
+	return given, handoff, nil
 }
 
 // Resolve works out the parameters from the given settings, and checks the components that they name.
@@ -92,7 +100,7 @@ func (c *Config) CheckChanges(ctx context.Context, given, changes []params.Setti
 // fixedPrefixes begin the names of the parameters that a rank reads only when it starts.
 var fixedPrefixes = []string{
 	"bootstrap", "launch", "memory", "store", "mpi_check", "checkpoint_dir", "checkpoint_res", "checkpoint_snapshot",
-	"trace",
+	"trace", "crs",
 }
 
 // changeable reports whether a running job can take a new value of a parameter.

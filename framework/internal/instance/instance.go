@@ -39,7 +39,7 @@ func Open(ctx context.Context, c config.Config) (opened *Instance, outcome rte.O
 		}
 	}()
 	i := &Instance{Rank: r, World: comm.NewWorld(r)}
-	i.Control, err = checkpointer.Start(r.Context(), r, i.World.States)
+	i.Control, err = checkpointer.Start(r.Context(), r, i.World)
 	r.Tracer.ProgramStarts()
 	return i, outcome
 }

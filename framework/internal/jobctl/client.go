@@ -28,7 +28,8 @@ type Client struct {
 // NewClient returns a Client for the job whose contact file is in dir.
 func NewClient(contact ContactInfo, dir string, s framework.Settings) *Client {
 	c := &Client{contact, dir, s}
-	if !c.Here() && contact.CheckpointDir != "" && inRuntimeDir(dir) { // Rank 0 cannot see this host's runtime directory.
+	// Whoever answers may not see this host's runtime directory.
+	if (!c.Here() || contact.Images) && contact.CheckpointDir != "" && inRuntimeDir(dir) {
 		c.dir = contact.CheckpointDir
 	}
 	return c

@@ -7,6 +7,7 @@
 //	client.go    is a tool's end, with request.go and status.go
 //	exchange.go  carries requests in files when there is no link
 //	report.go    tells the launcher how far a run has got
+//	image.go     asks it for an image, and hears the outcome
 //	folder.go    is how a running job uses a directory
 //	lock.go      keeps a second job out of a checkpoint directory
 //	eventlog.go  keeps that directory's event log
@@ -14,9 +15,11 @@
 package jobctl
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"time"
 
@@ -40,6 +43,7 @@ type ContactInfo struct {
 	Info
 	Run       int     // So many runs of the job came before this one.
 	Launched  bool    // mca run started the job.
+	Images    bool    // Its snapshots are images, and its launcher may answer for it in the checkpoint directory.
 	Holder    Process // The information is stale once this process has ended.
 	Epoch     int
 	Reopening bool // The addresses are about to change.
@@ -70,6 +74,12 @@ type Process struct {
 func Self() Process {
 	host, _ := os.Hostname()                     // Without a host name, tools use request files.
 	space, _ := os.Readlink("/proc/self/ns/pid") // It is "" on a system without namespaces.
+	// In a namespace with no /proc of its own, a process goes by the pid that tools see there.
+	link, _ := os.Readlink("/proc/self")
+	if outer, err := strconv.Atoi(link); err == nil && outer != os.Getpid() {
+		space, _ = os.Readlink("/proc/1/ns/pid")
+		return Process{host, outer, cmp.Or(space, "unknown")}
+	}
 	return Process{host, os.Getpid(), space}
 }
 

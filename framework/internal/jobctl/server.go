@@ -6,6 +6,7 @@ import (
 	"os"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
@@ -27,6 +28,7 @@ type Server struct {
 	checkpointDir, runtimeDir *Folder // Either may be nil.
 	name                      string  // It is the contact information's Name, once the Server has started.
 	stopPolling               func()
+	reopening                 atomic.Bool // No folder is looked in meanwhile, so that none is open if the process is saved.
 
 	mu        sync.Mutex
 	pending   map[string]pendingRequest // The key is the request's ID.
@@ -87,6 +89,9 @@ func (s *Server) collectRequests() (requests []Request) {
 			continue
 		}
 		f.Do(func() {
+			if s.reopening.Load() {
+				return
+			}
 			found := collect(f.path, requestExt, func(r Request) bool { return r.Run == s.name })
 			s.mu.Lock()
 			defer s.mu.Unlock()
@@ -121,6 +126,7 @@ func (s *Server) admit(tool int, r Request) bool {
 func (s *Server) advertise(reopening bool) {
 	contact := s.contact()
 	contact.Reopening = reopening
+	s.reopening.Store(reopening)
 	for _, f := range s.folders() {
 		f.Do(func() {
 			if err := contact.Write(f.path); err != nil {
@@ -165,6 +171,9 @@ func (s *Server) Reply(id string, r Reply) {
 
 // ErrEnded is the outcome of a request that is still pending when its job ends.
 var ErrEnded = errors.New("the job has ended")
+
+// Abandon ends the Server of a process that has been restored. Its files and its tools belong to the saved run.
+func (s *Server) Abandon() { s.stopPolling() }
 
 // Close answers the pending requests, and removes the contact files.
 func (s *Server) Close() {

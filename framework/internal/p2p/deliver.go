@@ -45,6 +45,7 @@ var handlers = [1 << 8]handler{
 	kindRecall:     (*Engine).onRecall,
 	kindFlush:      (*Engine).onFlush,
 	kindAnswer:     (*Engine).onAnswer,
+	kindSeal:       (*Engine).onSeal,
 }
 
 func (s *sink) Deliver(rank int, h btl.Header, payload []byte) {

@@ -25,6 +25,7 @@
 //	onesided.go    An order goes to another rank's window,
 //	target.go      whose engine carries it out.
 //	quiesce.go     The engine comes to rest for a checkpoint.
+//	freeze.go      It gives up its btls while calls are pending.
 //	inspect.go     Tools ask what the rank waits for, and what it has sent.
 //	label.go       A message's type goes ahead of it, for mpi_check.
 //	trace.go       The waits for the program's requests are traced.
@@ -101,6 +102,7 @@ type Engine struct {
 	waitState
 	progressState
 	quiesceState
+	freezeState
 	meetingState
 	scheduleState
 	oneSidedState
@@ -177,7 +179,7 @@ func (e *Engine) fail(err error) {
 	// The modules are never polled again, since they may point into the buffers that this gives back.
 	e.failure = err
 	e.failed.Store(true)
-	e.openGate()
+	e.thaw()
 	for _, r := range e.requests {
 		if r.state != done && r.role != composite {
 			if r.direct && r.pinned {
@@ -201,10 +203,25 @@ func (e *Engine) Close() error {
 func (e *Engine) Transport(rank int) string {
 	e.mu.Lock()
 	defer e.mu.Unlock()
+	if e.frozen {
+		e.passGate()
+	}
 	if p, err := e.peer(rank); err == nil {
 		return p.transport
 	}
 	return ""
+}
+
+// Transports returns what Transport would for each rank. It does not wait for a frozen engine.
+func (e *Engine) Transports() []string {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	names := make([]string, len(e.peers))
+	for rank := range names {
+		route, _ := e.route(rank) // A rank that nothing reaches has no name.
+		names[rank] = route.transport
+	}
+	return names
 }
 
 // Using reports whether a pending transfer has a buffer that wanted picks out.

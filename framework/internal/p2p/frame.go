@@ -20,6 +20,7 @@ import "github.com/mca/mca/framework/btl"
 //	skipRTS     how many messages are to be eager in place of an eagerRTS
 //	label       context     source,tag  checksum    the type of the message that follows
 //	wake        says that the sender has come to a meeting
+//	seal        is the last frame before the btls close
 //	watch       asks for finished
 //	finished    says that the program has returned, and will send nothing more
 //	write       order       offset                  what to put there
@@ -56,6 +57,7 @@ const (
 	kindRecall
 	kindFlush
 	kindAnswer
+	kindSeal
 
 	kindAbsorbed // This is no frame, but an unexpected message whose data is not from the pool.
 )

@@ -30,7 +30,7 @@ const (
 type meetingState struct {
 	meetings      []*request // These wait for a member to come to a meeting.
 	meetingsBegun uint64
-	wakeBalance   int // It counts the wake frames sent, less those received.
+	wakeBalance   int // It counts the wake frames and seals sent, less those received.
 }
 
 // A meeting is what a request waits for in place of a message.

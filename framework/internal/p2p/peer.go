@@ -69,7 +69,9 @@ func (e *Engine) peer(rank int) (*peer, error) {
 		return p, nil
 	}
 	route, err := e.route(rank)
-	if err != nil {
+	if e.sealing { // There may be no modules, and Thaw looks again.
+		route = route.sealed()
+	} else if err != nil {
 		return nil, err
 	}
 	e.peers[rank] = &peer{rank: rank, route: route, credit: creditWindow}
@@ -153,13 +155,17 @@ func (e *Engine) flushPeer(p *peer) (progress bool) {
 			p.queueFragment()
 		}
 		f := p.queue.front()
-		batched := p.batcher != nil && p.queue.len > 1 && len(f.payload) <= smallMessage &&
+		k, _ := split(f.header)
+		batched := p.batcher != nil && p.queue.len > 1 && k != kindSeal && len(f.payload) <= smallMessage &&
 			p.batcher.Batch(p.rank, f.header, f.payload)
 		if !batched && !p.module.Send(p.rank, f.header, f.payload) {
 			break
 		}
 		if r := p.queue.pop().completes; r != nil {
 			e.complete(r, nil)
+		}
+		if k == kindSeal && e.sealing {
+			p.route = p.route.sealed()
 		}
 	}
 	return progress

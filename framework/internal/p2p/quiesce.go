@@ -1,6 +1,7 @@
 package p2p
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 	"sync/atomic"
@@ -23,7 +24,11 @@ func (e *Engine) Absorb(on bool) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	e.absorbing = on
-	if on && e.failure == nil {
+	e.absorbAll()
+}
+
+func (e *Engine) absorbAll() {
+	if e.absorbing && !e.frozen && e.failure == nil {
 		for _, m := range e.unexpected.All() {
 			e.absorb(m)
 		}
@@ -95,9 +100,15 @@ func (e *Engine) Pause() (map[int]uint64, error) {
 	if err := e.CheckUnlocked(); err != nil {
 		return nil, err
 	}
-	e.gate = make(chan struct{})
-	e.paused.Store(true)
+	e.closeGate()
 	return e.sent(), e.failure
+}
+
+func (e *Engine) closeGate() {
+	if e.gate == nil {
+		e.gate = make(chan struct{})
+		e.paused.Store(true)
+	}
 }
 
 // Resume undoes Pause, if there was one.
@@ -108,7 +119,7 @@ func (e *Engine) Resume() {
 }
 
 func (e *Engine) openGate() {
-	if e.gate != nil {
+	if e.gate != nil && !e.frozen {
 		e.paused.Store(false)
 		close(e.gate)
 		e.gate = nil
@@ -156,13 +167,17 @@ func (e *Engine) sent() map[int]uint64 {
 func (e *Engine) Drained(messages uint64) (bool, error) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
+	return e.drained(messages), e.failure
+}
+
+func (e *Engine) drained(messages uint64) bool {
 	e.progressBatch()
 	for _, p := range e.peers {
 		if p != nil {
 			messages -= p.received
 		}
 	}
-	return messages == 0 && e.filling == 0, e.failure
+	return messages == 0 && e.filling == 0
 }
 
 // Balance returns the messages that the program has sent less those that it has taken, and how many
@@ -220,16 +235,23 @@ func (e *Engine) reroute() (err error) {
 		if p == nil {
 			continue
 		}
-		orders := oneSidedPeer{issued: p.issued, landed: p.landed, refused: p.refused}
+		was, orders := *p, oneSidedPeer{issued: p.issued, landed: p.landed, lastRead: p.lastRead, refused: p.refused}
 		*p = peer{rank: p.rank, credit: creditWindow, traffic: p.traffic, oneSidedPeer: orders}
-		if p.route, err = e.route(p.rank); err != nil {
-			return err
+		route, routeErr := e.route(p.rank)
+		p.route, err = route, cmp.Or(err, routeErr)
+		if e.sealing { // No frame was lost, so whatever was under way goes on.
+			p.route, p.queue, p.unmatchedRTS = route.sealed(), was.keptFrames(), was.unmatchedRTS
+			p.watched, p.watching, p.finished = was.watched, was.watching, was.finished
 		}
 	}
+	e.busy = nil
 	for _, m := range e.unexpected.All() {
-		m.kind, m.credited = kindAbsorbed, false
+		m.credited, m.readable = false, false // An RTS told where to read with the old module.
+		if !m.isRTS() || !e.sealing {
+			m.kind = kindAbsorbed
+		}
 	}
-	return nil
+	return err
 }
 
 // CheckRoutes reports a rank that no module reaches.

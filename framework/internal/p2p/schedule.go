@@ -58,9 +58,10 @@ type task struct {
 	parts      []*request
 	waiter     waiter // It stands in for a goroutine that would wait for them.
 
-	queued  bool // It is in scheduleState.runnable.
-	running bool // A goroutine is in run.
-	watched bool // The wait for it has lasted, so each round asks whether its peers have finished.
+	queued   bool // It is in scheduleState.runnable.
+	deferred bool // It is in freezeState.deferred.
+	running  bool // A goroutine is in run.
+	watched  bool // The wait for it has lasted, so each round asks whether its peers have finished.
 }
 
 // Start starts a schedule, and takes it as far as it can go without waiting.
@@ -170,6 +171,10 @@ func (e *Engine) startRound(t *task) {
 		e.hold(t)
 		return
 	}
+	if e.frozen {
+		t.deferred, e.deferred = true, append(e.deferred, t)
+		return
+	}
 	var to, from *peer
 	if round.Sends {
 		to, t.cause = e.peer(round.Send.Peer)
@@ -202,7 +207,7 @@ func (r *request) underWay() bool { return r != nil && r.state != done }
 
 // roundOver reports whether a task has nothing to wait for. A send that has failed takes the receive with it.
 func (e *Engine) roundOver(t *task) bool {
-	if t.send.underWay() || t.round.Allowed != nil || !e.partsOver(t) {
+	if t.send.underWay() || t.round.Allowed != nil || t.deferred || !e.partsOver(t) {
 		return false
 	}
 	if t.send != nil && t.send.Err != nil && t.recv.underWay() {

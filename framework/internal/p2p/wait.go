@@ -5,7 +5,6 @@ import (
 	"context"
 	"time"
 
-	"github.com/mca/mca/framework/btl"
 	"github.com/mca/mca/framework/internal/hw"
 	"github.com/mca/mca/framework/internal/p2p/idle"
 )
@@ -114,10 +113,10 @@ func (e *Engine) await(requests ...*request) {
 
 // spin polls until w is ready, or nothing has moved for spinTime.
 func (e *Engine) spin(w *waiter, requests []*request) {
-	var likely btl.Module
+	var likely *peer // Its module may change whenever the lock is free.
 	polls := costlyPolls
 	if p := requests[0].peer; p != nil && len(requests) == 1 && requests[0].role != meetingRole {
-		likely = p.module
+		likely = p
 		if p.batcher == nil {
 			polls = cheapPolls
 		}
@@ -129,7 +128,7 @@ func (e *Engine) spin(w *waiter, requests []*request) {
 			var step bool
 			e.polls++
 			if likely != nil && len(e.busy)+e.reading.len == 0 && e.polls&uint64(polls-1) != 0 && !crowded {
-				step = likely.Poll()
+				step = likely.module.Poll()
 			} else {
 				step = e.progress()
 			}

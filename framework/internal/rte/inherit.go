@@ -15,7 +15,7 @@ import (
 // manifest grows with the job. They may configure the oob, so they travel through the bootstrap.
 // Only rank 0 knows whether the job restarts, so every job with a checkpoint directory takes the fence.
 func (r *Rank) inherit(ctx context.Context, own config.Resolved) (_ config.Resolved, err error) {
-	if store.Dir.Get(own.Params) == "" {
+	if store.Dir.Get(own.Params) == "" || r.handoff.Images { // The launcher of such a job hands them down.
 		return own, nil
 	}
 	var inherited []params.Setting

@@ -5,12 +5,12 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync/atomic"
 
 	"github.com/mca/mca/checkpoint"
 	"github.com/mca/mca/framework"
 	"github.com/mca/mca/framework/bootstrap"
 	"github.com/mca/mca/framework/btl"
-	"github.com/mca/mca/framework/coll"
 	"github.com/mca/mca/framework/internal/fault"
 	"github.com/mca/mca/framework/internal/oobtree"
 	"github.com/mca/mca/framework/memory"
@@ -25,8 +25,9 @@ type modules struct {
 	oobs        *framework.Selection[oob.Module]
 	memories    *framework.Selection[memory.Module]
 	subscribers *framework.Selection[memory.SubscriberModule]
+	unsubscribe []func() // These take the subscribers off the Space.
 	btls        *framework.Selection[btl.Module]
-	colls       *framework.Selection[coll.Module]
+	colls       atomic.Pointer[[]*CollVersion]
 }
 
 // layers returns the rank's stack, bottom first. A layer may use those below it, so checkpoint.Stack opens them in
@@ -45,7 +46,7 @@ func (r *Rank) layers() []checkpoint.Layer {
 		{Name: "memory", Enter: r.enterMemory},
 		reopenedLayer("btl", &r.btls, r.openBTL, func() {}),
 		{Name: "matching", Enter: r.enterMatching},
-		reopenedLayer("coll", &r.colls, r.openColl, r.releaseColl),
+		{Name: "coll", Enter: r.enterColl},
 		{Name: "trace", Enter: r.enterTrace},
 	}
 }
@@ -91,9 +92,9 @@ func (r *Rank) openOOB(ctx context.Context) (err error) {
 	return r.checkParams(ctx)
 }
 
-// enterStore opens the store only once, and only if the job has a checkpoint directory.
+// enterStore opens the store only once, and only if the ranks write snapshots to a checkpoint directory.
 func (r *Rank) enterStore(ctx context.Context, state checkpoint.State) (err error) {
-	if r.stores == nil && state == checkpoint.Restart && store.Dir.Get(r.Settings().Params) != "" {
+	if r.stores == nil && state == checkpoint.Restart && !r.images && store.Dir.Get(r.Settings().Params) != "" {
 		r.Store, r.stores, err = store.Open(ctx, r.registry(), r.Settings())
 	}
 	if r.stores == nil {
@@ -102,38 +103,6 @@ func (r *Rank) enterStore(ctx context.Context, state checkpoint.State) (err erro
 	err = r.stores.Enter(ctx, state)
 	if state == checkpoint.Terminate {
 		err = errors.Join(err, r.stores.Close())
-	}
-	return err
-}
-
-// enterMemory opens its module only once, since the program keeps its memory across a restart.
-func (r *Rank) enterMemory(ctx context.Context, state checkpoint.State) (err error) {
-	if r.memories == nil && state == checkpoint.Restart {
-		if r.memories, err = memory.Framework.Select(ctx, r.registry(), r.Settings()); err != nil {
-			return err
-		}
-		r.Memory = memory.NewSpace(r.memories.Modules[0].Module)
-		if r.subscribers, err = memory.Subscribers.Select(ctx, r.registry(), r.Settings()); err != nil {
-			return err
-		}
-		for _, s := range r.subscribers.Modules {
-			r.Memory.Subscribe(s.Module) // It stays subscribed until the Space closes.
-		}
-	}
-	if r.memories == nil {
-		return nil
-	}
-	err = r.memories.Enter(ctx, state)
-	if state == checkpoint.Terminate {
-		err = errors.Join(err, r.memories.Close())
-		r.Memory.Close()
-	}
-	if r.subscribers == nil {
-		return err
-	}
-	err = errors.Join(err, r.subscribers.Enter(ctx, state))
-	if state == checkpoint.Terminate {
-		err = errors.Join(err, r.subscribers.Close())
 	}
 	return err
 }
@@ -148,11 +117,6 @@ func (r *Rank) enterMatching(_ context.Context, state checkpoint.State) error {
 	default:
 	}
 	return nil
-}
-
-func (r *Rank) openColl(ctx context.Context) (err error) {
-	r.colls, err = coll.Framework.Select(ctx, r.registry(), r.Settings())
-	return agreeOnModules(ctx, r, r.colls, err)
 }
 
 // agreeOnModules leaves each rank with the modules that all ranks have, so that both ends of a channel choose alike.

@@ -32,6 +32,13 @@ func (r *Rank) Enter(ctx context.Context, state checkpoint.State) error {
 // call it. If that fails on any rank, all go back to the old parameters, and refused says why. After err the rank
 // cannot go on.
 func (r *Rank) Reopen(ctx context.Context, changes []params.Setting) (refused, err error) {
+	return r.reopen(ctx, changes, func(given []params.Setting) ([]params.Setting, error) { return given, nil })
+}
+
+// reopen calls closed while the layers are. That is given the settings to open them with, and may return others.
+func (r *Rank) reopen(
+	ctx context.Context, changes []params.Setting, closed func([]params.Setting) ([]params.Setting, error),
+) (refused, err error) {
 	r.reopening.Store(true)
 	defer r.reopening.Store(false)
 	// Once all ranks have passed this fence, none takes a connection that closes for a failure.
@@ -39,21 +46,29 @@ func (r *Rank) Reopen(ctx context.Context, changes []params.Setting) (refused, e
 	if err := r.boot.Fence(ctx); err != nil {
 		return nil, err
 	}
-	before := r.Given()
-	if refused, err = r.restartLayers(ctx, config.Amend(before, changes)); refused == nil || err != nil {
+	before, job, run := r.Given(), r.ID.Job, r.handoff.Rerun
+	failure := r.closeLayers(ctx)
+	given, err := closed(config.Amend(before, changes))
+	if err != nil {
 		return nil, err
 	}
-	again, err := r.restartLayers(ctx, before)
+	if refused, err = r.restartLayers(ctx, given, failure); refused == nil || err != nil {
+		return nil, err
+	}
+	if job != r.ID.Job || run != r.handoff.Rerun { // The old parameters are another run's.
+		return nil, &JobError{Status: 1, Message: "the restored ranks cannot open their transports: " + refused.Error()}
+	}
+	again, err := r.restartLayers(ctx, before, r.closeLayers(ctx))
 	if err == nil && again != nil {
 		err = fmt.Errorf("cannot reopen the transports (%w), nor go back to the old ones: %w", refused, again)
 	}
 	return refused, err
 }
 
-// restartLayers closes the layers, and opens them in a new epoch. Whatever fails, all ranks agree on whether their
-// oobs are listening, and if they are, on whether the rest has opened. Its results are those of agreeOverFences.
-func (r *Rank) restartLayers(ctx context.Context, given []params.Setting) (refused, err error) {
-	failure := r.closeLayers(ctx)
+// restartLayers opens the layers in a new epoch, given the failure to close them. Whatever fails, all ranks agree on
+// whether their oobs are listening, and if they are, on whether the rest has opened. Its results are those of
+// agreeOverFences.
+func (r *Rank) restartLayers(ctx context.Context, given []params.Setting, failure error) (refused, err error) {
 	r.epoch.Add(1)
 	// The oob calls this before it dials, so that no rank waits for one that has failed.
 	fenced := false

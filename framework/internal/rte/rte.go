@@ -2,7 +2,7 @@
 // closing its layers, and reporting how it ended.
 //
 // [Open] and [Rank.Close] begin and end that life. The file layers.go lists the layers and gives the order in which
-// they open and close, and reopen.go restarts them while the program runs.
+// they open and close, reopen.go restarts them while the program runs, and image.go has the process saved meanwhile.
 package rte
 
 import (
@@ -56,6 +56,11 @@ type Rank struct {
 	epoch     atomic.Int64 // It counts the restarts of the layers in this process.
 	reopening atomic.Bool
 	oobFence  oobtree.Fence // It is nil at the first start, and each restart sets it.
+
+	images   bool
+	frozen   bool        // The layers are changing state under a program that may be in any call.
+	saving   bool        // They are closing for the process to be saved.
+	restored atomic.Bool // The process has been restored from an image.
 }
 
 // Open joins the job and opens the rank's layers. The caller must Close the rank.
@@ -69,6 +74,7 @@ func Open(ctx context.Context, c config.Config) (opened *Rank, outcome Outcome) 
 		c.Exit = os.Exit
 	}
 	r := &Rank{Config: c, closing: make(chan struct{})}
+	r.colls.Store(&[]*CollVersion{{rank: r}})
 	r.program, r.endProgram = context.WithCancelCause(ctx)
 	r.Lifetime, r.endLifetime = context.WithCancelCause(context.WithoutCancel(ctx))
 	r.broken, r.markBroken = context.WithCancelCause(context.Background())
@@ -104,7 +110,7 @@ func (r *Rank) start(ctx context.Context) (err error) {
 		return err
 	}
 	r.useParams(resolved) // The logger can now name the rank.
-	if err := r.fetchPrograms(ctx); err != nil {
+	if err := cmp.Or(r.checkCRS(ctx), r.fetchPrograms(ctx)); err != nil {
 		return err
 	}
 	if r.Engine, err = p2p.New(r.ID, r.Settings().Log); err != nil {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"os"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
@@ -17,6 +18,7 @@ import (
 	"github.com/mca/mca/framework/launch"
 	"github.com/mca/mca/framework/stream"
 	"github.com/mca/mca/framework/trace"
+	"github.com/mca/mca/params"
 )
 
 // tracing is the rank's trace layer. All of it is nil unless the job is traced.
@@ -29,7 +31,8 @@ type tracing struct {
 // enterTrace opens its modules only once, so that they see across a reopening.
 func (r *Rank) enterTrace(ctx context.Context, state checkpoint.State) error {
 	if r.feed == nil {
-		if named, _ := r.Settings().Params.Lookup(trace.Framework.Name); named.Value == "" || state != checkpoint.Restart {
+		if named, _ := r.Settings().Params.Lookup(trace.Framework.Name); named.Value == "" ||
+			state != checkpoint.Restart || r.restored.Load() {
 			return nil
 		}
 		return r.openTrace(ctx)
@@ -53,8 +56,14 @@ func (r *Rank) openTrace(ctx context.Context) (err error) {
 	if r.ID.Rank == 0 {
 		r.collect()
 	}
-	links := []tracer.Link{launcherLink{r.boot}, rootLink{r.Messenger}}
-	if !r.Followed() {
+	links := []tracer.Link{launcherLink{r.boot, &r.restored}, rootLink{r.Messenger}}
+	switch {
+	case r.images && r.feed.InRank() != nil:
+		return params.Errorf("trace %s runs in each rank, where an image cannot hold it; leave it out, or use crs=self",
+			r.feed.InRank()[0])
+	case r.images:
+		links = links[:1]
+	case !r.Followed():
 		links = links[1:]
 	}
 	if err := cmp.Or(r.feed.Enter(ctx, checkpoint.Restart), r.feed.Announce(ctx, r.ID.Local[0], links...)); err != nil {
@@ -84,9 +93,15 @@ func (r *Rank) closeTrace(cause error) {
 }
 
 // A launcherLink leads to the collector in mca run, which outlives the ranks.
-type launcherLink struct{ boot bootstrap.Module }
+type launcherLink struct {
+	boot     bootstrap.Module
+	restored *atomic.Bool // A new run's collector does not know the rank.
+}
 
 func (l launcherLink) Send(ctx context.Context, data []byte) error {
+	if l.restored.Load() {
+		return nil
+	}
 	return l.boot.Put(ctx, launch.TraceKey, data)
 }
 

@@ -67,6 +67,14 @@ func Open(ctx context.Context, r *framework.Registry, s framework.Settings, rank
 	return f, err
 }
 
+// InRank names the modules that run in the rank.
+func (f *Feed) InRank() (names []string) {
+	for _, m := range f.modules.Modules {
+		names = append(names, m.Name)
+	}
+	return names
+}
+
 // Announce gives out the first batch. It tries the links in turn, until one leads to a collector that has the
 // components. place is the same for ranks that share a host.
 func (f *Feed) Announce(ctx context.Context, place int, links ...Link) error {

@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -42,6 +43,12 @@ func Dir() (string, error) {
 func IsOwn(path string) bool {
 	_, err := os.Stat(filepath.Join(filepath.Dir(path), runtimeFile))
 	return err == nil
+}
+
+// IsPart reports whether the file at a path is one of libmpi's.
+func IsPart(path string) bool {
+	name := filepath.Base(path)
+	return (name == runtimeFile || slices.Contains(sonames, name)) && IsOwn(path)
 }
 
 // Variable returns LD_PRELOAD as NAME=VALUE. What was preloaded already comes first, so that it can wrap MPI's calls.

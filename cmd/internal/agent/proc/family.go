@@ -10,11 +10,12 @@ type Family struct {
 	strangers map[int]bool     // It holds the children that this process had before it became an agent.
 
 	linkages map[[2]string]linkage // The keys are a program and its LD_LIBRARY_PATH.
+	tree     *Tree                 // If it is set, the ranks are its init's children, and that adopts the orphans.
 }
 
-// NewFamily returns this process's Family. There must be only one.
-func NewFamily() *Family {
-	f := &Family{ranks: map[int]*Process{}, strangers: map[int]bool{}, linkages: map[[2]string]linkage{}}
+// NewFamily returns this process's Family. There must be only one. Its ranks start in the tree, unless that is nil.
+func NewFamily(tree *Tree) *Family {
+	f := &Family{ranks: map[int]*Process{}, strangers: map[int]bool{}, linkages: map[[2]string]linkage{}, tree: tree}
 	f.watch()
 	return f
 }

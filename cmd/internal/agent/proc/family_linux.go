@@ -19,6 +19,12 @@ const (
 
 // watch begins to adopt and reap orphans, and to answer the ranks' descendants.
 func (f *Family) watch() {
+	if ownTable() {
+		go f.watchLibraries()
+	}
+	if f.tree != nil {
+		return
+	}
 	if _, alive := peekAtChildren(); alive {
 		for pid := range f.orphans() {
 			f.strangers[pid] = true
@@ -36,9 +42,6 @@ func (f *Family) watch() {
 		}
 	}()
 	f.listen()
-	if ownTable() {
-		go f.watchLibraries()
-	}
 }
 
 // peekAtChildren reports whether a child of this process waits to be reaped, and whether there is any child at all.
@@ -72,6 +75,10 @@ func (f *Family) reap(sig unix.Signal) int {
 // KillOrphans kills what the ranks have left behind, in any group or session. The ranks must have been killed.
 // The children of an orphan become orphans when it dies, so each round reaches one more generation.
 func (f *Family) KillOrphans() {
+	if f.tree != nil {
+		f.tree.Close()
+		return
+	}
 	for end := time.Now().Add(sweepWait); time.Now().Before(end); time.Sleep(time.Millisecond) {
 		if _, some := peekAtChildren(); !some || f.allExited() && f.reap(unix.SIGKILL) == 0 {
 			return

@@ -39,9 +39,9 @@ func (p *Process) KillIfRunning() {
 }
 
 // exit describes the end of a process that has been waited for.
-func (p *Process) exit() Exit {
-	e := Exit{Status: p.cmd.ProcessState.ExitCode(), Killed: p.killed.Load()}
-	if status, ok := p.cmd.ProcessState.Sys().(syscall.WaitStatus); ok && status.Signaled() {
+func (p *Process) exit(status syscall.WaitStatus) Exit {
+	e := Exit{Status: status.ExitStatus(), Killed: p.killed.Load()}
+	if status.Signaled() {
 		e.Signal, e.Status = status.Signal(), 128+int(status.Signal())
 	}
 	if reason := p.refused.Load(); reason != nil {

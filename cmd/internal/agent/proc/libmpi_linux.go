@@ -12,11 +12,11 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/mca/mca/cmd/internal/agent/preload"
+	"github.com/mca/mca/framework/launch"
 )
 
 // watchLibraries looks at the ranks that have not joined the job. It looks less often as the job ages,
@@ -43,7 +43,7 @@ func (f *Family) watchLibraries() {
 // refuse ends a rank that has loaded another MPI library.
 func (p *Process) refuse(library string) {
 	remedy := "give mca run the flag --libmpi"
-	if strings.Contains(lookup(p.cmd.Env, "LD_PRELOAD"), "/libmpi.so") {
+	if strings.Contains(launch.Getenv(p.cmd.Env, "LD_PRELOAD"), "/libmpi.so") {
 		remedy = "a wrapper must keep LD_PRELOAD, which names mca's libmpi"
 	}
 	reason := fmt.Sprintf("%s has loaded %s, so each rank would run as a job of its own; %s",
@@ -68,9 +68,7 @@ func foreignLibrary(pid int) string {
 			return path
 		}
 	}
-	children, _ := os.ReadFile(fmt.Sprint(dir, "/task/", pid, "/children"))
-	for field := range strings.FieldsSeq(string(children)) {
-		child, _ := strconv.Atoi(field) // The kernel writes numbers here.
+	for _, child := range children(pid) {
 		if library := foreignLibrary(child); library != "" {
 			return library
 		}
@@ -82,6 +80,6 @@ func foreignLibrary(pid int) string {
 func hasOwnLauncher(dir string) bool {
 	env, _ := os.ReadFile(dir + "/environ")
 	return slices.ContainsFunc([]string{"MPI_LOCALRANKID", "OMPI_COMM_WORLD_RANK"}, func(name string) bool {
-		return lookup(strings.Split(string(env), "\x00"), name) != os.Getenv(name)
+		return launch.Getenv(strings.Split(string(env), "\x00"), name) != os.Getenv(name)
 	})
 }

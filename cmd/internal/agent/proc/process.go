@@ -10,12 +10,12 @@ import (
 	"net"
 	"os"
 	"os/exec"
-	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"syscall"
 	"time"
+
+	"github.com/mca/mca/framework/launch"
 )
 
 // outputGrace is how long a rank's children may go on writing after it has ended.
@@ -46,15 +46,20 @@ type Exit struct {
 
 // A Process is a rank together with whatever it starts. They form one process group.
 type Process struct {
-	streams  Streams
-	cmd      *exec.Cmd
-	lifeline *net.UnixConn
-	spare    *os.File     // It is the rank's end of the lifeline, kept for a program whose wrapper closes it.
-	holder   atomic.Int32 // It is the pid of the process that last used the lifeline.
-	stdin    fs.FileInfo  // It is nil unless the rank gets the job's input.
-	outputs  []output
-	copying  sync.WaitGroup
-	warn     func(string)
+	streams    Streams
+	cmd        *exec.Cmd // It describes the process, and has started it unless that is in a Tree.
+	pid        int
+	await      func() syscall.WaitStatus // It returns when the process has ended.
+	lifeline   *net.UnixConn
+	spare      *os.File     // It is the rank's end of the lifeline, kept for a program whose wrapper closes it.
+	holder     atomic.Int32 // It is the pid of the process that last used the lifeline.
+	stdin      fs.FileInfo  // It is nil unless the rank gets the job's input.
+	stdinEnded atomic.Bool  // All of that input has been written to the rank.
+	input      *os.File     // It is the agent's end of the rank's input.
+	outputs    []output
+	copying    sync.WaitGroup
+	warn       func(string)
+	cpus       CPUShare // It is set only for a rank that is restored.
 
 	exited, killed, gone atomic.Bool
 	refused              atomic.Pointer[string] // It says why the agent has ended the rank.
@@ -62,30 +67,26 @@ type Process struct {
 
 func (f *Family) start(spec Spec, streams Streams) (*Process, Exit) {
 	env := spec.Env
-	if lookup(env, "GOMAXPROCS") == "" {
+	if launch.Getenv(env, "GOMAXPROCS") == "" {
 		env = append(env, fmt.Sprint("GOMAXPROCS=", spec.CPUs.count))
 	}
 	p := &Process{streams: streams, warn: spec.Warn}
 	p.cmd = &exec.Cmd{Args: spec.Argv, Dir: spec.Dir, Env: env, SysProcAttr: groupLeader()}
 
 	childEnds, err := p.connect(spec.Terminals)
-	defer func() {
-		for _, end := range childEnds {
-			end.Close()
-		}
-	}()
+	defer closeAll(childEnds)
 	if err != nil {
 		return nil, p.startFailed(1, err)
 	}
 	if _, err := os.Stat(spec.Dir); err != nil {
 		return nil, p.startFailed(1, fmt.Errorf("the working directory %s is not there", spec.Dir))
 	}
-	p.cmd.Path, err = findProgram(spec.Argv[0], spec.Dir, lookup(env, "PATH")+":"+spec.Path)
+	p.cmd.Path, err = findProgram(spec.Argv[0], spec.Dir, launch.Getenv(env, "PATH")+":"+spec.Path)
 	if err == nil {
 		p.cmd.Env, err = f.withLibmpi(p.cmd.Path, spec.Dir, env)
 	}
 	if err == nil {
-		if err = spec.CPUs.start(p.cmd); err != nil {
+		if err = f.spawn(p, spec.CPUs); err != nil {
 			err = explainExec(p.cmd.Path, err)
 		}
 	}
@@ -99,13 +100,26 @@ func (f *Family) start(spec Spec, streams Streams) (*Process, Exit) {
 	}
 }
 
-func lookup(env []string, name string) string {
-	for _, entry := range slices.Backward(env) {
-		if value, ok := strings.CutPrefix(entry, name+"="); ok {
-			return value
-		}
+func (f *Family) spawn(p *Process, cpus CPUShare) error {
+	if f.tree != nil {
+		return f.tree.spawn(p, cpus)
 	}
-	return ""
+	if err := cpus.start(p.cmd); err != nil {
+		return err
+	}
+	p.pid = p.cmd.Process.Pid
+	p.await = func() syscall.WaitStatus {
+		_ = p.cmd.Wait() // ProcessState holds the outcome.
+		status, _ := p.cmd.ProcessState.Sys().(syscall.WaitStatus)
+		return status
+	}
+	return nil
+}
+
+func closeAll(files []*os.File) {
+	for _, f := range files {
+		f.Close()
+	}
 }
 
 func (p *Process) startFailed(status int, err error) Exit {
@@ -147,7 +161,11 @@ func (p *Process) connect(terminals Terminals) (childEnds []*os.File, err error)
 		}
 		p.cmd.Stdin, childEnds = r, append(childEnds, r)
 		p.stdin, _ = r.Stat() // An open pipe always has a status.
-		go relay(w, p.streams.Stdin, func() { w.Close() })
+		p.input = w
+		go relay(w, p.streams.Stdin, func() {
+			w.Close()
+			p.stdinEnded.Store(true)
+		})
 	}
 	return childEnds, nil
 }
@@ -161,11 +179,11 @@ func relay(dst io.Writer, src io.Reader, then func()) {
 // Wait calls report as soon as the rank's process has ended. It then lets the output drain and the rank's filters
 // finish, and kills whatever is left of the process group.
 func (p *Process) Wait(report func(Exit)) {
-	_ = p.cmd.Wait() // ProcessState holds the outcome.
+	status := p.await()
 	p.exited.Store(true)
 	_ = p.lifeline.CloseRead() // What the rank has written is still read first.
 	p.spare.Close()
-	report(p.exit())
+	report(p.exit(status))
 	drained := make(chan struct{})
 	go func() {
 		p.copying.Wait()
@@ -197,4 +215,4 @@ func (s Streams) Close() {
 func (p *Process) HangUp() { _ = p.lifeline.CloseWrite() } // The lifeline may be closed already.
 
 // Pid returns the id of the rank's process, which is also that of its group.
-func (p *Process) Pid() int { return p.cmd.Process.Pid }
+func (p *Process) Pid() int { return p.pid }

@@ -19,6 +19,7 @@ type Result struct {
 // These exit statuses are the launcher's own.
 const (
 	StatusFailed  = 1
+	StatusUsage   = 2
 	StatusStopped = 75
 	StatusTimeout = 124
 )

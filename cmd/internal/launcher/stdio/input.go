@@ -48,9 +48,19 @@ func (in *Input) CheckReplayable() error {
 }
 
 // Forward copies the whole input to dst, and then closes that.
-func (in *Input) Forward(dst io.WriteCloser) {
+func (in *Input) Forward(dst io.WriteCloser) { in.forward(dst, 0) }
+
+// ForwardRest is Forward for a process that has been restored, and so has had what earlier runs have read.
+func (in *Input) ForwardRest(dst io.WriteCloser) {
+	in.mu.Lock()
+	read := in.length
+	in.mu.Unlock()
+	in.forward(dst, read)
+}
+
+func (in *Input) forward(dst io.WriteCloser, offset int) {
 	defer dst.Close()
-	var src io.Reader = &replay{Input: in}
+	var src io.Reader = &replay{Input: in, offset: offset}
 	if in.start >= 0 {
 		src = io.NewSectionReader(in.file, in.start, math.MaxInt64-in.start)
 	}

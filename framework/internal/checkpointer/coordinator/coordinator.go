@@ -7,6 +7,7 @@
 //	schedule.go     says when a snapshot is due
 //	timeout.go      says when an attempt has taken too long
 //	store.go        places and publishes snapshots
+//	image.go        has the launcher save the ranks whole
 //	requests.go     serves the requests of tools
 //	signals.go      merges the signals that ranks pass on
 //	balance.go      warns of a safe point that is misplaced among messages
@@ -58,6 +59,9 @@ type attempt struct {
 	stopPlacing context.CancelFunc
 	shares      []snapshot.Share
 	keepData    bool // Publishing has failed, but the manifest may yet appear.
+
+	saving      bool   // The ranks have been told to have their images taken.
+	notReopened string // They have then kept their old settings, for this reason.
 }
 
 // New returns the Coordinator of a job that has just started.
@@ -65,6 +69,9 @@ func New(env Env) *Coordinator {
 	c := &Coordinator{env: env, balances: map[bool]balanceSum{}}
 	c.timeout.paces = slices.Repeat([]pace{{since: env.Clock.Now()}}, env.Ranks)
 	c.protocol = protocol.NewCoordinator(env.Ranks, env.FreeCut, effects{c})
+	if env.Images != nil {
+		c.protocol.SetImages()
+	}
 	return c
 }
 
@@ -97,6 +104,7 @@ type effects struct{ c *Coordinator }
 func (e effects) Begin(number int)                { e.c.begin(number) }
 func (e effects) Send(rank int, o protocol.Order) { e.c.send(rank, o) }
 func (e effects) Commit(goal protocol.Goal)       { e.c.commit(goal) }
+func (e effects) Save(protocol.Goal)              { e.c.save() }
 func (e effects) Publish()                        { e.c.publish() }
 func (e effects) Finish(end protocol.Order)       { e.c.finish(end) }
 
@@ -113,6 +121,9 @@ func (c *Coordinator) send(rank int, o protocol.Order) {
 		c.attempt.parkedAt = time.Time{}
 	}
 	o.Place, o.KeepData, o.Settings = c.attempt.place, c.attempt.keepData, c.attempt.changes
+	if o.Kind == protocol.Save && rank == 0 {
+		o.Moving, o.Requests = c.onlyToMove(), c.requests.ids()
+	}
 	c.env.Transport.Order(rank, o)
 }
 
@@ -126,9 +137,14 @@ func (c *Coordinator) commit(goal protocol.Goal) {
 	c.startTimeout()
 	if goal.Snapshot {
 		c.attempt.parkedAt, c.attempt.shares = c.env.Clock.Now(), make([]snapshot.Share, c.env.Ranks)
+	}
+	if goal.Snapshot && c.env.Images == nil {
 		c.findPlace()
 	}
 }
+
+// onlyToMove reports whether the launcher has asked for the stop, and nobody else.
+func (c *Coordinator) onlyToMove() bool { return !c.schedule.stopping && c.requests.onlyToMove() }
 
 func (c *Coordinator) finish(end protocol.Order) {
 	c.timeout.deadline.stop()
@@ -148,7 +164,7 @@ func (c *Coordinator) finish(end protocol.Order) {
 	if end.Err != nil {
 		c.failed(end.Err)
 	}
-	notReopened := ""
+	notReopened := c.attempt.notReopened
 	switch {
 	case end.Goal.Reopen:
 		c.progress("closing and reopening the transports", c.requests.serving...)
@@ -156,7 +172,7 @@ func (c *Coordinator) finish(end protocol.Order) {
 		c.timeout.deadline.set(c.env.Clock.AfterRunning, c.limit(), c.explainReopening)
 		return
 	case end.Goal.Stop:
-		moving := !c.schedule.stopping && c.requests.onlyToMove()
+		moving := c.onlyToMove()
 		c.env.Launcher.Update(func(r *jobctl.RunReport) { r.Stopped, r.Moving = true, moving })
 		notReopened = "the job was stopped meanwhile, so nothing was reopened or applied; " +
 			"give any new settings to mca restart"
@@ -196,6 +212,10 @@ func (c *Coordinator) Reopened(refused error) {
 		c.env.Launcher.Update(func(r *jobctl.RunReport) { r.Changes = config.Amend(r.Changes, c.attempt.changes) })
 	}
 	c.env.Tools.Reopened()
+	if c.attempt.saving {
+		c.saved(problem)
+		return
+	}
 	c.answer(problem)
 	if c.schedule.started {
 		c.StartClocks()

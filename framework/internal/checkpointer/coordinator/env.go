@@ -29,6 +29,7 @@ type Env struct {
 	Store     Store
 	Tools     Tools
 	Launcher  *jobctl.Reporter
+	Images    ImageWaiter // It is nil unless the snapshots are images.
 }
 
 // A Clock tells the time, and posts events to the Scheduler later. An event that has been cancelled never runs.

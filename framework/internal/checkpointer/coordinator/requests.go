@@ -3,6 +3,7 @@ package coordinator
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/mca/mca/framework/internal/checkpointer/protocol"
 	"github.com/mca/mca/framework/internal/jobctl"
@@ -36,10 +37,13 @@ func (c *Coordinator) Request(r jobctl.Request) {
 	}
 	c.requests.waiting = append(c.requests.waiting, r)
 	progress := "waiting for the ranks to reach a safe point"
+	if c.env.Images != nil {
+		progress = "freezing the ranks"
+	}
 	switch {
 	case c.Idle():
 	case c.attempt.committed:
-		progress = "waiting for the attempt under way to end, and then for the ranks to reach a safe point"
+		progress = "waiting for the attempt under way to end, and then " + strings.TrimPrefix(progress, "waiting ")
 	case len(c.requests.waiting) == 1: // The attempt may have been patient until now.
 		c.startTimeout()
 	}

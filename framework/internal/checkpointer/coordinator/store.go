@@ -40,6 +40,10 @@ func (c *Coordinator) findPlace() {
 
 // publish writes the manifest and removes old snapshots, and then ends the attempt.
 func (c *Coordinator) publish() {
+	if c.attempt.saving {
+		c.awaitImages()
+		return
+	}
 	place, shares := c.attempt.place, c.attempt.shares
 	ended := false
 	end := func(err error) {
@@ -52,7 +56,7 @@ func (c *Coordinator) publish() {
 		m, err := c.env.Store.Publish(ctx, place, shares)
 		if err == nil {
 			c.env.Scheduler.Post(func() {
-				c.durable(m)
+				c.durable(m.Number, m.StoredSize())
 				// The snapshot is safe, so the job does not wait long for the old ones to go.
 				c.timeout.deadline.set(c.env.Clock.AfterRunning, c.limit(), func() { end(nil) })
 			})
@@ -66,10 +70,10 @@ func (c *Coordinator) publish() {
 	})
 }
 
-func (c *Coordinator) durable(m *snapshot.Manifest) {
-	c.attempt.outcome.Snapshot, c.attempt.outcome.Bytes = m.Number, m.StoredSize()
-	c.env.Log().Info("snapshot is durable", "snapshot", m.Number, "bytes", c.attempt.outcome.Bytes)
-	c.env.Launcher.Update(func(r *jobctl.RunReport) { r.Saved = m.Number })
+func (c *Coordinator) durable(number, bytes int) {
+	c.attempt.outcome.Snapshot, c.attempt.outcome.Bytes = number, bytes
+	c.env.Log().Info("snapshot is durable", "snapshot", number, "bytes", bytes)
+	c.env.Launcher.Update(func(r *jobctl.RunReport) { r.Saved = number })
 	c.signals.savedSince = c.signals.stopAsked
 	c.announceStop()
 }

@@ -84,6 +84,7 @@ func (p *Participant) leave() {
 	p.engine.Finish()
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	p.awaitThaw()
 	p.finished = true
 	if r, ok := p.rules.Finish(); ok {
 		p.report(r)

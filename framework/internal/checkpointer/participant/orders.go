@@ -28,6 +28,8 @@ type attemptState struct {
 	image     *snapshot.Image // It has been captured, and waits for its place.
 	place     *snapshot.Place
 
+	endPause func(name string) // It is set while the rank is frozen, and ends that in a trace.
+
 	stopWriting context.CancelFunc
 	written     chan struct{} // It is nil until writing begins, and is closed when that ends.
 }
@@ -37,6 +39,7 @@ func (p *Participant) orderLoop() {
 	defer close(p.done)
 	var a attemptState
 	defer a.abandon()
+	defer p.thaw(&a, nil, "Parked")
 	for {
 		var poll <-chan time.Time
 		if a.drain != nil {
@@ -48,14 +51,19 @@ func (p *Participant) orderLoop() {
 		case o := <-p.orders:
 			p.carryOut(&a, o)
 		case <-p.signals.snapshot:
-			p.askForSnapshot(false)
+			p.askForSnapshot(p.signals.stopCaught.Swap(false))
 		case <-poll:
 		case <-p.ctx.Done():
 			return
 		}
-		if a.drain != nil {
+		switch {
+		case a.drain != nil && a.drain.Kind == protocol.Settle:
+			p.trySettle(&a)
+		case a.drain != nil && a.endPause != nil:
+			p.trySealed(&a)
+		case a.drain != nil:
 			p.tryCapture(&a)
-		} else if a.gathering {
+		case a.gathering:
 			p.tellBlocked(&a)
 		}
 		if a.image != nil && a.place != nil {
@@ -87,7 +95,13 @@ func (p *Participant) carryOut(a *attemptState, o protocol.Order) {
 		*a = attemptState{gathering: true, askedAt: time.Now()}
 	case protocol.Quiesce:
 		a.gathering = false
-	case protocol.Drain:
+	case protocol.Freeze:
+		p.freeze(a, o)
+	case protocol.Seal:
+		p.seal(o)
+	case protocol.Save:
+		p.save(a, o)
+	case protocol.Drain, protocol.Settle:
 		a.drain = &o
 	case protocol.Write:
 		a.place = &o.Place
@@ -99,6 +113,19 @@ func (p *Participant) carryOut(a *attemptState, o protocol.Order) {
 		}
 	default:
 	}
+	p.hear(o)
+}
+
+// awaitOrder returns when the rules may have changed.
+func (p *Participant) awaitOrder() {
+	select {
+	case <-p.changed:
+	case <-p.ctx.Done():
+	}
+}
+
+// hear passes an order on to the rules, and to the program's goroutine.
+func (p *Participant) hear(o protocol.Order) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	// Setting the bit and reading the count in one step is what makes the count binding.
@@ -164,15 +191,17 @@ func (p *Participant) endAttempt(a *attemptState, o protocol.Order) {
 		place := *a.place
 		p.discarding.Go(func() { place.Discard(p.ctx, p.rt.Store, p.rt.ID.Rank) }) // The store may be what hangs.
 	}
-	*a = attemptState{}
+	defer func() { *a = attemptState{} }()
 	if !o.Goal.Reopen {
 		p.carryOn()
+		p.thaw(a, nil, "Parked")
 		return
 	}
 	refused, err := p.rt.Reopen(p.ctx, o.Settings)
 	if err != nil {
 		p.fail(err)
 	}
+	p.thaw(a, o.Begun, "Reconfigure")
 	if p.Coordinator != nil {
 		p.Coordinator.Reopened(cmp.Or(err, refused))
 	}

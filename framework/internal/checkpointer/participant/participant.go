@@ -6,6 +6,8 @@
 //	safepoint.go  parks the program's goroutine
 //	orders.go     has the order loop
 //	capture.go    copies the variables and the messages in flight, and writes them
+//	freeze.go     stops a rank that has no safe points
+//	image.go      has such a rank saved whole
 //	placement.go  warns if a restart does not resume where the snapshot was taken
 //	signals.go    passes signals on to the coordinator
 //	finish.go     decides whether a run has finished, stopped or been cut short
@@ -46,9 +48,18 @@ type Coordinator interface {
 	Protected()
 	// Reopened says that the transports are open again, and why the new settings were refused if they were.
 	Reopened(refused error)
+	// Restored says that the rank has been restored from an image, and is in a new run. Reopened follows.
+	Restored()
 	// Finish says that all ranks' programs have returned. It waits for the attempt under way, and records the job as
 	// finished if its work is done and it has not stopped.
 	Finish(workDone bool) (protocol.StopState, error)
+}
+
+// Communicators are those of a rank. Its world communicator speaks for them all.
+type Communicators interface {
+	States() []comm.State
+	Begun() (sizes map[uint64]int, counts map[uint64]uint64)
+	ChangeVersion(after map[uint64]uint64)
 }
 
 // A Participant is one rank's part in checkpoints.
@@ -62,7 +73,7 @@ type Participant struct {
 	Coordinator Coordinator // It is nil except on rank 0.
 
 	rt      *rte.Rank
-	comms   func() []comm.State
+	comms   Communicators
 	ctx     context.Context
 	cancel  context.CancelCauseFunc
 	workers sync.WaitGroup
@@ -72,13 +83,14 @@ type Participant struct {
 	signals    signalState
 	discarding sync.WaitGroup // It counts removals of failed attempts' data.
 
-	mu sync.Mutex
+	mu     sync.Mutex
+	thawed chan struct{} // It exists while the rank is frozen, and is closed afterwards.
 	parking
 	protection
 }
 
 // Start starts a rank's order loop, and catches its signals. ctx is the program's.
-func Start(ctx context.Context, rt *rte.Rank, comms func() []comm.State) (*Participant, error) {
+func Start(ctx context.Context, rt *rte.Rank, comms Communicators) (*Participant, error) {
 	p := &Participant{
 		rt: rt, engine: rt.Engine, comms: comms, orders: make(chan protocol.Order, 64), done: make(chan struct{}),
 	}

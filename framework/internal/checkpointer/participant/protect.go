@@ -33,9 +33,15 @@ func (p *Participant) Protect(
 	p.mu.Lock()
 	again := p.called
 	p.called = true
+	for !p.rules.Protect() && p.ctx.Err() == nil {
+		p.unlocked(p.awaitOrder)
+	}
 	p.mu.Unlock()
 	if again {
 		return false, errors.New("it has been called already; give it all the variables at once")
+	}
+	if p.rt.Images() {
+		return false, p.protectNothing(vars, barrier)
 	}
 	// A rank that is stuck in sending a message which nobody receives must get here to be told so.
 	p.engine.Absorb(true)
@@ -56,7 +62,7 @@ func (p *Participant) Protect(
 	if p.Dir() != "" {
 		state.NoteSetUp()
 	}
-	comms, restarting := p.comms(), p.Restorer.Restarting()
+	comms, restarting := p.comms.States(), p.Restorer.Restarting()
 	var portion *snapshot.Portion
 	if restarting {
 		endPause := p.rt.Tracer.Pause()

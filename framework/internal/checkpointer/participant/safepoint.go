@@ -182,7 +182,7 @@ func (p *Participant) runQuiesce() {
 		r.Sent, err = p.engine.Pause()
 	}
 	if err == nil {
-		p.frozen = p.comms()
+		p.frozen = p.comms.States()
 		err = checkNoCollective(p.frozen)
 	}
 	if err != nil {
@@ -213,6 +213,7 @@ func (p *Participant) Checkpoint(ctx context.Context) error {
 
 // checkpoint asks for a snapshot at this very safe point, and waits for the outcome. The caller holds the lock.
 func (p *Participant) checkpoint(ctx context.Context, stop bool) error {
+	p.awaitThaw()
 	r := p.rules.Checkpoint()
 	r.Stop = stop
 	p.report(r)

@@ -7,6 +7,7 @@ import (
 	"os/signal"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -27,9 +28,10 @@ const stopRepeat = 250 * time.Millisecond
 
 // A signalState is what a rank knows of signals.
 type signalState struct {
-	caught   chan os.Signal
-	latch    chan os.Signal // It keeps the first stop signal, for stopSignal to find.
-	snapshot chan struct{}  // The order loop passes this on, so never while the oob is down.
+	caught     chan os.Signal
+	latch      chan os.Signal // It keeps the first stop signal, for stopSignal to find.
+	snapshot   chan struct{}  // The order loop passes this on, so never while the oob is down.
+	stopCaught atomic.Bool    // That snapshot is to be followed by a stop.
 
 	mu   sync.Mutex
 	stop protocol.StopState
@@ -64,6 +66,10 @@ func (p *Participant) catchSignals() error {
 	if err != nil || !p.rt.OwnProcess() || len(snapshots)+len(stops) == 0 {
 		return err
 	}
+	if p.rt.Images() && p.Dir() != "" {
+		p.relaySignals(snapshots, stops)
+		return nil
+	}
 	if p.rt.Config.IgnoreSignal != nil {
 		p.leaveSignals(snapshots, stops)
 		return nil
@@ -81,10 +87,7 @@ func (p *Participant) catchSignals() error {
 					p.stopOn(number)
 					return
 				}
-				select {
-				case p.signals.snapshot <- struct{}{}:
-				default:
-				}
+				p.passOn(false)
 			case <-p.ctx.Done():
 				return
 			}

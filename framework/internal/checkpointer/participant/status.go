@@ -22,7 +22,7 @@ func (p *Participant) Status() jobctl.RankStatus {
 	defer p.mu.Unlock()
 	if p.finished {
 		s.State = "finished"
-	} else if p.parked {
+	} else if p.parked || p.thawed != nil {
 		s.State = "parked"
 	}
 	return s

@@ -13,8 +13,10 @@ type Effects interface {
 	// Begin says that an attempt has started. TimeOut may follow.
 	Begin(attempt int)
 	// Commit says that all ranks are parked, and that from now on requests wait for the next attempt.
-	// If the goal has a snapshot, Placed must follow.
+	// If the goal has a snapshot of variables, Placed must follow.
 	Commit(goal Goal)
+	// Save says that the ranks are being told to have their images taken. Reopened must follow, unless they stop.
+	Save(goal Goal)
 	// Publish asks for the manifest, now that all data is durable. Published must follow.
 	Publish()
 	// Finish says how the attempt ended, as the ranks are told. If end.Goal.Reopen is set, Reopened must follow.
@@ -27,9 +29,12 @@ const (
 	idle phase = iota
 	counting
 	parking
+	freezing
+	settling
 	quiescing
 	draining
 	writing
+	saving
 	publishing
 	reopening
 )
@@ -40,6 +45,7 @@ type Coordinator struct {
 	size    int
 	free    bool
 	async   bool
+	images  bool
 
 	wanted  Goal         // Requests that no attempt has taken on ask for this.
 	arrived map[int]bool // These ranks are in the latest call of mpi.Checkpoint.
@@ -67,6 +73,10 @@ type progress struct {
 	turn        int            // The search for a rank to release starts after this one.
 	expect      map[int]uint64
 	collectives map[uint64]Report // It has the first report on each communicator.
+
+	bare    int // So many ranks have shown no sign of safe points.
+	frozen  bool
+	members map[uint64]membership
 }
 
 // NewCoordinator returns the coordinator of a job. free picks the free cut.
@@ -124,7 +134,7 @@ func (c *Coordinator) order(rank int, o Order) {
 func (c *Coordinator) enter(p phase, o Order) {
 	c.phase, c.waiting = p, c.size
 	for rank := range c.size {
-		if o.Kind == Drain {
+		if o.Kind == Drain || o.Kind == Settle {
 			o.Count = c.expect[rank]
 		}
 		c.order(rank, o)
@@ -161,14 +171,12 @@ func (c *Coordinator) advance(r Report) {
 	switch r.Kind {
 	case Counted:
 		c.target = max(c.target, r.Count+1)
-		if !c.last() {
-			return
+		if r.Bare {
+			c.bare++
 		}
-		c.phase = parking
-		if !c.free {
-			c.enter(parking, Order{Kind: Target, Count: c.target})
+		if c.last() {
+			c.counted()
 		}
-		c.checkParked()
 	case Parked:
 		delete(c.blocked, r.Rank)
 		delete(c.waits, r.Rank)
@@ -183,7 +191,15 @@ func (c *Coordinator) advance(r Report) {
 		}
 		c.checkParked()
 	case Quiet:
-		c.quiet(r)
+		if c.frozen {
+			c.frozenQuiet(r)
+		} else {
+			c.quiet(r)
+		}
+	case Settled:
+		if c.last() {
+			c.seal()
+		}
 	case Captured:
 		if c.last() {
 			c.captured()
@@ -195,6 +211,19 @@ func (c *Coordinator) advance(r Report) {
 			c.effects.Publish()
 		}
 	}
+}
+
+func (c *Coordinator) counted() {
+	c.phase = parking
+	switch {
+	case c.mustFreeze():
+		c.freeze()
+	case !c.free:
+		c.enter(parking, Order{Kind: Target, Count: c.target})
+	case c.bare > 0: // These ranks wait to hear that they will not be frozen. Any safe point meets this target.
+		c.enter(parking, Order{Kind: Target})
+	}
+	c.checkParked()
 }
 
 func (c *Coordinator) arrive(r Report) {
@@ -224,6 +253,8 @@ func (c *Coordinator) refuse(rank, call int, why *fault.Error) {
 func (c *Coordinator) checkParked() {
 	switch {
 	case c.phase != parking:
+	case c.images && len(c.arrived) == c.size:
+		c.freeze()
 	case len(c.parked) == c.size || c.progress.call > 0 && len(c.arrived) == c.size:
 		c.expect, c.collectives = map[int]uint64{}, map[uint64]Report{}
 		c.effects.Commit(c.goal)
@@ -256,6 +287,8 @@ func (c *Coordinator) captured() {
 	switch {
 	case !c.goal.Snapshot:
 		c.end(nil)
+	case c.frozen:
+		c.save()
 	case c.async && !c.goal.Stop && !c.goal.Reopen && c.progress.call == 0:
 		c.enter(writing, Order{Kind: Resume})
 	}
@@ -279,6 +312,11 @@ func (c *Coordinator) Published(problem error) { c.end(fault.Of(0, problem)) }
 
 // Reopened says that the ranks have been through their restart.
 func (c *Coordinator) Reopened() {
+	if c.phase == saving {
+		c.phase = publishing
+		c.effects.Publish()
+		return
+	}
 	c.phase = idle
 	c.next()
 }
@@ -297,7 +335,11 @@ func (c *Coordinator) end(problem *fault.Error) {
 	c.goal.Reopen = c.goal.Reopen && problem == nil && !c.goal.Stop
 	c.stopped, c.decided = c.goal.Stop, max(c.decided, c.progress.call)
 	c.effects.Finish(Order{Kind: End, Attempt: c.attempt, Goal: c.goal, Call: c.progress.call, Err: problem})
-	c.enter(idle, Order{Kind: End, Err: problem})
+	end := Order{Kind: End, Err: problem}
+	if c.goal.Reopen && c.frozen {
+		end.Begun = c.begun()
+	}
+	c.enter(idle, end)
 	if c.goal.Reopen {
 		c.phase = reopening
 	}

@@ -18,6 +18,7 @@
 // Under the free cut there is no Target: ranks park at their next safe point,
 // and one that another is blocked on is released for a Step. For mpi.Checkpoint
 // the ranks arrive by themselves, and Gather only calls off any other attempt.
+// freeze.go has the steps for a job that has no safe points.
 package protocol
 
 import (
@@ -63,6 +64,10 @@ const (
 	Resume
 	Write
 	End
+	Freeze
+	Settle
+	Seal
+	Save
 )
 
 // An Order goes from the coordinator to a rank.
@@ -71,13 +76,18 @@ type Order struct {
 	Attempt int
 	Goal    Goal   // It is as much of the goal as still holds.
 	Free    bool   // For Ask, it picks the free cut.
-	Count   uint64 // For Target, it is the safe point. For Drain, it is how many messages the rank must have received.
+	Count   uint64 // For Target, it is the safe point. For Drain and Settle, it counts the messages to be received.
 	Call    int    // The attempt serves this call of mpi.Checkpoint, or none if it is 0.
 
 	Place    snapshot.Place   // For Write, it is where the data goes.
 	Err      *fault.Error     // For End, it says why the attempt failed.
 	KeepData bool             // For End, it says that a manifest may yet name the failed attempt's data.
-	Settings []params.Setting // For End, they are given to the reopened transports.
+	Settings []params.Setting // For End and Save, they are given to the reopened transports.
+
+	// For a frozen rank's End and Save, Begun says after how many collectives each communicator changes its algorithms.
+	Begun    map[uint64]uint64
+	Moving   bool     // For Save, it says that the job stops only to be moved.
+	Requests []string // For Save, they are the IDs of the tools' requests.
 }
 
 // ReportKind names a message to the coordinator.
@@ -93,6 +103,7 @@ const (
 	Quiet
 	Captured
 	Written
+	Settled
 )
 
 // AnyRank is what a receive from any source waits on.
@@ -105,6 +116,7 @@ type Report struct {
 	Rank    int
 	Count   uint64 // For Counted and Parked, it is how many safe points the rank has entered.
 	Call    int    // For Arrived and Left, it is the number of the call of mpi.Checkpoint.
+	Bare    bool   // For Counted, it says that the program has had no safe point and has not called mpi.Protect.
 	Stop    bool   // For Arrived, it asks for a stop after the snapshot.
 	Err     *fault.Error
 
@@ -112,6 +124,7 @@ type Report struct {
 	Waits       []Wait            // For Blocked, they are the rank's calls. There are none if it is running again.
 	Sent        map[int]uint64    // For Parked and Quiet, it counts the messages sent to each peer.
 	Collectives map[uint64]uint64 // For Quiet, it counts the collectives on each communicator.
+	Sizes       map[uint64]int    // For a frozen rank's Quiet, it has each communicator's size.
 	Share       *snapshot.Share   // For Written, it is the rank's part of the manifest.
 }
 

@@ -16,6 +16,8 @@ type Participant struct {
 	call     int  // It counts the calls of mpi.Checkpoint.
 	inCall   bool // The latest call has not been answered.
 	finished bool
+	protects bool // The program has called mpi.Protect.
+	bare     bool // The rank has reported itself so, and does not know yet whether it will be frozen.
 }
 
 // A rule says which safe point the rank parks at.
@@ -50,6 +52,13 @@ func (p *Participant) Expected() bool {
 	return p.attempt != 0 && !p.parked && !p.inCall && !p.finished
 }
 
+// Protect notes that the program has called mpi.Protect, and reports whether that may begin. Otherwise it must ask
+// again after the next order, since Protect needs the oob.
+func (p *Participant) Protect() bool {
+	p.protects = true
+	return !p.bare
+}
+
 // InCall reports whether the program must stay in mpi.Checkpoint.
 func (p *Participant) InCall() bool { return p.inCall }
 
@@ -72,8 +81,11 @@ func (p *Participant) At(count uint64) Verdict {
 func (p *Participant) Checkpoint() Report {
 	p.call++
 	p.inCall = true
-	return Report{Kind: Arrived, Call: p.call}
+	return p.Arrival()
 }
+
+// Arrival returns the report of the latest call of mpi.Checkpoint.
+func (p *Participant) Arrival() Report { return Report{Kind: Arrived, Call: p.call} }
 
 // Leave returns the report that calls off the attempt which the rank is held in.
 func (p *Participant) Leave(why *fault.Error) Report {
@@ -96,7 +108,7 @@ func (p *Participant) Finish() (Report, bool) {
 func (p *Participant) Hear(o Order, count uint64) (Report, bool) {
 	switch o.Kind {
 	case Ask, Gather:
-		p.attempt, p.rule, p.parked, p.step = o.Attempt, nowhere, false, false
+		p.attempt, p.rule, p.parked, p.step, p.bare = o.Attempt, nowhere, false, false, false
 		if p.finished {
 			return p.Finish()
 		}
@@ -105,15 +117,18 @@ func (p *Participant) Hear(o Order, count uint64) (Report, bool) {
 			if o.Free {
 				p.rule = atNext
 			}
-			return Report{Kind: Counted, Attempt: p.attempt, Count: count}, true
+			p.bare = count == 0 && !p.protects
+			return Report{Kind: Counted, Attempt: p.attempt, Count: count, Bare: p.bare}, true
 		}
 	case Target:
-		p.rule, p.target = atTarget, o.Count
+		p.rule, p.target, p.bare = atTarget, o.Count, false
+	case Freeze:
+		p.rule, p.parked = nowhere, false
 	case Step:
 		p.parked, p.step = false, true
-	case Resume, End:
+	case Resume, Save, End:
 		if o.Attempt != 0 {
-			p.attempt, p.rule, p.parked, p.step = 0, nowhere, false, false
+			p.attempt, p.rule, p.parked, p.step, p.bare = 0, nowhere, false, false, false
 		}
 		p.inCall = p.inCall && (o.Kind != End || o.Call != p.call)
 	default:

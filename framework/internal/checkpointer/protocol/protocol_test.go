@@ -67,8 +67,9 @@ func (w *world) Send(to int, o protocol.Order) {
 	}
 }
 
-func (*world) Begin(int)  {}
-func (w *world) Publish() { w.publishing = true }
+func (*world) Begin(int)          {}
+func (*world) Save(protocol.Goal) {}
+func (w *world) Publish()         { w.publishing = true }
 
 func (w *world) Finish(end protocol.Order) {
 	w.ends, w.reopening = append(w.ends, end), end.Goal.Reopen
@@ -220,6 +221,7 @@ func newWorld(t *testing.T, seed uint64, free bool, programs [][]op) *world {
 	for _, p := range programs {
 		w.ranks = append(w.ranks, &rank{program: p,
 			sent: map[int]uint64{}, arrived: map[int]uint64{}, taken: map[int]uint64{}})
+		w.ranks[len(w.ranks)-1].participant.Protect()
 	}
 	w.c = protocol.NewCoordinator(len(programs), free, w)
 	w.c.SetAsync(seed%4 > 0)

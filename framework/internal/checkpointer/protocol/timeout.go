@@ -36,7 +36,10 @@ func (c *Coordinator) Delay() string {
 	switch c.phase {
 	case counting, parking:
 		return c.stragglers()
-	case quiescing, draining:
+	case freezing, settling, quiescing, draining:
+		if c.frozen {
+			return fmt.Sprintf("%d ranks did not finish the transfers that were under way", c.waiting)
+		}
 		return fmt.Sprintf("%d ranks did not finish their hooks and take in their messages", c.waiting)
 	default:
 		return ""
@@ -91,6 +94,8 @@ func (c *Coordinator) remedy(late []int) string {
 	blocked := func(rank int) bool { return len(c.waits[rank]) > 0 }
 	onParked := func(rank int) bool { return blocked(rank) && c.isParked(c.waits[rank][0].Rank) }
 	switch {
+	case c.bare == c.size && !c.Holding():
+		return "a program that has no safe points is saved whole, with --param crs=criu"
 	case c.Gathering() && c.free && slices.ContainsFunc(late, blocked):
 		return "a rank that waits long for a message should do so in mpi.SafeRecv"
 	case c.Gathering() && slices.ContainsFunc(late, onParked):

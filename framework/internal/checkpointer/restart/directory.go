@@ -15,17 +15,28 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/mca/mca/checkpoint/snapshot"
+	"github.com/mca/mca/framework"
+	"github.com/mca/mca/framework/bootstrap"
 	"github.com/mca/mca/framework/internal/config"
 	"github.com/mca/mca/framework/internal/jobctl"
-	"github.com/mca/mca/framework/internal/rte"
+	"github.com/mca/mca/framework/launch"
+	"github.com/mca/mca/framework/store"
 	"github.com/mca/mca/params"
 )
 
-// A Directory is rank 0's hold on the checkpoint directory. A lock file keeps other jobs out, and a lease in the
+// A Holder holds a checkpoint directory for a run. It is rank 0, or the launcher if the snapshots are images.
+type Holder interface {
+	Identity() bootstrap.Identity
+	Handoff() *launch.Handoff
+	Settings() framework.Settings
+}
+
+// A Directory is a run's hold on the checkpoint directory. A lock file keeps other jobs out, and a lease in the
 // store keeps a run that was given up for lost from doing harm. After Take, it is safe for concurrent use.
 type Directory struct {
 	lifetime context.Context
-	rt       *rte.Rank
+	holder   Holder
+	store    snapshot.Store
 	folder   *jobctl.Folder // It is nil if the job has no checkpoint directory.
 	path     string
 	launcher *jobctl.Reporter
@@ -45,38 +56,44 @@ type Directory struct {
 }
 
 // NewDirectory returns a Directory that has yet to be taken. The folder may be nil.
-func NewDirectory(lifetime context.Context, rt *rte.Rank, folder *jobctl.Folder, launcher *jobctl.Reporter) *Directory {
+func NewDirectory(
+	lifetime context.Context, holder Holder, files snapshot.Store, folder *jobctl.Folder, launcher *jobctl.Reporter,
+) *Directory {
 	return &Directory{
-		lifetime: lifetime, rt: rt, folder: folder, path: folder.Path(), launcher: launcher, damaged: map[int]bool{},
+		lifetime: lifetime, holder: holder, store: files, folder: folder, path: folder.Path(), launcher: launcher,
+		damaged: map[int]bool{},
 	}
 }
 
-func (d *Directory) params() *params.Set { return d.rt.Settings().Params }
-func (d *Directory) log() hclog.Logger   { return d.rt.Settings().Logger("checkpoint") }
+func (d *Directory) params() *params.Set { return d.holder.Settings().Params }
+func (d *Directory) log() hclog.Logger   { return d.holder.Settings().Logger("checkpoint") }
 
 // Run returns what a manifest records of the job.
-func (d *Directory) Run() snapshot.Run {
-	handoff := d.rt.Handoff()
+func (d *Directory) Run() snapshot.Run { return RunOf(d.holder) }
+
+// RunOf is Run for a holder with no Directory.
+func RunOf(holder Holder) snapshot.Run {
+	handoff, id, set := holder.Handoff(), holder.Identity(), holder.Settings().Params
 	run := snapshot.Run{
-		Job: d.rt.ID.Job, Programs: handoff.Programs, Dir: handoff.WorkDir,
-		CheckpointDir: d.path, Params: map[string]string{},
+		Job: id.Job, Programs: handoff.Programs, Dir: handoff.WorkDir,
+		CheckpointDir: store.Dir.Get(set), Params: map[string]string{},
 	}
 	// A handoff may be another job's, if one of its ranks started this program.
-	unfit := func(p snapshot.Program) bool { return len(p.Argv) == 0 || p.Ranks < 1 || p.Ranks > d.rt.ID.Size }
+	unfit := func(p snapshot.Program) bool { return len(p.Argv) == 0 || p.Ranks < 1 || p.Ranks > id.Size }
 	if len(run.Programs) == 0 || slices.ContainsFunc(run.Programs, unfit) {
 		argv := slices.Clone(os.Args)
 		if path, err := os.Executable(); err == nil { // A launcher may have searched a path that mca would not.
 			argv = slices.Replace(argv, 0, min(len(argv), 1), path)
 		}
-		run.Programs = []snapshot.Program{{Ranks: d.rt.ID.Size, Argv: argv}}
+		run.Programs = []snapshot.Program{{Ranks: id.Size, Argv: argv}}
 		run.Dir, _ = os.Getwd() // A restart that needs the working directory says that it is missing.
 	}
 	run.Programs = slices.Clone(run.Programs)
 	for i := range run.Programs {
 		p := &run.Programs[i]
-		p.Argv, p.Env = d.params().WithoutSecrets(p.Argv), d.params().WithoutSecrets(p.Env)
+		p.Argv, p.Env = set.WithoutSecrets(p.Argv), set.WithoutSecrets(p.Env)
 	}
-	for _, e := range d.params().Entries() {
+	for _, e := range set.Entries() {
 		kind := e.Setting.Source.Kind
 		if !e.Place && !e.Secret && kind >= params.FromSnapshot && kind < params.FromOverride {
 			run.Params[e.Name] = e.Value
@@ -90,13 +107,13 @@ func (d *Directory) claim(ctx context.Context) (*snapshot.Tenure, error) {
 	if lease := d.lease.Load(); lease != nil {
 		return lease, nil
 	}
-	lease, err := d.listing.Claim(ctx, d.rt.ID.Job, d.rt.Handoff().Rerun)
+	lease, err := d.listing.Claim(ctx, d.holder.Identity().Job, d.holder.Handoff().Rerun)
 	if err != nil {
 		return nil, err
 	}
 	d.lease.Store(lease)
 	d.folder.Do(func() {
-		if err := jobctl.RememberStore(ctx, d.path, d.rt.Store, d.listing.Generation+1, d.params()); err != nil {
+		if err := jobctl.RememberStore(ctx, d.path, d.store, d.listing.Generation+1, d.params()); err != nil {
 			d.log().Warn("could not record the store, so give its parameters to every run", "error", err)
 		}
 	})
@@ -153,7 +170,7 @@ func (d *Directory) relock() {
 	d.log().Warn("the checkpoint directory was removed or moved while the job ran; new snapshots go to its old path",
 		"checkpoint_dir", d.path)
 	d.lock.Close()
-	if d.lock, err = jobctl.Lock(d.path, d.rt.ID.Job, false); err != nil {
+	if d.lock, err = jobctl.Lock(d.path, d.holder.Identity().Job, false); err != nil {
 		d.log().Warn("could not lock the checkpoint directory again", "error", err)
 	}
 	d.Remade()
@@ -168,10 +185,14 @@ func (d *Directory) Publish(
 
 // Prune removes all but the newest checkpoint_keep good snapshots. It follows Publish.
 func (d *Directory) Prune(ctx context.Context) error {
+	return d.pruneTo(ctx, config.Keep.Get(d.params()))
+}
+
+func (d *Directory) pruneTo(ctx context.Context, keep int) error {
 	d.mu.Lock()
 	damaged := maps.Clone(d.damaged)
 	d.mu.Unlock()
-	return d.lease.Load().Prune(ctx, config.Keep.Get(d.params()), damaged)
+	return d.lease.Load().Prune(ctx, keep, damaged)
 }
 
 func (d *Directory) markDamaged(number int) {
@@ -187,7 +208,7 @@ func (d *Directory) Record(event string) { d.folder.Do(func() { d.record(event) 
 func (d *Directory) QueueRecord(event string) { d.folder.Go(func() { d.record(event) }) }
 
 func (d *Directory) record(event string) {
-	if err := jobctl.Record(d.path, d.rt.ID.Job, event); err != nil {
+	if err := jobctl.Record(d.path, d.holder.Identity().Job, event); err != nil {
 		d.log().Info("could not write the event log", "error", err)
 	}
 }

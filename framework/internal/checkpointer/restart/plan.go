@@ -31,23 +31,23 @@ func (d *Directory) Take(ctx context.Context) (p Plan, err error) {
 		}
 		return p, nil
 	}
-	rerun := d.rt.Handoff().Rerun
-	d.lock, err = jobctl.Lock(dir, d.rt.ID.Job, rerun > 0)
+	rerun := d.holder.Handoff().Rerun
+	d.lock, err = jobctl.Lock(dir, d.holder.Identity().Job, rerun > 0)
 	busy := errors.Is(err, jobctl.ErrBusy)
 	inUse := params.Errorf("%s is in use by another running job (mca ps %s shows it); "+
 		"stop that, or choose another checkpoint_dir", dir, verbatim.Quote(dir))
 	if busy && rerun == 0 {
 		return p, inUse
 	}
-	if d.listing, err = snapshot.List(ctx, d.rt.Store); err != nil {
+	if d.listing, err = snapshot.List(ctx, d.store); err != nil {
 		return p, fmt.Errorf("cannot read %s: %w", dir, err)
 	}
 	switch job, run, readErr := d.listing.ReadOwner(ctx); {
 	case readErr != nil:
 		err = fmt.Errorf("cannot read %s: %w", dir, readErr)
-	case busy && job != d.rt.ID.Job: // Otherwise an earlier run of this job holds a lock file of the user's.
+	case busy && job != d.holder.Identity().Job: // Otherwise an earlier run of this job holds a lock file of the user's.
 		err = inUse
-	case job != d.rt.ID.Job || rerun+run == 0:
+	case job != d.holder.Identity().Job || rerun+run == 0:
 		p, err = d.planFirstRun(ctx, resuming && !restarting, restarting)
 	case run < rerun:
 		p, err = d.planRerun(ctx)
@@ -57,7 +57,7 @@ func (d *Directory) Take(ctx context.Context) (p Plan, err error) {
 	if err != nil || p.Finished {
 		return p, err
 	}
-	if d.rt.Handoff().Saved && len(p.Candidates) == 0 {
+	if d.holder.Handoff().Saved && len(p.Candidates) == 0 {
 		return p, fmt.Errorf("the job has taken snapshots, and none is in %s on host %s; "+
 			"all hosts must share checkpoint_dir", dir, jobctl.Self().Host)
 	}
@@ -117,7 +117,7 @@ func (d *Directory) planFirstRun(ctx context.Context, resuming, restarting bool)
 	if chosen > 0 {
 		numbers = []int{chosen}
 	}
-	if err := m.CheckRanks(d.rt.ID.Size); err != nil {
+	if err := cmp.Or(d.checkKind(m), m.CheckRanks(d.holder.Identity().Size)); err != nil {
 		return p, params.Errorf("%w", err)
 	}
 	if resuming {
@@ -148,7 +148,7 @@ func (d *Directory) planRerun(ctx context.Context) (p Plan, err error) {
 			return p, fmt.Errorf("cannot restart from %s: %w", d.path, err)
 		}
 	}
-	for _, number := range d.rt.Handoff().Avoid {
+	for _, number := range d.holder.Handoff().Avoid {
 		if i := slices.Index(d.listing.Numbers, number); i >= 0 && len(d.listing.Numbers) > 1 {
 			d.listing.Numbers = slices.Delete(d.listing.Numbers, i, i+1)
 			d.markDamaged(number)
@@ -158,7 +158,7 @@ func (d *Directory) planRerun(ctx context.Context) (p Plan, err error) {
 	if err != nil || m == nil {
 		return p, fmt.Errorf("cannot restart from %s: %w", d.path, cmp.Or(err, fs.ErrNotExist))
 	}
-	if err := m.CheckRanks(d.rt.ID.Size); err != nil {
+	if err := m.CheckRanks(d.holder.Identity().Size); err != nil {
 		return p, params.Errorf("%w", err)
 	}
 	return Plan{Candidates: d.listing.Numbers}, nil
@@ -171,7 +171,7 @@ func (d *Directory) descendants(ctx context.Context, chosen int) (numbers []int,
 		if err != nil && !isDamage(err) {
 			return nil, err
 		}
-		if number == chosen || err == nil && m.Job == d.rt.ID.Job {
+		if number == chosen || err == nil && m.Job == d.holder.Identity().Job {
 			numbers = append(numbers, number)
 		}
 	}

@@ -6,6 +6,7 @@
 //	directory.go  holds the checkpoint directory for the length of the run
 //	restore.go    fills the variables, and cuts appended files back
 //	messages.go   queues the messages that were in flight
+//	images.go     is the launcher's hold on the directory, if the snapshots are images
 package restart
 
 import (

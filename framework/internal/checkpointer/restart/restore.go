@@ -47,28 +47,37 @@ func (r *Restorer) Restore(
 	}
 	r.log().Info("restored", "snapshot", l.portion.Number)
 	if r.dir != nil {
-		r.dir.restored(l.manifest)
+		r.dir.restored(l.manifest, r.rt.OwnProcess())
 	}
 	return &l.portion, nil
 }
 
 // loadNewest tries the candidates in turn. If one rank finds damage, all fall back together.
 func (r *Restorer) loadNewest(ctx context.Context, state *snapshot.State, shares []snapshot.Share) (loaded, error) {
-	var damage []string
+	var damage error
 	for _, number := range r.plan.Candidates {
 		l, err := r.load(ctx, number, state, shares)
 		if fault.KindOf(err) != fault.Damage {
 			return l, err
 		}
-		damage = append(damage, err.Error())
+		damage = errors.Join(damage, err)
 		if r.dir != nil {
-			r.log().Warn("cannot use a snapshot", "snapshot", number, "reason", r.path()+"/"+err.Error())
-			r.dir.Record(fmt.Sprintf("cannot use snapshot %d: %v", number, err))
-			r.dir.markDamaged(number)
+			r.dir.passOver(number, err)
 		}
 	}
-	return loaded{}, fault.Of(0, fmt.Errorf("no snapshot in %s is good, and none has been deleted: %s",
-		r.path(), strings.Join(damage, "; ")))
+	return loaded{}, fault.Of(0, noGoodSnapshot(r.path(), damage))
+}
+
+// passOver notes that a snapshot is damaged.
+func (d *Directory) passOver(number int, damage error) {
+	d.log().Warn("cannot use a snapshot", "snapshot", number, "reason", d.path+"/"+damage.Error())
+	d.Record(fmt.Sprintf("cannot use snapshot %d: %v", number, damage))
+	d.markDamaged(number)
+}
+
+func noGoodSnapshot(dir string, damage error) error {
+	return fmt.Errorf("no snapshot in %s is good, and none has been deleted: %s",
+		dir, strings.ReplaceAll(damage.Error(), "\n", "; "))
 }
 
 // load has rank 0 read and check the manifest, and each rank read the data that its portion names.
@@ -105,13 +114,13 @@ func (d *Directory) readManifest(ctx context.Context, number int) (*snapshot.Man
 	if err != nil {
 		return nil, bareDamage(err)
 	}
-	return m, cmp.Or(d.checkOwner(m), d.listing.CheckFiles(m))
+	return m, cmp.Or(d.checkOwner(m), d.checkKind(m), d.listing.CheckFiles(m))
 }
 
-func (d *Directory) restored(m *snapshot.Manifest) {
-	d.Record(fmt.Sprintf("restored snapshot %d on %d ranks", m.Number, d.rt.ID.Size))
+func (d *Directory) restored(m *snapshot.Manifest, ownProcess bool) {
+	d.Record(fmt.Sprintf("restored snapshot %d on %d ranks", m.Number, d.holder.Identity().Size))
 	// A rank inside a test has no command line of its own.
-	if now := d.Run(); d.rt.OwnProcess() && m.Foreign == nil && !equalArguments(m.Run, now) {
+	if now := d.Run(); ownProcess && m.Foreign == nil && !equalArguments(m.Run, now) {
 		d.log().Warn("going on with changed arguments; new snapshots will replace those of the old command line",
 			"was", m.CommandLine(), "now", now.CommandLine())
 	}
