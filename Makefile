@@ -31,7 +31,7 @@ apt = $(1) >/dev/null || { apt-get update && DEBIAN_FRONTEND=noninteractive apt-
 
 .PHONY: all plugins libmpi pmix libpmix demo test test-long test-s3 test-cluster test-ports test-install test-compat test-peers chaos soak fuzz
 .PHONY: always lint generate bench bench-checkpoint install dist clean
-.PHONY: test-libmpi test-libmpi-all libmpi-bed criu test-crs
+.PHONY: test-libmpi test-libmpi-all libmpi-bed cluster-bed criu test-crs
 
 all:
 	go build -o bin/ ./cmd/mca ./docs/examples/...
@@ -86,13 +86,20 @@ test-s3: all plugins $(SEAWEED)/bin/weed
 
 # Real hosts and launchers, in namespaces of their own. It takes root.
 # The namespaces have no network, so whatever the tests build is downloaded first.
-test-cluster: all plugins pmix libmpi $(DEBIAN)/lib $(MPICH)/bin/mpiexec $(OPENMPI)/bin/mpirun
+IN_CLUSTER = unshare -n -m -u -p -f --mount-proc --kill-child sh testdata/cluster/bed.sh ../../bin/mca.test -test.timeout 8m
+cluster-bed: all plugins libmpi
 	@$(call apt,which slurmctld slurmd srun munged ip sshd ssh,slurmctld slurmd slurm-client slurm-wlm-basic-plugins munge iproute2 openssh-server openssh-client)
 	go test -c -o bin/mca.test ./cmd/mca
+
+test-cluster: cluster-bed pmix $(DEBIAN)/lib $(MPICH)/bin/mpiexec $(OPENMPI)/bin/mpirun
 	cd cmd/mca && MPIEXEC=$(MPICH)/bin/mpiexec MPIRUN=$(OPENMPI)/bin/mpirun PMIX_PLUGIN=$(CURDIR)/bin \
-		LIBMPI_BIN=$(CURDIR)/bin NETPIPE=$(DEBIAN)/usr/bin/NPmpich2 \
-		unshare -n -m -u -p -f --mount-proc --kill-child \
-		sh testdata/cluster/bed.sh ../../bin/mca.test -test.run '$(or $(RUN),TestCluster)' -test.timeout 8m
+		LIBMPI_BIN=$(CURDIR)/bin NETPIPE=$(DEBIAN)/usr/bin/NPmpich2 $(IN_CLUSTER) -test.run '$(or $(RUN),TestCluster)'
+
+# Whole processes, saved and restored by a real CRIU. It takes root.
+test-crs: cluster-bed criu $(CACHE)/lammps-mpich-O0/lmp $(PYTHON)
+	MCA_TEST_CRS=$(CURDIR)/bin go test -count=1 -vet=off -run TestCRS ./components
+	cd cmd/mca && MCA_TEST_CRS=$(CURDIR)/bin MCA_TEST_LAMMPS=$(CACHE)/lammps-mpich-O0/lmp MCA_TEST_MPI4PY=$(PYTHON) \
+		$(IN_CLUSTER) -test.run '$(or $(RUN),TestCRS)'
 
 MPITESTS = go run ./cmd/tools/mpitests -suite $(SUITE) -mpich $(MPICH) -debian $(DEBIAN) -python $(PYTHON) \
 	-lammps $(CACHE)/lammps-mpich-O0/lmp -over shm,tcp
@@ -216,7 +223,7 @@ bench: all plugins libmpi bin/peer-openmpi bin/peer-mpich $(CACHE)/lammps-mpich-
 		-lammps-openmpi $(CACHE)/lammps-openmpi-O2/lmp $(or $(BENCH),-plot docs/performance.svg)
 	$(if $(BENCH),,$(MAKE) bench-checkpoint)
 
-bench-checkpoint: all
+bench-checkpoint: all criu
 	go run ./cmd/tools/checkpoints
 
 PEER = cmd/tools/compare/peer/peer.c cmd/tools/compare/peer/heat.c

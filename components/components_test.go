@@ -2,6 +2,7 @@ package components_test
 
 import (
 	"errors"
+	"os"
 	"strings"
 	"testing"
 
@@ -14,6 +15,8 @@ import (
 	btltcp "github.com/mca/mca/components/btl/tcp"
 	collshm "github.com/mca/mca/components/coll/shm"
 	"github.com/mca/mca/components/coll/tuned"
+	"github.com/mca/mca/components/crs/criu"
+	crsself "github.com/mca/mca/components/crs/self"
 	"github.com/mca/mca/components/memory/alloc"
 	"github.com/mca/mca/components/memory/none"
 	"github.com/mca/mca/components/memory/uffd"
@@ -25,6 +28,7 @@ import (
 	"github.com/mca/mca/framework/btl/btltest"
 	"github.com/mca/mca/framework/coll"
 	"github.com/mca/mca/framework/coll/colltest"
+	"github.com/mca/mca/framework/crs/crstest"
 	"github.com/mca/mca/framework/memory/memorytest"
 	"github.com/mca/mca/framework/oob/oobtest"
 	"github.com/mca/mca/framework/store/storetest"
@@ -101,4 +105,14 @@ func TestOpenMPIsNames(t *testing.T) {
 			t.Errorf("%s=%s gives %s=%q, %v", c[0], c[1], c[2], e.Value, err)
 		}
 	}
+}
+
+func TestCRSSelf(t *testing.T) { crstest.Run(t, crsself.Component) }
+
+func TestCRSCriu(t *testing.T) {
+	bin := os.Getenv("MCA_TEST_CRS")
+	if bin == "" {
+		t.Skip("needs root and CRIU; run make test-crs")
+	}
+	crstest.Run(t, criu.Component, "crs_criu_command="+bin+"/criu")
 }

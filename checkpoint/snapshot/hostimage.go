@@ -38,7 +38,7 @@ type ImageFile struct {
 	Written bool   `json:"written,omitempty"` // It was open for writing.
 	Size    int64  `json:"size,omitempty"`
 	Digest  string `json:"digest,omitempty"` // It is the checksum of a file that was mapped and not written.
-	Part    string `json:"part,omitempty"`   // This part is a copy of it.
+	Part    string `json:"part,omitempty"`   // This part is a copy of it. "." is the agent's own folder.
 }
 
 // Images returns the snapshot's images, which is none if it holds variables.

@@ -26,6 +26,7 @@ func TestMain(m *testing.M) {
 	status := 1
 	if build.Run() == nil && buildPlugins(bin+"/plugins") == nil {
 		pluginDir = bin + "/plugins"
+		addCRSTools(bin)
 		os.Setenv("PATH", bin+string(filepath.ListSeparator)+os.Getenv("PATH"))
 		for _, variable := range []string{"MCA_SYSCONFDIR", "XDG_CONFIG_HOME", "XDG_RUNTIME_DIR"} {
 			os.Setenv(variable, bin+"/home")

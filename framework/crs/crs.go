@@ -35,9 +35,9 @@ type Module interface{ Close() error }
 
 // An Imager saves a tree of processes as the files of a folder, and restores it. It runs in each host's agent.
 //
-// The tree's root is the first process of a pid namespace and of a time namespace, and leads a session. The tree has
-// no tie to any other process but the pipes and Unix sockets that are named as its streams. A stream's name is what
-// /proc gives for it, as in "pipe:[1234]".
+// The tree's root is the first process of a pid namespace and of a time namespace, and leads a session. No other
+// process uses its working directory. The tree has no tie to any other process but the pipes and Unix sockets that
+// are named as its streams. A stream's name is what /proc gives for it, as in "pipe:[1234]".
 type Imager interface {
 	Module
 	// Check says why the module cannot work on this host, or returns nil. It may take a while.

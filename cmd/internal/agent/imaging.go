@@ -111,7 +111,7 @@ func (i *imaging) carryOut(c ImageCommand) (r ImageReply, err error) {
 	case Try:
 		err = i.try()
 	case Start:
-		if err = i.tree.Start(); err == nil {
+		if err = i.tree.Start(i.folder.Path()); err == nil {
 			i.begun = true
 			i.startAll(i.session)
 		}
@@ -175,7 +175,7 @@ func (i *imaging) try() error {
 	defer restored.Close()
 	dir, err := i.folder.Empty()
 	if err == nil {
-		err = original.Start()
+		err = original.Start(i.folder.Path())
 	}
 	if err != nil {
 		return err

@@ -36,7 +36,8 @@ type imaging struct {
 
 // takesImages reports whether the job's snapshots are images.
 func (l *launcher) takesImages(ctx context.Context) (bool, error) {
-	if l.param("checkpoint_dir") == "" {
+	// A third party's command may link no crs component.
+	if _, linked := l.Settings.Params.Lookup(crs.Framework.Name); !linked || l.param("checkpoint_dir") == "" {
 		return false, nil
 	}
 	modules, err := crs.Framework.Select(ctx, l.Registry, l.Settings)

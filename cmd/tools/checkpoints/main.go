@@ -1,5 +1,6 @@
 // Checkpoints is the part of make bench that measures what a snapshot costs: as
-// a ratio to one copy of the state and to dd, run turn about. It also times a recovery.
+// a ratio to one copy of the state and to dd, run turn about. It also times a recovery, and as root the
+// cases of crs criu.
 package main
 
 import (
@@ -26,6 +27,8 @@ var (
 	rounds = flag.Int("rounds", 5, "snapshots to time, after the first")
 	parent = flag.String("dir", "bin", "a folder on the disk to write to")
 	mca    = flag.String("mca", "bin/mca", "the command")
+	criu   = flag.String("criu", "bin/criu", "the criu command")
+	role   = flag.String("role", "", "be a program of a case of crs criu")
 	victim = flag.Bool("victim", false, "be a rank of the job that is killed")
 )
 
@@ -33,6 +36,10 @@ func main() {
 	flag.Parse()
 	if *victim {
 		mpi.Main(compute)
+	}
+	if play := roles[*role]; play != nil {
+		play()
+		return
 	}
 	dir, err := os.MkdirTemp(*parent, "ckpt")
 	if err != nil {
@@ -49,6 +56,9 @@ func main() {
 	}
 	if err == nil {
 		err = recovery(dir + "/c")
+	}
+	if err == nil && os.Geteuid() == 0 {
+		err = errors.Join(imageLatency(dir+"/d"), imagePause(dir+"/e"))
 	}
 	if err := errors.Join(err, os.RemoveAll(dir)); err != nil {
 		log.Fatal(err)

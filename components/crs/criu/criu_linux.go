@@ -123,6 +123,7 @@ func (m module) Restore(_ context.Context, dir string, in crs.Surroundings, rest
 	if err := moveFiles(dir, in.Paths); err != nil {
 		return err
 	}
+	reseed()
 	opts := &rpc.CriuOpts{RstSibling: new(true)}
 	// CRIU inherits the streams at the numbers that they have here. go-criu would renumber them from 3 up,
 	// over the socket that it has left for CRIU.
@@ -135,4 +136,13 @@ func (m module) Restore(_ context.Context, dir string, in crs.Surroundings, rest
 		opts.InheritFd = append(opts.InheritFd, &rpc.InheritFd{Key: new(name), Fd: new(int32(fd))})
 	}
 	return m.run((*gocriu.Criu).Restore, opts, dir, restored)
+}
+
+// reseed keeps two copies of a process from drawing the same random numbers. Since Linux 6.11 a process has the
+// state of getrandom in its own memory, and uses it until the kernel's generator is reseeded.
+func reseed() {
+	if device, err := os.Open("/dev/urandom"); err == nil {
+		_ = unix.IoctlSetInt(int(device.Fd()), unix.RNDRESEEDCRNG, 0) // The kernel does so once a minute anyway.
+		device.Close()
+	}
 }

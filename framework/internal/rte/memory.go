@@ -20,7 +20,12 @@ func (r *Rank) enterMemory(ctx context.Context, state checkpoint.State) error {
 	if r.memories != nil {
 		err = errors.Join(r.memories.Enter(ctx, state), r.subscribers.Enter(ctx, state))
 	}
-	if r.memories != nil && (state == checkpoint.Terminate || state == checkpoint.RestartPre && r.saving) {
+	saving := r.memories != nil && state == checkpoint.RestartPre && r.saving
+	for i := 0; saving && i < len(r.subscribers.Modules); i++ {
+		r.unsubscribe[i]()
+		r.Memory.Subscribe(releaser{r.subscribers.Modules[i].Module})()
+	}
+	if saving || r.memories != nil && state == checkpoint.Terminate {
 		err = errors.Join(err, r.closeMemory())
 	}
 	if r.Memory != nil && state == checkpoint.Terminate {
@@ -59,3 +64,10 @@ func (r *Rank) closeMemory() error {
 	r.memories, r.subscribers, r.unsubscribe = nil, nil, nil
 	return err
 }
+
+// A releaser tells a subscriber that is about to close that all mappings are released, so that it takes none for a
+// leak. The subscriber that replaces it is told of them again.
+type releaser struct{ to memory.Subscriber }
+
+func (r releaser) Mapped(region memory.Region) { r.to.Released(region) }
+func (releaser) Released(memory.Region)        {}

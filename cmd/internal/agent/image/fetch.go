@@ -33,6 +33,9 @@ func (f *Folder) Fetch(ctx context.Context, store snapshot.Store, h *snapshot.Ho
 	changed := false // One of mca's own files is not as it was.
 	for _, file := range h.Files {
 		now := locate(file, h.Dir, realPath(dir))
+		if file.Folder && file.Part != "" {
+			now = f.path
+		}
 		if err := f.check(file, now); err != nil && file.Part == "" {
 			return nil, err
 		} else if err != nil {

@@ -45,7 +45,7 @@ func NewFolder(parent string) (*Folder, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot make a folder for images (%w); name another with %s", err, crs.Dir.Name)
 	}
-	f := &Folder{path: path, digests: map[fileVersion]string{}}
+	f := &Folder{path: realPath(path), digests: map[fileVersion]string{}}
 	if f.lock, err = os.Open(path); err == nil {
 		_ = syscall.Flock(int(f.lock.Fd()), syscall.LOCK_EX) // Without locks, no folder is ever taken for abandoned.
 	}
@@ -64,6 +64,9 @@ func removeIfAbandoned(path string) {
 		os.RemoveAll(path)
 	}
 }
+
+// Path returns the Folder's path. It is the working directory of the first process of the agent's tree.
+func (f *Folder) Path() string { return f.path }
 
 // Empty returns an empty folder for the crs module.
 func (f *Folder) Empty() (string, error) {

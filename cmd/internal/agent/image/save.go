@@ -30,7 +30,9 @@ func (f *Folder) Record(h *snapshot.HostImage, files []crs.File, root int, dir s
 	h.Dir = realPath(dir)
 	for _, file := range files {
 		record := snapshot.ImageFile{Path: file.Path, Folder: file.Folder, Written: file.Written, Size: file.Size}
-		if file.Mapped && (file.Path == command || preload.IsPart(file.Path)) {
+		if file.Path == f.path {
+			record.Part = "."
+		} else if file.Mapped && (file.Path == command || preload.IsPart(file.Path)) {
 			record.Part = path.Join(ownParts, filepath.Base(file.Path))
 			h.Parts = append(h.Parts, snapshot.ImagePart{Name: record.Part})
 		}

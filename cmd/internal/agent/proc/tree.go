@@ -74,15 +74,15 @@ func streamName(f *os.File) string {
 	return name
 }
 
-// Start starts the init.
-func (t *Tree) Start() error {
+// Start starts the init in a folder of its own, since CRIU makes one of a fixed name there.
+func (t *Tree) Start(dir string) error {
 	theirs, err := t.connect()
 	if err != nil {
 		return err
 	}
 	defer theirs.Close()
 	cmd := &exec.Cmd{
-		Path: "/proc/self/exe", Args: []string{"mca", InitSubcommand}, Dir: "/", Env: []string{"GOMAXPROCS=1"},
+		Path: "/proc/self/exe", Args: []string{"mca", InitSubcommand}, Dir: dir, Env: []string{"GOMAXPROCS=1"},
 		ExtraFiles: []*os.File{theirs},
 	}
 	if err := startInit(cmd); err != nil {

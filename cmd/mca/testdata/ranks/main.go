@@ -38,6 +38,7 @@ var programs = map[string]program{
 	"ring":     ring,
 	"soak":     soak,
 	"overlap":  overlap,
+	"traffic":  unprotected, "awkward": awkward, "socket": socket, "echo": echoInput,
 	"routes": func(ctx context.Context, w *mpi.Comm) error {
 		all := make([]int, w.Size())
 		for peer := range all {

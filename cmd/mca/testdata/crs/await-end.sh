@@ -1,0 +1,1 @@
+until [ -e end ]; do sleep 0.02; done
