@@ -21,6 +21,7 @@ type HostImage struct {
 	Dir      string      `json:"working_directory"`  // It is the job's, without symbolic links.
 	Pids     []int       `json:"pids"`               // It has each rank's pid in the image's namespace.
 	Streams  []string    `json:"streams"`            // These are the names of the descriptors that led to the agent.
+	Input    int64       `json:"input,omitempty"`    // A rank had read so much of its job's standard input.
 	Files    []ImageFile `json:"files"`              // The processes had these files open or mapped.
 	Features []string    `json:"processor_features"` // The processes may rely on these instructions.
 }
@@ -37,7 +38,9 @@ type ImageFile struct {
 	Folder  bool   `json:"folder,omitempty"`
 	Written bool   `json:"written,omitempty"` // It was open for writing.
 	Size    int64  `json:"size,omitempty"`
-	Digest  string `json:"digest,omitempty"` // It is the checksum of a file that was mapped and not written.
+	Inode   uint64 `json:"inode,omitempty"`  // It tells whether two hosts wrote one file, or each its own.
+	Digest  string `json:"digest,omitempty"` // It is the checksum of a file that was mapped.
+	Tail    string `json:"tail,omitempty"`   // It is that of the last 4 KiB of a file that was only appended to.
 	Part    string `json:"part,omitempty"`   // This part is a copy of it. "." is the agent's own folder.
 }
 

@@ -82,6 +82,8 @@ func TestCRSRefusedRestores(t *testing.T) {
 	}
 	write("log", log[:5])
 	refused(1, "/log has shrunk from \\d+ bytes to 5", "ckpt")
+	write("log", strings.ToUpper(log))
+	refused(1, "/log, which has changed", "ckpt")
 	write("log", log)
 	program := f.read("ranks")
 	write("ranks", program[:len(program)-1]+"?")
@@ -91,6 +93,9 @@ func TestCRSRefusedRestores(t *testing.T) {
 	refused(2, "cannot become", "ckpt", "./ranks", "traffic", "1")
 	refused(2, "holds whole processes", "--param", "crs=self", "ckpt")
 	refused(1, `there is no command "/no/criu"`, "--param", "crs_criu_command=/no/criu", "ckpt")
+	write("criu", "#!/bin/sh\nrm -f "+f.path+"/mca-image-*/crs/pstree.img\nexec criu \"$@\"\n")
+	refused(1, "cannot restore snapshot 2: CRIU says: ",
+		"--param", "crs_criu_command="+f.path+"/criu", "--param", "crs_dir="+f.path, "ckpt")
 
 	data := must(filepath.Glob(f.ckpt() + "/2/*.data"))[0]
 	must(0, os.Chmod(data, 0o666))
@@ -101,6 +106,41 @@ func TestCRSRefusedRestores(t *testing.T) {
 	must(0, os.WriteFile(data, image, 0o600))
 	mca(t, 1, "(?s)snapshot 1 is good\nsnapshot 2 is bad.*checksum", "snapshot", "verify", f.ckpt())
 	f.finishes(f.start("restart", "ckpt"), ".*cannot use a snapshot.*snapshot=2.*is damaged: the checksum.*\n")
+}
+
+// slowCRIU returns a crs_criu_command that, while the folder has a file "hold", says so in "held" and waits.
+func (f folder) slowCRIU() string {
+	script := fmt.Sprintf("#!/bin/sh\ncd %s\nwhile [ -e hold ]; do touch held; sleep 0.01; done\nexec criu \"$@\"\n", f.path)
+	must(0, os.WriteFile(f.path+"/criu", []byte(script), 0o700))
+	return "crs_criu_command=" + f.path + "/criu"
+}
+
+// duringSave asks for a snapshot, and calls do while the agent is taking it.
+func (f folder) duringSave(do func()) *job {
+	must(0, os.WriteFile(f.path+"/hold", nil, 0o600))
+	tool := start(f.t, 0, "checkpoint", f.ckpt())
+	eventually(f.t, "CRIU was started", func() bool { return os.Remove(f.path+"/held") == nil })
+	do()
+	must(0, os.Remove(f.path+"/hold"))
+	return tool
+}
+
+func TestCRSAgentDiesInASnapshot(t *testing.T) {
+	f := crsFolder(t)
+	j := f.traffic("--param", f.slowCRIU(), "--max-restarts", "1", "--param", "crs_dir="+f.path)
+	mca(t, 0, "snapshot 1 is durable", "checkpoint", f.ckpt())
+	tool := f.duringSave(func() { kill(t, children(j.Process.Pid)[0], syscall.SIGKILL) })
+	tool.ends(1, ".*ended before it answered\n")
+	f.finishes(j, "mca: lost host .*; restart 1 of 1\n")
+	if left := must(filepath.Glob(f.path + "/mca-image-*")); left != nil {
+		t.Errorf("%v is left", left)
+	}
+}
+
+func TestCRSLauncherDiesInASnapshot(t *testing.T) {
+	f := crsFolder(t)
+	j := f.traffic("--param", f.slowCRIU())
+	f.duringSave(func() { kill(t, j.Process.Pid, syscall.SIGKILL) }).ends(1, ".*ended before it answered\n")
 }
 
 // These need neither root nor CRIU.

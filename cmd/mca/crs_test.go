@@ -136,8 +136,9 @@ func TestCRSAwkwardMoment(t *testing.T) {
 	j := f.run("-n", "4", "--param", "btl=tcp", "--param", "checkpoint_verbose=debug", "ranks", "awkward")
 	j.printed("half moved")
 	stop := start(t, 0, "checkpoint", "--stop", f.ckpt())
-	// Rank 0 is stopped, so it takes the request only when it goes on, and the transfer with it.
-	eventually(t, "the request was on its way", func() bool { return hasSocket(stop.Process.Pid) })
+	if progress := stop.lines(1); !strings.Contains(progress, "freezing the ranks") { // The sender is still stopped.
+		t.Fatal(progress)
+	}
 	for _, pid := range descendants(j.Process.Pid, "ranks") {
 		kill(t, pid, syscall.SIGCONT)
 	}
@@ -159,13 +160,6 @@ func TestCRSAwkwardMoment(t *testing.T) {
 	if got := statesIn(j.stderr.String(), "restart-pre"); !slices.Equal(got, layers) {
 		t.Errorf("the saved process closed %v", got)
 	}
-}
-
-func hasSocket(pid int) bool {
-	return slices.ContainsFunc(must(filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", pid))), func(path string) bool {
-		name, _ := os.Readlink(path) // The descriptor may have been closed.
-		return strings.HasPrefix(name, "socket:")
-	})
 }
 
 const trafficSteps = 400
@@ -300,7 +294,7 @@ func TestCRSUpgrade(t *testing.T) {
 	f.stop(j)
 	f.end()
 	f.start("restart", "ckpt").ends(0, "")
-	if !strings.Contains(f.read("log.lammps"), "step at 5 ") {
+	if !strings.Contains(f.read("log.lammps"), "Total wall time") {
 		t.Error("the run did not reach its end")
 	}
 }
@@ -337,5 +331,46 @@ func TestCRSManual(t *testing.T) {
 		if err != nil || !regexp.MustCompile(`(?s)stopped after a snapshot.*Total wall time`).Match(out) {
 			t.Errorf("%s: %v:\n%s", page, err, out)
 		}
+	}
+}
+
+// A worker is in SafeRecv all the while.
+func TestCRSInputAfterACrash(t *testing.T) {
+	f := crsFolder(t)
+	j := f.run("-n", "2", "--max-restarts", "2", "ranks", "idle")
+	j.printed("ready")
+	for round := range 2 {
+		must(fmt.Fprintln(j.stdin, "before", round))
+		j.printed(fmt.Sprint("before ", round))
+		mca(t, 0, "is durable", "checkpoint", f.ckpt())
+		must(fmt.Fprintln(j.stdin, "after", round))
+		j.printed(fmt.Sprint("after ", round))
+		kill(t, f.rankPid(1), syscall.SIGKILL)
+		j.printed(fmt.Sprint("after ", round))
+		f.serving()
+	}
+	j.stdin.Close()
+	j.ends(0, "(mca: rank 1 .*; restart . of 2\n){2}")
+	if log := f.read("log"); log != "before 0\nafter 0\nbefore 1\nafter 1\n" {
+		t.Errorf("rank 0 read %q", log)
+	}
+}
+
+// Before the kill, the ranks have moved the pointer well past where the snapshot has it.
+func TestCRSSharedFilePointer(t *testing.T) {
+	f := crsFolder(t)
+	j := f.run("-n", "2", "--max-restarts", "1", "--libmpi", os.Getenv("MCA_TEST_MPI4PY"), "shared.py")
+	for _, line := range []string{"first", "second"} {
+		must(fmt.Fprintln(j.stdin, line))
+		j.printed("wrote " + line)
+		if line == "first" {
+			mca(t, 0, "is durable", "checkpoint", f.ckpt())
+		}
+	}
+	kill(t, f.rankPid(1), syscall.SIGKILL)
+	j.stdin.Close()
+	j.ends(0, "mca: rank 1 .*; restart 1 of 1\n")
+	if log := f.read("log"); log != "first\nfirst\nsecond\nsecond\n" {
+		t.Errorf("the log is %q", log)
 	}
 }

@@ -49,11 +49,13 @@ func (k *Keeper) TakeImages(
 	h := &holder{bootstrap.Identity{Job: k.id, Size: ranks}, handoff, k.settings}
 	i.dir = restart.NewDirectory(context.WithoutCancel(ctx), h, files, jobctl.NewFolder(i.path, k.log), i.progress)
 	i.dir.Remade = func() {}
-	if i.plan, err = i.dir.Take(ctx); err != nil {
+	if i.plan, err = i.dir.Take(ctx); err == nil {
+		i.newest, err = i.dir.Newest(ctx, i.plan)
+	}
+	if err != nil {
 		i.Close(ctx, false)
 		return nil, err
 	}
-	i.newest = i.dir.Newest(ctx, i.plan)
 	return i, nil
 }
 

@@ -35,6 +35,8 @@ type agent struct {
 	ending     bool
 	stopSignal syscall.Signal // Ranks that start after it was sent must get it too.
 	suspended  bool           // Ranks that start meanwhile must be stopped too.
+	saving     bool           // The crs module is at work, and would lose track of a rank that stopped or continued.
+	postponed  syscall.Signal // It is the latest SIGSTOP or SIGCONT that came meanwhile.
 	running    sync.WaitGroup
 }
 
@@ -212,10 +214,29 @@ func (a *agent) signal(c Command) {
 	}
 	if c.Signal == syscall.SIGSTOP || c.Signal == syscall.SIGCONT {
 		a.suspended = c.Signal == syscall.SIGSTOP
+		if a.saving {
+			a.postponed = c.Signal
+			return
+		}
 	}
 	for rank, p := range a.processes {
 		p.Resize(c.Terminals)
 		p.SignalMember(c.Pids[rank], c.Signal)
+	}
+}
+
+// postponeSuspension keeps SIGSTOP and SIGCONT from the ranks until the result is called.
+func (a *agent) postponeSuspension() (end func()) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.saving = true
+	return func() {
+		a.mu.Lock()
+		defer a.mu.Unlock()
+		for _, p := range a.processes {
+			p.Signal(a.postponed) // Signal 0 is none.
+		}
+		a.saving, a.postponed = false, 0
 	}
 }
 

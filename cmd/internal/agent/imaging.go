@@ -44,6 +44,7 @@ type imaging struct {
 	frozen  bool // The present step is within the crs module's call for an earlier one.
 	saved   *image.Saved
 	fetched *image.Fetched
+	failed  []*proc.Process // These could not be restored. Their streams stay open until the launcher knows why.
 }
 
 func newImaging(a *agent, session *yamux.Session) *imaging {
@@ -58,6 +59,10 @@ func (i *imaging) serve() {
 	i.saved.Close()
 	for _, m := range i.modules {
 		m.Close()
+	}
+	for local, p := range i.failed {
+		p.Discard()
+		i.send(Event{Rank: i.request.Ranks[local].Number, Ended: true, Exit: proc.Exit{Killed: true}})
 	}
 	if !i.begun {
 		i.startAll(i.session) // The run is ending, so this only reports that no rank has started.
@@ -99,6 +104,7 @@ func (i *imaging) whileFrozen(r ImageReply) error {
 	defer func() { i.frozen = false }()
 	err := i.serveSteps()
 	if err != nil {
+		i.kill() // The kernel would kill the ranks only once their init had gone.
 		i.tree.Kill()
 	}
 	return err
@@ -180,7 +186,7 @@ func (i *imaging) try() error {
 	if err != nil {
 		return err
 	}
-	saved, _ := original.Describe() // Only a rank can have unread input.
+	saved := original.Describe()
 	err = i.crs.Save(i.ctx, saved.Root, saved.Streams, dir, func([]crs.File) error { return nil })
 	if err == nil {
 		err = restored.Restore(saved, nil, func(streams map[string]*os.File, ready func(int) error) error {
@@ -194,10 +200,8 @@ func (i *imaging) try() error {
 }
 
 func (i *imaging) save() error {
-	tree, err := i.tree.Describe()
-	if err != nil {
-		return err
-	}
+	defer i.postponeSuspension()()
+	tree := i.tree.Describe()
 	h := &snapshot.HostImage{Host: Here().Hostname, Component: i.component, Pids: tree.Pids, Streams: tree.Streams}
 	for _, rank := range i.request.Ranks {
 		h.Ranks = append(h.Ranks, rank.Number)
@@ -208,6 +212,9 @@ func (i *imaging) save() error {
 	}
 	external := slices.DeleteFunc(slices.Clone(tree.Streams), func(name string) bool { return name == "" })
 	err = i.crs.Save(i.ctx, tree.Root, external, dir, func(files []crs.File) (err error) {
+		if h.Input, err = i.tree.InputRead(tree); err != nil {
+			return err
+		}
 		if i.saved, err = i.folder.Record(h, files, tree.Root, i.request.Dir); err != nil {
 			return err
 		}
@@ -249,25 +256,20 @@ func (i *imaging) restore() error {
 		reply.Envs = append(reply.Envs, slices.DeleteFunc(spec.Env, func(entry string) bool { return !isSetting(entry) }))
 	}
 	saved := proc.Saved{Pids: i.fetched.Pids, Streams: i.fetched.Streams}
-	adopted := false
+	i.failed = ranks
 	err := i.tree.Restore(saved, ranks, func(streams map[string]*os.File, ready func(int) error) error {
 		in := crs.Surroundings{Streams: streams, Paths: i.fetched.Paths}
 		return i.crs.Restore(i.ctx, i.fetched.Dir, in, func(pid int) error {
 			if err := ready(pid); err != nil {
 				return err
 			}
-			adopted = true
+			i.failed = nil
 			i.adopt(ranks)
 			return i.whileFrozen(reply)
 		})
 	})
-	for local, p := range ranks {
-		if adopted {
-			p.Signal(syscall.SIGCONT) // The job may have been suspended as it was saved.
-		} else {
-			p.Discard()
-			i.send(Event{Rank: i.request.Ranks[local].Number, Ended: true, Exit: proc.Exit{Killed: true}})
-		}
+	if err == nil {
+		i.signal(Command{Signal: syscall.SIGCONT}) // The job may have been suspended as it was saved.
 	}
 	i.drop(nil)
 	return err

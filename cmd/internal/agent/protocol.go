@@ -95,7 +95,7 @@ const (
 type ImageCommand struct {
 	Step     ImageStep
 	Image    *snapshot.HostImage // It is for Fetch.
-	Lengths  map[string]int64    // For Cut, it has the longest that each file was on any host, by its path then.
+	Lengths  map[string]int64    // For Cut, it has the length of each file, by the path that it had.
 	Place    *snapshot.Place     // It is for Write and Drop.
 	Compress bool
 }

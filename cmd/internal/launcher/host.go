@@ -185,12 +185,8 @@ func (h *host) connectRanks(s *supervisor, session *yamux.Session, exits map[int
 				s.post(func() { s.exited(e) })
 			}
 		})
-		restoring := s.imaging != nil && s.imaging.Newest() != nil
-		if restoring {
-			s.imaging.lifelines[number] <- streams.Lifeline
-		}
-		if streams.Stdin != nil && restoring {
-			go s.input.ForwardRest(streams.Stdin)
+		if s.imaging != nil && s.imaging.Newest() != nil {
+			s.imaging.streams[number] <- rankStreams{streams.Lifeline, streams.Stdin}
 		} else if streams.Stdin != nil {
 			go s.input.Forward(streams.Stdin)
 		}
@@ -223,6 +219,7 @@ func (m hubMember) Rejoin(ctx context.Context, request []byte) (*bootstrap.Run, 
 		return nil, err
 	}
 	if m.rank == 0 {
+		defer context.AfterFunc(ctx, m.s.imaging.cancel)() // The run ends with this lifeline, and waits for this call.
 		if err := m.s.imaging.save(request); err != nil {
 			return nil, err
 		}

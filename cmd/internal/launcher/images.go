@@ -27,12 +27,15 @@ import (
 // An imaging is the part of a run that takes its agents through the steps of agent.ImageStep.
 type imaging struct {
 	*job.Images
-	s         *supervisor
-	ctx       context.Context // It ends with the run.
-	cancel    context.CancelFunc
-	working   sync.WaitGroup
-	lifelines []chan net.Conn // Each delivers that of a rank which is being restored.
+	s       *supervisor
+	ctx     context.Context // It ends with the run.
+	cancel  context.CancelFunc
+	working sync.WaitGroup
+	streams []chan rankStreams // Each delivers those of a rank which is being restored.
+	skipped int64              // This run gets the job's input from this offset on.
 }
+
+type rankStreams struct{ lifeline, stdin net.Conn }
 
 // takesImages reports whether the job's snapshots are images.
 func (l *launcher) takesImages(ctx context.Context) (bool, error) {
@@ -91,7 +94,7 @@ func newImaging(s *supervisor, images *job.Images) *imaging {
 	i := &imaging{Images: images, s: s}
 	i.ctx, i.cancel = context.WithCancel(context.Background())
 	for range s.places {
-		i.lifelines = append(i.lifelines, make(chan net.Conn, 1))
+		i.streams = append(i.streams, make(chan rankStreams, 1))
 	}
 	return i
 }
@@ -206,7 +209,10 @@ func (i *imaging) publish(a *job.ImageAttempt) (*snapshot.Manifest, error) {
 	write := func(place snapshot.Place) (images []*snapshot.HostImage, err error) {
 		replies, err := i.tell(agent.ImageCommand{Step: agent.Write, Place: &place, Compress: a.Compress})
 		for _, reply := range replies {
-			images = append(images, reply.Image)
+			if reply.Image != nil {
+				reply.Image.Input += i.skipped
+				images = append(images, reply.Image)
+			}
 		}
 		return images, err
 	}

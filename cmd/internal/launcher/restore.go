@@ -71,8 +71,21 @@ func (i *imaging) restore() error {
 	if err := i.BeginRestore(i.ctx, m); err != nil {
 		return err
 	}
-	if _, err := i.tell(agent.ImageCommand{Step: agent.Cut, Lengths: lengths(m)}); err != nil {
+	longest := longestFiles(m)
+	_, err = i.ask(func(h *host) agent.ImageCommand {
+		cut := agent.ImageCommand{Step: agent.Cut, Lengths: map[string]int64{}}
+		for _, f := range imageOf(m, h).Files {
+			cut.Lengths[f.Path] = longest[sharedFile{f.Path, f.Inode}]
+		}
+		return cut
+	})
+	if err != nil {
 		return err
+	}
+	for _, image := range m.Images() {
+		if m.Job == i.s.id { // Another job had another input.
+			i.skipped = max(i.skipped, image.Input)
+		}
 	}
 	for name, h := range i.s.agents {
 		for local, rank := range h.request.Ranks {
@@ -81,35 +94,46 @@ func (i *imaging) restore() error {
 			}
 		}
 	}
-	if traced, _ := i.s.Settings.Params.Lookup("trace"); traced.Value != "" {
+	isTrace := func(s params.Setting) bool { return s.Key() == "trace" }
+	if i.s.param("trace") != "" || slices.ContainsFunc(i.s.Handoff.Settings, isTrace) {
 		i.s.stderr.Print("mca: ranks that have been restored from an image are not traced\n")
 	}
 	return i.step(agent.Run)
 }
 
+func imageOf(m *snapshot.Manifest, h *host) *snapshot.HostImage {
+	return m.Shares[h.request.Ranks[0].Number].Image
+}
+
 func (i *imaging) fetch(m *snapshot.Manifest) error {
-	imageOf := func(h *host) *snapshot.HostImage { return m.Shares[h.request.Ranks[0].Number].Image }
 	same := func(saved int, now agent.Rank) bool { return saved == now.Number }
 	for _, h := range i.s.agents {
-		if image := imageOf(h); image == nil || !slices.EqualFunc(image.Ranks, h.request.Ranks, same) {
+		if image := imageOf(m, h); image == nil || !slices.EqualFunc(image.Ranks, h.request.Ranks, same) {
 			return fmt.Errorf("other ranks shared a host in snapshot %d; restart it with --snapshot %[1]d", m.Number)
 		}
 	}
-	_, err := i.ask(func(h *host) agent.ImageCommand { return agent.ImageCommand{Step: agent.Fetch, Image: imageOf(h)} })
+	_, err := i.ask(func(h *host) agent.ImageCommand {
+		return agent.ImageCommand{Step: agent.Fetch, Image: imageOf(m, h)}
+	})
 	if _, damaged := err.(*snapshot.DamageError); err != nil && !damaged { //nolint:errorlint // ask wraps no damage.
 		return fmt.Errorf("cannot restore snapshot %d: %w", m.Number, err)
 	}
 	return err
 }
 
-// lengths returns how long each written file was. Hosts that share one were frozen at different moments.
-func lengths(m *snapshot.Manifest) map[string]int64 {
-	longest := map[string]int64{}
+// A sharedFile is the same on all hosts that have one file, and not just one path.
+type sharedFile struct {
+	path  string
+	inode uint64
+}
+
+// longestFiles returns how long each file was. Hosts that share one were frozen at different moments.
+func longestFiles(m *snapshot.Manifest) map[sharedFile]int64 {
+	longest := map[sharedFile]int64{}
 	for _, image := range m.Images() {
 		for _, f := range image.Files {
-			if f.Written {
-				longest[f.Path] = max(longest[f.Path], f.Size)
-			}
+			file := sharedFile{f.Path, f.Inode}
+			longest[file] = max(longest[file], f.Size)
 		}
 	}
 	return longest
@@ -120,8 +144,11 @@ func (i *imaging) welcome(rank int, env []string) error {
 	id, _ := hubMember{Module: i.s.hub.Module(rank), s: i.s}.Join(i.ctx) // A hub cannot fail.
 	i.s.post(func() { i.s.tracker.Joined(rank) })
 	select {
-	case lifeline := <-i.lifelines[rank]:
-		return mcaboot.Welcome(lifeline, bootstrap.Run{Identity: id, Env: env})
+	case streams := <-i.streams[rank]:
+		if streams.stdin != nil {
+			go i.s.input.ForwardFrom(streams.stdin, i.skipped)
+		}
+		return mcaboot.Welcome(streams.lifeline, bootstrap.Run{Identity: id, Env: env})
 	case <-i.ctx.Done():
 		return i.ctx.Err()
 	}

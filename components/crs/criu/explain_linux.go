@@ -24,7 +24,8 @@ func checkSockets(pid int) error {
 		if err == nil && !strings.HasPrefix(protocol, "UNIX") && protocol != "NETLINK" {
 			program, _ := os.ReadFile(dir + "/comm")
 			return fmt.Errorf("%s (pid %d) has a %s socket open as descriptor %s, which an image cannot hold; "+
-				"ask again when it has closed that", strings.TrimSpace(string(program)), pid, protocol,
+				"ask again when it has closed that (a child that was forked after MPI_Init has mca's own)",
+				strings.TrimSpace(string(program)), pid, protocol,
 				filepath.Base(descriptor))
 		}
 	}
@@ -59,6 +60,9 @@ func explain(failure error, dir string) error {
 		strings.Contains(cause, "half of stream"):
 		return fmt.Errorf("a rank has a Unix socket open to a process outside the job, which an image cannot hold; "+
 			"ask again when it has closed that (CRIU says: %s)", causes[0])
+	case strings.HasPrefix(cause, "tty:"):
+		return fmt.Errorf("a rank has a terminal open, which an image cannot hold; ask again when it has closed that "+
+			"(CRIU says: %s)", causes[0])
 	case cause != "":
 		return fmt.Errorf("CRIU says: %s", cause)
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/mca/mca/framework/internal/checkpointer/coordinator"
 	"github.com/mca/mca/framework/internal/checkpointer/protocol"
 	"github.com/mca/mca/framework/internal/checkpointer/restart"
+	"github.com/mca/mca/framework/internal/config"
 	"github.com/mca/mca/framework/internal/jobctl"
 	"github.com/mca/mca/framework/internal/oobtree"
 	"github.com/mca/mca/framework/internal/rte"
@@ -58,6 +59,7 @@ func (r *root) beginRun() {
 	r.dir.Remade = func() { _ = r.contactInfo().Write(folder.Path()) } // Without it, tools still find the job by its id.
 	env := coordinator.Env{
 		Ranks: rt.ID.Size, FreeCut: rt.Config.FreeCut, Started: r.started, Params: r.params, Log: r.log,
+		NoSafePoints: rt.Config.NoSafePoints,
 		CheckChanges: func(changes []params.Setting) error { return rt.CheckChanges(ctx, changes) },
 		Clock:        r.loop, Scheduler: r.loop, Transport: r, Store: r.dir, Tools: r.server, Launcher: r.launcher,
 	}
@@ -106,7 +108,14 @@ func (r *root) listen() {
 	forward(r, protocol.SignalTag, c.Signal)
 	if r.rt.Images() { // An image can be taken from now on.
 		r.Protected()
+	} else if r.rt.Config.NoSafePoints && r.clockIsSet() {
+		r.log().Warn("no snapshot will be taken: " + protocol.ErrNoSafePoints.Error())
 	}
+}
+
+func (r *root) clockIsSet() bool {
+	interval, _ := r.params().Lookup(config.Interval.Name)
+	return interval.Value == "auto" || config.Interval.Get(r.params())+config.StopAfter.Get(r.params()) > 0
 }
 
 // forward turns each message with the tag into an event of the coordinator's.

@@ -17,7 +17,7 @@ const versionShift, versionMask = 21, 15
 // A versioning is a communicator's version of the coll modules, and the changes that lie ahead of it.
 type versioning struct {
 	version *rte.CollVersion // collState.busy guards it.
-	last    atomic.Uint64    // It is the count of the last collective that has this version.
+	last    atomic.Uint64    // It is the count of the last collective that has this version, or MaxUint64 for all.
 
 	changing sync.Mutex
 	changes  []versionChange

@@ -19,6 +19,9 @@ type Config struct {
 	FreeCut  bool             // Ranks may be saved at different safe points.
 	Observer Observer         // It is nil unless the program is being observed.
 
+	NoSafePoints bool    // The program cannot have any, since it is not Go.
+	Outside      Outside // It may be nil.
+
 	// IgnoreSignal is set if the signals belong to a program that is not Go. The rank then catches none,
 	// and calls this for those of checkpoints. It ignores one unless the program handles it, and reports which.
 	IgnoreSignal func(syscall.Signal) (ignored bool)
@@ -34,6 +37,15 @@ type Config struct {
 	// Inherit returns the settings that a restart takes over from its snapshot, given all the others.
 	// Only rank 0 calls it.
 	Inherit func(context.Context, *framework.Registry, framework.Settings) ([]params.Setting, error)
+}
+
+// Outside is state that ranks share outside their processes, and that their images must bring back all the same.
+// It does not change from Hold to Release. Record is called once all ranks hold it, and Restore before any releases it.
+type Outside interface {
+	Hold()
+	Record()
+	Restore() error
+	Release()
 }
 
 // An Observer hears what one rank's program does. Its methods may be called from any goroutine, and must not call

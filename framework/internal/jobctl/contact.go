@@ -24,6 +24,7 @@ import (
 	"time"
 
 	"github.com/mca/mca/framework/internal/oobtree"
+	"github.com/mca/mca/framework/launch"
 	"github.com/mca/mca/params"
 )
 
@@ -77,10 +78,19 @@ func Self() Process {
 	// In a namespace with no /proc of its own, a process goes by the pid that tools see there.
 	link, _ := os.Readlink("/proc/self")
 	if outer, err := strconv.Atoi(link); err == nil && outer != os.Getpid() {
-		space, _ = os.Readlink("/proc/1/ns/pid")
-		return Process{host, outer, cmp.Or(space, "unknown")}
+		return Process{host, outer, cmp.Or(outerPidSpace(), "unknown")}
 	}
 	return Process{host, os.Getpid(), space}
+}
+
+// outerPidSpace returns the namespace of the process that made this one's, or "".
+func outerPidSpace() string {
+	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", launch.ProcPid(1)))
+	_, rest, _ := strings.Cut(string(status), "PPid:")
+	var maker int
+	_, _ = fmt.Sscan(rest, &maker) // No process has the pid 0.
+	space, _ := os.Readlink(fmt.Sprintf("/proc/%d/ns/pid", maker))
+	return space
 }
 
 // Ended reports whether the process is known to have ended.

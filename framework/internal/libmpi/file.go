@@ -105,6 +105,7 @@ func (f *File) open(path string, info *Info) (err error) {
 	// Nobody can write before all have passed this collective, so all have seen the same size.
 	tokens, err := f.gather(rand.Int())
 	f.shared = sharedPointer{path: sharedPointerPath(f.path, tokens[0]), base: f.position}
+	pointers.add(f.shared.path)
 	return err
 }
 
@@ -218,6 +219,7 @@ func FileClose(file Out) error {
 		return nil
 	})
 	err = cmp.Or(err, removeErr, f.core.Close())
+	pointers.forget(f.shared.path)
 	f.dropErrhandler()
 	files.remove(f.handle)
 	file.Set(int(FileNull))

@@ -25,6 +25,8 @@ func sharedPointerPath(path string, token int) string {
 
 // add moves the pointer, and returns where it was.
 func (p *sharedPointer) add(etypes int) (offset int, err error) {
+	pointers.still.RLock()
+	defer pointers.still.RUnlock()
 	flags := os.O_RDWR
 	if etypes > 0 {
 		flags |= os.O_CREATE
@@ -54,6 +56,8 @@ func (p *sharedPointer) remove() { _ = os.Remove(p.path) } // Most often it is n
 // resetShared is a collective that sets the shared pointer, unless some rank's arguments are invalid.
 func (f *File) resetShared(offset int, invalid error) error {
 	err := f.once(invalid, func() error {
+		pointers.still.RLock()
+		defer pointers.still.RUnlock()
 		_ = os.Truncate(f.shared.path, 0) // Most often it is not there.
 		return nil
 	})

@@ -46,7 +46,9 @@ func InitThread(_, _ Pointer, required int) (provided int, err error) {
 	}
 	importEnvironment()
 	ignore := func(s syscall.Signal) bool { return uint8(shell.ignoreUnhandled.call(uintptr(s))) != 0 }
-	opened, outcome := instance.Open(context.Background(), config.Config{IgnoreSignal: ignore})
+	opened, outcome := instance.Open(context.Background(), config.Config{
+		IgnoreSignal: ignore, NoSafePoints: true, Outside: &pointers,
+	})
 	if opened == nil {
 		exitWith(outcome)
 	}

@@ -95,7 +95,7 @@ func (e *Engine) requestPut(r *request, start, end int) bool {
 func (e *Engine) onPutRequest(p *peer, h btl.Header, payload []byte) bool {
 	r := e.lookup(h.B, sending, p)
 	if r == nil || p.copier == nil || len(payload) != putRequestSize {
-		return false
+		return r != nil && e.sealing // A peer may thaw first, and then reads it all itself.
 	}
 	_, start := split(h)
 	recv, end := binary.LittleEndian.Uint64(payload), binary.LittleEndian.Uint64(payload[8:])

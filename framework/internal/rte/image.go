@@ -61,14 +61,25 @@ func (r *Rank) Save(
 ) (refused, err error) {
 	r.saving = true
 	defer func() { r.saving = false }()
+	outside := r.Config.Outside
+	if outside != nil {
+		outside.Hold()
+		defer outside.Release()
+	}
 	return r.reopen(ctx, changes, func(given []params.Setting) ([]params.Setting, error) {
+		if outside != nil {
+			outside.Record()
+		}
 		rejoiner, _ := r.boot.(bootstrap.Rejoiner) // checkCRS has seen that it is one.
 		run, err := rejoiner.Rejoin(ctx, request)
 		if run == nil || err != nil {
 			return given, err
 		}
 		defer restored()
-		return r.enterRun(run)
+		if given, err = r.enterRun(run); err == nil && outside != nil {
+			err = outside.Restore()
+		}
+		return given, err
 	})
 }
 
@@ -76,7 +87,7 @@ func (r *Rank) Save(
 var hostVariables = []string{"TMPDIR", "XDG_RUNTIME_DIR"}
 
 // enterRun makes a restored process a rank of its new run, and returns that run's settings.
-// The process keeps its environment, which the program may be reading.
+// The process keeps its environment, but for the hostVariables that differ.
 func (r *Rank) enterRun(run *bootstrap.Run) (given []params.Setting, err error) {
 	r.restored.Store(true)
 	id := run.Identity

@@ -36,7 +36,7 @@ func (f *Folder) Fetch(ctx context.Context, store snapshot.Store, h *snapshot.Ho
 		if file.Folder && file.Part != "" {
 			now = f.path
 		}
-		if err := f.check(file, now); err != nil && file.Part == "" {
+		if err := check(file, now); err != nil && file.Part == "" {
 			return nil, err
 		} else if err != nil {
 			changed = true
@@ -78,7 +78,7 @@ func locate(file snapshot.ImageFile, oldDir, newDir string) string {
 }
 
 // check says why the file at a path cannot serve as the one that an image had.
-func (f *Folder) check(was snapshot.ImageFile, path string) error {
+func check(was snapshot.ImageFile, path string) error {
 	file, err := os.Open(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return fmt.Errorf("its processes were using %s, which is missing; put it back", path)
@@ -92,14 +92,15 @@ func (f *Folder) check(was snapshot.ImageFile, path string) error {
 		return err
 	case was.Written && info.Size() < was.Size:
 		return fmt.Errorf("%s has shrunk from %d bytes to %d since; put it back as it was", path, was.Size, info.Size())
-	case was.Written:
-		return nil
 	}
-	digest := ""
-	if was.Digest != "" {
-		digest, err = f.digest(file)
+	now := snapshot.ImageFile{Size: info.Size()}
+	switch {
+	case was.Tail != "":
+		now.Tail, err = tail(file, was.Size)
+	case was.Digest != "":
+		now.Digest, err = checksum(file, 0, now.Size)
 	}
-	if err == nil && (digest != was.Digest || info.Size() != was.Size) {
+	if err == nil && (now.Tail != was.Tail || now.Digest != was.Digest || now.Size != was.Size && !was.Written) {
 		return fmt.Errorf("its processes were using %s, which has changed since; put it back as it was", path)
 	}
 	return err

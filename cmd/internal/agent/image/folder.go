@@ -29,12 +29,12 @@ type Folder struct {
 // An image's parts are in two folders: what the crs module wrote, and copies of mca's own mapped files.
 const crsParts, ownParts = "crs", "own"
 
-const folderPrefix = "mca-image-"
-
 // NewFolder makes a Folder in parent, or in the temporary directory if that is "". It removes those that agents
 // which were killed have left there, since an image is large and holds secrets.
 func NewFolder(parent string) (*Folder, error) {
 	parent = cmp.Or(parent, os.TempDir())
+	host, _ := os.Hostname() // Other hosts may share the parent, and their locks may not be seen here.
+	folderPrefix := fmt.Sprintf("mca-image-%s=", host)
 	entries, _ := os.ReadDir(parent) // Making the folder reports a failure.
 	for _, entry := range entries {
 		if strings.HasPrefix(entry.Name(), folderPrefix) && entry.IsDir() {

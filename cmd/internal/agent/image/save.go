@@ -7,6 +7,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"syscall"
 
 	"github.com/zeebo/xxh3"
 
@@ -23,7 +24,7 @@ type Saved struct {
 }
 
 // Record notes in h what a tree needs, while that is frozen. root is the pid of its init, and dir the job's working
-// directory. It leaves all slow work to Write. The caller must Close the result.
+// directory. It leaves what it can to Write. The caller must Close the result.
 func (f *Folder) Record(h *snapshot.HostImage, files []crs.File, root int, dir string) (*Saved, error) {
 	s := &Saved{folder: f, image: h, open: map[string]*os.File{}}
 	command, _ := os.Readlink(fmt.Sprintf("/proc/%d/exe", root))
@@ -36,17 +37,36 @@ func (f *Folder) Record(h *snapshot.HostImage, files []crs.File, root int, dir s
 			record.Part = path.Join(ownParts, filepath.Base(file.Path))
 			h.Parts = append(h.Parts, snapshot.ImagePart{Name: record.Part})
 		}
-		h.Files = append(h.Files, record)
 		if file.Written || file.Mapped {
-			opened, err := os.Open(file.Path)
-			if err != nil {
+			if err := s.hold(file, &record); err != nil {
 				s.Close()
 				return nil, err
 			}
-			s.open[file.Path] = opened
 		}
+		h.Files = append(h.Files, record)
 	}
 	return s, nil
+}
+
+// hold opens a file, and records of one that is written what would change once the tree runs.
+func (s *Saved) hold(file crs.File, record *snapshot.ImageFile) error {
+	opened, err := os.Open(file.Path)
+	if err != nil {
+		return err
+	}
+	s.open[file.Path] = opened
+	var info syscall.Stat_t
+	if !file.Written {
+		return nil
+	} else if err := syscall.Fstat(int(opened.Fd()), &info); err != nil {
+		return err
+	}
+	if record.Inode = info.Ino; file.Mapped {
+		record.Digest, err = checksum(opened, 0, file.Size)
+	} else if !file.InPlace {
+		record.Tail, err = tail(opened, file.Size)
+	}
+	return err
 }
 
 func realPath(dir string) string {
@@ -111,11 +131,18 @@ func (f *Folder) digest(file *os.File) (string, error) {
 	}
 	version := fileVersion{file.Name(), info.Size(), info.ModTime().UnixNano()}
 	if f.digests[version] == "" {
-		hash := xxh3.New()
-		if _, err := io.Copy(hash, io.NewSectionReader(file, 0, info.Size())); err != nil {
-			return "", err
-		}
-		f.digests[version] = fmt.Sprintf("%016x", hash.Sum64())
+		f.digests[version], err = checksum(file, 0, info.Size())
 	}
-	return f.digests[version], nil
+	return f.digests[version], err
 }
+
+func checksum(file *os.File, start, end int64) (string, error) {
+	hash := xxh3.New()
+	if _, err := io.Copy(hash, io.NewSectionReader(file, start, end-start)); err != nil {
+		return "", err
+	}
+	return fmt.Sprintf("%016x", hash.Sum64()), nil
+}
+
+// tail returns the checksum of the last 4 KiB that a file had at a size.
+func tail(file *os.File, size int64) (string, error) { return checksum(file, max(size-4096, 0), size) }

@@ -46,20 +46,21 @@ type Exit struct {
 
 // A Process is a rank together with whatever it starts. They form one process group.
 type Process struct {
-	streams    Streams
-	cmd        *exec.Cmd // It describes the process, and has started it unless that is in a Tree.
-	pid        int
-	await      func() syscall.WaitStatus // It returns when the process has ended.
-	lifeline   *net.UnixConn
-	spare      *os.File     // It is the rank's end of the lifeline, kept for a program whose wrapper closes it.
-	holder     atomic.Int32 // It is the pid of the process that last used the lifeline.
-	stdin      fs.FileInfo  // It is nil unless the rank gets the job's input.
-	stdinEnded atomic.Bool  // All of that input has been written to the rank.
-	input      *os.File     // It is the agent's end of the rank's input.
-	outputs    []output
-	copying    sync.WaitGroup
-	warn       func(string)
-	cpus       CPUShare // It is set only for a rank that is restored.
+	streams      Streams
+	cmd          *exec.Cmd // It describes the process, and has started it unless that is in a Tree.
+	pid          int
+	await        func() syscall.WaitStatus // It returns when the process has ended.
+	lifeline     *net.UnixConn
+	spare        *os.File     // It is the rank's end of the lifeline, kept for a program whose wrapper closes it.
+	holder       atomic.Int32 // It is the pid of the process that last used the lifeline.
+	stdin        fs.FileInfo  // It is nil unless the rank gets the job's input.
+	inputWritten atomic.Int64
+	stdinEnded   atomic.Bool // All of that input has been written to the rank.
+	input        *os.File    // It is the agent's end of the rank's input.
+	outputs      []output
+	copying      sync.WaitGroup
+	warn         func(string)
+	cpus         CPUShare // It is set only for a rank that is restored.
 
 	exited, killed, gone atomic.Bool
 	refused              atomic.Pointer[string] // It says why the agent has ended the rank.
@@ -162,12 +163,23 @@ func (p *Process) connect(terminals Terminals) (childEnds []*os.File, err error)
 		p.cmd.Stdin, childEnds = r, append(childEnds, r)
 		p.stdin, _ = r.Stat() // An open pipe always has a status.
 		p.input = w
-		go relay(w, p.streams.Stdin, func() {
+		go relay(countingWriter{w, &p.inputWritten}, p.streams.Stdin, func() {
 			w.Close()
 			p.stdinEnded.Store(true)
 		})
 	}
 	return childEnds, nil
+}
+
+type countingWriter struct {
+	to      io.Writer
+	written *atomic.Int64
+}
+
+func (c countingWriter) Write(b []byte) (int, error) {
+	n, err := c.to.Write(b)
+	c.written.Add(int64(n))
+	return n, err
 }
 
 // relay copies until either side ends, and calls then. Readers need only see the end, so the error is dropped.

@@ -38,7 +38,7 @@ func (t *Tree) Restore(saved Saved, ranks []*Process, restore Restorer) error {
 	sockets := []*os.File{theirs}
 	for i, p := range ranks {
 		names := saved.Streams[1+streamsPerRank*i:]
-		if names[streamsPerRank-1] == "" {
+		if names[inputStream] == "" {
 			p.streams.Stdin = nil // The rank has all the input that it will get.
 		}
 		childEnds, err := p.connect(Terminals{})

@@ -46,7 +46,7 @@ type member struct {
 }
 
 // A rank's streams are its lifeline, output, error output and input.
-const streamsPerRank = 4
+const streamsPerRank, inputStream = 4, 3
 
 // Saved says what is needed to save a Tree, and to restore it.
 type Saved struct {
@@ -168,18 +168,31 @@ func (t *Tree) spawn(p *Process, cpus CPUShare) error {
 }
 
 // Describe returns what a crs module must know of the Tree. An input that has ended is left to be saved with the rank.
-func (t *Tree) Describe() (Saved, error) {
+func (t *Tree) Describe() Saved {
 	saved := Saved{Root: t.root.Pid, Streams: []string{t.name}}
 	for _, m := range t.members {
-		if m.input == nil || m.stdinEnded.Load() {
-			m.streams[streamsPerRank-1] = ""
-		} else if unread(m.input) {
-			return saved, errors.New("a rank has yet to read its standard input, which has not ended, " +
-				"and an image would lose the rest; have the program open its input as a file")
+		if m.stdinEnded.Load() {
+			m.streams[inputStream] = ""
 		}
 		saved.Pids, saved.Streams = append(saved.Pids, m.pid), append(saved.Streams, m.streams[:]...)
 	}
-	return saved, nil
+	return saved
+}
+
+// InputRead returns how much a rank of the frozen Tree has read of an input that was not saved with it.
+func (t *Tree) InputRead(saved Saved) (int64, error) {
+	for i, m := range t.members {
+		if saved.Streams[1+streamsPerRank*i+inputStream] == "" {
+			continue
+		}
+		if written := m.inputWritten.Load(); drained(m.input) {
+			return written, nil
+		}
+		return 0, errors.New("a rank has yet to read its standard input, which has not ended, " +
+			"and an image would lose the rest; have the program open its input as a file, or if it reads none, " +
+			"start the job with --stdin none")
+	}
+	return 0, nil
 }
 
 // Kill kills every process of the Tree.

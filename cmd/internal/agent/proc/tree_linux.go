@@ -23,13 +23,13 @@ func startInit(cmd *exec.Cmd) error {
 	return cmd.Start()
 }
 
-// unread reports whether a pipe holds data.
-func unread(pipe *os.File) (some bool) {
+// drained reports whether a pipe is open and empty.
+func drained(pipe *os.File) (empty bool) {
 	output{pipe}.control(func(fd int) {
 		n, _ := unix.IoctlGetInt(fd, unix.TIOCINQ)
-		some = n > 0
+		empty = n == 0
 	})
-	return some
+	return empty
 }
 
 // threads returns the ids of a process's threads.

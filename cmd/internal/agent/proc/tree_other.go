@@ -11,6 +11,6 @@ import (
 // Only Linux has the namespaces that a Tree needs.
 
 func startInit(*exec.Cmd) error          { return errors.ErrUnsupported }
-func unread(*os.File) bool               { return false }
+func drained(*os.File) bool              { return false }
 func childrenByInnerPid(int) map[int]int { return nil }
 func bindTree(int, []int)                {}

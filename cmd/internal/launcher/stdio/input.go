@@ -48,21 +48,14 @@ func (in *Input) CheckReplayable() error {
 }
 
 // Forward copies the whole input to dst, and then closes that.
-func (in *Input) Forward(dst io.WriteCloser) { in.forward(dst, 0) }
+func (in *Input) Forward(dst io.WriteCloser) { in.ForwardFrom(dst, 0) }
 
-// ForwardRest is Forward for a process that has been restored, and so has had what earlier runs have read.
-func (in *Input) ForwardRest(dst io.WriteCloser) {
-	in.mu.Lock()
-	read := in.length
-	in.mu.Unlock()
-	in.forward(dst, read)
-}
-
-func (in *Input) forward(dst io.WriteCloser, offset int) {
+// ForwardFrom is Forward for a process that has been restored, and had read so many bytes.
+func (in *Input) ForwardFrom(dst io.WriteCloser, offset int64) {
 	defer dst.Close()
-	var src io.Reader = &replay{Input: in, offset: offset}
+	var src io.Reader = &replay{Input: in, offset: int(offset)}
 	if in.start >= 0 {
-		src = io.NewSectionReader(in.file, in.start, math.MaxInt64-in.start)
+		src = io.NewSectionReader(in.file, in.start+offset, math.MaxInt64-in.start-offset)
 	}
 	for {
 		// A terminal refuses reads by a job in the background, which may yet come to the foreground.

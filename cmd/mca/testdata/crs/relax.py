@@ -8,6 +8,7 @@ from mpi4py import MPI
 world = MPI.COMM_WORLD
 left, right = (world.rank - 1) % world.size, (world.rank + 1) % world.size
 rod = np.random.default_rng(world.rank).random(200_000)
+status = open("/proc/self/statm")  # A restore must find this under another pid.
 with open("log" if world.rank == 0 else os.devnull, "w") as log:
     for step in range(600):
         MPI.Request.Waitall([

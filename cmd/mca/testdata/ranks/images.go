@@ -55,8 +55,8 @@ func unprotected(ctx context.Context, w *mpi.Comm) error {
 	return p.Close(ctx)
 }
 
-// awkward brings four ranks into all that is hard to save, and then checks that nothing was lost. Rank 1 says when
-// it has stopped rank 0 with a message half moved. Rank 2 is in a barrier, and rank 3 computes.
+// awkward brings four ranks into all that is hard to save, and then checks that nothing was lost. Rank 0 says when
+// it has stopped rank 1 with a message half moved. Rank 2 is in a barrier, and rank 3 computes.
 func awkward(ctx context.Context, w *mpi.Comm) error {
 	rank := w.Rank()
 	shared, sharedErr := mpi.NewSharedArray[int](ctx, w, 4)
@@ -94,18 +94,18 @@ func awkward(ctx context.Context, w *mpi.Comm) error {
 	return errors.Join(err, window.Close(ctx), shared.Close())
 }
 
-// halfMove sends long messages from rank 0 to rank 1, until that has stopped the sender in the middle of one.
+// halfMove sends long messages from rank 1 to rank 0, until that has stopped the sender in the middle of one.
 func halfMove(ctx context.Context, w *mpi.Comm) error {
 	buf := make([]byte, 64<<20)
 	for caught := false; !caught; {
 		var err error
-		if w.Rank() == 0 {
+		if w.Rank() == 1 {
 			buf = slices.Repeat([]byte{1}, len(buf))
-			err = errors.Join(mpi.SendValue(ctx, w, os.Getpid(), 1, 3), mpi.Send(ctx, w, buf, 1, 4))
-			caught, _, _ = mpi.RecvValue[bool](ctx, w, 1, 5)
+			err = errors.Join(mpi.SendValue(ctx, w, os.Getpid(), 0, 3), mpi.Send(ctx, w, buf, 0, 4))
+			caught, _, _ = mpi.RecvValue[bool](ctx, w, 0, 5)
 		} else {
 			caught, err = catchSender(ctx, w, buf)
-			err = errors.Join(err, mpi.SendValue(ctx, w, caught, 0, 5))
+			err = errors.Join(err, mpi.SendValue(ctx, w, caught, 1, 5))
 		}
 		if err != nil {
 			return err
@@ -115,9 +115,9 @@ func halfMove(ctx context.Context, w *mpi.Comm) error {
 }
 
 func catchSender(ctx context.Context, w *mpi.Comm, buf []byte) (caught bool, err error) {
-	sender, _, err := mpi.RecvValue[int](ctx, w, 0, 3)
+	sender, _, err := mpi.RecvValue[int](ctx, w, 1, 3)
 	clear(buf)
-	r := mpi.Irecv(ctx, w, buf, 0, 4)
+	r := mpi.Irecv(ctx, w, buf, 1, 4)
 	for err == nil && buf[0] == 0 {
 		_, _, err = r.Test()
 	}
@@ -151,6 +151,21 @@ func socket(ctx context.Context, w *mpi.Comm) error {
 	}
 	awaitEnd()
 	return mpi.Barrier(ctx, w)
+}
+
+// idleWorker has rank 1 wait in SafeRecv for rank 0, which echoes its input until that ends.
+func idleWorker(ctx context.Context, w *mpi.Comm) error {
+	if w.Rank() == 1 {
+		_, err := mpi.SafeRecv(ctx, w, []int{0}, 0, 0)
+		return err
+	}
+	log, err := os.Create("log")
+	if err != nil {
+		return err
+	}
+	fmt.Println("ready")
+	_, err = io.Copy(io.MultiWriter(log, os.Stdout), os.Stdin)
+	return errors.Join(err, mpi.Send(ctx, w, []int{0}, 1, 0))
 }
 
 // echoInput copies its input to its output, once it has been told to end.

@@ -64,6 +64,9 @@ func main() {
 	if os.Args[1] == "outside" {
 		outside()
 	}
+	if os.Args[1] == "idle" {
+		mpi.Main(idleWorker, mpi.FreeCut())
+	}
 	mpi.Main(programs[os.Args[1]])
 }
 

@@ -14,9 +14,10 @@ import (
 
 // An Env is all that a Coordinator knows of the world.
 type Env struct {
-	Ranks   int
-	FreeCut bool
-	Started time.Time // The job's first run began then.
+	Ranks        int
+	FreeCut      bool
+	NoSafePoints bool
+	Started      time.Time // The job's first run began then.
 	// Params and Log are functions because a reconfiguration replaces both.
 	Params func() *params.Set
 	Log    func() hclog.Logger

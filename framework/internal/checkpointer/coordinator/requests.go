@@ -30,6 +30,8 @@ func (c *Coordinator) Request(r jobctl.Request) {
 	err := c.env.CheckChanges(r.Settings)
 	if err == nil && r.Snapshot && !c.hasDir() {
 		err = protocol.ErrNoDir
+	} else if err == nil && (r.Snapshot || r.Stop) && c.env.NoSafePoints && c.env.Images == nil {
+		err = protocol.ErrNoSafePoints
 	}
 	if err != nil {
 		c.env.Tools.Reply(r.ID, jobctl.Outcome(err))
@@ -37,7 +39,7 @@ func (c *Coordinator) Request(r jobctl.Request) {
 	}
 	c.requests.waiting = append(c.requests.waiting, r)
 	progress := "waiting for the ranks to reach a safe point"
-	if c.env.Images != nil {
+	if c.env.Images != nil || c.env.NoSafePoints {
 		progress = "freezing the ranks"
 	}
 	switch {

@@ -135,7 +135,8 @@ func (p *Participant) restartCommand() string {
 		given := e.Setting.Source.Kind == params.FromFlag || e.Setting.Source.Kind == params.FromParamFile
 		if given && e.Secret {
 			secrets += " # give " + e.Name + " again"
-		} else if given && (e.Name == "plugin_path" || e.Place && strings.HasPrefix(e.Name, "store")) {
+		} else if given && (e.Name == "plugin_path" || e.Place && strings.HasPrefix(e.Name, "store") ||
+			e.Place && strings.HasPrefix(e.Name, "crs")) {
 			command += "--param " + e.Name + "=" + verbatim.Quote(e.Value) + " "
 		}
 	}

@@ -66,7 +66,7 @@ func (p *Participant) thaw(a *attemptState, begun map[uint64]uint64, reason stri
 	p.thawed = nil
 }
 
-// awaitThaw keeps the program from using the oob while that may be closed under it. The caller holds the lock.
+// awaitThaw is for a program that is about to use the oob or the engine with the lock held, as the caller has it.
 func (p *Participant) awaitThaw() {
 	for thawed := p.thawed; thawed != nil; thawed = p.thawed {
 		p.unlocked(func() { <-thawed })

@@ -236,6 +236,7 @@ func (p *Participant) SafeRecv(ctx context.Context, post func() (p2p.Handle, err
 		for starved := false; ; {
 			v, err := p.hold(ctx, count, starved)
 			if err == nil {
+				p.awaitThaw() // Otherwise post would wait with the lock, which the order loop needs.
 				p.waiting, err = post()
 			}
 			if err != nil {

@@ -202,6 +202,9 @@ func (p *Participant) setUpAdvice() string {
 	if config.Restart.Get(p.params()) || p.rt.Handoff().Saved {
 		return "to go on, run: " + p.restartCommand()
 	}
+	if p.rt.Config.NoSafePoints {
+		return protocol.ErrNoSafePoints.Error()
+	}
 	return "run the job again"
 }
 

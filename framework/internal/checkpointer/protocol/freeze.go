@@ -71,6 +71,6 @@ func (c *Coordinator) begun() map[uint64]uint64 {
 func (c *Coordinator) save() {
 	c.effects.Save(c.goal)
 	c.enter(saving, Order{Kind: Save, Begun: c.begun()})
-	// A job that stops is ended while it is frozen, so this one goes on if it ever hears of the outcome.
+	// The launcher ends a job that stops while it is frozen. So a coordinator that gets any further is to go on.
 	c.goal.Stop, c.goal.Reopen = false, false
 }

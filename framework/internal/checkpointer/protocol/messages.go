@@ -43,6 +43,9 @@ const (
 // ErrNoDir is either side's answer when a snapshot is asked of a job that has nowhere to put one.
 var ErrNoDir = errors.New("checkpoint_dir is not set; start the job with --param checkpoint_dir=DIR")
 
+// ErrNoSafePoints says why a program that cannot protect its variables has no snapshot.
+var ErrNoSafePoints = errors.New("a program that has no safe points is saved whole, with --param crs=criu")
+
 // A Goal is what an attempt is for. Goals that meet are merged.
 type Goal struct {
 	Snapshot bool

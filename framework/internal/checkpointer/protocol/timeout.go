@@ -35,6 +35,9 @@ func (c *Coordinator) TimeOut(attempt int, limit string) {
 func (c *Coordinator) Delay() string {
 	switch c.phase {
 	case counting, parking:
+		if c.images && c.phase == counting {
+			return fmt.Sprintf("%d ranks did not answer; is one suspended, or in a debugger?", c.waiting)
+		}
 		return c.stragglers()
 	case freezing, settling, quiescing, draining:
 		if c.frozen {
@@ -95,7 +98,7 @@ func (c *Coordinator) remedy(late []int) string {
 	onParked := func(rank int) bool { return blocked(rank) && c.isParked(c.waits[rank][0].Rank) }
 	switch {
 	case c.bare == c.size && !c.Holding():
-		return "a program that has no safe points is saved whole, with --param crs=criu"
+		return ErrNoSafePoints.Error()
 	case c.Gathering() && c.free && slices.ContainsFunc(late, blocked):
 		return "a rank that waits long for a message should do so in mpi.SafeRecv"
 	case c.Gathering() && slices.ContainsFunc(late, onParked):

@@ -14,14 +14,17 @@ import (
 	"github.com/mca/mca/params/verbatim"
 )
 
-// Newest returns the manifest that a plan tries first, as far as that can be told without reading its data.
-func (d *Directory) Newest(ctx context.Context, plan Plan) *snapshot.Manifest {
+// Newest returns the first manifest of a plan's that is not damaged. It returns nil only for a fresh start.
+func (d *Directory) Newest(ctx context.Context, plan Plan) (m *snapshot.Manifest, err error) {
 	for _, number := range plan.Candidates {
-		if m, err := d.listing.Manifest(ctx, number); err == nil {
-			return m
+		if m, err = d.listing.Manifest(ctx, number); !isDamage(err) {
+			break
 		}
 	}
-	return nil
+	if err != nil {
+		return nil, fmt.Errorf("cannot restart from %s: %w", d.path, err)
+	}
+	return m, nil
 }
 
 // checkKind refuses a snapshot that the run's crs component cannot restore.
