@@ -57,7 +57,7 @@ type File struct {
 	Folder  bool
 	Size    int64
 	Written bool // It was open for writing.
-	InPlace bool // It was open for writing elsewhere than at its end, or for reading too.
+	InPlace bool // It was open for writing elsewhere than at its end.
 	Mapped  bool
 }
 

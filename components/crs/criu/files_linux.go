@@ -90,7 +90,7 @@ func listFiles(dir string) ([]crs.File, error) {
 			mode := reg.uint(regFlags) & unix.O_ACCMODE
 			atEnd := reg.uint(regFlags)&unix.O_APPEND != 0 || int64(reg.uint(regPos)) == file.Size
 			file.Written = files[path].Written || mode != unix.O_RDONLY
-			file.InPlace = files[path].InPlace || mode == unix.O_RDWR || mode == unix.O_WRONLY && !atEnd
+			file.InPlace = files[path].InPlace || mode != unix.O_RDONLY && !atEnd
 		} else if !file.Folder {
 			continue
 		}
