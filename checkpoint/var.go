@@ -2,7 +2,9 @@ package checkpoint
 
 import (
 	"os"
+	"slices"
 
+	"github.com/mca/mca/checkpoint/internal/block"
 	"github.com/mca/mca/checkpoint/internal/variable"
 	"github.com/mca/mca/params"
 )
@@ -17,6 +19,10 @@ import (
 // A restore writes into the slices, maps and pointers' targets that the variable
 // has at Protect, so that views of them stay valid. Where it cannot, or where a
 // value will not come back as it was, a warning names the variable.
+//
+// A variable's type may change between a snapshot and a restart. Fields are matched
+// by name, a new field is zero, and a number may widen. A change that could lose a
+// saved value is refused.
 type Var = variable.Var
 
 // Local protects a value that is this rank's own. Ranks may protect different
@@ -44,8 +50,43 @@ func Items[T any](name string, p *[]T) Var {
 	return variable.New(variable.Divided(name, variable.Items, p))
 }
 
+// Array protects this rank's block of a global array, which *p holds with its ghosts. The ranks' blocks must
+// cover the array once, and may be cut in any other way after a restart. T must have no pointers in it.
+//
+// Ghosts are not saved, and a restore leaves them as they are. It allocates *p if that is empty.
+func Array[T any](name string, p *[]T, box Box) Var {
+	return variable.New(variable.Blocked(name, p, box.Shape, block.Block{Start: box.Start, Size: box.Size}, box.Ghost))
+}
+
+// Root protects a value that rank 0 alone has, such as a master's list of tasks. It restores on any number of
+// ranks. The other ranks may name it or not, and their p is not used.
+func Root[T any](name string, p *T) Var {
+	return variable.New(variable.Whole(name, variable.Root, p))
+}
+
+// Optional lets v keep the value that it has at Protect if the snapshot lacks it.
+func Optional(v Var) Var {
+	d := variable.Open(v)
+	d.Optional = true
+	return variable.New(d)
+}
+
+// Was restores v from the variable oldName of a snapshot that lacks v's own name.
+func Was(oldName string, v Var) Var {
+	d := variable.Open(v)
+	d.Was = append(slices.Clip(d.Was), oldName)
+	return variable.New(d)
+}
+
+// Dropped gives up a variable that a snapshot may have. A name such as "state.Inner.Old" gives up a field
+// that the type of the variable "state" no longer has.
+func Dropped(name string) Var {
+	return variable.New(variable.Definition{Name: name, Kind: variable.Dropped})
+}
+
 // Hook runs beforeSave on the goroutine that parks, before the variables are
 // read, and afterRestore in Protect, once they are filled. Either may be nil.
+// During mpi.Redoable, beforeSave runs on another goroutine, beside the task.
 func Hook(name string, beforeSave, afterRestore func() error) Var {
 	return variable.New(variable.Definition{
 		Name: name, Kind: variable.Hook, BeforeSave: beforeSave, AfterRestore: afterRestore,

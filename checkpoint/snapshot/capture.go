@@ -15,12 +15,16 @@ type Image struct {
 	Share
 	rank    int
 	sources []source
+	written *history // It is set by WriteChanges.
 }
 
 // Capture reads the variables. With detach it copies them, so that the program
 // can go on. Otherwise they must not change until the Image has been written.
 func (s *State) Capture(detach bool) (*Image, error) {
 	image := &Image{Share: s.Describe(), rank: s.rank}
+	if s.rank != 0 {
+		image.Variables = withoutRoots(image.Variables)
+	}
 	survey := s.survey()
 	sharing, moved := survey.Sharing(), survey.Moved(s.origins)
 	for i := range image.Variables {
@@ -32,8 +36,13 @@ func (s *State) Capture(detach bool) (*Image, error) {
 		if err != nil {
 			return nil, fmt.Errorf("variable %q: %w", v.Name, err)
 		}
+		source := source{name: v.Name, data: data, list: &v.Chunks, live: v.Raw}
+		if v.Kind == variable.Array {
+			source.tiles = newTiler(s.vars[s.byName[v.Name]])
+			v.Tile = source.tiles.Tile
+		}
 		if v.Kind != variable.Replicated || s.rank == 0 {
-			image.sources = append(image.sources, source{data: data, list: &v.Chunks, live: v.Raw})
+			image.sources = append(image.sources, source)
 		}
 	}
 	if detach {
@@ -70,6 +79,9 @@ func (s *State) capture(v *Variable) ([]byte, error) {
 	}
 	data, warning, err := d.Value.Bytes()
 	s.warn(d, warning)
+	if d.Kind == variable.Array {
+		return data, d.CheckLength()
+	}
 	if d.Kind == variable.Replicated {
 		v.Digest = digest(d, data)
 	}
@@ -107,8 +119,12 @@ func (p Place) Discard(ctx context.Context, store Store, rank int) {
 // unless ctx has ended or the store has timed out. The store may then be hanging, so that is left to
 // [Place.Discard] or the next prune.
 func (i *Image) Write(ctx context.Context, store Store, place Place, compress bool) error {
-	file := place.file(i.rank)
-	err := store.Put(ctx, file, &chunker{ctx: ctx, file: file, compress: compress, sources: i.sources})
+	return i.write(ctx, store, place, &chunker{compress: compress})
+}
+
+func (i *Image) write(ctx context.Context, store Store, place Place, c *chunker) error {
+	c.ctx, c.file, c.sources = ctx, place.file(i.rank), i.sources
+	err := store.Put(ctx, c.file, c)
 	if err != nil && ctx.Err() == nil && !errors.Is(err, context.DeadlineExceeded) {
 		place.Discard(ctx, store, i.rank)
 	}

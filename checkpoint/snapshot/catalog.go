@@ -55,7 +55,7 @@ func (c *catalog) add(name string, size int64) {
 	if number := numberIn(manifestFile(), 1, name); number > 0 {
 		f := c.folder(number)
 		f.published, f.manifestSize, f.summary = true, size, nil
-	} else if number := numberIn(dataFile(), 1, name); number >= 0 {
+	} else if number := folderOf(name); number >= 0 {
 		c.folder(number).data[name] = size
 	} else {
 		c.others[name] = true

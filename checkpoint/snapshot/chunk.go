@@ -3,16 +3,16 @@ package snapshot
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
-	"io/fs"
 	"sync"
 
 	"github.com/klauspost/compress/zstd"
+
+	"github.com/mca/mca/checkpoint/internal/variable"
 )
 
 const (
-	chunkSize = 4 << 20
+	chunkSize = variable.MaxChunk
 	codecZstd = "zstd"
 )
 
@@ -33,52 +33,75 @@ var (
 // A chunker is the contents of a data file. As it is read, it cuts its sources
 // into chunks and notes each in its list.
 type chunker struct {
-	ctx      context.Context
-	file     string
-	compress bool
-	sources  []source
+	ctx       context.Context
+	file      string
+	compress  bool
+	sources   []source
+	increment *increment // It is nil unless unchanged chunks are left out.
 
 	offset  int64
 	pending []byte // It is the part of the latest chunk that has not been read yet.
 	scratch []byte
+	tile    []byte
 }
 
 // A source is the data of one variable, or of the messages.
 type source struct {
-	data []byte
-	list *[]Chunk // It gets the chunks that data is cut into.
-	live bool     // The data is the program's own memory.
+	name  string // It is the variable's.
+	data  []byte
+	list  *[]Chunk // It gets the chunks that data is cut into.
+	live  bool     // The data is the program's own memory.
+	tiles *tiler   // It is set for an array.
+}
+
+// next returns the data of the source's next chunk, which is empty after the last. It may use the buffer.
+func (s *source) next(buffer *[]byte) (data []byte) {
+	if s.tiles != nil {
+		s.live = false // A tile is a copy.
+		return s.tiles.gather(buffer, len(*s.list), s.data)
+	}
+	size := min(len(s.data), chunkSize)
+	data, s.data = s.data[:size], s.data[size:]
+	return data
 }
 
 // fill cuts the next chunk if nothing is pending. It returns io.EOF after the last.
 func (c *chunker) fill() error {
-	for len(c.pending) == 0 {
+	for len(c.pending) == 0 && c.ctx.Err() == nil {
 		if len(c.sources) == 0 {
 			return io.EOF
 		}
 		s := &c.sources[0]
-		if len(s.data) == 0 {
+		switch data := s.next(&c.tile); {
+		case len(data) == 0:
 			c.sources = c.sources[1:]
-			continue
+		case c.increment != nil:
+			*s.list = append(*s.list, c.increment.chunk(s, data, c.cut))
+		default:
+			*s.list = append(*s.list, c.cut(s, data))
 		}
-		chunk := Chunk{File: c.file, Offset: c.offset, Size: min(len(s.data), chunkSize)}
-		c.pending, s.data = s.data[:chunk.Size], s.data[chunk.Size:]
-		if c.compress {
-			c.scratch = compressor().EncodeAll(c.pending, c.scratch[:0])
-			if len(c.scratch) < chunk.Size {
-				c.pending, chunk.Codec = c.scratch, codecZstd
-			}
-		}
-		// A store that hangs may hold on to a chunk after Put has returned, when the program's memory may be gone.
-		if s.live && chunk.Codec == "" {
-			c.scratch = append(c.scratch[:0], c.pending...)
-			c.pending = c.scratch
-		}
-		chunk.Stored, chunk.Checksum = len(c.pending), checksum(c.pending)
-		c.offset += int64(chunk.Stored)
-		*s.list = append(*s.list, chunk)
 	}
 	return c.ctx.Err()
+}
+
+// cut makes data the file's next chunk.
+func (c *chunker) cut(s *source, data []byte) Chunk {
+	chunk := Chunk{File: c.file, Offset: c.offset, Size: len(data)}
+	c.pending = data
+	if c.compress {
+		c.scratch = compressor().EncodeAll(data, c.scratch[:0])
+		if len(c.scratch) < chunk.Size {
+			c.pending, chunk.Codec = c.scratch, codecZstd
+		}
+	}
+	// A store that hangs may hold on to a chunk after Put has returned, when the program's memory may be gone.
+	if s.live && chunk.Codec == "" {
+		c.scratch = append(c.scratch[:0], data...)
+		c.pending = c.scratch
+	}
+	chunk.Stored, chunk.Checksum = len(c.pending), checksum(c.pending)
+	c.offset += int64(chunk.Stored)
+	return chunk
 }
 
 func (c *chunker) Read(p []byte) (int, error) {
@@ -103,64 +126,4 @@ func (c *chunker) WriteTo(w io.Writer) (total int64, err error) {
 		err = nil
 	}
 	return total, err
-}
-
-// A fetcher reads and verifies chunks.
-type fetcher struct {
-	store         Store
-	stored, plain []byte
-}
-
-func resizeBuffer(buf *[]byte, size int) []byte {
-	if cap(*buf) < size {
-		*buf = make([]byte, size)
-	}
-	return (*buf)[:size]
-}
-
-// chunk reads and verifies one chunk into dst, which has its size.
-func (f *fetcher) chunk(ctx context.Context, c Chunk, dst []byte) error {
-	stored := dst
-	if c.Codec != "" {
-		stored = resizeBuffer(&f.stored, c.Stored)
-	}
-	switch err := f.store.ReadAt(ctx, c.File, stored, c.Offset); {
-	case errors.Is(err, fs.ErrNotExist):
-		return &DamageError{c.File, "is missing"}
-	case errors.Is(err, io.ErrUnexpectedEOF):
-		return &DamageError{c.File, "is too short"}
-	case err != nil:
-		return err
-	case checksum(stored) != c.Checksum:
-		problem := fmt.Sprintf("is damaged: the checksum of its %d bytes at offset %d is wrong", c.Stored, c.Offset)
-		return &DamageError{c.File, problem}
-	case c.Codec == "":
-		return nil
-	}
-	if plain, err := decompressor().DecodeAll(stored, dst[:0:len(dst)]); err != nil || len(plain) != len(dst) {
-		return &DamageError{c.File, fmt.Sprintf("is damaged: its chunk at offset %d does not decompress", c.Offset)}
-	}
-	return nil
-}
-
-// read fills dst from what the chunks hold, after the first skip bytes. It fetches no other chunk.
-func (f *fetcher) read(ctx context.Context, chunks []Chunk, skip int, dst []byte) (err error) {
-	for i := 0; i < len(chunks) && len(dst) > 0 && err == nil; i++ {
-		switch c := chunks[i]; {
-		case skip >= c.Size:
-			skip -= c.Size
-		case skip == 0 && len(dst) >= c.Size:
-			err, dst = f.chunk(ctx, c, dst[:c.Size]), dst[c.Size:]
-		default:
-			plain := resizeBuffer(&f.plain, c.Size)
-			err = f.chunk(ctx, c, plain)
-			dst, skip = dst[copy(dst, plain[skip:]):], 0
-		}
-	}
-	return err
-}
-
-func (f *fetcher) all(ctx context.Context, chunks []Chunk) ([]byte, error) {
-	data := make([]byte, Size(chunks))
-	return data, f.read(ctx, chunks, 0, data)
 }

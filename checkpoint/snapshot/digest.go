@@ -1,6 +1,7 @@
 package snapshot
 
 import (
+	"encoding/binary"
 	"fmt"
 	"maps"
 	"reflect"
@@ -15,9 +16,17 @@ func digest(d variable.Definition, data []byte) string {
 	if !d.Raw {
 		return checksum(data)
 	}
-	t := reflect.TypeOf(d.Value.Pointer()).Elem()
+	t := d.Type()
 	if t.Kind() == reflect.Slice {
 		t = t.Elem()
+	}
+	if d.Kind == variable.Array && d.CheckLength() == nil { // Ghosts are no part of the state.
+		var tile, hashes []byte
+		tiles := newTiler(d)
+		for i := range tiles.Len() {
+			hashes = binary.LittleEndian.AppendUint64(hashes, codec.HashMemory(t, tiles.gather(&tile, i, data)))
+		}
+		return checksum(hashes)
 	}
 	return fmt.Sprintf("%016x", codec.HashMemory(t, data))
 }

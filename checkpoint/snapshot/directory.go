@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"regexp"
 	"slices"
@@ -36,6 +37,9 @@ func numberIn(pattern *regexp.Regexp, group int, name string) int {
 	return -1
 }
 
+// folderOf returns the number of a data file's folder, or -1 for any other file.
+func folderOf(name string) int { return numberIn(dataFile(), 1, name) }
+
 // A Directory is what a store held when it was listed.
 type Directory struct {
 	store Store
@@ -49,6 +53,7 @@ type Directory struct {
 
 	mu      sync.Mutex
 	tenures map[string]*Tenure // It has the claims made on this listing, by job and run.
+	removal removal
 }
 
 // List lists a store's files, and finds the snapshots and runs among them.
@@ -59,7 +64,7 @@ func List(ctx context.Context, store Store) (*Directory, error) {
 		if n := numberIn(manifestFile(), 1, name); n > 0 {
 			d.Numbers = append(d.Numbers, n)
 		}
-		if n := numberIn(dataFile(), 1, name); n > d.Unpublished {
+		if n := folderOf(name); n > d.Unpublished {
 			if _, published := files[manifestName(n)]; !published {
 				d.Unpublished = n
 			}
@@ -201,38 +206,8 @@ func (d *Directory) CheckFiles(m *Manifest) error {
 // Verify reads all of a snapshot's data and checks it.
 func (d *Directory) Verify(ctx context.Context, m *Manifest) error {
 	f := &fetcher{store: d.store}
-	for c := range m.Chunks {
-		if err := f.chunk(ctx, c, resizeBuffer(&f.plain, c.Size)); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// Remove deletes a snapshot, its manifest first, so that it is never left without its data.
-func (d *Directory) Remove(ctx context.Context, number int) error {
-	var files []string
-	for name := range d.files {
-		if numberIn(dataFile(), 1, name) == number {
-			files = append(files, name)
-		}
-	}
-	slices.Sort(files)
-	if _, published := d.files[manifestName(number)]; published {
-		// Without data files beside it, only its contents can show that mca wrote it.
-		if len(files) == 0 {
-			if _, err := d.Manifest(ctx, number); err != nil {
-				return fmt.Errorf("%w; it may not be a snapshot's, so remove it yourself if you mean to", err)
-			}
-		}
-		files = slices.Insert(files, 0, manifestName(number))
-	}
-	for _, name := range files {
-		if err := d.store.Remove(ctx, name); err != nil {
-			return err
-		}
-	}
-	return nil
+	_, err := io.Copy(io.Discard, f.open(ctx, slices.Collect(m.Chunks)))
+	return err
 }
 
 // Forget deletes the record that the latest run finished, so that resuming starts afresh.

@@ -49,11 +49,21 @@ func sample(tb testing.TB, rank, ranks int) *State {
 		checkpoint.Replicated("tree", &tree{"root", map[int]*tree{1: {Name: "leaf"}}}), checkpoint.Replicated("step", new(7)),
 		checkpoint.Part("part", &part, rank*len(part), 600), checkpoint.Part("names", &names, rank*len(names), 6),
 		checkpoint.Items("items", &[]int16{1, 2, 3}), checkpoint.Items("words", &[]string{"a", "bc"}),
+		checkpoint.Root("root", &[2]int8{1, 2}), array(rank, ranks),
 	})
 	if err != nil {
 		tb.Fatal(err)
 	}
 	return s
+}
+
+// array is an Array whose cells are wider on more than two ranks.
+func array(rank, ranks int) checkpoint.Var {
+	box := checkpoint.Box{Shape: []int{40, 60}, Start: []int{0, rank * 60 / ranks}, Size: []int{40, 60 / ranks}}
+	if ranks > 2 {
+		return checkpoint.Array("array", new(make([]struct{ B, A int64 }, box.Len())), box)
+	}
+	return checkpoint.Array("array", new(make([]struct{ A int32 }, box.Len())), box)
 }
 
 // saved returns a snapshot of two ranks that lacks only its manifest's file.
@@ -70,7 +80,19 @@ func saved(tb testing.TB) (inMemory, *Manifest) {
 	return store, m
 }
 
-// restoreAll seals the manifest as a forger could, and restores every rank of two job sizes.
+// A limited is a disk that fills up.
+type limited struct{ left int }
+
+func (l *limited) Write(p []byte) (int, error) {
+	if l.left -= len(p); l.left < 0 {
+		return 0, io.ErrShortWrite
+	}
+	return len(p), nil
+}
+
+func (l *limited) WriteAt(p []byte, _ int64) (int, error) { return l.Write(p) }
+
+// restoreAll seals the manifest as a forger could, exports it, and restores every rank of two job sizes.
 func restoreAll(tb testing.TB, store inMemory, forged *Manifest) (err error) {
 	store.files[manifestName(1)], _ = forged.encode()
 	allocated := []metrics.Sample{{Name: "/gc/heap/allocs:bytes"}}
@@ -94,6 +116,10 @@ func restoreAll(tb testing.TB, store inMemory, forged *Manifest) (err error) {
 	if err := d.CheckFiles(m); err != nil {
 		return err
 	}
+	for _, v := range m.Shares[0].Variables {
+		_ = d.ExportJSON(tb.Context(), m, v.Name, &limited{left: 1 << 20})
+		_ = d.ExportNPY(tb.Context(), m, v.Name, &limited{left: 1 << 20})
+	}
 	for _, job := range [][2]int{{0, 2}, {1, 2}, {0, 3}, {1, 3}, {2, 3}} {
 		state, now := sample(tb, job[0], job[1]), make([]Share, job[1])
 		now[job[0]] = state.Describe()
@@ -114,6 +140,8 @@ func FuzzManifest(f *testing.F) {
 	for _, edit := range [][2]string{
 		{`"1/g1`, `"../1/g1`}, {`"1/g1`, `"/1/g1`}, {`"count":2,`, `"count":9223372036854775807,`},
 		{`"raw":true,`, ``}, {`"size":1200`, `"size":4194304`},
+		{`"tile":[`, `"tile":[0`}, {`"start":[0,`, `"start":[-1,`}, {`"[2]int8"`, `"[99999999999][0]int8"`},
+		{`"[2]int8"`, `"struct{A ^0; B *^9}"`},
 	} {
 		f.Add(bytes.Replace(good, []byte(edit[0]), []byte(edit[1]), 1))
 	}
@@ -153,6 +181,8 @@ func TestForgedManifests(t *testing.T) {
 		"bytes for pointers":     func(v, _ []Variable) { v[0].Raw = true },
 		"more items than bytes":  func(_, v []Variable) { v[5].Count = 1 << 62 },
 		"one chunk many times":   func(v, _ []Variable) { v[0].Chunks = append(v[0].Chunks, v[0].Chunks...) },
+		"a tile too few":         func(v, _ []Variable) { v[7].Chunks = v[7].Chunks[1:] },
+		"a block too many":       func(v, _ []Variable) { v[7].Start = []int{0, 1} },
 		"compressed beyond zstd": func(v, _ []Variable) { c := &v[0].Chunks[0]; c.Codec, c.Size = codecZstd, chunkSize },
 	} {
 		store, m := saved(t)

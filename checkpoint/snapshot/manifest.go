@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -99,6 +100,15 @@ type Variable struct {
 	Digest string        `json:"digest,omitempty"` // It is a hash of a replicated value, or of a file's end.
 	Chunks []Chunk       `json:"chunks,omitempty"`
 
+	// These are an array's. Each has one entry for each dimension, and each tile is one chunk.
+	Shape []int `json:"shape,omitempty"`
+	Start []int `json:"start,omitempty"`
+	Size  []int `json:"size,omitempty"`
+	Tile  []int `json:"tile,omitempty"`
+
+	// Was has the earlier names of a running program's variable. It is in no manifest.
+	Was []string `json:"-" cbor:"was,omitempty"`
+
 	// The first release left these out.
 	Sharing string   `json:"sharing,omitempty"` // It is a digest of which of its parts are the same memory.
 	Moved   []string `json:"moved,omitempty"`   // These references had left the memory that set-up gave them.
@@ -131,19 +141,23 @@ func Size(chunks []Chunk) (size int) {
 	return size
 }
 
+// lists returns the share's lists of chunks.
+func (s Share) lists() (lists [][]Chunk) {
+	for _, v := range s.Variables {
+		lists = append(lists, v.Chunks)
+	}
+	if s.Image != nil {
+		for _, part := range s.Image.Parts {
+			lists = append(lists, part.Chunks)
+		}
+	}
+	return append(lists, s.MessageData)
+}
+
 // Chunks yields every chunk that the manifest names.
 func (m *Manifest) Chunks(yield func(Chunk) bool) {
 	for _, share := range m.Shares {
-		lists := [][]Chunk{share.MessageData}
-		for _, v := range share.Variables {
-			lists = append(lists, v.Chunks)
-		}
-		if share.Image != nil {
-			for _, part := range share.Image.Parts {
-				lists = append(lists, part.Chunks)
-			}
-		}
-		for _, list := range lists {
+		for _, list := range share.lists() {
 			for _, c := range list {
 				if !yield(c) {
 					return
@@ -184,13 +198,29 @@ func byteOrder() string {
 	return "big"
 }
 
+func (m *Manifest) checkByteOrder() error {
+	if m.ByteOrder != byteOrder() {
+		return fmt.Errorf("snapshot %d was taken on a %s-endian machine, and this is not one", m.Number, m.ByteOrder)
+	}
+	return nil
+}
+
 // The manifest's checksum is that of its own bytes with zeros in the checksum's place.
 const blankChecksum = "0000000000000000"
 
 // oldestFormat returns the first version of the format that can say all that the manifest does.
 func (m *Manifest) oldestFormat() int {
-	if m.Images() != nil {
-		return 2
+	newKind := func(v Variable) bool { return v.Kind == variable.Array || v.Kind == variable.Root }
+	for _, share := range m.Shares {
+		if share.Image != nil || slices.ContainsFunc(share.Variables, newKind) {
+			return 2
+		}
+	}
+	// A release that knows only version 1 removes a folder's data without asking who else needs it.
+	for name := range m.extents() {
+		if folderOf(name) != m.Number {
+			return 2
+		}
 	}
 	return 1
 }

@@ -1,8 +1,9 @@
 package snapshot
 
 import (
-	"fmt"
+	"cmp"
 	"path/filepath"
+	"slices"
 	"sort"
 
 	"github.com/mca/mca/checkpoint/internal/variable"
@@ -26,10 +27,14 @@ func (m *Manifest) Apportion(now []Share) ([]Portion, error) {
 	if err := m.CheckRanks(len(now)); err != nil {
 		return nil, err
 	}
-	if m.ByteOrder != byteOrder() {
-		return nil, fmt.Errorf("snapshot %d was taken on a %s-endian machine, and this is not one", m.Number, m.ByteOrder)
+	if err := m.checkByteOrder(); err != nil {
+		return nil, err
 	}
 	saved := newLookup(m.Shares)
+	outline := withoutRoots(m.Shares[0].Variables) // On other ranks, all data comes from the pieces.
+	for i := range outline {
+		outline[i].Chunks = nil
+	}
 	portions := make([]Portion, len(now))
 	for rank, share := range now {
 		p := &portions[rank]
@@ -38,20 +43,25 @@ func (m *Manifest) Apportion(now []Share) ([]Portion, error) {
 		var own index
 		if p.SameRanks {
 			p.Saved, own = m.Shares[rank], saved.shares[rank]
+		} else if rank > 0 {
+			p.Saved.Variables = outline
 		}
 		for _, v := range share.Variables {
-			switch was := own[v.Name]; {
+			switch was, first := own.find(v), saved.shares[0].find(v); {
 			case v.Kind == variable.AppendFile:
 				if file := saved.file(v, was); file != nil {
 					p.Files[v.Name] = *file
 				}
-			case v.Kind == variable.Replicated && saved.shares[0][v.Name] != nil:
-				p.Pieces[v.Name] = []Variable{*saved.shares[0][v.Name]}
+			case first == nil || first.Kind != v.Kind || !slices.Equal(first.Shape, v.Shape): // The rank sees to that.
+			case v.Kind == variable.Replicated:
+				p.Pieces[v.Name] = []Variable{*first}
 			case v.Kind == variable.Items && !p.SameRanks:
-				v.Offset, v.Count = evenShare(saved.pieces(v.Name), rank, len(now))
-				p.Pieces[v.Name] = overlapping(saved.pieces(v.Name), v)
+				v.Offset, v.Count = evenShare(saved.pieces(first), rank, len(now))
+				p.Pieces[v.Name] = overlapping(saved.pieces(first), v)
 			case v.Kind == variable.Part && (was == nil || was.Offset != v.Offset || was.Count != v.Count):
-				p.Pieces[v.Name] = overlapping(saved.pieces(v.Name), v)
+				p.Pieces[v.Name] = overlapping(saved.pieces(first), v)
+			case v.Kind == variable.Array && (was == nil || !sameBlock(*was, v)):
+				p.Pieces[v.Name] = touching(saved.pieces(first), v.block())
 			}
 			p.Variables = append(p.Variables, v)
 		}
@@ -79,17 +89,25 @@ func newLookup(shares []Share) lookup {
 	return l
 }
 
-func (l lookup) pieces(name string) []Variable {
-	if _, ok := l.sorted[name]; !ok {
-		l.sorted[name] = pieces(l.shares, name)
+// pieces returns the pieces of a Part, Items or Array that are not empty, in order.
+func (l lookup) pieces(v *Variable) []Variable {
+	switch _, known := l.sorted[v.Name]; {
+	case known:
+	case v.Kind == variable.Array:
+		l.sorted[v.Name] = blocks(l.shares, v.Name)
+	default:
+		l.sorted[v.Name] = pieces(l.shares, v.Name)
 	}
-	return l.sorted[name]
+	return l.sorted[v.Name]
 }
 
 // file knows an appended file by its path, since ranks may share one or be renumbered, or else by the base name
 // in the rank's own record, in case the folder has moved. It returns nil for any other file, which is left alone.
 func (l lookup) file(now Variable, own *Variable) *Variable {
-	longest := l.longest[[2]string{now.Name, now.Path}]
+	var longest *Variable
+	for _, name := range now.names() {
+		longest = cmp.Or(longest, l.longest[[2]string{name, now.Path}])
+	}
 	if longest != nil && (own == nil || own.Path != now.Path || own.Count < longest.Count) {
 		return longest
 	}
@@ -111,6 +129,9 @@ func evenShare(pieces []Variable, rank, ranks int) (offset, count int) {
 
 // overlapping returns those of the sorted pieces that hold elements of want.
 func overlapping(pieces []Variable, want Variable) []Variable {
+	if want.Count == 0 {
+		return nil
+	}
 	pieces = pieces[sort.Search(len(pieces), func(i int) bool { return pieces[i].Offset+pieces[i].Count > want.Offset }):]
 	return pieces[:sort.Search(len(pieces), func(i int) bool { return pieces[i].Offset >= want.Offset+want.Count })]
 }

@@ -60,7 +60,7 @@ func (t *Tenure) summarize(ctx context.Context, number int, f *folder) *summary 
 	s := &summary{generation: m.Generation, foreign: m.Foreign, complete: true}
 	extents := m.extents()
 	for name, extent := range extents {
-		home := t.catalog.folders[numberIn(dataFile(), 1, name)]
+		home := t.catalog.folders[folderOf(name)]
 		s.complete = s.complete && home != nil && home.data[name] >= extent
 		if home != f {
 			s.borrowed = append(s.borrowed, name)
@@ -78,13 +78,16 @@ func (t *Tenure) summarize(ctx context.Context, number int, f *folder) *summary 
 func (t *Tenure) removeUnusedData(ctx context.Context) error {
 	var unused []string
 	borrowed := map[string]bool{}
+	unread := 0 // This snapshot's manifest could not be read, so it may need any older folder's files.
 	for number, f := range t.catalog.folders {
 		switch {
 		case !f.published && len(f.data) == 0:
 			delete(t.catalog.folders, number)
 		case !f.published:
 			unused = slices.AppendSeq(unused, maps.Keys(f.data))
-		case f.summary != nil && f.summary.foreign == nil:
+		case f.summary == nil:
+			unread = max(unread, number)
+		case f.summary.foreign == nil:
 			unused, f.summary.unused = append(unused, f.summary.unused...), nil
 		}
 		if f.summary != nil {
@@ -95,14 +98,14 @@ func (t *Tenure) removeUnusedData(ctx context.Context) error {
 	}
 	slices.Sort(unused)
 	for _, name := range unused {
-		if borrowed[name] || numberIn(dataFile(), 2, name) > t.generation {
+		if borrowed[name] || folderOf(name) < unread || numberIn(dataFile(), 2, name) > t.generation {
 			continue
 		}
 		if err := t.store.Remove(ctx, name); err != nil {
 			t.catalog.expire()
 			return err
 		}
-		delete(t.catalog.folders[numberIn(dataFile(), 1, name)].data, name)
+		delete(t.catalog.folders[folderOf(name)].data, name)
 	}
 	return nil
 }

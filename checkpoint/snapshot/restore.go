@@ -24,63 +24,33 @@ func (s *State) Restore(ctx context.Context, store Store, m *Manifest, now []Sha
 
 // RestorePortion is Restore for a rank that has been sent only its Portion of the manifest.
 func (s *State) RestorePortion(ctx context.Context, store Store, p *Portion) (messageData []byte, err error) {
-	if err := compareVariables(p.Saved, Share{Variables: p.Variables}); err != nil {
+	r := restoration{State: s, fetcher: fetcher{store: store}, portion: p}
+	if r.matching, err = s.match(p); err != nil {
 		return nil, fmt.Errorf("the program does not match snapshot %d: %w", p.Number, err)
 	}
-	r := restoration{State: s, fetcher: fetcher{store: store}, portion: p, saved: indexShare(p.Saved)}
 	if err := r.restoreAll(ctx, p.Variables); err != nil {
 		return nil, err
 	}
 	return r.all(ctx, p.Saved.MessageData)
 }
 
-func compareVariables(saved, now Share) error {
-	current := indexShare(now)
-	for _, was := range saved.Variables {
-		switch is, ok := current[was.Name]; {
-		case !ok && was.Kind == variable.AppendFile:
-		case !ok:
-			return fmt.Errorf("the snapshot has a variable %q, which the program does not protect%s",
-				was.Name, describeUnsaved(saved, now))
-		case is.Kind != was.Kind:
-			return fmt.Errorf("variable %q was %s and is now %s", was.Name, was.Kind, is.Kind)
-		case is.Layout != was.Layout || is.Raw != was.Raw || is.Elem != was.Elem:
-			return fmt.Errorf("variable %q had type %s and now has type %s", was.Name, was.Layout, is.Layout)
-		case is.Total != was.Total:
-			return fmt.Errorf("variable %q had %d elements and now has %d", was.Name, was.Total, is.Total)
-		}
-	}
-	if extra := describeUnsaved(saved, now); extra != "" {
-		return errors.New("the variables differ" + extra)
-	}
-	return nil
-}
-
-// describeUnsaved returns a clause that names a variable that the snapshot lacks, or "".
-func describeUnsaved(saved, now Share) string {
-	old := indexShare(saved)
-	for _, is := range now.Variables {
-		if old[is.Name] == nil && is.Kind != variable.AppendFile {
-			return fmt.Sprintf("; the program protects %q, which is not in the snapshot", is.Name)
-		}
-	}
-	return ""
-}
-
 // A restoration is one attempt to fill a rank's variables.
 type restoration struct {
 	*State
 	fetcher
+	matching
 	portion *Portion
-	saved   index // It indexes the portion's Saved.
 }
 
 func (r *restoration) sameRanks() bool { return r.portion.SameRanks }
 
 func (r *restoration) restoreAll(ctx context.Context, wanted []Variable) error {
 	r.digestsRead = map[string]string{}
-	wanted = slices.DeleteFunc(slices.Clone(wanted), func(v Variable) bool { return v.Kind == variable.AppendFile })
-	survey := r.survey()
+	if err := r.keepDefaults(); err != nil {
+		return err
+	}
+	wanted = slices.DeleteFunc(slices.Clone(wanted), func(v Variable) bool { return r.saved[v.Name] == nil })
+	survey := r.surveyAs(r.saved)
 	sharing, histories := survey.Sharing(), make([]value.History, len(r.vars))
 	for _, v := range wanted {
 		i := r.byName[v.Name]
@@ -128,9 +98,9 @@ func (v Variable) shared() bool { return v.Sharing != "" && v.Sharing != unshare
 
 // checkSharing warns of memory that was shared when it was saved, and that set-up has not shared again.
 func (r *restoration) checkSharing() {
-	sharing := r.survey().Sharing()
+	sharing := r.surveyAs(r.saved).Sharing()
 	for i, d := range r.vars {
-		if d.Value == nil || !r.saved[d.Name].shared() {
+		if r.saved[d.Name] == nil || !r.saved[d.Name].shared() {
 			continue
 		}
 		// On other ranks the parts have other sizes.
@@ -143,6 +113,11 @@ func (r *restoration) checkSharing() {
 
 func (r *restoration) restore(ctx context.Context, to *value.Restorer, d variable.Definition, want Variable) error {
 	switch pieces := r.portion.Pieces[d.Name]; {
+	case d.Kind == variable.Array:
+		if r.sameRanks() && sameBlock(*r.saved[d.Name], want) {
+			pieces = []Variable{*r.saved[d.Name]}
+		}
+		return r.restoreArray(ctx, to, d, pieces)
 	case d.Kind == variable.Replicated:
 		return r.restoreWhole(ctx, to, d, &pieces[0])
 	case r.redistributed(want):
@@ -158,6 +133,9 @@ func (r *restoration) restoreWhole(
 	if was.Raw && was.Length != nil {
 		return restoreWithoutData(to, d, *was.Length)
 	}
+	if was.Raw && r.conversions[d.Name] != nil {
+		return r.convertWhole(ctx, to, d, was)
+	}
 	if was.Raw {
 		memory, ok := d.Value.Resize(to, Size(was.Chunks))
 		if !ok {
@@ -169,11 +147,11 @@ func (r *restoration) restoreWhole(
 	if err != nil {
 		return err
 	}
-	warning, err := d.Value.Decode(to, data)
+	warning, err := d.Value.Decode(to, data, r.dropped(d))
 	r.warn(d, warning)
 	// The checksum stands for the value only if encoding it again gives the same bytes.
-	// That need not hold for data of the first release.
-	if warning == "" && was.Sharing != "" {
+	// That need not hold for data of the first release, or of another type.
+	if warning == "" && was.Sharing != "" && r.conversions[d.Name] == nil {
 		r.digestsRead[d.Name] = checksum(data)
 	}
 	return err
@@ -181,7 +159,7 @@ func (r *restoration) restoreWhole(
 
 // restoreWithoutData restores a raw slice that is nil or empty, or whose elements have no size.
 func restoreWithoutData(to *value.Restorer, d variable.Definition, length int) error {
-	t := reflect.TypeOf(d.Value.Pointer()).Elem()
+	t := d.Type()
 	if t.Kind() != reflect.Slice || length > 0 && t.Elem().Size() > 0 {
 		return errors.New("its size has changed")
 	}
@@ -197,33 +175,37 @@ func restoreWithoutData(to *value.Restorer, d variable.Definition, length int) e
 func (r *restoration) restoreRange(
 	ctx context.Context, to *value.Restorer, d variable.Definition, want Variable, pieces []Variable,
 ) error {
-	var memory []byte
-	if want.Raw {
-		memory, _ = d.Value.Resize(to, want.Count*want.Elem) // A slice takes any whole number of elements.
+	if !r.saved[d.Name].Raw {
+		return r.spliceRange(ctx, to, d, want, pieces)
 	}
-	var encoded [][]byte
-	skip := 0
+	if r.conversions[d.Name] != nil {
+		return r.convertRange(ctx, to, d, want, pieces)
+	}
+	memory, _ := d.Value.Resize(to, want.Count*want.Elem) // A slice takes any whole number of elements.
 	for _, p := range pieces {
 		start, end := max(p.Offset, want.Offset), min(p.Offset+p.Count, want.Offset+want.Count)
-		var err error
-		switch {
-		case start >= end:
-		case want.Raw:
-			part := memory[(start-want.Offset)*p.Elem : (end-want.Offset)*p.Elem]
-			err = r.read(ctx, p.Chunks, (start-p.Offset)*p.Elem, part)
-		default:
-			var data []byte
-			data, err = r.all(ctx, p.Chunks)
-			encoded, skip = append(encoded, data), max(skip, start-p.Offset)
-		}
-		if err != nil {
+		part := memory[(start-want.Offset)*p.Elem : (end-want.Offset)*p.Elem]
+		if err := r.read(ctx, p.Chunks, (start-p.Offset)*p.Elem, part); err != nil {
 			return err
 		}
 	}
-	if list, ok := d.Value.(variable.List); ok && !want.Raw {
-		warning, err := list.Splice(to, encoded, skip, want.Count)
-		r.warn(d, warning)
-		return err
-	}
 	return nil
+}
+
+// spliceRange is restoreRange for encoded pieces, which are read whole.
+func (r *restoration) spliceRange(
+	ctx context.Context, to *value.Restorer, d variable.Definition, want Variable, pieces []Variable,
+) error {
+	var encoded [][]byte
+	skip := 0
+	for _, p := range pieces {
+		data, err := r.all(ctx, p.Chunks)
+		if err != nil {
+			return err
+		}
+		encoded, skip = append(encoded, data), max(skip, want.Offset-p.Offset)
+	}
+	warning, err := d.Value.(variable.List).Splice(to, encoded, skip, want.Count, r.dropped(d))
+	r.warn(d, warning)
+	return err
 }

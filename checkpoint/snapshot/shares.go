@@ -10,7 +10,13 @@ import (
 
 // global reports whether all ranks must protect the variable alike.
 func (v Variable) global() bool {
-	return v.Kind == variable.Replicated || v.Kind == variable.Part || v.Kind == variable.Items
+	return v.Kind == variable.Replicated || v.Kind == variable.Part || v.Kind == variable.Items ||
+		v.Kind == variable.Array
+}
+
+// withoutRoots returns the variables less those that only rank 0 has.
+func withoutRoots(variables []Variable) []Variable {
+	return slices.DeleteFunc(slices.Clone(variables), func(v Variable) bool { return v.Kind == variable.Root })
 }
 
 // An index finds a share's variables by name.
@@ -33,16 +39,19 @@ func indexShares(shares []Share) []index {
 }
 
 // CheckShares reports variables on which the ranks disagree: a global one that
-// some lack or define otherwise, replicated values that differ, and parts with
-// gaps or overlaps.
+// some lack or define otherwise, replicated values that differ, and parts or
+// blocks with gaps or overlaps.
 func CheckShares(shares []Share) error {
 	indexes := indexShares(shares)
 	for rank, share := range shares {
 		for _, v := range slices.Concat(shares[0].Variables, share.Variables) {
 			switch first, own := indexes[0][v.Name], indexes[rank][v.Name]; {
+			case v.Kind == variable.Root && (first == nil || first.Kind != variable.Root):
+				return fmt.Errorf("rank %d protects %q as Root, and rank 0 does not", rank, v.Name)
 			case !v.global():
 			case first == nil || own == nil || first.Kind != own.Kind || first.Layout != own.Layout ||
-				first.Raw != own.Raw || first.Elem != own.Elem || first.Total != own.Total:
+				first.Raw != own.Raw || first.Elem != own.Elem || first.Total != own.Total ||
+				!slices.Equal(first.Shape, own.Shape):
 				return fmt.Errorf("ranks 0 and %d do not protect %q alike; only Local variables may differ", rank, v.Name)
 			case first.Digest != own.Digest:
 				return fmt.Errorf("the Replicated variable %q differs between ranks 0 and %d", v.Name, rank)
@@ -50,19 +59,30 @@ func CheckShares(shares []Share) error {
 		}
 	}
 	for _, v := range shares[0].Variables {
-		if v.Kind != variable.Part {
-			continue
+		var err error
+		switch v.Kind {
+		case variable.Part:
+			err = checkParts(v, pieces(indexes, v.Name))
+		case variable.Array:
+			err = checkBlocks(v, blocks(indexes, v.Name))
 		}
-		next := 0
-		for _, piece := range append(pieces(indexes, v.Name), Variable{Offset: v.Total}) {
-			if piece.Offset > next {
-				return fmt.Errorf("the parts of %q have a gap: no rank has element %d of %d", v.Name, next, v.Total)
-			} else if piece.Offset < next {
-				return fmt.Errorf("the parts of %q overlap each other or its end at element %d of %d",
-					v.Name, piece.Offset, v.Total)
-			}
-			next += piece.Count
+		if err != nil {
+			return err
 		}
+	}
+	return nil
+}
+
+func checkParts(v Variable, pieces []Variable) error {
+	next := 0
+	for _, piece := range append(pieces, Variable{Offset: v.Total}) {
+		if piece.Offset > next {
+			return fmt.Errorf("the parts of %q have a gap: no rank has element %d of %d", v.Name, next, v.Total)
+		} else if piece.Offset < next {
+			return fmt.Errorf("the parts of %q overlap each other or its end at element %d of %d",
+				v.Name, piece.Offset, v.Total)
+		}
+		next += piece.Count
 	}
 	return nil
 }
@@ -112,7 +132,8 @@ func (m *Manifest) CheckRanks(ranks int) error {
 	}
 	for rank, share := range m.Shares {
 		if i := slices.IndexFunc(share.Variables, func(v Variable) bool { return v.Kind == variable.Local }); i >= 0 {
-			return fmt.Errorf("%s: variable %q is Local; restart with -n %d, or protect it as a Part or Items",
+			return fmt.Errorf("%s: variable %q is Local; restart with -n %d, "+
+				"or protect it as a Part, Items, Array or Root",
 				refusal, share.Variables[i].Name, m.Ranks)
 		}
 		if len(share.Messages) > 0 {

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sync/atomic"
 	"testing"
 
 	"github.com/mca/mca/checkpoint"
@@ -24,11 +25,11 @@ func must[T any](v T, err error) T {
 // metered counts the bytes that are read.
 type metered struct {
 	snapshot.Store
-	read int
+	read atomic.Int64
 }
 
 func (m *metered) ReadAt(ctx context.Context, name string, p []byte, offset int64) error {
-	m.read += len(p)
+	m.read.Add(int64(len(p)))
 	return m.Store.ReadAt(ctx, name, p, offset)
 }
 
@@ -64,14 +65,14 @@ func TestRankReadsOnlyItsRange(t *testing.T) {
 	}
 	store := open(t, t.TempDir())
 	m := must(write(t, store, claim(t, store), 1, data)())
-	store.read = 0
+	store.read.Store(0)
 
 	const offset, count = total/2 - 10, 1000
 	mine := make([]int64, count)
 	state := must(snapshot.NewState(1, []checkpoint.Var{checkpoint.Part("data", &mine, offset, total)}))
 	must(state.Restore(t.Context(), store, m, []snapshot.Share{{}, state.Describe()}))
-	if mine[0] != offset || mine[count-1] != offset+count-1 || store.read != 8<<20 {
-		t.Errorf("got %d to %d by reading %d bytes", mine[0], mine[count-1], store.read)
+	if mine[0] != offset || mine[count-1] != offset+count-1 || store.read.Load() != 8<<20 {
+		t.Errorf("got %d to %d by reading %d bytes", mine[0], mine[count-1], store.read.Load())
 	}
 }
 

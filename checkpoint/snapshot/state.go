@@ -25,6 +25,7 @@ type State struct {
 	warned         map[[2]string]bool
 	digestsRead    map[string]string // It has the digests of the encodings that the latest restore read.
 	writtenByHooks map[string]bool
+	defaults       map[string][]byte // It has what set-up gave the Optional variables that a restore has written.
 }
 
 // NewState checks a rank's variables, and returns their State.
@@ -32,6 +33,9 @@ func NewState(rank int, vars []checkpoint.Var) (*State, error) {
 	s := &State{rank: rank, byName: map[string]int{}, warned: map[[2]string]bool{}}
 	for i, v := range vars {
 		d := variable.Open(v)
+		if d.Kind == variable.Root && rank != 0 { // All that is left is to check that rank 0 has it.
+			d = variable.Definition{Name: d.Name, Kind: d.Kind, Was: d.Was}
+		}
 		switch _, taken := s.byName[d.Name]; {
 		case d.Name == "":
 			return nil, errors.New("a variable has no name")
@@ -41,6 +45,9 @@ func NewState(rank int, vars []checkpoint.Var) (*State, error) {
 			return nil, fmt.Errorf("cannot protect %q: %w", d.Name, d.Err)
 		}
 		s.vars, s.byName[d.Name] = append(s.vars, d), i
+	}
+	if err := s.checkOldNames(); err != nil {
+		return nil, err
 	}
 	return s, nil
 }
@@ -55,11 +62,17 @@ func (s *State) warn(d variable.Definition, warning string) {
 }
 
 // survey walks the variables' memory. Its indexes are those of vars.
-func (s *State) survey() *value.Survey {
+func (s *State) survey() *value.Survey { return s.surveyAs(nil) }
+
+// surveyAs is survey under the names that some variables have in a snapshot, whose hashes depend on them.
+func (s *State) surveyAs(saved index) *value.Survey {
 	names, pointers := make([]string, len(s.vars)), make([]any, len(s.vars))
 	for i, d := range s.vars {
 		if d.Value != nil {
 			names[i], pointers[i] = d.Name, d.Value.Pointer()
+		}
+		if was := saved[d.Name]; was != nil {
+			names[i] = was.Name
 		}
 	}
 	return value.NewSurvey(names, pointers)
@@ -77,7 +90,7 @@ func formatSharing(digest uint64) string { return strconv.FormatUint(digest, 16)
 // Describe returns the variables as a Share with no data in it.
 func (s *State) Describe() (share Share) {
 	for _, d := range s.vars {
-		if d.Kind != variable.Hook && (d.Kind != variable.AppendFile || d.File != nil) {
+		if d.Kind != variable.Hook && d.Kind != variable.Dropped && (d.Kind != variable.AppendFile || d.File != nil) {
 			share.Variables = append(share.Variables, describe(d))
 		}
 	}
@@ -86,7 +99,8 @@ func (s *State) Describe() (share Share) {
 
 func describe(d variable.Definition) Variable {
 	v := Variable{Name: d.Name, Kind: d.Kind, Layout: d.Layout, Raw: d.Raw, Elem: d.Elem, Offset: d.Offset, Total: d.Total}
-	if list, ok := d.Value.(variable.List); ok {
+	v.Shape, v.Start, v.Size, v.Was = d.Shape, d.Block.Start, d.Block.Size, d.Was
+	if list, ok := d.Value.(variable.List); ok && d.Kind != variable.Array {
 		v.Count = list.Len()
 	}
 	if d.File != nil {

@@ -2,7 +2,6 @@ package snapshot
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -197,7 +196,7 @@ func (t *Tenure) Publish(ctx context.Context, place Place, run Run, shares []Sha
 		return nil, err
 	}
 	files := m.extents()
-	if err := t.findData(ctx, place, m.writers(), files); err != nil {
+	if err := t.findData(ctx, place, m, files); err != nil {
 		return nil, err
 	}
 	if err := t.publish(ctx, manifestName(m.Number), data); err != nil {
@@ -212,35 +211,52 @@ func (t *Tenure) Publish(ctx context.Context, place Place, run Run, shares []Sha
 	return m, nil
 }
 
-// parallelReads is how many data files findData reads at a time.
+// parallelReads is how many data files findFiles reads at a time.
 const parallelReads = 16
 
-// findData reads the last byte of each rank's file. Unlike a listing, that costs nothing for other snapshots.
-func (t *Tenure) findData(ctx context.Context, place Place, ranks []int, sizes map[string]int64) error {
-	errs := make([]error, min(len(ranks), parallelReads))
+// findData reads the last byte of each rank's file, and of each older one that the manifest names.
+// Unlike a listing, that costs nothing for other snapshots.
+func (t *Tenure) findData(ctx context.Context, place Place, m *Manifest, sizes map[string]int64) error {
+	var names []string
+	writers := map[string]int{}
+	for _, rank := range m.writers() {
+		names, writers[place.file(rank)] = append(names, place.file(rank)), rank
+	}
+	for name := range sizes {
+		if _, own := writers[name]; !own {
+			names = append(names, name)
+		}
+	}
+	for i, err := range findFiles(ctx, t.store, names, sizes) {
+		switch rank, own := writers[names[i]]; {
+		case errors.Is(err, fs.ErrNotExist) && own:
+			return fmt.Errorf("rank 0 cannot see the file that rank %d wrote; "+
+				"checkpoint_dir must be shared by all ranks", rank)
+		case err != nil:
+			return asDamage(names[i], err)
+		}
+	}
+	return nil
+}
+
+// findFiles returns for each file why it is not there with at least its size. It may stop early after a failure.
+func findFiles(ctx context.Context, store Store, names []string, sizes map[string]int64) []error {
+	errs := make([]error, len(names))
 	var wg sync.WaitGroup
-	for first := range errs {
+	for first := range min(len(names), parallelReads) {
 		wg.Go(func() {
-			for i := first; i < len(ranks) && errs[first] == nil; i += parallelReads {
-				errs[first] = t.findFile(ctx, ranks[i], place.file(ranks[i]), sizes[place.file(ranks[i])])
+			for i := first; i < len(names); i += parallelReads {
+				size := sizes[names[i]]
+				err := store.ReadAt(ctx, names[i], make([]byte, 1), max(size-1, 0))
+				if err != nil && (size > 0 || !errors.Is(err, io.ErrUnexpectedEOF)) {
+					errs[i] = err
+					return
+				}
 			}
 		})
 	}
 	wg.Wait()
-	return cmp.Or(errs...)
-}
-
-func (t *Tenure) findFile(ctx context.Context, rank int, name string, size int64) error {
-	switch err := t.store.ReadAt(ctx, name, make([]byte, 1), max(size-1, 0)); {
-	case errors.Is(err, fs.ErrNotExist):
-		return fmt.Errorf("rank 0 cannot see the file that rank %d wrote; "+
-			"checkpoint_dir must be shared by all ranks", rank)
-	case !errors.Is(err, io.ErrUnexpectedEOF):
-		return err
-	case size > 0:
-		return &DamageError{name, "is too short"}
-	}
-	return nil
+	return errs
 }
 
 // Finish records that the run came to its end.

@@ -24,6 +24,7 @@ type appendedFile struct {
 // PlanTruncation checks that the appended files are the snapshot's.
 // dir is the checkpoint directory that the snapshot was read from, or "" if that is not known.
 func (s *State) PlanTruncation(p *Portion, dir string) (*Truncation, error) {
+	s.defaults = nil // No other snapshot will be tried.
 	t := new(Truncation)
 	for _, d := range s.vars {
 		if d.File == nil {
@@ -166,7 +167,7 @@ func (s *State) Settle(m *Manifest, ranks int) error {
 		own = saved.shares[s.rank]
 	}
 	for _, v := range s.Describe().Variables {
-		if file := saved.file(v, own[v.Name]); file != nil {
+		if file := saved.file(v, own.find(v)); file != nil {
 			p.Files[v.Name] = *file
 		}
 	}

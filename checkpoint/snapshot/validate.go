@@ -64,6 +64,8 @@ func (v Variable) valid() bool {
 	switch size := Size(v.Chunks); {
 	case v.Offset < 0 || v.Count < 0 || v.Elem < 0:
 		return false
+	case v.Kind == variable.Array:
+		return v.validArray()
 	case v.Kind != variable.Part && v.Kind != variable.Items:
 		return true
 	case v.Raw:

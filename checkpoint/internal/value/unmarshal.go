@@ -13,10 +13,18 @@ import (
 // Unmarshal returns the value that Marshal made data of. T may differ from the type that was
 // encoded: fields are matched by name, and numbers are converted. warning says what that lost.
 func Unmarshal[T any](data []byte) (v T, warning string, err error) {
-	if err := Decoder.Wellformed(data); err != nil {
+	return unmarshal[T](reader{data: data})
+}
+
+// UnmarshalSaved is Unmarshal for a snapshot. It fails if T lacks a field of the data, unless that has been dropped.
+func UnmarshalSaved[T any](data []byte, dropped map[string]bool) (v T, warning string, err error) {
+	return unmarshal[T](reader{data: data, saved: true, dropped: dropped})
+}
+
+func unmarshal[T any](r reader) (v T, warning string, err error) {
+	if err := Decoder.Wellformed(r.data); err != nil {
 		return v, "", err
 	}
-	r := reader{data: data}
 	r.read(planOf(reflect.TypeFor[T]()), reflect.ValueOf(&v).Elem())
 	return v, r.warning, r.err
 }
@@ -24,7 +32,9 @@ func Unmarshal[T any](data []byte) (v T, warning string, err error) {
 // A reader decodes well-formed data into values that are addressable and zero.
 type reader struct {
 	findings
-	data []byte
+	data    []byte
+	saved   bool // The data is a snapshot's.
+	dropped map[string]bool
 }
 
 func (r *reader) skip() (item []byte) {
@@ -87,6 +97,8 @@ func (r *reader) readByKind(p *plan, v reflect.Value) bool {
 		r.data = r.data[n:]
 	case major == majorBytes && p.form == asBytes && fit(v, int(n)):
 		r.data = r.data[copy(v.Bytes(), r.data):]
+	case major == majorBytes && r.saved && (p.kind == reflect.Slice || p.kind == reflect.Array) && fit(v, int(n)):
+		r.widenBytes(v)
 	case major == majorArray && (p.kind == reflect.Slice || p.kind == reflect.Array) && fit(v, int(n)):
 		for i := range int(n) {
 			r.read(p.elem, v.Index(i))
@@ -104,6 +116,18 @@ func (r *reader) readByKind(p *plan, v reflect.Value) bool {
 		return false
 	}
 	return true
+}
+
+// widenBytes fills a slice or an array whose elements were bytes when it was saved.
+func (r *reader) widenBytes(v reflect.Value) {
+	wider := v.Type().Elem()
+	if kind := wider.Kind(); !signed(kind) && !unsigned(kind) && !floating(kind) {
+		r.fail(fmt.Errorf("bytes were saved for a %v", v.Type()))
+	}
+	for i := 0; i < v.Len() && r.err == nil; i++ {
+		v.Index(i).Set(reflect.ValueOf(r.data[i]).Convert(wider))
+	}
+	r.data = r.data[v.Len():]
 }
 
 // fit replaces a slice with a new one of n elements. It reports whether v, which may be an array, then has n.
@@ -171,20 +195,31 @@ func (r *reader) readStruct(p *plan, v reflect.Value, n int) {
 		if f := p.byKey[string(key)]; f != nil {
 			known = true
 			r.readField(f, v)
-		} else {
-			unknown = key
-			r.skip()
+			continue
 		}
+		if !r.saved || !r.dropped[keyName(key)] {
+			unknown = key
+		}
+		r.skip()
 	}
 	if unknown == nil {
 		return
 	}
-	name, _ := cbor.Diagnose(unknown) // It is well formed.
-	if known || len(p.fields) == 0 {
+	switch name, _ := cbor.Diagnose(unknown); { // It is well formed.
+	case r.saved: // The layouts have been compared, and they hide only this difference.
+		r.fail(fmt.Errorf("%v lacks the saved field %s; embed the structs that were embedded, and no others", p.Type, name))
+	case known || len(p.fields) == 0:
 		r.warn("the field %s was sent, and %v has none of that name", name, p.Type)
-	} else {
+	default:
 		r.fail(fmt.Errorf("%v has none of the fields that were sent, such as %s", p.Type, name))
 	}
+}
+
+// keyName returns a field's key, which is text or a number, as a Layout spells it.
+func keyName(key []byte) string {
+	var name any
+	_ = Decoder.Unmarshal(key, &name) // Any other key is no field's.
+	return fmt.Sprint(name)
 }
 
 func (r *reader) readField(f *field, v reflect.Value) {

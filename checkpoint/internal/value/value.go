@@ -1,5 +1,6 @@
 // Package value owns the walks over a program's values, by reflection. It encodes and decodes them,
-// surveys which memory they refer to, and restores them into that memory where this is safe.
+// surveys which memory they refer to, and restores them into that memory where this is safe. It also reads
+// saved values whose type the program no longer has, to convert or export them.
 //
 // Values must come back bit for bit. The CBOR library omits fields, and loses time zones and pointers to
 // nil. So this package writes CBOR itself, and calls the library only for interfaces and conversions.
@@ -33,7 +34,7 @@ var (
 	}.DecMode()
 )
 
-// SliceMemory returns the memory of a slice, whose elements must be flat.
+// SliceMemory returns the memory of a slice. No pointer may be read or written through it.
 func SliceMemory(v reflect.Value) []byte {
 	return unsafe.Slice((*byte)(v.UnsafePointer()), v.Len()*int(v.Type().Elem().Size()))
 }

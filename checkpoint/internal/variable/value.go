@@ -37,8 +37,8 @@ func (w whole[T]) Resize(r *value.Restorer, size int) ([]byte, bool) {
 	return memory, len(memory) == size
 }
 
-func (w whole[T]) Decode(r *value.Restorer, data []byte) (warning string, err error) {
-	saved, warning, err := codec.Unmarshal[T](data)
+func (w whole[T]) Decode(r *value.Restorer, data []byte, dropped map[string]bool) (warning string, err error) {
+	saved, warning, err := value.UnmarshalSaved[T](data, dropped)
 	if err == nil {
 		r.Set(w.p, &saved)
 	}
@@ -50,13 +50,15 @@ type list[T any] struct{ whole[[]T] }
 
 func (l list[T]) Len() int { return len(*l.p) }
 
-func (l list[T]) Splice(r *value.Restorer, encoded [][]byte, skip, count int) (warning string, err error) {
+func (l list[T]) Splice(
+	r *value.Restorer, encoded [][]byte, skip, count int, dropped map[string]bool,
+) (warning string, err error) {
 	if count == 0 && len(*l.p) == 0 {
 		return "", nil
 	}
 	var all []T
 	for _, data := range encoded {
-		some, lost, err := codec.Unmarshal[[]T](data)
+		some, lost, err := value.UnmarshalSaved[[]T](data, dropped)
 		if err != nil {
 			return "", err
 		}

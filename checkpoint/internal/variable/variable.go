@@ -7,6 +7,7 @@ import (
 	"reflect"
 
 	"github.com/mca/mca/checkpoint/codec"
+	"github.com/mca/mca/checkpoint/internal/block"
 	"github.com/mca/mca/checkpoint/internal/value"
 )
 
@@ -19,6 +20,9 @@ const (
 	Replicated Kind = "replicated"
 	Part       Kind = "part"
 	Items      Kind = "items"
+	Array      Kind = "array"
+	Root       Kind = "root"
+	Dropped    Kind = "dropped"
 	Hook       Kind = "hook"
 	AppendFile Kind = "append_file"
 )
@@ -41,8 +45,14 @@ type Definition struct {
 	Value         Value
 	Layout        string
 	Raw           bool
-	Elem          int // It is the size of an element of a raw Part or Items, in bytes.
+	Elem          int // It is the size of an element of a raw Part, Items or Array, in bytes.
 	Offset, Total int // They place a Part in its global array.
+
+	Shape       []int       // It is an Array's.
+	Block, Held block.Block // These are the rank's cells of an Array, without and with their ghosts.
+
+	Optional bool
+	Was      []string // These are its earlier names.
 
 	BeforeSave, AfterRestore func() error
 
@@ -58,17 +68,20 @@ type Value interface {
 	Bytes() (data []byte, warning string, err error)
 	// Resize returns a raw value's memory, made size bytes long, and whether it can be.
 	Resize(r *value.Restorer, size int) ([]byte, bool)
-	// Decode sets a value that is not raw.
-	Decode(r *value.Restorer, data []byte) (warning string, err error)
+	// Decode sets the value from an encoding, which may have fields that have been dropped.
+	Decode(r *value.Restorer, data []byte, dropped map[string]bool) (warning string, err error)
 }
 
 // A List is the Value of a Part or Items.
 type List interface {
 	Value
 	Len() int
-	// Splice sets a list that is not raw to count elements of the encoded lists, after the first skip.
-	Splice(r *value.Restorer, encoded [][]byte, skip, count int) (warning string, err error)
+	// Splice sets the list to count elements of the encoded lists, after the first skip.
+	Splice(r *value.Restorer, encoded [][]byte, skip, count int, dropped map[string]bool) (warning string, err error)
 }
+
+// Type returns the type of a variable that has a Value.
+func (d Definition) Type() reflect.Type { return reflect.TypeOf(d.Value.Pointer()).Elem() }
 
 // Whole defines a variable that is saved and restored in one piece.
 func Whole[T any](name string, kind Kind, p *T) Definition {
