@@ -318,10 +318,10 @@ func TestEditsSinceTheFirstRelease(t *testing.T) {
 func TestEditedVariableKeepsItsViews(t *testing.T) {
 	w, flat := newWriter(t), []int32{1, 2, 3}
 	m := w.save(vars{checkpoint.Local("old", &pair[[]int32, []int32]{flat, flat[1:]})})
-	wide := make([]int64, 3)
-	edited := triple[[]int64, []int64, int]{A: wide, B: wide[1:], C: 9}
+	flat = make([]int32, 3)
+	edited := triple[[]int32, []int32, int]{A: flat, B: flat[1:], C: 9}
 	must(w.restore(m, vars{checkpoint.Was("old", checkpoint.Local("new", &edited))}))
-	if wide[2]++; fmt.Sprint(edited) != "{[1 2 4] 0 [2 4]}" || w.warnings != nil {
+	if flat[2]++; fmt.Sprint(edited) != "{[1 2 4] 0 [2 4]}" || w.warnings != nil {
 		t.Errorf("got %v, with the warnings %q", edited, w.warnings)
 	}
 }

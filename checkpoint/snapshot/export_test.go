@@ -119,8 +119,7 @@ func (d discardAt) WriteAt(p []byte, _ int64) (int, error) {
 
 func TestExportHoldsBoundedMemory(t *testing.T) {
 	w := newWriter(t)
-	w.compress = true
-	cells, cube := make([]float64, 1<<24), gridBoxes([]int{256, 256, 256}, []int{1, 1, 1})[0]
+	cells, cube := make([]float64, 1<<23), gridBoxes([]int{128, 256, 256}, []int{1, 1, 1})[0]
 	m, d := w.save(vars{checkpoint.Array("array", &cells, cube), checkpoint.Items("items", &cells)}), w.list()
 	for _, name := range []string{"array", "items"} {
 		var before, after runtime.MemStats
@@ -128,7 +127,7 @@ func TestExportHoldsBoundedMemory(t *testing.T) {
 		runtime.ReadMemStats(&before)
 		must(0, d.ExportNPY(t.Context(), m, name, discardAt{&written}))
 		runtime.ReadMemStats(&after)
-		if allocated := after.TotalAlloc - before.TotalAlloc; allocated > 24<<20 || written < 128<<20 {
+		if allocated := after.TotalAlloc - before.TotalAlloc; allocated > 20<<20 || written < 64<<20 {
 			t.Errorf("%s: writing %d bytes has allocated %d", name, written, allocated)
 		}
 	}

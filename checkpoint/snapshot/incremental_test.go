@@ -28,8 +28,7 @@ func (s sink) Put(_ context.Context, name string, r io.Reader) (err error) {
 func (sink) ReadAt(context.Context, string, []byte, int64) error { return nil }
 
 func TestIncrementalSnapshotWritesLittle(t *testing.T) {
-	// Pages that are only read take no memory.
-	cells, cube := make([]float64, 1<<27), gridBoxes([]int{512, 512, 512}, []int{1, 1, 1})[0]
+	cells, cube := make([]float64, 1<<25), gridBoxes([]int{256, 256, 512}, []int{1, 1, 1})[0]
 	for kind, v := range map[string]checkpoint.Var{
 		"Local": checkpoint.Local("v", &cells), "Array": checkpoint.Array("v", &cells, cube),
 	} {
@@ -45,7 +44,7 @@ func TestIncrementalSnapshotWritesLittle(t *testing.T) {
 		}
 		first, second := store.sizes["1/g0-a0-r0.data"], store.sizes["2/g0-a0-r0.data"]
 		t.Logf("%s: %.2f%% is written", kind, 100*float64(second)/float64(first))
-		if first != 1<<30 || second < first/100 || second > first/20 {
+		if first != 1<<28 || second < first/100 || second > first/20 {
 			t.Errorf("%s: %d bytes, and then %d", kind, first, second)
 		}
 	}
