@@ -20,7 +20,7 @@ func (d *Directory) CopyTo(ctx context.Context, m *Manifest, to *Directory) erro
 	if err := d.CheckFiles(m); err != nil {
 		return err
 	}
-	tenure, err := to.Claim(ctx, m.Job, 0)
+	tenure, err := to.Claim(ctx, "copy", 0) // Every call makes the same claim, and no job has this id.
 	if err != nil {
 		return err
 	}

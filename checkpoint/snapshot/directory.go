@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"regexp"
 	"slices"
@@ -205,9 +204,13 @@ func (d *Directory) CheckFiles(m *Manifest) error {
 
 // Verify reads all of a snapshot's data and checks it.
 func (d *Directory) Verify(ctx context.Context, m *Manifest) error {
-	f := &fetcher{store: d.store}
-	_, err := io.Copy(io.Discard, f.open(ctx, slices.Collect(m.Chunks)))
-	return err
+	r := (&fetcher{store: d.store}).reader(ctx, slices.Collect(m.Chunks))
+	for range m.Chunks {
+		if _, err := r.next(); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Forget deletes the record that the latest run finished, so that resuming starts afresh.

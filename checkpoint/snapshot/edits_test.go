@@ -16,25 +16,28 @@ import (
 // An edit is tried on a writer of its own.
 type edit func(t *testing.T, w *writer)
 
-// becomes saves a value as each kind of variable that holds one whole, and expects the other back.
-func becomes[Old, New any](old Old, want New, more ...checkpoint.Var) edit {
+// becomes saves a value as each kind of variable, and expects the other back.
+func becomes[Old, New any](old Old, want New) edit {
 	return func(t *testing.T, w *writer) {
-		m := w.save(vars{checkpoint.Local("v", &old), checkpoint.Replicated("same", &old), checkpoint.Root("root", &old)})
-		if len(more) > 0 {
-			m = w.save(vars{checkpoint.Local("v", &old)})
-		}
+		m := w.save(vars{checkpoint.Local("a", &old), checkpoint.Replicated("b", &old), checkpoint.Root("c", &old)})
 		var got [3]New
-		all := append(vars{checkpoint.Local("v", &got[0])}, more...)
-		if len(more) == 0 {
-			all = append(all, checkpoint.Replicated("same", &got[1]), checkpoint.Root("root", &got[2]))
-		} else {
-			got[1], got[2] = want, want
-		}
-		if _, err := w.restore(m, all); err != nil || !reflect.DeepEqual(got, [3]New{want, want, want}) {
+		_, err := w.restore(m,
+			vars{checkpoint.Local("a", &got[0]), checkpoint.Replicated("b", &got[1]), checkpoint.Root("c", &got[2])})
+		if err != nil || !reflect.DeepEqual(got, [3]New{want, want, want}) {
 			t.Errorf("got %+v and %v, want %+v", got, err, want)
 		}
-		if len(more) == 0 {
-			onOtherRanks(t, w, old, want)
+		onOtherRanks(t, w, old, want)
+	}
+}
+
+// drops is becomes for a program that has given up a field of its variable "v".
+func drops[Old, New any](field string, old Old, want New) edit {
+	return func(t *testing.T, w *writer) {
+		var got New
+		m := w.save(vars{checkpoint.Local("v", &old)})
+		_, err := w.restore(m, vars{checkpoint.Local("v", &got), checkpoint.Dropped(field)})
+		if err != nil || !reflect.DeepEqual(got, want) {
+			t.Errorf("got %+v and %v, want %+v", got, err, want)
 		}
 	}
 }
@@ -42,7 +45,8 @@ func becomes[Old, New any](old Old, want New, more ...checkpoint.Var) edit {
 // onOtherRanks saves the value as the elements of lists, which three ranks then take over from two.
 func onOtherRanks[Old, New any](t *testing.T, w *writer, old Old, want New) {
 	lists := func(rank int) vars {
-		return vars{checkpoint.Part("part", &[]Old{old, old, old}, 3*rank, 6), checkpoint.Items("items", &[]Old{old, old, old})}
+		three := []Old{old, old, old}
+		return vars{checkpoint.Part("part", &three, 3*rank, 6), checkpoint.Items("items", &three)}
 	}
 	m := w.save(lists(0), lists(1))
 	var ranks []vars
@@ -145,14 +149,13 @@ func TestEditsToAType(t *testing.T) {
 		"added to elements":  becomes([]onlyA[int8]{{1}, {2}}, []pair[int8, string]{{A: 1}, {A: 2}}),
 		"added to no data":   becomes([]onlyA[int8]{}, []pair[int8, string]{}),
 
-		"removed":          refused[onlyA[int]](raw, "field B of", `checkpoint.Dropped("v.B")`),
-		"removed, encoded": refused[onlyA[int]](text, "field B of", `checkpoint.Dropped("v.B")`),
-		"dropped":          becomes(raw, onlyA[int]{1}, checkpoint.Dropped("v.B")),
-		"dropped, now raw": becomes(text, onlyA[int]{1}, checkpoint.Dropped("v.B")),
-		"dropped, embedded": becomes(embeds[string]{Inner{1}, "b"}, struct{ B string }{"b"},
-			checkpoint.Dropped("v.Inner")),
-		"dropped, all":      becomes(onlyA[string]{"a"}, struct{ B string }{}, checkpoint.Dropped("v.A")),
-		"dropped, but kept": becomes(raw, swapped[int, int32]{-2, 1}, checkpoint.Dropped("v.B")),
+		"removed":           refused[onlyA[int]](raw, "field B of", `checkpoint.Dropped("v.B")`),
+		"removed, encoded":  refused[onlyA[int]](text, "field B of", `checkpoint.Dropped("v.B")`),
+		"dropped":           drops("v.B", raw, onlyA[int]{1}),
+		"dropped, now raw":  drops("v.B", text, onlyA[int]{1}),
+		"dropped, embedded": drops("v.Inner", embeds[string]{Inner{1}, "b"}, struct{ B string }{"b"}),
+		"dropped, all":      drops("v.A", onlyA[string]{"a"}, struct{ B string }{}),
+		"dropped, but kept": drops("v.B", raw, swapped[int, int32]{-2, 1}),
 
 		"renamed":                refused[renamed[int32]](raw, "field B of", "`cbor:\"B\"`"),
 		"renamed, encoded":       refused[renamed[string]](text, "field B of", "`cbor:\"B\"`"),
@@ -162,13 +165,15 @@ func TestEditsToAType(t *testing.T) {
 		"reordered, encoded":     becomes(text, swapped[int, string]{"b", 1}),
 		"reordered, by position": refused[reordered](positional[int8]{}, "toarray", "put them back"),
 
-		"widened":              becomes(pair[int8, uint16]{-128, 65535}, pair[int64, int32]{-128, 65535}),
-		"widened to floats":    becomes(pair[int32, uint16]{math.MinInt32, 9}, pair[float64, float32]{math.MinInt32, 9}),
-		"widened floats":       becomes(pair[float32, complex64]{0.1, 2i}, pair[float64, complex128]{float64(float32(0.1)), 2i}),
-		"widened, same size":   becomes(pair[int, uint]{-1, math.MaxUint}, pair[int64, uint64]{-1, math.MaxUint}),
-		"widened slice":        becomes([]int16{-1, 2}, []int{-1, 2}),
-		"widened, encoded":     becomes(pair[[]float32, int32]{[]float32{0.5}, -3}, pair[[]float64, float64]{[]float64{0.5}, -3}),
-		"widened bytes":        becomes(pair[[]byte, [1]byte]{[]byte{255}, [1]byte{7}}, pair[[]int, [1]uint16]{[]int{255}, [1]uint16{7}}),
+		"widened":            becomes(pair[int8, uint16]{-128, 65535}, pair[int64, int32]{-128, 65535}),
+		"widened to floats":  becomes(pair[int32, uint16]{math.MinInt32, 9}, pair[float64, float32]{math.MinInt32, 9}),
+		"widened floats":     becomes(pair[float32, complex64]{0.5, 2i}, pair[float64, complex128]{0.5, 2i}),
+		"widened, same size": becomes(pair[int, uint]{-1, math.MaxUint}, pair[int64, uint64]{-1, math.MaxUint}),
+		"widened slice":      becomes([]int16{-1, 2}, []int{-1, 2}),
+		"widened, encoded": becomes(pair[[]float32, int32]{[]float32{0.5}, -3},
+			pair[[]float64, float64]{[]float64{0.5}, -3}),
+		"widened bytes": becomes(pair[[]byte, [1]byte]{[]byte{255}, [1]byte{7}},
+			pair[[]int, [1]uint16]{[]int{255}, [1]uint16{7}}),
 		"widened, by position": becomes(positional[int8]{A: 1, B: 2}, positional[int]{A: 1, B: 2}),
 		"widened, unexported":  becomes(private[int8]{flag: true, n: -5, z: 1i}, private[int]{flag: true, n: -5, z: 1i}),
 

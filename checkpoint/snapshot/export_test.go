@@ -83,7 +83,7 @@ func TestExportOfEveryKind(t *testing.T) {
 		}
 		if shape, data, err := w.exportNPY(m, name); err != nil {
 			says(t, err, want[1])
-		} else if got := fmt.Sprint(shape, data); !strings.HasPrefix(got, want[1]) {
+		} else if got := fmt.Sprintf("%d %d", shape, data); !strings.HasPrefix(got, want[1]) {
 			t.Errorf("%s as .npy: got %s, want %s", name, got, want[1])
 		}
 	}

@@ -1,10 +1,12 @@
 package main
 
 import (
+	"bytes"
 	"fmt"
 	"maps"
 	"math/rand/v2"
 	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
@@ -17,10 +19,11 @@ import (
 // A chaos disturbs a job that checks its own state and messages at every step.
 type chaos struct {
 	*job
-	t      *testing.T
-	random *rand.Rand
-	dir    string
-	ranks  int
+	t           *testing.T
+	random      *rand.Rand
+	dir         string
+	ranks       int
+	incremental bool
 }
 
 // TestChaosOfEveryKind kills, suspends, stops and reconfigures jobs that keep taking snapshots.
@@ -35,6 +38,8 @@ func TestChaosOfEveryKind(t *testing.T) {
 	const eventsPerJob = 25
 	for left := max(events, 15); left > 0; left -= eventsPerJob {
 		c := &chaos{t: t, random: random, dir: t.TempDir() + "/ckpt", ranks: []int{2, 4, 4, 10}[random.IntN(4)]}
+		c.incremental = random.IntN(2) == 0
+		counts[fmt.Sprint("jobs with incremental=", c.incremental)]++
 		c.start()
 		for range min(left, eventsPerJob) {
 			name := names[random.IntN(len(names))]
@@ -42,8 +47,10 @@ func TestChaosOfEveryKind(t *testing.T) {
 			c.pause(20 * time.Millisecond)
 			kinds[name](c)
 		}
+		c.request(0, "is durable", []string{"checkpoint", c.dir}) // Its pruning clears up after the kills.
 		c.finishes(c.dir, "done", "(?s).*")
 		c.checkLog()
+		checkDataFiles(t, c.dir)
 		mca(t, 0, "had finished", c.command()...)
 	}
 	t.Log(counts)
@@ -51,7 +58,23 @@ func TestChaosOfEveryKind(t *testing.T) {
 
 func (c *chaos) command() []string {
 	return strings.Fields(fmt.Sprintf("run -n %d --resume --max-restarts 1000 --timeout 3m --param checkpoint_dir=%s "+
-		"--param checkpoint_interval=15ms --param checkpoint_timeout=200ms ranks ring %[2]s.end", c.ranks, c.dir))
+		"--param checkpoint_interval=15ms --param checkpoint_timeout=200ms --param checkpoint_incremental=%t "+
+		"ranks ring %[2]s.end", c.ranks, c.dir, c.incremental))
+}
+
+// checkDataFiles fails unless every snapshot is whole, and every data file belongs to one.
+func checkDataFiles(t *testing.T, dir string) {
+	t.Helper()
+	mca(t, 0, "", "snapshot", "verify", dir)
+	var manifests []byte
+	for _, path := range must(filepath.Glob(dir + "/*/manifest.json")) {
+		manifests = append(manifests, must(os.ReadFile(path))...)
+	}
+	for _, path := range must(filepath.Glob(dir + "/*/*.data")) {
+		if name := must(filepath.Rel(dir, path)); !bytes.Contains(manifests, []byte(strconv.Quote(name))) {
+			t.Error("no snapshot needs ", name)
+		}
+	}
 }
 
 func (c *chaos) start() { c.job = start(c.t, c.ranks, c.command()...) }

@@ -191,12 +191,8 @@ func TestExamplesStoppedAtRandom(t *testing.T) {
 		want := checksum.FindString(mca(t, 0, "checksum", append([]string{"run", "-n", "2"}, program...)...))
 		dir, out, status, stops := t.TempDir(), "", 75, -1
 		for ; status == 75; stops++ {
-			ranks := 5
-			if program[0] == "heat" {
-				ranks = 1 + rand.IntN(5)
-			}
 			out, status = try(append([]string{
-				"run", "--resume", "-n", fmt.Sprint(ranks), "--param", "checkpoint_dir=" + dir,
+				"run", "--resume", "-n", fmt.Sprint(1 + rand.IntN(5)), "--param", "checkpoint_dir=" + dir,
 				"--param", "btl=" + []string{"shm", "tcp"}[stops&1],
 				"--param", "checkpoint_interval=7ms", "--param", fmt.Sprintf("checkpoint_stop_after=%dms",
 					1+rand.IntN(20*(stops+2))),
@@ -216,4 +212,21 @@ func TestCheckpointSignalsSpareAWrapper(t *testing.T) {
 	j.awaitLog("snapshot=1")
 	kill(t, j.Process.Pid, syscall.SIGTERM)
 	j.ends(75, "(?s).*snapshot=2.*"+stoppedLine)
+}
+
+func TestRemovingWhatARunningJobShares(t *testing.T) {
+	dir := t.TempDir() + "/ckpt"
+	j := start(t, 2, "run", "-n", "2", "--param", "checkpoint_dir="+dir, "--param", "checkpoint_incremental=true",
+		"ranks", "ring", dir+".end")
+	for _, remove := range []string{"1", "3"} {
+		mca(t, 0, "is durable", "checkpoint", dir)
+		mca(t, 0, "is durable", "checkpoint", dir)
+		mca(t, 0, "removed", "snapshot", "rm", "--snapshot", remove, dir)
+		mca(t, 0, "is good", "snapshot", "verify", dir)
+	}
+	mca(t, 0, "removed", "snapshot", "rm", "--snapshot", "4", dir)
+	mca(t, 0, "is durable", "checkpoint", dir)
+	mca(t, 2, "in use by job", "restart", "--into", dir, "../../checkpoint/snapshot/testdata/format2")
+	j.finishes(dir, "done", "")
+	checkDataFiles(t, dir)
 }

@@ -105,7 +105,8 @@ func TestChaos(t *testing.T) {
 	for left := max(kills, 12); left > 0; {
 		dir := t.TempDir() + "/ckpt"
 		j := start(t, 0, append([]string{"run", "-n", "4", "--max-restarts", "1000", "--timeout", "3m",
-			"--param", "checkpoint_dir=" + dir, "--param", "checkpoint_interval=15ms"}, heat...)...)
+			"--param", "checkpoint_dir=" + dir, "--param", "checkpoint_interval=15ms",
+			"--param", fmt.Sprint("checkpoint_incremental=", random.IntN(2) == 0)}, heat...)...)
 		seen := disturb(j, dir, min(left, 25), random)
 		out := j.ends(0, "(?s).*")
 		left -= strings.Count(j.stderr.String(), "; restart ")

@@ -1,6 +1,7 @@
 package mpi
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"reflect"
@@ -23,7 +24,7 @@ var (
 )
 
 // FreeCut lets ranks call SafePoint unequally often, as a master and its workers
-// do, and allows SafeRecv. All ranks must pass it.
+// do, and allows SafeRecv and Redoable. All ranks must pass it.
 func FreeCut() Option { return func(c *config.Config) { c.FreeCut = true } }
 
 // Restarting reports whether Protect is going to restore, so that a program can
@@ -78,6 +79,34 @@ func Checkpoint(ctx context.Context, world *Comm) error {
 		return wrap("Checkpoint", err)
 	}
 	return wrap("Checkpoint", world.control.Checkpoint(ctx))
+}
+
+// Redoable runs a task that a restart can do again, and is a safe point for as long as that takes. So a long task
+// delays no snapshot. It needs FreeCut.
+//
+// The task must neither communicate nor change protected variables, and hooks run on another goroutine meanwhile.
+// Redoable returns the task's error once both the task and any capture have ended. If the job stops, it cancels the
+// task's context and returns ErrStopped. Nothing runs the task again by itself: keep its input in a protected
+// variable, or hand it out anew.
+func Redoable(ctx context.Context, world *Comm, task func(ctx context.Context) error) error {
+	if err := world.checkWorld(); err != nil {
+		return wrap("Redoable", err)
+	}
+	if task == nil {
+		return wrap("Redoable", errors.New("the task is nil"))
+	}
+	var failure error
+	err := world.control.Redoable(ctx, func(ctx context.Context) { failure = task(ctx) })
+	return cmp.Or(wrap("Redoable", err), failure)
+}
+
+// DropInFlight makes snapshots leave out the communicator's point-to-point messages, so that they do not tie a
+// restart to the same ranks. The program must then hand out its unfinished work again after a restart.
+// Every member calls it, before Protect. Communicators that are made from this one do not inherit it.
+func (c *Comm) DropInFlight() {
+	if c != nil {
+		c.core.DropInFlight()
+	}
 }
 
 // SafeRecv is a Recv that is a safe point for as long as it has matched nothing,

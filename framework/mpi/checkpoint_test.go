@@ -428,7 +428,7 @@ func TestRestoreChecksTheProgram(t *testing.T) {
 	equal(strings.Contains(log.String(), "changed between the restore and the first safe point"), true)
 }
 
-var writeFixture = flag.String("fixture", "", "write a snapshot of the present format to this `folder`")
+var writeFixture = flag.String("fixture", "", "write the snapshot of the chosen test to this `folder`")
 
 // The fixture holds every kind of variable, both encodings, compression, and messages in flight.
 func TestSnapshotOfFormat1(t *testing.T) {

@@ -6,6 +6,7 @@ import (
 	"flag"
 	"fmt"
 	"io"
+	"maps"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -64,8 +65,9 @@ func (c *counter) run(ctx context.Context, settings string, until int, end error
 			log = must(os.OpenFile(c.log(), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600))
 			defer log.Close()
 		}
-		_, err := mpi.Protect(ctx, w,
-			checkpoint.Replicated("step", &step), checkpoint.Local("own", &own), checkpoint.AppendFile("log", log))
+		var table [100]byte // It never changes, so incremental snapshots share it.
+		_, err := mpi.Protect(ctx, w, checkpoint.Replicated("step", &step), checkpoint.Local("own", &own),
+			checkpoint.Local("table", &table), checkpoint.AppendFile("log", log))
 		if err != nil {
 			return err
 		}
@@ -145,11 +147,14 @@ type phase struct {
 	until    int
 }
 
+func (p phase) incremental() bool { return strings.Contains(p.settings, "incremental") }
+
 func TestFaultAtEveryOperation(t *testing.T) {
 	phases := []phase{
 		{"first run", 0, nil, "checkpoint_resume=true", 2},
 		{"resume", 2, errCrash, "checkpoint_resume=true", 3},
 		{"restart", 2, nil, "checkpoint_restart=true", 3},
+		{"incremental", 0, nil, "checkpoint_resume=true checkpoint_incremental=true", 3},
 		{"resume after the end", 1, nil, "checkpoint_resume=true", 1},
 	}
 	var wg sync.WaitGroup // The subtests mostly wait, so more run at once than t.Parallel would allow.
@@ -246,5 +251,30 @@ func (p phase) try(t *testing.T, earlier counter, f *fault) string {
 	if log := string(must(os.ReadFile(c.log()))); c.began >= 0 && log != "123"[:p.until] {
 		fail("the log holds %q", log)
 	}
+	if !p.incremental() || len(unneeded(t, files)) == 0 {
+		return struck
+	}
+	// The record of the end goes, so that a later run takes another snapshot and prunes.
+	must(0, must(snapshot.List(t.Context(), files)).Forget(t.Context()))
+	if err := c.run(t.Context(), resume+" checkpoint_incremental=true", p.until+1, nil); err != nil {
+		fail("a later run gave %v", err)
+	}
+	if left := unneeded(t, files); len(left) > 0 {
+		fail("a later run has left %v", left)
+	}
 	return struck
+}
+
+// unneeded verifies every snapshot, and returns the data files that none of them names.
+func unneeded(t *testing.T, files snapshot.Store) map[string]int64 {
+	d, left := must(snapshot.List(t.Context(), files)), must(files.List(t.Context()))
+	for _, number := range d.Numbers {
+		m := must(d.Manifest(t.Context(), number))
+		must(0, d.Verify(t.Context(), m))
+		for c := range m.Chunks {
+			delete(left, c.File)
+		}
+	}
+	maps.DeleteFunc(left, func(name string, _ int64) bool { return !strings.HasSuffix(name, ".data") })
+	return left
 }

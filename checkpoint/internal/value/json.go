@@ -12,14 +12,14 @@ import (
 )
 
 // WriteJSON writes the value of the flat type t whose memory r gives. It holds one number at a time.
-// A failure to write is left for w's Flush to report.
+// A bufio.Writer keeps its first error, so not every write needs checking.
 func WriteJSON(w *bufio.Writer, t *Type, r *bufio.Reader) error {
 	switch t.Kind {
 	case reflect.Array:
-		w.WriteByte('[')
+		_ = w.WriteByte('[')
 		for i := range t.Len {
 			if i > 0 {
-				w.WriteByte(',')
+				_ = w.WriteByte(',')
 			}
 			if err := WriteJSON(w, t.Elem, r); err != nil {
 				return err
@@ -33,14 +33,14 @@ func WriteJSON(w *bufio.Writer, t *Type, r *bufio.Reader) error {
 		if err != nil {
 			return err
 		}
-		w.Write(appendBasic(w.AvailableBuffer(), t.Kind, memory))
+		_, _ = w.Write(appendBasic(w.AvailableBuffer(), t.Kind, memory))
 		_, err = r.Discard(t.Size)
 		return err
 	}
 }
 
 func writeFields(w *bufio.Writer, t *Type, r *bufio.Reader) error {
-	w.WriteByte('{')
+	_ = w.WriteByte('{')
 	end, separator := 0, ""
 	for _, f := range t.Fields {
 		if f.Name == "_" {
@@ -49,13 +49,13 @@ func writeFields(w *bufio.Writer, t *Type, r *bufio.Reader) error {
 		if _, err := r.Discard(f.Offset - end); err != nil {
 			return err
 		}
-		w.Write(append(appendString(append(w.AvailableBuffer(), separator...), f.Name), ':'))
+		_, _ = w.Write(append(appendString(append(w.AvailableBuffer(), separator...), f.Name), ':'))
 		if err := WriteJSON(w, f.Type, r); err != nil {
 			return err
 		}
 		end, separator = f.Offset+f.Size, ","
 	}
-	w.WriteByte('}')
+	_ = w.WriteByte('}')
 	_, err := r.Discard(t.Size - end)
 	return err
 }

@@ -22,6 +22,7 @@ import (
 func restartCommand() *cobra.Command {
 	var flags runFlags
 	var number count
+	var into string
 	cmd := &cobra.Command{
 		Use:   "restart [flags] DIR [PROGRAM [ARG]...]",
 		Short: "Restart a job from its newest good snapshot",
@@ -31,7 +32,10 @@ The command line, working directory, number of ranks and parameters are those of
 the snapshot, unless given here. If the working directory was copied or moved
 along with DIR, the job runs in the new one. A PROGRAM replaces the whole
 command line, and runs in the present directory; one with no arguments keeps the
-snapshot's.`,
+snapshot's.
+
+With --into, the snapshot is copied to NEWDIR, which becomes checkpoint_dir, and
+DIR is only read.`,
 		Example:               "  mca restart ckpt\n  mca restart -n 3 --param btl=tcp ckpt",
 		Args:                  cobra.MinimumNArgs(1),
 		Annotations:           map[string]string{programFollows: "DIR"},
@@ -44,6 +48,12 @@ snapshot's.`,
 			chosen, err := flags.snapshotNumber()
 			if err != nil {
 				return err
+			}
+			b := newBranch(args[0], into, flags.paramFlags)
+			if cmd.Flags().Changed("into") {
+				if err := b.check(); err != nil {
+					return err
+				}
 			}
 			var m *snapshot.Manifest
 			err = flags.inDirectory(cmd.Context(), args[0], func(d *snapshot.Directory) (err error) {
@@ -78,6 +88,12 @@ snapshot's.`,
 				fmt.Fprintf(cmd.ErrOrStderr(), "mca: the job ran in %s, which has been copied or moved; "+
 					"running it in %s\n", m.Dir, dir)
 			}
+			if into != "" {
+				if err := b.start(cmd.Context(), m, programs, chosen == 0); err != nil {
+					return err
+				}
+				flags.values = b.values()
+			}
 			flags.values = append(flags.values, "checkpoint_restart=true")
 			return flags.launch(cmd.Context(), programs, dir, m.Settings()...)
 		},
@@ -85,6 +101,7 @@ snapshot's.`,
 	flags.register(cmd)
 	cmd.Flags().Lookup("np").Usage = "start `N` ranks (default: as many as the snapshot had)"
 	cmd.Flags().Var(&number, "snapshot", "restart from snapshot `N` and no other")
+	cmd.Flags().StringVar(&into, "into", "", "start a branch, whose snapshots go to `NEWDIR`")
 	return cmd
 }
 

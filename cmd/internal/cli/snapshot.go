@@ -53,9 +53,9 @@ func (i inspection) chosen() ([]int, error) {
 
 func snapshotCommand() *cobra.Command {
 	root := &cobra.Command{
-		Use: "snapshot", Short: "List, show, verify or remove snapshots", Args: cobra.NoArgs,
+		Use: "snapshot", Short: "List, show, verify, export or remove snapshots", Args: cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
-			return params.Errorf("write mca snapshot list, show, verify or rm, and a directory")
+			return params.Errorf("write mca snapshot list, show, verify, export or rm, and a directory")
 		},
 	}
 	for _, sub := range []struct {
@@ -84,6 +84,7 @@ func snapshotCommand() *cobra.Command {
 		cmd.Flags().Var(&number, "snapshot", "only snapshot `N`")
 		root.AddCommand(cmd)
 	}
+	root.AddCommand(exportCommand())
 	return root
 }
 
@@ -119,6 +120,9 @@ func (i inspection) show(ctx context.Context) error {
 		"snapshot\t%d, in format %d\ntaken\t%s, by job %s\ncommand\t%s\ndirectory\t%s\nranks\t%d\nsize\t%s\n",
 		m.Number, m.Format, m.Created.Local().Format(time.DateTime), m.Job, m.CommandLine(), m.Dir, m.Ranks,
 		bytesText(uint64(m.StoredSize())))
+	if shared := sharedSize(m); shared > 0 {
+		fmt.Fprintf(t, "shared\t%s of that, with earlier snapshots\n", bytesText(uint64(shared)))
+	}
 	for _, name := range slices.Sorted(maps.Keys(m.Params)) {
 		fmt.Fprintf(t, "parameter\t%s=%s\n", name, m.Params[name])
 	}
@@ -132,6 +136,9 @@ func (i inspection) show(ctx context.Context) error {
 		messages, messageBytes = messages+len(share.Messages), messageBytes+snapshot.Size(share.MessageData)
 		for _, v := range share.Variables {
 			row := fmt.Sprintf("%s\t%s\t%s", v.Name, v.Kind, v.Layout)
+			if v.Shape != nil {
+				row += fmt.Sprint(", shape ", v.Shape)
+			}
 			if _, seen := sizes[row]; !seen {
 				variables = append(variables, row)
 			}
@@ -144,6 +151,17 @@ func (i inspection) show(ctx context.Context) error {
 		fmt.Fprintf(t, "%s\t%s\n", row, bytesText(uint64(sizes[row])))
 	}
 	return t.Flush()
+}
+
+// sharedSize returns the bytes of a snapshot that lie in other snapshots' folders.
+func sharedSize(m *snapshot.Manifest) (size int) {
+	own := fmt.Sprint(m.Number, "/")
+	for c := range m.Chunks {
+		if !strings.HasPrefix(c.File, own) {
+			size += c.Stored
+		}
+	}
+	return size
 }
 
 func showImages(t io.Writer, images []*snapshot.HostImage) {
@@ -186,11 +204,14 @@ func (i inspection) verify(ctx context.Context) error {
 
 func (i inspection) remove(ctx context.Context) error {
 	numbers, err := i.chosen()
+	remove := i.Remove
 	if j, findErr := job.Find(framework.NewSettings(nil, os.Stderr), i.dir); findErr == nil && i.number == 0 {
 		return fmt.Errorf("job %s is using it; stop the job, or name one snapshot with --snapshot", j.ID)
+	} else if findErr == nil && err == nil && i.isBase(ctx) {
+		remove = i.Withdraw
 	}
 	for _, number := range numbers {
-		if err := i.Remove(ctx, number); err != nil {
+		if err := remove(ctx, number); err != nil {
 			return err
 		}
 		fmt.Fprintln(i.out, "removed snapshot", number)
@@ -198,9 +219,18 @@ func (i inspection) remove(ctx context.Context) error {
 	if i.number > 0 {
 		return err
 	}
+	if err := i.Remove(ctx, i.Unpublished); err != nil { // An attempt or a removal that was cut short has left this.
+		return err
+	}
 	finished, readErr := i.ReadFinished(ctx)
-	if _, damaged := errors.AsType[*snapshot.DamageError](readErr); damaged || finished != nil {
+	if isDamage(readErr) || finished != nil {
 		return i.Forget(ctx)
 	}
 	return cmp.Or(readErr, err)
+}
+
+// isBase reports whether a running job's next snapshot may share chunks with the one that was named.
+func (i inspection) isBase(ctx context.Context) bool {
+	m, err := i.Manifest(ctx, i.number)
+	return err == nil && i.number == i.Numbers[0] && (m.Params["checkpoint_incremental"] == "true" || sharedSize(m) > 0)
 }

@@ -1,5 +1,6 @@
 // Checkpoints is the part of make bench that measures what a snapshot costs: as
-// a ratio to one copy of the state and to dd, run turn about. It also times a recovery.
+// a ratio to one copy of the state and to dd, run turn about. It also measures a recovery,
+// incremental snapshots and a farm.
 package main
 
 import (
@@ -26,6 +27,7 @@ var (
 	rounds = flag.Int("rounds", 5, "snapshots to time, after the first")
 	parent = flag.String("dir", "bin", "a folder on the disk to write to")
 	mca    = flag.String("mca", "bin/mca", "the command")
+	farm   = flag.String("farm", "bin/farm", "the farm example")
 	victim = flag.Bool("victim", false, "be a rank of the job that is killed")
 )
 
@@ -49,6 +51,11 @@ func main() {
 	}
 	if err == nil {
 		err = recovery(dir + "/c")
+	}
+	for _, measure := range []func(dir string) error{incremental, farmThroughput, farmStop} {
+		if err == nil {
+			err = measure(dir + "/d")
+		}
 	}
 	if err := errors.Join(err, os.RemoveAll(dir)); err != nil {
 		log.Fatal(err)

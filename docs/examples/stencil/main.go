@@ -1,6 +1,6 @@
 // Stencil lets heat spread through a cube whose floor is kept hot, and whose other walls are cold. Each rank has a
 // block of the cube, and updates the block's inside while its halo is on the way. The result is one .npy file,
-// which is the same for every number of ranks.
+// which is the same for every number of ranks, even if that changes at a restart.
 //
 //	mca run -n 4 bin/stencil -size 64 -steps 200 -out cube.npy
 //	python3 -c 'import numpy; print(numpy.load("cube.npy")[:, 32, 32])'
@@ -44,7 +44,7 @@ func run(ctx context.Context, world *mpi.Comm) error {
 		}
 	}
 	step := 0
-	_, err = mpi.Protect(ctx, world, checkpoint.Replicated("step", &step), checkpoint.Local("cells", &cells))
+	_, err = mpi.Protect(ctx, world, checkpoint.Replicated("step", &step), checkpoint.Array("cells", &cells, box))
 	if err != nil {
 		return err
 	}

@@ -31,6 +31,8 @@ type Comm struct {
 	tracer   *tracer.Recorder // It is nil unless the calls are traced.
 	traceID  uint64           // It is contextID, except in the communicator of a claimed message.
 
+	dropInFlight atomic.Bool
+
 	parent     *Comm  // It is set only in a fork.
 	forkedAs   string // It is set only by ForkAs.
 	background background

@@ -52,6 +52,9 @@ func (p *process) Seal() {
 	}
 }
 
+// DropInFlight is mpi's Comm.DropInFlight.
+func (c *Comm) DropInFlight() { c.dropInFlight.Store(true) }
+
 // A State is what a checkpoint must know of a communicator.
 type State struct {
 	Context     uint64
@@ -59,6 +62,8 @@ type State struct {
 	World       func(rank int) int // It returns a member's world rank.
 	Collectives uint64             // It counts the collectives that this rank has begun.
 	Closed      bool
+	// DropInFlight says that snapshots leave out its point-to-point messages.
+	DropInFlight bool
 	// InCollective says that a goroutine is in a collective. Collectives and Awaits are then unset.
 	InCollective bool
 	// Awaits reports whether a collective's message belongs to a call that the rank has yet to make.
@@ -70,7 +75,7 @@ func (p *process) States() (states []State) {
 	for _, c := range p.comms.all() {
 		state := State{
 			Context: c.contextID, Size: c.size, World: c.WorldRank,
-			Closed: c.failure.Load() == &errClosed, InCollective: c.coll.busy.Held(),
+			Closed: c.failure.Load() == &errClosed, InCollective: c.coll.busy.Held(), DropInFlight: c.dropInFlight.Load(),
 		}
 		if !state.InCollective {
 			count := c.coll.count.Load()

@@ -31,6 +31,11 @@ var (
 		Name: "checkpoint_compress", Default: "none", Choices: []string{"none", "zstd"},
 		Help: "How snapshot data is compressed.",
 	})
+	Incremental = params.Bool(params.Spec{
+		Name: "checkpoint_incremental", Default: "false",
+		Help: "Write only the chunks that have changed since the run's last snapshot. " +
+			"A damaged chunk then spoils every snapshot that shares it.",
+	})
 	Async = params.Bool(params.Spec{
 		Name: "checkpoint_async", Default: "true", Level: params.Tuner, Uniform: true,
 		Help: "Copy the state and write it while the program goes on. " +
@@ -80,6 +85,6 @@ func defaultSnapshotSignal() string {
 
 func init() {
 	framework.Default.Declare(store.Dir.Spec, Interval.Spec, MTBF.Spec, StopAfter.Spec, Keep.Spec,
-		Compress.Spec, Async.Spec, Timeout.Spec, Grace.Spec, SnapshotSignals.Spec, StopSignals.Spec,
-		Resume.Spec, Restart.Spec, Snapshot.Spec, framework.Verbosity("checkpoint").Spec)
+		Compress.Spec, Incremental.Spec, Async.Spec, Timeout.Spec, Grace.Spec, SnapshotSignals.Spec,
+		StopSignals.Spec, Resume.Spec, Restart.Spec, Snapshot.Spec, framework.Verbosity("checkpoint").Spec)
 }

@@ -49,8 +49,13 @@ func saves(ctx context.Context, w *mpi.Comm) error {
 	const total = 3000
 	offset, length := mpi.Block(total, w.Size(), w.Rank())
 	step, data := 0, make([]int, length)
-	if _, err := mpi.Protect(ctx, w, checkpoint.Replicated("step", &step), checkpoint.Part("data", &data, offset,
-		total)); err != nil {
+	var table []byte // It never changes, so incremental snapshots share it.
+	if !mpi.Restarting(w) {
+		table = make([]byte, 100_000)
+	}
+	_, err := mpi.Protect(ctx, w, checkpoint.Replicated("step", &step), checkpoint.Part("data", &data, offset, total),
+		checkpoint.Items("table", &table))
+	if err != nil {
 		return err
 	}
 	say := func(words ...any) {

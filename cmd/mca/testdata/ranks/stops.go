@@ -90,7 +90,11 @@ func passGate(ctx context.Context, name string) error {
 func ring(ctx context.Context, w *mpi.Comm) error {
 	next, previous := (w.Rank()+1)%w.Size(), (w.Rank()+w.Size()-1)%w.Size()
 	step, sum, got := 0, 0, []int{0}
-	restored, err := mpi.Protect(ctx, w, checkpoint.Replicated("step", &step), checkpoint.Local("sum", &sum))
+	// The first never changes and the second seldom does, so incremental snapshots share them.
+	var fixed, slow [64]int
+	fixed[0] = 1
+	restored, err := mpi.Protect(ctx, w, checkpoint.Replicated("step", &step), checkpoint.Local("sum", &sum),
+		checkpoint.Local("fixed", &fixed), checkpoint.Local("slow", &slow))
 	if err == nil && !restored {
 		if exists(os.Args[2] + ".saved") {
 			return fmt.Errorf("rank %d started afresh", w.Rank())
@@ -112,6 +116,10 @@ func ring(ctx context.Context, w *mpi.Comm) error {
 		if got[0] != step || sum != step*(step+1)/2 {
 			return fmt.Errorf("got %d and a sum of %d at step %d", got[0], sum, step)
 		}
+		if fixed[0] != 1 || slow[0] != step/32 {
+			return fmt.Errorf("has %d and %d at step %d", fixed[0], slow[0], step)
+		}
+		slow[0] = (step + 1) / 32
 		time.Sleep(time.Millisecond) // This stands for the program's work.
 		if done, err = mpi.AllreduceValue(ctx, w, exists(os.Args[2]), mpi.Or); err != nil {
 			return err

@@ -43,9 +43,19 @@ func (p *Participant) write(a *attemptState) {
 	ctx, cancel := context.WithCancel(p.ctx)
 	written := make(chan struct{})
 	a.image, a.stopWriting, a.written = nil, cancel, written
+	base, incremental := p.base, config.Incremental.Get(p.params())
+	p.base = nil
+	if incremental {
+		p.base = image
+	}
 	go func() {
 		defer close(written)
-		err := image.Write(ctx, p.rt.Store, place, config.Compress.Get(p.params()) == "zstd")
+		var err error
+		if compress := config.Compress.Get(p.params()) == "zstd"; incremental {
+			err = image.WriteChanges(ctx, p.rt.Store, place, compress, base)
+		} else {
+			err = image.Write(ctx, p.rt.Store, place, compress)
+		}
 		p.report(protocol.Report{
 			Kind: protocol.Written, Attempt: place.Attempt, Err: p.failure(err), Share: &image.Share,
 		})
@@ -100,6 +110,7 @@ func messagesInFlight(held []p2p.Held, comms []comm.State, setUp int) ([]snapsho
 				return nil, nil, fmt.Errorf("rank %d did a collective before its safe point that this rank has yet to do, "+
 					"which a restart would lose", comms[i].World(int(h.Source)))
 			}
+		case comms[i].DropInFlight:
 		case i >= setUp:
 			return nil, nil, fmt.Errorf("a message with tag %d is in flight on a communicator made after Protect, "+
 				"which a restart could not find again", h.Tag)

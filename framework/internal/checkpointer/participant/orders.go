@@ -187,6 +187,9 @@ func (p *Participant) fail(err error) {
 // endAttempt does all that must be done before the program may leave its safe point.
 func (p *Participant) endAttempt(a *attemptState, o protocol.Order) {
 	a.abandon()
+	if a.written != nil && o.Err != nil {
+		p.base = nil
+	}
 	if a.written != nil && o.Err != nil && !o.KeepData {
 		place := *a.place
 		p.discarding.Go(func() { place.Discard(p.ctx, p.rt.Store, p.rt.ID.Rank) }) // The store may be what hangs.

@@ -4,6 +4,7 @@
 //
 //	protect.go    checks the variables across the ranks
 //	safepoint.go  parks the program's goroutine
+//	redoable.go   parks a stand-in while that goroutine runs a task
 //	orders.go     has the order loop
 //	capture.go    copies the variables and the messages in flight, and writes them
 //	freeze.go     stops a rank that has no safe points
@@ -22,6 +23,7 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
+	"github.com/mca/mca/checkpoint/snapshot"
 	"github.com/mca/mca/framework/internal/checkpointer/protocol"
 	"github.com/mca/mca/framework/internal/checkpointer/restart"
 	"github.com/mca/mca/framework/internal/comm"
@@ -79,6 +81,8 @@ type Participant struct {
 	workers sync.WaitGroup
 	orders  chan protocol.Order
 	done    chan struct{} // It is closed when the order loop has let go of the program's memory.
+
+	base *snapshot.Image // The next incremental snapshot may share its chunks. It is the order loop's.
 
 	signals    signalState
 	discarding sync.WaitGroup // It counts removals of failed attempts' data.

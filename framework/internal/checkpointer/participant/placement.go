@@ -145,7 +145,7 @@ func differing(before, now map[string]string) []string {
 const checkpointSite = "Checkpoint in "
 
 // callSite names the program's call of mpi.SafePoint or mpi.Checkpoint that the goroutine is in, with its nearest
-// callers, as in "main.step:40 main.run:12". It is "" in mpi.SafeRecv.
+// callers, as in "main.step:40 main.run:12". It is "" in mpi.SafeRecv and mpi.Redoable.
 func callSite() string {
 	const depth = 4
 	var pcs [24]uintptr

@@ -5,10 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/mca/mca/checkpoint"
 	"github.com/mca/mca/checkpoint/snapshot"
+	"github.com/mca/mca/framework/internal/comm"
 	"github.com/mca/mca/framework/internal/oobtree"
 )
 
@@ -23,7 +25,45 @@ type protection struct {
 // A varSummary is what a rank sends to rank 0 in Protect.
 type varSummary struct {
 	Share snapshot.Share
-	Sent  map[int]uint64 // It counts the messages that the rank has sent to each other rank.
+	Sent  map[int]uint64   // It counts the messages that the rank has sent to each other rank.
+	Drops map[commKey]bool // It says for each of the rank's communicators whether it has called DropInFlight.
+}
+
+// A commKey tells a communicator from all others. Those of one Split share a context.
+type commKey struct {
+	Context uint64
+	First   int // It is the world rank of its rank 0.
+}
+
+func drops(comms []comm.State) map[commKey]bool {
+	all := map[commKey]bool{}
+	for _, c := range comms {
+		if !c.Closed {
+			all[commKey{c.Context, c.World(0)}] = c.DropInFlight
+		}
+	}
+	return all
+}
+
+// checkDrops fails unless all members of each communicator, or none, have called DropInFlight.
+func checkDrops(all []varSummary) error {
+	dropping := map[commKey]int{}
+	for rank, theirs := range slices.Backward(all) {
+		for c, drop := range theirs.Drops {
+			if drop {
+				dropping[c] = rank
+			}
+		}
+	}
+	for rank, theirs := range all {
+		for c, drop := range theirs.Drops {
+			if other, ok := dropping[c]; ok && !drop {
+				return fmt.Errorf("rank %d has called DropInFlight on a communicator, and rank %d has not; "+
+					"call it on every member", other, rank)
+			}
+		}
+	}
+	return nil
 }
 
 // Protect is mpi.Protect. It is given a barrier of all ranks that runs over the btls.
@@ -74,7 +114,8 @@ func (p *Participant) Protect(
 	}
 	p.mu.Lock()
 	p.state, p.setUp = state, len(comms)
-	if restarting {
+	// A program that drops messages is meant to send and change things before its first safe point.
+	if restarting && !slices.ContainsFunc(comms, func(c comm.State) bool { return c.DropInFlight }) {
 		p.noteRestored(portion)
 	}
 	p.mu.Unlock()
@@ -100,7 +141,8 @@ func (p *Participant) checkVariables(
 	if err := p.rt.World("protect").Agree(ctx, err); err != nil {
 		return nil, nil, err
 	}
-	all, err := oobtree.Gather(ctx, p.rt.World("variables"), varSummary{state.Describe(), p.engine.Sent()})
+	mine := varSummary{state.Describe(), p.engine.Sent(), drops(p.comms.States())}
+	all, err := oobtree.Gather(ctx, p.rt.World("variables"), mine)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -119,7 +161,7 @@ func (p *Participant) checkVariables(
 		if p.Restorer.Restarting() {
 			snapshot.InferParts(shares)
 		}
-		err = snapshot.CheckShares(shares)
+		err = cmp.Or(snapshot.CheckShares(shares), checkDrops(all))
 	}
 	// Every rank takes in its messages, even if the variables are already known to be wrong.
 	return state, shares, p.rt.World("protect").Agree(ctx, cmp.Or(err, p.checkNoMessages(ctx, expect)))

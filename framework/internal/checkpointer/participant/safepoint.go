@@ -19,6 +19,7 @@ type parking struct {
 
 	inside    bool            // A goroutine is on the slow path.
 	parked    bool            // That goroutine is parked.
+	redoing   bool            // It stands in for one that runs a Redoable task.
 	quiesce   *protocol.Order // It has yet to carry out this order.
 	frozen    []comm.State    // These were the communicators at the latest Quiesce.
 	parkedAt  string          // It is the callSite of the latest Quiesce.
@@ -120,7 +121,10 @@ func (p *Participant) parkWhile(ctx context.Context, held func() bool) error {
 		return nil
 	}
 	p.parked, p.parkedFor = true, "Parked"
-	endPause := p.rt.Tracer.Pause()
+	endPause := func(string) {}
+	if !p.redoing { // A task goes on meanwhile, so no time is lost.
+		endPause = p.rt.Tracer.Pause()
+	}
 	p.engine.Absorb(true)
 	defer func() {
 		p.parked, p.quiesce = false, nil
@@ -223,13 +227,21 @@ func (p *Participant) checkpoint(ctx context.Context, stop bool) error {
 	return fmt.Errorf("%w: %s", ErrNoSnapshot, p.callErr.Message)
 }
 
-// SafeRecv is a safe point for as long as the receive that post starts has matched nothing.
-func (p *Participant) SafeRecv(ctx context.Context, post func() (p2p.Handle, error)) (s p2p.Status, err error) {
+// checkFreeSafePoint fails unless the program may begin a safe point that lasts.
+func (p *Participant) checkFreeSafePoint() error {
 	switch {
 	case !p.rt.Config.FreeCut:
-		return s, errors.New("it needs the free cut; pass mpi.FreeCut() to mpi.Main")
+		return errors.New("it needs the free cut; pass mpi.FreeCut() to mpi.Main")
 	case p.engine.Unwaited():
-		return s, errPending
+		return errPending
+	}
+	return nil
+}
+
+// SafeRecv is a safe point for as long as the receive that post starts has matched nothing.
+func (p *Participant) SafeRecv(ctx context.Context, post func() (p2p.Handle, error)) (s p2p.Status, err error) {
+	if err := p.checkFreeSafePoint(); err != nil {
+		return s, err
 	}
 	count := p.counter.Add(2) >> 1
 	err = p.slowPath(ctx, count, func() error {
