@@ -33,7 +33,9 @@ func (d *Directory) CopyTo(ctx context.Context, m *Manifest, to *Directory) erro
 		err = f.copyShare(ctx, &shares[rank], to.store, place.file(rank))
 	}
 	if err == nil {
-		_, err = tenure.Publish(ctx, place, m.Run, shares)
+		run := m.Run
+		run.Branched = true
+		_, err = tenure.Publish(ctx, place, run, shares)
 	}
 	for rank := 0; rank < len(shares) && err != nil && !errors.Is(err, ErrUnconfirmed); rank++ {
 		place.Discard(ctx, to.store, rank)

@@ -44,6 +44,8 @@ type Run struct {
 	Params   map[string]string `json:"params"`
 	// CheckpointDir tells a copy of the directory from the original. The first release left it out.
 	CheckpointDir string `json:"checkpoint_dir,omitempty"`
+	// Branched says that the snapshot was copied from there to start a branch.
+	Branched bool `json:"branched,omitempty"`
 }
 
 // A Program is one part of a job's command line.

@@ -14,6 +14,7 @@ import (
 type Portion struct {
 	Number             int
 	Dir, CheckpointDir string // These are the Run's.
+	Branched           bool   // So is this.
 	SameRanks          bool   // The job has as many ranks as took the snapshot.
 	Saved              Share  // It is the rank's own share, or rank 0's if the ranks have changed.
 
@@ -38,7 +39,9 @@ func (m *Manifest) Apportion(now []Share) ([]Portion, error) {
 	portions := make([]Portion, len(now))
 	for rank, share := range now {
 		p := &portions[rank]
-		*p = Portion{Number: m.Number, Dir: m.Dir, CheckpointDir: m.CheckpointDir, Saved: m.Shares[0]}
+		*p = Portion{
+			Number: m.Number, Dir: m.Dir, CheckpointDir: m.CheckpointDir, Branched: m.Branched, Saved: m.Shares[0],
+		}
 		p.SameRanks, p.Pieces, p.Files = m.Ranks == len(now), map[string][]Variable{}, map[string]Variable{}
 		var own index
 		if p.SameRanks {

@@ -53,7 +53,11 @@ func (f *appendedFile) check(saved Variable, p *Portion, dir string) error {
 	if !filepath.IsAbs(original) {
 		original = filepath.Join(p.Dir, original)
 	}
-	if IsCopy(dir, p.CheckpointDir) && leadsTo(original, f.File) && (grown || IsCopy(".", p.Dir)) {
+	switch theirs := IsCopy(dir, p.CheckpointDir) && leadsTo(original, f.File); {
+	case theirs && p.Branched:
+		return fmt.Errorf("%s belongs to the job in %s; give its branch another file, with mca restart %s PROGRAM ARG...",
+			original, p.CheckpointDir, dir)
+	case theirs && (grown || IsCopy(".", p.Dir)):
 		return fmt.Errorf("%s belongs to the job in %s, of which %s is a copy; "+
 			"copy the job's whole folder, or move %[2]s away if this copy is to replace it",
 			original, p.CheckpointDir, dir)
