@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os/exec"
-	"slices"
 	"strings"
 	"time"
 
@@ -18,8 +17,6 @@ func farmCommand(dir, interval string, tasks, size int) *exec.Cmd {
 	return exec.Command(*mca, "run", "-n", "3", "--param", "checkpoint_dir="+dir, "--param",
 		"checkpoint_interval="+interval, *farm, "-tasks", fmt.Sprint(tasks), "-size", fmt.Sprint(size))
 }
-
-func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
 
 // farmThroughput runs the same tasks with a snapshot each second and with none, turn about.
 func farmThroughput(dir string) error {
