@@ -55,7 +55,8 @@ func (f *appendedFile) check(saved Variable, p *Portion, dir string) error {
 	}
 	switch theirs := IsCopy(dir, p.CheckpointDir) && leadsTo(original, f.File); {
 	case theirs && p.Branched:
-		return fmt.Errorf("%s belongs to the job in %s; give its branch another file, with mca restart %s PROGRAM ARG...",
+		return fmt.Errorf("%s belongs to the job in %s; give its branch another file, "+
+			"by naming the program and new arguments after mca restart %s",
 			original, p.CheckpointDir, dir)
 	case theirs && (grown || IsCopy(".", p.Dir)):
 		return fmt.Errorf("%s belongs to the job in %s, of which %s is a copy; "+
