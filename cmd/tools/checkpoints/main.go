@@ -1,6 +1,6 @@
 // Checkpoints is the part of make bench that measures what a snapshot costs: as
-// a ratio to one copy of the state and to dd, run turn about. It also times a recovery, and as root the
-// cases of crs criu.
+// a ratio to one copy of the state and to dd, run turn about. It also measures a recovery, incremental
+// snapshots and a farm, and as root the cases of crs criu.
 package main
 
 import (
@@ -27,7 +27,9 @@ var (
 	rounds = flag.Int("rounds", 5, "snapshots to time, after the first")
 	parent = flag.String("dir", "bin", "a folder on the disk to write to")
 	mca    = flag.String("mca", "bin/mca", "the command")
+	farm   = flag.String("farm", "bin/farm", "the farm example")
 	criu   = flag.String("criu", "bin/criu", "the criu command")
+	only   = flag.String("only", "", "measure one `case`: state, recovery, incremental, farm or images")
 	role   = flag.String("role", "", "be a program of a case of crs criu")
 	victim = flag.Bool("victim", false, "be a rank of the job that is killed")
 )
@@ -45,24 +47,34 @@ func main() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	b := &bench{dir: dir, state: slices.Repeat([]byte{1}, *size<<20)}
 	fmt.Println("\n| case | measured |\n|---|--:|")
-	// Peak memory only rises, so the mode that needs less goes first.
-	err = mpi.Run(context.Background(), b.inPlace, mpi.Param("checkpoint_dir", dir+"/a"),
-		mpi.Param("checkpoint_async", "false"))
-	if err == nil {
-		err = mpi.Run(context.Background(), b.behind, mpi.Param("checkpoint_dir", dir+"/b"),
-			mpi.Param("checkpoint_keep", "99"))
-	}
-	if err == nil {
-		err = recovery(dir + "/c")
-	}
-	if err == nil && os.Geteuid() == 0 {
-		err = errors.Join(imageLatency(dir+"/d"), imagePause(dir+"/e"))
+	for i, c := range []struct {
+		name    string
+		measure func(dir string) error
+	}{
+		{"state", state}, {"recovery", recovery}, {"incremental", incremental},
+		{"farm", farmThroughput}, {"farm", farmStop}, {"images", imageLatency}, {"images", imagePause},
+	} {
+		if err == nil && (*only == "" || *only == c.name) && (c.name != "images" || os.Geteuid() == 0) {
+			err = c.measure(fmt.Sprint(dir, "/", i))
+		}
 	}
 	if err := errors.Join(err, os.RemoveAll(dir)); err != nil {
 		log.Fatal(err)
 	}
+}
+
+// state measures the snapshots of one rank.
+func state(dir string) error {
+	b := &bench{dir: dir, state: slices.Repeat([]byte{1}, *size<<20)}
+	// Peak memory only rises, so the mode that needs less goes first.
+	err := mpi.Run(context.Background(), b.inPlace, mpi.Param("checkpoint_dir", dir+"/a"),
+		mpi.Param("checkpoint_async", "false"))
+	if err != nil {
+		return err
+	}
+	return mpi.Run(context.Background(), b.behind, mpi.Param("checkpoint_dir", dir+"/b"),
+		mpi.Param("checkpoint_keep", "99"))
 }
 
 type bench struct {
