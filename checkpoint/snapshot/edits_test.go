@@ -128,6 +128,13 @@ type (
 		B, A int8
 		S    string
 	}
+	oneUnnamed struct {
+		Cache int `json:"-"`
+	}
+	twoUnnamed struct {
+		Scratch int `json:"-"`
+		Cache   int `json:"-"`
+	}
 	private[N any] struct {
 		flag bool
 		_    int16
@@ -157,13 +164,15 @@ func TestEditsToAType(t *testing.T) {
 		"dropped, all":      drops("v.A", onlyA[string]{"a"}, struct{ B string }{}),
 		"dropped, but kept": drops("v.B", raw, swapped[int, int32]{-2, 1}),
 
-		"renamed":                refused[renamed[int32]](raw, "field B of", "`cbor:\"B\"`"),
-		"renamed, encoded":       refused[renamed[string]](text, "field B of", "`cbor:\"B\"`"),
-		"renamed, with a tag":    becomes(raw, tagged[int32]{1, -2}),
-		"renamed, tag, encoded":  becomes(text, tagged[string]{1, "b"}),
-		"reordered":              becomes(raw, swapped[int, int32]{-2, 1}),
-		"reordered, encoded":     becomes(text, swapped[int, string]{"b", 1}),
-		"reordered, by position": refused[reordered](positional[int8]{}, "toarray", "put them back"),
+		"renamed":                                  refused[renamed[int32]](raw, "field B of", "`cbor:\"B\"`"),
+		"renamed, encoded":                         refused[renamed[string]](text, "field B of", "`cbor:\"B\"`"),
+		"renamed, with a tag":                      becomes(raw, tagged[int32]{1, -2}),
+		"renamed, tag, encoded":                    becomes(text, tagged[string]{1, "b"}),
+		"reordered":                                becomes(raw, swapped[int, int32]{-2, 1}),
+		"reordered, encoded":                       becomes(text, swapped[int, string]{"b", 1}),
+		"reordered, by position":                   refused[reordered](positional[int8]{}, "toarray", "put them back"),
+		"added, of one name":                       refused[twoUnnamed](oneUnnamed{1}, "one of several", "cbor tag of its own"),
+		"reordered, by position, behind a pointer": reorderedBehindPointer(),
 
 		"widened":            becomes(pair[int8, uint16]{-128, 65535}, pair[int64, int32]{-128, 65535}),
 		"widened to floats":  becomes(pair[int32, uint16]{math.MinInt32, 9}, pair[float64, float32]{math.MinInt32, 9}),
@@ -328,5 +337,22 @@ func TestEditedVariableKeepsItsViews(t *testing.T) {
 	must(w.restore(m, vars{checkpoint.Was("old", checkpoint.Local("new", &edited))}))
 	if flat[2]++; fmt.Sprint(edited) != "{[1 2 4] 0 [2 4]}" || w.warnings != nil {
 		t.Errorf("got %v, with the warnings %q", edited, w.warnings)
+	}
+}
+
+func reorderedBehindPointer() edit {
+	type Inner struct{ A, B int }
+	type before struct {
+		_ struct{} `cbor:",toarray"`
+		*Inner
+	}
+	was := before{Inner: &Inner{1, 2}}
+	{
+		type Inner struct{ B, A int }
+		type after struct {
+			_ struct{} `cbor:",toarray"`
+			*Inner
+		}
+		return refused[after](was, "toarray", "put them back")
 	}
 }

@@ -1,6 +1,7 @@
 package snapshot
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -53,12 +54,12 @@ func (f *appendedFile) check(saved Variable, p *Portion, dir string) error {
 	if !filepath.IsAbs(original) {
 		original = filepath.Join(p.Dir, original)
 	}
-	switch theirs := IsCopy(dir, p.CheckpointDir) && leadsTo(original, f.File); {
-	case theirs && p.Branched:
+	switch same := leadsTo(original, f.File); {
+	case same && p.Branched:
 		return fmt.Errorf("%s belongs to the job in %s; give its branch another file, "+
 			"by naming the program and new arguments after mca restart %s",
-			original, p.CheckpointDir, dir)
-	case theirs && (grown || IsCopy(".", p.Dir)):
+			original, cmp.Or(p.CheckpointDir, p.Dir), dir)
+	case same && IsCopy(dir, p.CheckpointDir) && (grown || IsCopy(".", p.Dir)):
 		return fmt.Errorf("%s belongs to the job in %s, of which %s is a copy; "+
 			"copy the job's whole folder, or move %[2]s away if this copy is to replace it",
 			original, p.CheckpointDir, dir)

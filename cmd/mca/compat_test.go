@@ -33,6 +33,7 @@ func TestCompat(t *testing.T) {
 			t.Run("Plugins", r.testPlugins)
 			t.Run("Values", r.testValues)
 			t.Run("Examples", r.testExamples)
+			t.Run("Farm", r.testFarm)
 		})
 	}
 }
@@ -162,5 +163,20 @@ func (r release) testExamples(t *testing.T) {
 		restart := []string{"restart", "-n", example.ranksAfter, "--param", "checkpoint_stop_after=0", dir,
 			example.name}
 		mca(t, 0, want, append(restart, args...)...)
+	}
+}
+
+// testFarm stops the release's farm in mid-run, and today's as soon as it has restored that. No task may be lost or
+// counted twice.
+func (r release) testFarm(t *testing.T) {
+	args := []string{"-tasks", "1200", "-size", "2000"}
+	want := string(must(exec.Command("farm", args...).Output()))
+	for _, ranks := range []string{"1", "3"} {
+		dir := t.TempDir()
+		stop := []string{"run", "-n", ranks, "--param", "checkpoint_dir=" + dir, "--param", "checkpoint_stop_after=50ms"}
+		old := exec.Command(r.program("mca"), slices.Concat(stop, []string{r.program("farm")}, args)...)
+		begin(t, 0, old).ends(75, "mca: stopped after a snapshot.*\n")
+		mca(t, 75, "stopped", "restart", "--param", "checkpoint_stop_after=1ms", dir, "farm")
+		mca(t, 0, regexp.QuoteMeta(want), "restart", "-n", "2", "--timeout", "1m", "--param", "checkpoint_stop_after=0", dir)
 	}
 }

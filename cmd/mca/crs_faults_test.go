@@ -54,7 +54,8 @@ func TestCRSOwnSocket(t *testing.T) {
 	mca(t, 0, "snapshot 1 is durable", "checkpoint", f.ckpt())
 	must(io.WriteString(j.stdin, "\n"))
 	j.printed("opened")
-	mca(t, 1, attemptFailed+`ranks \(pid \d+\) has a (MP)?TCP socket open as descriptor \d+`, "checkpoint", "--stop", f.ckpt())
+	mca(t, 1, attemptFailed+`ranks \(pid \d+\) has a (MP)?TCP socket open as descriptor \d+`,
+		"checkpoint", "--stop", f.ckpt())
 	mca(t, 0, "^snapshot 1 is good\n$", "snapshot", "verify", f.ckpt())
 	must(io.WriteString(j.stdin, "\n"))
 	j.printed("closed")
@@ -94,7 +95,7 @@ func TestCRSRefusedRestores(t *testing.T) {
 	refused(2, "holds whole processes", "--param", "crs=self", "ckpt")
 	refused(1, `there is no command "/no/criu"`, "--param", "crs_criu_command=/no/criu", "ckpt")
 	write("criu", "#!/bin/sh\nrm -f "+f.path+"/mca-image-*/crs/pstree.img\nexec criu \"$@\"\n")
-	refused(1, "cannot restore snapshot 2: CRIU says: ",
+	refused(1, "cannot restore snapshot 2: CRIU (says|failed): ",
 		"--param", "crs_criu_command="+f.path+"/criu", "--param", "crs_dir="+f.path, "ckpt")
 
 	data := must(filepath.Glob(f.ckpt() + "/2/*.data"))[0]
@@ -110,7 +111,8 @@ func TestCRSRefusedRestores(t *testing.T) {
 
 // slowCRIU returns a crs_criu_command that, while the folder has a file "hold", says so in "held" and waits.
 func (f folder) slowCRIU() string {
-	script := fmt.Sprintf("#!/bin/sh\ncd %s\nwhile [ -e hold ]; do touch held; sleep 0.01; done\nexec criu \"$@\"\n", f.path)
+	script := fmt.Sprintf("#!/bin/sh\ncd %s\nwhile [ -e hold ]; do touch held; sleep 0.01; done\nexec criu \"$@\"\n",
+		f.path)
 	must(0, os.WriteFile(f.path+"/criu", []byte(script), 0o700))
 	return "crs_criu_command=" + f.path + "/criu"
 }

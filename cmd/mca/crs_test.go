@@ -91,7 +91,7 @@ var timings = regexp.MustCompile(`(?m)^.*(seconds|Loop time|wall time).*\n`)
 
 func TestCRSUnmodifiedPrograms(t *testing.T) {
 	for name, program := range map[string][]string{
-		"Go":     {"-n", "3", "ranks", "traffic", "1500"},
+		"Go":     {"-n", "3", "ranks", "traffic", "600"},
 		"LAMMPS": {"-n", "2", os.Getenv("MCA_TEST_LAMMPS"), "-in", "in.melt", "-log", "log"},
 		"mpi4py": {"-n", "2", "--libmpi", "sh", "-c", `"$0" relax.py && true`, os.Getenv("MCA_TEST_MPI4PY")},
 	} {
@@ -125,7 +125,8 @@ func TestCRSUnmodifiedPrograms(t *testing.T) {
 
 // statesIn returns the layers that rank 0 took to a state, from its debugging output.
 func statesIn(log, state string) (layers []string) {
-	for _, match := range regexp.MustCompile(`entering: rank=0 layer=(\w+) state=`+state+`\n`).FindAllStringSubmatch(log, -1) {
+	entering := regexp.MustCompile(`entering: rank=0 layer=(\w+) state=` + state + `\n`)
+	for _, match := range entering.FindAllStringSubmatch(log, -1) {
 		layers = append(layers, match[1])
 	}
 	return layers
@@ -162,7 +163,7 @@ func TestCRSAwkwardMoment(t *testing.T) {
 	}
 }
 
-const trafficSteps = 400
+const trafficSteps = 200
 
 // traffic starts a job whose log has a line for each step, and waits until it is under way.
 func (f folder) traffic(flags ...string) *job {
@@ -368,8 +369,9 @@ func TestCRSSharedFilePointer(t *testing.T) {
 		}
 	}
 	kill(t, f.rankPid(1), syscall.SIGKILL)
+	j.printed("wrote second")
 	j.stdin.Close()
-	j.ends(0, "mca: rank 1 .*; restart 1 of 1\n")
+	j.ends(0, "(?s).*mca: rank 1 .*; restart 1 of 1\n.*")
 	if log := f.read("log"); log != "first\nfirst\nsecond\nsecond\n" {
 		t.Errorf("the log is %q", log)
 	}

@@ -116,7 +116,7 @@ func (m matcher) subject(path string) string {
 }
 
 func (m matcher) matchFields(path string, from *Type, to reflect.Type) (copier, error) {
-	if !m.Raw && planOf(to).asArray && !sameOrder(from, to) {
+	if !m.Raw && planOf(to).asArray && !sameOrder(from.Fields, to, nil) {
 		return nil, fmt.Errorf("%s is tagged toarray, so its fields are known by their positions; "+
 			"put them back as they were: %.200s", m.subject(path), from)
 	}
@@ -128,6 +128,9 @@ func (m matcher) matchFields(path string, from *Type, to reflect.Type) (copier, 
 		earlier[was.Name]++
 		switch {
 		case was.Name == "_":
+		case ambiguous(from, to, was.Name):
+			return nil, fmt.Errorf("%s is one of several that tags give the same name, so they are known by their order; "+
+				"keep as many as there were, and give a new one a cbor tag of its own", m.subject(at))
 		case found:
 			convert, err := m.match(at, was.Type, is.Type)
 			if err != nil {
@@ -147,6 +150,22 @@ func (m matcher) matchFields(path string, from *Type, to reflect.Type) (copier, 
 			convert(dst, src)
 		}
 	}, nil
+}
+
+// ambiguous reports whether both structs have fields of a name, and one has more of them.
+func ambiguous(from *Type, to reflect.Type, name string) bool {
+	was, is := 0, 0
+	for _, f := range from.Fields {
+		if f.Name == name {
+			was++
+		}
+	}
+	for f := range to.Fields() {
+		if encoded, _ := encodedName(f); encoded == name {
+			is++
+		}
+	}
+	return is > 0 && is != was
 }
 
 // drop gives up a field. A layout does not say whether it was embedded, and so has its own fields in the encoding.
@@ -212,14 +231,18 @@ func (t *Type) has(name string) bool {
 	return slices.ContainsFunc(t.fieldsBehind(), func(f Field) bool { return f.Name == name })
 }
 
-// sameOrder reports whether two structs, and those that they embed by value, name the same fields in the same order.
-func sameOrder(from *Type, to reflect.Type) bool {
-	if len(from.Fields) != to.NumField() {
+// sameOrder reports whether two structs, and those that they embed, name the same fields in the same order.
+// The structs in outer embed to.
+func sameOrder(from []Field, to reflect.Type, outer []reflect.Type) bool {
+	if len(from) != to.NumField() {
 		return false
 	}
-	for i, was := range from.Fields {
-		is := to.Field(i)
-		if name, _ := encodedName(is); name != was.Name || embedded(is) == is.Type && !sameOrder(was.Type, is.Type) {
+	outer = append(outer, to)
+	for i, was := range from {
+		name, _ := encodedName(to.Field(i))
+		inner := embedded(to.Field(i))
+		descend := inner != nil && !slices.Contains(outer, inner)
+		if name != was.Name || descend && !sameOrder(was.fieldsBehind(), inner, outer) {
 			return false
 		}
 	}

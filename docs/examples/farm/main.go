@@ -64,6 +64,9 @@ func run(ctx context.Context, world *mpi.Comm) error {
 	if world.Rank() != master {
 		return work(ctx, world)
 	}
+	if err := l.collectUnlisted(ctx, world); err != nil {
+		return err
+	}
 	s, finish := &schedule{&l, slices.Clone(l.Unfinished)}, runMaster
 	if world.Size() == 1 {
 		finish = runAlone
@@ -73,6 +76,18 @@ func run(ctx context.Context, world *mpi.Comm) error {
 	}
 	fmt.Printf("%d tasks: the longest sequence starts at %d and has %d steps\nchecksum %016x\n",
 		l.Done, l.Best.Number, l.Best.Length, l.Checksum)
+	return nil
+}
+
+// collectUnlisted serves the snapshots of an earlier version of this program, which kept no list of unfinished tasks
+// and saved them as messages. Recv is no safe point, so no snapshot is taken until their results are in.
+func (l *ledger) collectUnlisted(ctx context.Context, world *mpi.Comm) error {
+	l.Given = max(l.Given, l.Done)
+	for got := make([]result, 1); l.Done+len(l.Unfinished) < l.Given; l.add(got[0]) {
+		if _, err := mpi.Recv(ctx, world, got, mpi.AnySource, resultTag); err != nil {
+			return err
+		}
+	}
 	return nil
 }
 

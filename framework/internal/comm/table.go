@@ -53,7 +53,16 @@ func (p *process) Seal() {
 }
 
 // DropInFlight is mpi's Comm.DropInFlight.
-func (c *Comm) DropInFlight() { c.dropInFlight.Store(true) }
+func (c *Comm) DropInFlight() {
+	c.comms.mu.Lock()
+	defer c.comms.mu.Unlock()
+	// Protect has checked that all members agree, unless the communicator was made after it.
+	if _, madeLater := c.comms.removable[c]; c.comms.sealed && !madeLater {
+		c.WarnOnce("DropInFlight is ignored, since it comes after Protect; call it before")
+		return
+	}
+	c.dropInFlight.Store(true)
+}
 
 // A State is what a checkpoint must know of a communicator.
 type State struct {

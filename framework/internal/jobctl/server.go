@@ -28,7 +28,7 @@ type Server struct {
 	checkpointDir, runtimeDir *Folder // Either may be nil.
 	name                      string  // It is the contact information's Name, once the Server has started.
 	stopPolling               func()
-	reopening                 atomic.Bool // No folder is looked in meanwhile, so that none is open if the process is saved.
+	reopening                 atomic.Bool // It keeps the folders closed, since the process may be saved.
 
 	mu        sync.Mutex
 	pending   map[string]pendingRequest // The key is the request's ID.

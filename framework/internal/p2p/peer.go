@@ -165,7 +165,7 @@ func (e *Engine) flushPeer(p *peer) (progress bool) {
 			e.complete(r, nil)
 		}
 		if k == kindSeal && e.sealing {
-			p.route = p.route.sealed()
+			p.route = p.sealed()
 		}
 	}
 	return progress

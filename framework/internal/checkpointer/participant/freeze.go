@@ -43,7 +43,7 @@ func (p *Participant) seal(o protocol.Order) {
 func (p *Participant) trySealed(a *attemptState) {
 	o := *a.drain
 	drained, err := p.engine.Drained(o.Count)
-	if err == nil && !(drained && p.engine.Sealed()) {
+	if err == nil && (!drained || !p.engine.Sealed()) {
 		return
 	}
 	a.drain = nil
