@@ -326,7 +326,8 @@ func TestCRSManual(t *testing.T) {
 	for _, page := range []string{"README.md", "docs/images.md"} {
 		f := crsFolder(t)
 		must(0, os.Symlink(os.Getenv("MCA_TEST_LAMMPS"), f.path+"/lmp"))
-		script := strings.Replace(blocks("../../" + page)["console"][0], "&\n", "& until mca ps ckpt; do kill -0 $!; done\n", 1)
+		script := blocks("../../" + page)["console"][0]
+		script = strings.Replace(script, "&\n", "& until mca ps ckpt; do kill -0 $!; done\n", 1)
 		script = strings.Replace(script, "mca restart", "wait; touch end; mca restart", 1)
 		out, err := shIn(f.path, "set -e; PATH=$PATH:$PWD\n"+script).CombinedOutput()
 		if err != nil || !regexp.MustCompile(`(?s)stopped after a snapshot.*Total wall time`).Match(out) {
