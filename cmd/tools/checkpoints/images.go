@@ -26,15 +26,17 @@ var latencySizes = []int{8, 1 << 20}
 
 // pingPong takes a snapshot, and then times a burst of round trips of each size for each line of its input.
 func pingPong(ctx context.Context, world *mpi.Comm) error {
-	step := 0
-	_, err := mpi.Protect(ctx, world, checkpoint.Replicated("step", &step))
+	step, input := 0, bufio.NewScanner(os.Stdin)
+	next := func() (bool, error) { return mpi.BcastValue(ctx, world, world.Rank() == 0 && input.Scan(), 0) }
+	more, err := next() // No input may wait unread at a snapshot.
+	if err != nil {
+		return err
+	}
+	_, err = mpi.Protect(ctx, world, checkpoint.Replicated("step", &step))
 	if err = errors.Join(err, mpi.Checkpoint(ctx, world)); err != nil {
 		return err
 	}
-	for input := bufio.NewScanner(os.Stdin); ; {
-		if more, err := mpi.BcastValue(ctx, world, world.Rank() == 0 && input.Scan(), 0); !more {
-			return err
-		}
+	for ; more; more, err = next() {
 		for _, size := range latencySizes {
 			buf, other, start := make([]byte, size), 1-world.Rank(), time.Now()
 			for i := world.Rank(); i < 200_000/(1+size>>12)&^1+world.Rank() && err == nil; i++ {
@@ -51,6 +53,7 @@ func pingPong(ctx context.Context, world *mpi.Comm) error {
 			}
 		}
 	}
+	return err
 }
 
 // paused holds the state, and prints the longest that its calls have stood still for each line of its input.
@@ -99,6 +102,7 @@ type contender struct {
 func startRole(role string, command ...string) *contender {
 	self, selfErr := os.Executable()
 	c := &contender{Cmd: exec.Command(command[0], append(command[1:], self, "-role", role, "-mib", fmt.Sprint(*size))...)}
+	c.Stderr = os.Stderr
 	var inErr, outErr error
 	c.in, inErr = c.StdinPipe()
 	c.out, outErr = c.StdoutPipe()
