@@ -377,3 +377,31 @@ func TestCRSSharedFilePointer(t *testing.T) {
 		t.Errorf("the log is %q", log)
 	}
 }
+
+func TestCRSStorePlugin(t *testing.T) {
+	f, module := crsFolder(t), t.TempDir()+"/module"
+	t.Setenv("MCA_PARAM_plugin_path", t.TempDir()+"/plugins")
+	mca(t, 0, "go build", "plugin", "new", "store", "vault", module)
+	must(0, os.WriteFile(module+"/component/component.go", must(os.ReadFile("testdata/vault/vault.go")), 0o644))
+	mca(t, 0, "installed store vault", "plugin", "install", module)
+	t.Setenv("MCA_PARAM_store_vault_pin", "hunter2")
+	f.stop(f.traffic("--param", "store=vault"))
+	if strings.Contains(f.read("ckpt/vault/1/manifest.json"), "hunter2") {
+		t.Error("the manifest has the password")
+	}
+	f.finishes(f.start("restart", "ckpt"), "")
+}
+
+func TestCRSCheckpointCall(t *testing.T) {
+	f := crsFolder(t)
+	const second = "after 2\nafter 2\n"
+	if out := f.run("-n", "2", "ranks", "twice").ends(0, ""); out != "after 1\nafter 1\n"+second {
+		t.Error(out)
+	}
+	if out := f.start("restart", "--snapshot", "1", "ckpt").ends(0, ""); out != "after 1\nafter 1\n"+second {
+		t.Error(out)
+	}
+	if out := f.start("restart", "--snapshot", "3", "ckpt").ends(0, ""); out != second {
+		t.Error(out)
+	}
+}

@@ -18,6 +18,7 @@ func TestBusyFilterIsNotAwaitedForever(t *testing.T) {
 	if err := p.cmd.Start(); err != nil {
 		t.Fatal(err)
 	}
+	p.pid = p.cmd.Process.Pid
 	p.awaitFilters()
 	p.Kill()
 	if err := p.cmd.Wait(); err == nil || !strings.Contains(warning, "its sh was still running") {

@@ -16,7 +16,7 @@ import (
 	"github.com/mca/mca/framework/mpi"
 )
 
-// None of these programs has a safe point. Each goes on for as long as the working directory has no file "end".
+// These programs protect nothing. Most go on for as long as the working directory has no file "end".
 
 func ended() bool {
 	_, err := os.Stat("end")
@@ -174,4 +174,15 @@ func echoInput(context.Context, *mpi.Comm) error {
 	awaitEnd()
 	_, err := io.Copy(os.Stdout, os.Stdin)
 	return err
+}
+
+// twice takes two snapshots by itself.
+func twice(ctx context.Context, w *mpi.Comm) error {
+	for i := range 2 {
+		if err := mpi.Checkpoint(ctx, w); err != nil {
+			return err
+		}
+		fmt.Println("after", i+1)
+	}
+	return nil
 }

@@ -38,7 +38,7 @@ var programs = map[string]program{
 	"ring":     ring,
 	"soak":     soak,
 	"overlap":  overlap,
-	"traffic":  unprotected, "awkward": awkward, "socket": socket, "echo": echoInput,
+	"traffic":  unprotected, "awkward": awkward, "socket": socket, "echo": echoInput, "twice": twice,
 	"routes": func(ctx context.Context, w *mpi.Comm) error {
 		all := make([]int, w.Size())
 		for peer := range all {
