@@ -285,3 +285,6 @@ dist-%:
 
 clean:
 	rm -rf bin dist
+
+# cmd/tools/criu/fetch.mk has the recipe.
+criu: $(CRIU)/lib

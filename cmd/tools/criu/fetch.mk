@@ -6,7 +6,7 @@ CRIU_APT = apt-get -qq -o Dir::Etc::SourceList=$(CRIU)/apt/sources.list -o Dir::
 	-o Dir::State::Lists=$(CRIU)/apt/lists -o Dir::State::status=$(CRIU)/apt/status -o Dir::Cache=$(CRIU)/apt \
 	-o APT::Sandbox::User=$$(id -un) -o Debug::NoLocking=1 -o Acquire::Languages=none
 
-criu: $(CRIU)/lib
+criu:
 	mkdir -p bin
 	printf '#!/bin/sh\nexec "%s" --library-path "%s" "%s" "$$@"\n' \
 		$$(ls $(CRIU)/lib/ld-linux*) $(CRIU)/lib $(CRIU)/usr/sbin/criu > bin/criu
