@@ -4,6 +4,9 @@ import "unsafe"
 
 const cacheLine = 64
 
+// Runs that are a multiple of conflictStride apart share at most eight of the first-level cache's 64 sets.
+const conflictStride = 8 * cacheLine
+
 // copyRuns copies count runs of size bytes. On each side the first is at an index, and the others a stride apart.
 // The first and last runs are checked against the slices, so those between them need no check.
 func copyRuns(dst []byte, to, dstStride int, src []byte, from, srcStride, size, count int) {
@@ -32,19 +35,20 @@ func copyRuns(dst []byte, to, dstStride int, src []byte, from, srcStride, size, 
 	}
 }
 
-// copyEach goes through the two halves side by side. Runs that lie far apart each miss the cache, and the misses of
-// two series overlap more than those of one.
+// copyEach is copyRuns for runs that are as long as their type.
 func copyEach[Run any](dst unsafe.Pointer, dstStride int, src unsafe.Pointer, srcStride, count int) {
-	move := func(i int) { *(*Run)(unsafe.Add(dst, i*dstStride)) = *(*Run)(unsafe.Add(src, i*srcStride)) }
-	half := count / 2
-	if max(dstStride, -dstStride) < int(unsafe.Sizeof(*new(Run))) {
-		half = 0 // Where runs overlap, the later one must win.
+	move := func(to, from int) { *(*Run)(unsafe.Add(dst, to)) = *(*Run)(unsafe.Add(src, from)) }
+	if dstStride%conflictStride != 0 {
+		for to, from := 0, 0; count > 0; to, from, count = to+dstStride, from+srcStride, count-1 {
+			move(to, from)
+		}
+		return
 	}
-	for i := range half {
-		move(i)
-		move(half + i)
-	}
-	for i := 2 * half; i < count; i++ {
-		move(i)
+	// A processor fetches the lines of all its pending stores, and in so few sets they would evict each other before
+	// they were written. Repeating each store leaves fewer lines pending. An inner loop would cost what that gains.
+	for to, from := 0, 0; count > 0; to, from, count = to+dstStride, from+srcStride, count-1 {
+		move(to, from)
+		move(to, from)
+		move(to, from)
 	}
 }

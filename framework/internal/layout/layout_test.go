@@ -116,7 +116,7 @@ func TestCopyMovesRowsOfEverySizeAndNothingElse(t *testing.T) {
 		sizes = append(sizes, size+1)
 	}
 	for _, size := range sizes {
-		for _, stride := range []int{size + 3, -size - 3, size / 2, 0} {
+		for _, stride := range []int{size + 3, -size - 3, size / 2, 0, conflictStride, -conflictStride} {
 			checkRows(t, size, 2, stride)
 			checkRows(t, size, 5, stride)
 		}
