@@ -8,7 +8,6 @@ package proc
 import (
 	"bytes"
 	"fmt"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -19,25 +18,33 @@ import (
 	"github.com/mca/mca/framework/launch"
 )
 
-// watchLibraries looks at the ranks that have not joined the job. It looks less often as the job ages,
-// and when looking takes long.
+// watchLibraries looks at the ranks until they have joined the job, and then rests, since each look takes a core
+// from a rank. It looks less often as time passes, and when looking takes long.
 func (f *Family) watchLibraries() {
-	for began, took := time.Now(), time.Duration(0); ; {
-		time.Sleep(max(10*time.Millisecond, min(time.Since(began)/200, time.Second), 20*took))
-		f.mu.Lock()
-		ranks := slices.Collect(maps.Values(f.ranks))
-		f.mu.Unlock()
-		start := time.Now()
-		for _, p := range ranks {
-			if p.holder.Load() != 0 || p.exited.Load() {
-				continue
+	for range f.started {
+		for began, took := time.Now(), time.Duration(0); len(f.notJoined()) > 0; {
+			time.Sleep(max(10*time.Millisecond, min(time.Since(began)/200, time.Second), 20*took))
+			start := time.Now()
+			for _, p := range f.notJoined() {
+				if library := foreignLibrary(p.Pid()); library != "" {
+					p.refuse(library)
+				}
 			}
-			if library := foreignLibrary(p.Pid()); library != "" {
-				p.refuse(library)
-			}
+			took = min(time.Since(start), 50*time.Millisecond) // The agent may have been suspended.
 		}
-		took = min(time.Since(start), 50*time.Millisecond) // The agent may have been suspended.
 	}
+}
+
+// notJoined returns the living ranks that have yet to use their lifelines.
+func (f *Family) notJoined() (ranks []*Process) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for _, p := range f.ranks {
+		if p.holder.Load() == 0 && !p.exited.Load() {
+			ranks = append(ranks, p)
+		}
+	}
+	return ranks
 }
 
 // refuse ends a rank that has loaded another MPI library.
