@@ -40,6 +40,14 @@ func (t *Datatype) arithmetic() *arithmetic {
 	return arithmetics[predefinedIndex(t.basic.handle)]
 }
 
+// goArithmetic returns nil unless the datatype is a predefined one that Go has too.
+func (t *Datatype) goArithmetic() *arithmetic {
+	if a := t.arithmetic(); t == t.basic && a != nil && a.elem != nil {
+		return a
+	}
+	return nil
+}
+
 func init() {
 	char := integers[int8]()
 	if runtime.GOARCH == "arm64" {

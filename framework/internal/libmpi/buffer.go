@@ -21,11 +21,15 @@ var byteType = reflect.TypeFor[byte]()
 
 // NewBuffer checks a buffer, a count and a datatype.
 func NewBuffer(address Pointer, count int, datatype Handle) (Buffer, error) {
-	t := datatypes.find(datatype)
-	if t != nil && t.committed && uint(count|t.size) <= math.MaxInt32 && int(address) >= int(firstAddress) {
+	if t := datatypes.find(datatype); t.isUsual(address, count) {
 		return Buffer{address, count, t}, nil
 	}
 	return checkBuffer(address, count, datatype)
+}
+
+// isUsual is a quick check that passes most valid buffers, and no invalid one. The datatype may be nil.
+func (t *Datatype) isUsual(address Pointer, count int) bool {
+	return t != nil && t.committed && uint(count|t.size) <= math.MaxInt32 && int(address) >= int(firstAddress)
 }
 
 func checkBuffer(address Pointer, count int, datatype Handle) (Buffer, error) {

@@ -171,11 +171,6 @@ func (c *Comm) conclude(h p2p.Handle, err error, request *Handle) error {
 	return err
 }
 
-// Bcast is MPI_Bcast.
-func Bcast(buf Pointer, count int, datatype Handle, root int, c *Comm) error {
-	return Ibcast(buf, count, datatype, root, c, nil)
-}
-
 // Ibcast is MPI_Ibcast.
 func Ibcast(buf Pointer, count int, datatype Handle, root int, c *Comm, request *Handle) error {
 	if err := c.checkRoot(root); err != nil {

@@ -20,7 +20,7 @@ func (x *collective) setOperand(send Pointer, count int, datatype Handle, op *Op
 	}
 	x.send.from(b)
 	x.elemSize = b.datatype.size
-	if a := b.datatype.arithmetic(); b.datatype == b.datatype.basic && a != nil && a.elem != nil {
+	if a := b.datatype.goArithmetic(); a != nil {
 		x.elem, x.opName = a.elem, goOpNames[uint8(op.handle)]
 	}
 	x.op, err = op.on(b.datatype)
@@ -94,11 +94,6 @@ func Ireduce(send, recv Pointer, count int, datatype Handle, op *Op, root int, c
 		return c.interReduce(send, oneBlock(recv, count, datatype), op, root, request)
 	}
 	return c.reduce(coll.Reduce, send, oneBlock(recv, count, datatype), op, root, request)
-}
-
-// Allreduce is MPI_Allreduce.
-func Allreduce(send, recv Pointer, count int, datatype Handle, op *Op, c *Comm) error {
-	return Iallreduce(send, recv, count, datatype, op, c, nil)
 }
 
 // Iallreduce is MPI_Iallreduce.
