@@ -9,7 +9,7 @@ import (
 
 // A lane is a single-writer queue of slots beside a ring, like Open MPI's fast box. The
 // writer needs no locked instruction, so it can start its next message while the last one's cache line
-// is still in transit. A message that is too long for a slot, or that finds the lane full, goes
+// is still in transit. A message that is too long for a slot, or for which the lane stays full, goes
 // through the ring.
 //
 // Each writer's messages stay in order. A message in a lane is labelled with the number of messages
@@ -49,6 +49,8 @@ const (
 
 	// laneAfter is how many short messages a writer sends through the ring before it takes a lane.
 	laneAfter = 128
+	// roomPolls is about as long as a running reader takes to release an eighth of a lane.
+	roomPolls = 512
 	// A writer stops fencing once it has sent this many messages per writer on the host without the reader
 	// sleeping. By then the saving outweighs the fence that the reader's next sleep forces on all writers.
 	unfenceAfter = 256
@@ -67,8 +69,9 @@ func laneAt(mem []byte) (l lane, rest []byte) {
 type Writer struct {
 	lane            // It is zero until the writer takes a lane.
 	tail, knownHead cursor
-	inRing          int // It counts the messages that took the ring.
-	streak          int // It counts towards laneAfter, and then towards unfenceAfter.
+	stuckTail       cursor // It is where the writer last waited for room in vain.
+	inRing          int    // It counts the messages that took the ring.
+	streak          int    // It counts towards laneAfter, and then towards unfenceAfter.
 
 	ring *Ring
 	id   int
@@ -98,11 +101,21 @@ func (w *Writer) Push(h Header, payload []byte) (pushed, wake bool) {
 
 func (w *Writer) hasRoom() bool { return w.tail.slots()-w.knownHead.slots() < uint32(len(w.slots)) }
 
+// findRoom waits a moment if the lane is full. The ring costs the reader more, so a stream that overflowed into it
+// would fall further behind. A reader that has not moved since the last wait is not waited for again.
 func (w *Writer) findRoom() bool {
-	if w.laneControl != nil {
-		w.knownHead = cursor(w.head.Load())
+	if w.laneControl == nil {
+		return false
 	}
-	return w.hasRoom()
+	for range roomPolls {
+		w.knownHead = cursor(w.head.Load())
+		if w.hasRoom() || w.tail == w.stuckTail {
+			return w.hasRoom()
+		}
+		hw.Pause()
+	}
+	w.stuckTail = w.tail
+	return false
 }
 
 // fence swaps the lane's state, which acts as a memory fence, and reports whether the reader was asleep.
