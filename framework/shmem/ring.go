@@ -14,6 +14,9 @@ import (
 
 const ringSlots = 1024
 
+// A copy of more than claimLimit bytes overwrites whole lines without reading them, so fetching them only delays it.
+const claimLimit = 1 << 10
+
 // asleep is a spare bit of the tail, which the reader sets before it sleeps. The one locked
 // instruction that reserves a slot thus also tells the writer whether to wake the reader.
 const asleep = 1
@@ -93,7 +96,7 @@ func (r *Ring) push(writer int, h Header, size int, payload []byte, fill func([]
 		if r.Alone {
 			word = r.tail.Swap(uint64(next))
 		}
-		if size > inlineSize {
+		if size > inlineSize && (size <= claimLimit || fill != nil) {
 			// The next payload is likely to be as long, so its cache lines are fetched ahead of time.
 			offset, _ = r.place(next, size)
 			hw.ClaimAll(r.data[offset:][:min(size, step)])
