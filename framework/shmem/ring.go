@@ -99,7 +99,7 @@ func (r *Ring) push(writer int, h Header, size int, payload []byte, fill func([]
 		if size > inlineSize && (size <= claimLimit || fill != nil) {
 			// The next payload is likely to be as long, so its cache lines are fetched ahead of time.
 			offset, _ = r.place(next, size)
-			hw.ClaimAll(r.data[offset:][:min(size, step)])
+			hw.ClaimAll(r.data[offset:][:size])
 		}
 		return true, word&asleep != 0
 	}

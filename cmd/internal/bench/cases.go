@@ -26,7 +26,7 @@ type Runner struct {
 	memory   map[bool][]byte // The key says whether the buffer is from mpi.Alloc.
 	requests []mpi.Request
 	window   *mpi.Window[int64]
-	cube     []float64
+	cube     *cube
 }
 
 // newRunner returns a Runner for a rank of world.
