@@ -54,7 +54,11 @@ func main() {
 		a.contenders = chosen(a.contenders)
 		a.cases = slices.DeleteFunc(a.cases, func(c benchCase) bool { return !wanted.MatchString(c.title) })
 		check(a.run(func(c benchCase, times [][]float64, allocations float64) {
-			printRow(c.title, c.target, a.contenders, times, fmt.Sprintf("%.2f", allocations))
+			contenders := a.contenders
+			if a.summed {
+				contenders, times = sumPeers(contenders, times)
+			}
+			printRow(c.title, c.target, contenders, times, fmt.Sprintf("%.2f", allocations))
 		}))
 	}
 	for _, w := range append(wholeJobs(), lammpsJobs()...) {

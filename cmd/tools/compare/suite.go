@@ -30,6 +30,7 @@ type arena struct {
 	contenders []contender
 	cases      []benchCase
 	turn       float64 // It is the length of a turn in microseconds, or 0 for the default.
+	summed     bool    // The peers count as one, whose time is the sum of theirs.
 }
 
 const usualTurn = 30e3
@@ -71,4 +72,16 @@ func (a arena) run(report func(c benchCase, times [][]float64, allocations float
 		report(c, times, median(allocations))
 	}
 	return nil
+}
+
+// sumPeers returns mca and one peer that stands for all the others, with their times.
+func sumPeers(contenders []contender, times [][]float64) ([]contender, [][]float64) {
+	peer, sums := contenders[1], slices.Clone(times[1])
+	for i := 2; i < len(contenders); i++ {
+		peer.name += " + " + contenders[i].name
+		for round, t := range times[i] {
+			sums[round] += t
+		}
+	}
+	return []contender{contenders[0], peer}, [][]float64{times[0], sums}
 }

@@ -14,6 +14,7 @@ type wholeJob struct {
 	title      string
 	target     float64
 	ranks      int
+	rounds     int
 	contenders []contender
 	peerArgs   []string
 }
@@ -27,11 +28,12 @@ func wholeJobs() []wholeJob {
 	hello, peers := launched(beside(*mca, "hello")), shmContenders()[1:]
 	heat := launched(beside(*mca, "heat"), "-size", heatSize, "-steps", heatSteps)
 	crowded := []contender{hello, ompi("Open MPI sm", "--oversubscribe "+overSM), hydra("")}
+	turns := min(*rounds, 15)
 	return []wholeJob{
-		{"start and finish, 2 ranks", 0.2, 2, chosen(append([]contender{hello}, peers...)), nil},
-		{"start and finish, 64 ranks", 0.2, 64, chosen(crowded), nil},
+		{"start and finish, 2 ranks", 0.2, 2, turns, chosen(append([]contender{hello}, peers...)), nil},
+		{"start and finish, 64 ranks", 0.2, 64, turns, chosen(crowded), nil},
 		{
-			fmt.Sprintf("heat, %s x %[1]s cells", heatSize), 1, 2,
+			fmt.Sprintf("heat, %s x %[1]s cells", heatSize), 1, 2, turns,
 			chosen(append([]contender{heat}, peers...)), []string{"heat", heatSize, heatSteps},
 		},
 	}
@@ -45,7 +47,7 @@ var (
 // run takes the time that a solver reports, and otherwise that of the whole command.
 func (w wholeJob) run() error {
 	times, checksum := make([][]float64, len(w.contenders)), ""
-	for range min(*rounds, 15) {
+	for range w.rounds {
 		for i, c := range w.contenders {
 			cmd, start := c.command(w.ranks), time.Now()
 			if i > 0 && *against == "" {

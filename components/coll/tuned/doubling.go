@@ -39,7 +39,8 @@ func (b *binding) fillIn(ctx context.Context, buf []byte, width int) (err error)
 func (b *binding) allreduceDoubling(ctx context.Context, c *coll.Call) error {
 	value, theirs := c.Send, b.scratch.Get(incoming, len(c.Send))
 	for width := 1; width < b.size; width *= 2 {
-		if _, other := b.halves(width); other.first == other.end {
+		own, other := b.halves(width)
+		if other.len() == 0 {
 			continue
 		}
 		if partner := b.partner(width); partner >= 0 {
@@ -49,8 +50,10 @@ func (b *binding) allreduceDoubling(ctx context.Context, c *coll.Call) error {
 			combine(c.Op, c.Recv, value, theirs, b.rank < partner)
 		}
 		value = c.Recv
-		if err := b.fillIn(ctx, value, width); err != nil {
-			return err
+		if other.len() < own.len() {
+			if err := b.fillIn(ctx, value, width); err != nil {
+				return err
+			}
 		}
 	}
 	return nil

@@ -38,11 +38,14 @@ func predefineComms(core *comm.Comm) {
 
 // LookupComm returns a handle's communicator.
 func LookupComm(h Handle) (*Comm, error) {
-	c, err := comms.lookup(h)
-	if err == nil && c.peers == nil {
+	switch c := comms.find(h); {
+	case c == nil:
+		return nil, comms.badHandle(h)
+	case c.peers == nil:
 		return nil, errorf(errComm, "the communicator's MPI_Comm_idup has not completed")
+	default:
+		return c, nil
 	}
-	return c, err
 }
 
 // bind makes c an intracommunicator of the core's members.

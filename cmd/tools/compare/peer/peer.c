@@ -26,6 +26,9 @@ static void barrier(int size, int i) { MPI_Barrier(MPI_COMM_WORLD); }
 static void bcast(int size, int i) { MPI_Bcast(out, size, MPI_BYTE, i % ranks, MPI_COMM_WORLD); }
 static void allreduce(int size, int i) { MPI_Allreduce(out, in, size / 8, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD); }
 
+// This call does next to nothing, so on libmpi it takes as long as crossing into Go.
+static void crossing(int size, int i) { MPI_Type_size(MPI_BYTE, &size); }
+
 static void iallreduce(int size, int i) {
 	MPI_Request request;
 	MPI_Iallreduce(out, in, size / 8, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD, &request);
@@ -167,6 +170,7 @@ static const struct step {
 	{"bcast", bcast, 1},
 	{"allreduce", allreduce, 1},
 	{"iallreduce", iallreduce, 1},
+	{"crossing", crossing, 1},
 	{"wildcard", wildcard, 2, 1},
 	{"burst", burst, BURST, 1},
 	{"halo", halo, 1, 1},
