@@ -38,17 +38,24 @@ func copyRuns(dst []byte, to, dstStride int, src []byte, from, srcStride, size, 
 // copyEach is copyRuns for runs that are as long as their type.
 func copyEach[Run any](dst unsafe.Pointer, dstStride int, src unsafe.Pointer, srcStride, count int) {
 	move := func(to, from int) { *(*Run)(unsafe.Add(dst, to)) = *(*Run)(unsafe.Add(src, from)) }
-	if dstStride%conflictStride != 0 {
-		for to, from := 0, 0; count > 0; to, from, count = to+dstStride, from+srcStride, count-1 {
+	to, from := 0, 0
+	if dstStride%conflictStride == 0 {
+		// A processor fetches the lines of all its pending stores, and in so few sets they would evict each other
+		// before they were written. Repeating each store leaves fewer lines pending. A loop would cost what that gains.
+		for ; count > 0; to, from, count = to+dstStride, from+srcStride, count-1 {
+			move(to, from)
+			move(to, from)
 			move(to, from)
 		}
-		return
 	}
-	// A processor fetches the lines of all its pending stores, and in so few sets they would evict each other before
-	// they were written. Repeating each store leaves fewer lines pending. An inner loop would cost what that gains.
-	for to, from := 0, 0; count > 0; to, from, count = to+dstStride, from+srcStride, count-1 {
+	// Runs that lie far apart each miss the cache. The fewer instructions between them, the more misses overlap.
+	for ; count >= 4; to, from, count = to+4*dstStride, from+4*srcStride, count-4 {
 		move(to, from)
-		move(to, from)
+		move(to+dstStride, from+srcStride)
+		move(to+2*dstStride, from+2*srcStride)
+		move(to+3*dstStride, from+3*srcStride)
+	}
+	for ; count > 0; to, from, count = to+dstStride, from+srcStride, count-1 {
 		move(to, from)
 	}
 }
