@@ -240,22 +240,30 @@ func TestJunkOnEveryPort(t *testing.T) {
 	j.ends(0, "")
 }
 
-func cpuTime(pid int) (total time.Duration) {
+// schedstat returns the sum over a process's threads of one of the scheduler's counts.
+func schedstat(pid, field int) (total int) {
 	for _, file := range must(filepath.Glob(fmt.Sprintf("/proc/%d/task/*/schedstat", pid))) {
-		total += time.Duration(must(strconv.Atoi(strings.Fields(string(must(os.ReadFile(file))))[0])))
+		total += must(strconv.Atoi(strings.Fields(string(must(os.ReadFile(file))))[field]))
 	}
 	return total
 }
 
+func cpuTime(pid int) time.Duration { return time.Duration(schedstat(pid, 0)) }
+func timeslices(pid int) int        { return schedstat(pid, 2) }
+
 // The next two tests sleep because they measure over an interval.
 
-func TestBlockedRankIsIdle(t *testing.T) {
+func TestBlockedRankAndItsAgentAreIdle(t *testing.T) {
 	t.Parallel()
 	j := start(t, 2, "run", "-n", "2", "ranks", "hold")
-	before := cpuTime(j.pids[1])
+	agent := procField(j.pids[1], "PPid")
+	before, slicesBefore := cpuTime(j.pids[1]), timeslices(agent)
 	time.Sleep(2 * time.Second)
 	if used := cpuTime(j.pids[1]) - before; used > 40*time.Millisecond {
 		t.Errorf("a rank used %v of 2s while blocked", used)
+	}
+	if woken := timeslices(agent) - slicesBefore; woken > 150 {
+		t.Errorf("the agent took a core %d times in 2s", woken)
 	}
 	j.stdin.Close()
 	j.ends(0, "")

@@ -139,6 +139,26 @@ func TestRingWithLanesKeepsOrderAndWakes(t *testing.T) {
 	}
 }
 
+func TestAFullLaneOverflowsIntoTheRing(t *testing.T) {
+	const capacity, messages = 16 << 10, laneAfter + laneSlots + 10
+	mem := make([]byte, RingSize(capacity, 2)+Alignment)
+	ring := RingAt(mem[-address(mem)%Alignment:], capacity, 2)
+	reader, w := ring.Reader(nil), ring.Writer(1)
+	for i := range uint64(messages) {
+		if pushed, _ := w.Push(Header{A: i}, nil); !pushed {
+			t.Fatalf("message %d was refused", i)
+		}
+	}
+	if w.inRing != messages-laneSlots {
+		t.Errorf("%d of %d messages took the ring", w.inRing, messages)
+	}
+	for i := range uint64(messages) {
+		if _, ok := reader.Expect(1, Header{A: i}, nil, 0); !ok {
+			t.Fatalf("message %d is not the next", i)
+		}
+	}
+}
+
 // Its reader may have begun to copy it out with Peek, when it was half written.
 func TestRingLeavesALongPayloadToPeek(t *testing.T) {
 	const capacity = 64 << 10
