@@ -38,6 +38,7 @@ func cSymbols(symbols []*symbol) []byte {
 // specialCalls are the shell's ways into Go other than the usual one.
 var specialCalls = map[string]string{
 	"MPI_Abort": "call_on_new_thread", "MPI_Comm_rank": "call_rank", "MPI_Comm_size": "call_size",
+	"MPI_Type_size": "call_type_size",
 }
 
 // forwarder returns the parameters and the body of a function that passes its arguments to Go.

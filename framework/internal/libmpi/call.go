@@ -21,6 +21,8 @@ type Shell struct {
 	environ    Pointer      // It is the address of C's variable.
 	// These are C functions.
 	malloc, free, flush, threadSelf, isAdopted, ignoreUnhandled, postHandler, combine Pointer
+
+	scalars [256]Handle // It has each scalar datatype's handle at its low byte, for MPI_Type_size.
 }
 
 // These are the phases of a process.

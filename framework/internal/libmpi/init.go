@@ -66,6 +66,9 @@ func InitThread(_, _ Pointer, required int) (provided int, err error) {
 	}
 	describeLaunch(required)
 	shell.rank, shell.size = int64(process.ID.Rank), int64(process.ID.Size)
+	for _, t := range scalarTypes {
+		shell.scalars[uint8(t.handle)] = t.handle
+	}
 	shell.phase.Store(running)
 	return required, nil
 }

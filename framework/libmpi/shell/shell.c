@@ -140,8 +140,10 @@ static struct {
 	word rank, size;
 	char ***environ;
 	void *malloc, *free, *flush, *thread_self, *is_adopted, *ignore_unhandled, *post_handler, *combine;
+	int scalars[256];
 } shell = {
 	UNSTARTED, 0, 0, 0, &environ, malloc, free, flush, pthread_self, is_adopted, ignore_unhandled, post_handler, combine,
+	{0},
 };
 
 static int (*go_call)(int function, word *args);
@@ -289,14 +291,20 @@ int MPIR_fortran_true = 1, MPIR_fortran_false = 0;
 int *const MPI_UNWEIGHTED = (int *)2, *const MPI_WEIGHTS_EMPTY = (int *)3;
 void *const MPI_T_PVAR_ALL_HANDLES = (void *)1;
 
-// Programs ask for their place in the world in loops, and loggers do so even in a forked child.
-static int call_or_recall(int function, word *args, word value) {
-	bool known = (int)args[0] == COMM_WORLD && args[1] && (shell.phase == RUNNING || forked);
-	return known ? store((int *)args[1], value) : call(function, args);
+// Programs ask for their place in the world and for the sizes of types in loops, and loggers do so even in a forked
+// child. The answer for one handle is known here.
+static int call_or_recall(int function, word *args, int handle, word answer) {
+	bool known = handle && (int)args[0] == handle && args[1] && (shell.phase == RUNNING || forked);
+	return known ? store((int *)args[1], answer) : call(function, args);
 }
 
-static int call_rank(int function, word *args) { return call_or_recall(function, args, shell.rank); }
-static int call_size(int function, word *args) { return call_or_recall(function, args, shell.size); }
+static int call_rank(int function, word *args) { return call_or_recall(function, args, COMM_WORLD, shell.rank); }
+static int call_size(int function, word *args) { return call_or_recall(function, args, COMM_WORLD, shell.size); }
+
+// The second byte of a scalar type's handle is its size.
+static int call_type_size(int function, word *args) {
+	return call_or_recall(function, args, shell.scalars[args[0] & 0xff], args[0] >> 8 & 0xff);
+}
 
 // Programs call MPI_Abort from signal handlers, and a thread that was interrupted in Go cannot enter it again.
 // So another thread makes the call.

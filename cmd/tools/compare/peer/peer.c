@@ -27,7 +27,7 @@ static void bcast(int size, int i) { MPI_Bcast(out, size, MPI_BYTE, i % ranks, M
 static void allreduce(int size, int i) { MPI_Allreduce(out, in, size / 8, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD); }
 
 // This call does next to nothing, so on libmpi it takes as long as crossing into Go.
-static void crossing(int size, int i) { MPI_Type_size(MPI_BYTE, &size); }
+static void crossing(int size, int i) { MPI_Comm_test_inter(MPI_COMM_WORLD, &size); }
 
 static void iallreduce(int size, int i) {
 	MPI_Request request;
