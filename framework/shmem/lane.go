@@ -49,8 +49,10 @@ const (
 
 	// laneAfter is how many short messages a writer sends through the ring before it takes a lane.
 	laneAfter = 128
-	// roomPolls is about as long as a running reader takes to release an eighth of a lane.
+	// roomPolls should outlast the reading of an eighth of a lane, after which the reader releases room.
 	roomPolls = 512
+	// maxVainWaits bounds how many times a writer fills its lane between two waits for room.
+	maxVainWaits = 32
 	// A writer stops fencing once it has sent this many messages per writer on the host without the reader
 	// sleeping. By then the saving outweighs the fence that the reader's next sleep forces on all writers.
 	unfenceAfter = 256
@@ -69,9 +71,10 @@ func laneAt(mem []byte) (l lane, rest []byte) {
 type Writer struct {
 	lane            // It is zero until the writer takes a lane.
 	tail, knownHead cursor
-	stuckTail       cursor // It is where the writer last waited for room in vain.
 	inRing          int    // It counts the messages that took the ring.
 	streak          int    // It counts towards laneAfter, and then towards unfenceAfter.
+	waitedAt        cursor // It is where the writer last waited for room in vain.
+	vainWaits       uint32 // It counts such waits in a row.
 
 	ring *Ring
 	id   int
@@ -101,20 +104,24 @@ func (w *Writer) Push(h Header, payload []byte) (pushed, wake bool) {
 
 func (w *Writer) hasRoom() bool { return w.tail.slots()-w.knownHead.slots() < uint32(len(w.slots)) }
 
-// findRoom waits a moment if the lane is full. The ring costs the reader more, so a stream that overflowed into it
-// would fall further behind. A reader that has not moved since the last wait is not waited for again.
+// findRoom may wait a moment if the lane is full. The ring costs the reader more, so a stream that overflowed into it
+// would fall further behind. But the reader may be doing something else, so each wait in vain makes the next rarer.
 func (w *Writer) findRoom() bool {
 	if w.laneControl == nil {
 		return false
 	}
-	for range roomPolls {
-		w.knownHead = cursor(w.head.Load())
-		if w.hasRoom() || w.tail == w.stuckTail {
-			return w.hasRoom()
-		}
-		hw.Pause()
+	w.knownHead = cursor(w.head.Load())
+	if w.hasRoom() || w.tail.slots()-w.waitedAt.slots() < w.vainWaits*laneSlots {
+		return w.hasRoom()
 	}
-	w.stuckTail = w.tail
+	for range roomPolls {
+		hw.Pause()
+		if w.knownHead = cursor(w.head.Load()); w.hasRoom() {
+			w.vainWaits = 0
+			return true
+		}
+	}
+	w.waitedAt, w.vainWaits = w.tail, min(w.vainWaits+1, maxVainWaits)
 	return false
 }
 

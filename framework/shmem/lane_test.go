@@ -139,22 +139,28 @@ func TestRingWithLanesKeepsOrderAndWakes(t *testing.T) {
 	}
 }
 
-func TestAFullLaneOverflowsIntoTheRing(t *testing.T) {
-	const capacity, messages = 16 << 10, laneAfter + laneSlots + 10
+func TestAFullLaneOverflowsIntoTheRingAndWaitsLessOften(t *testing.T) {
+	const capacity, overflow = 16 << 10, 10
 	mem := make([]byte, RingSize(capacity, 2)+Alignment)
 	ring := RingAt(mem[-address(mem)%Alignment:], capacity, 2)
 	reader, w := ring.Reader(nil), ring.Writer(1)
-	for i := range uint64(messages) {
-		if pushed, _ := w.Push(Header{A: i}, nil); !pushed {
-			t.Fatalf("message %d was refused", i)
+	burst := func(messages uint64) {
+		for i := range messages {
+			if pushed, _ := w.Push(Header{A: i}, nil); !pushed {
+				t.Fatalf("message %d was refused", i)
+			}
+		}
+		for i := range messages {
+			if _, ok := reader.Expect(1, Header{A: i}, nil, 0); !ok {
+				t.Fatalf("message %d is not the next", i)
+			}
 		}
 	}
-	if w.inRing != messages-laneSlots {
-		t.Errorf("%d of %d messages took the ring", w.inRing, messages)
-	}
-	for i := range uint64(messages) {
-		if _, ok := reader.Expect(1, Header{A: i}, nil, 0); !ok {
-			t.Fatalf("message %d is not the next", i)
+	burst(laneAfter)
+	for i, waits := range []uint32{1, 2, 2, 3, 3, 3, 4} {
+		burst(laneSlots + overflow)
+		if w.inRing != laneAfter+(i+1)*overflow || w.vainWaits != waits {
+			t.Errorf("after burst %d, the ring has had %d messages, and the writer %d waits", i, w.inRing, w.vainWaits)
 		}
 	}
 }

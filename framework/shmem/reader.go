@@ -218,7 +218,7 @@ func (r *Reader) Release() {
 // publish gives the space that has been read back to the writers, and wakes those that wait for room.
 func (r *Reader) publish(s *source) {
 	s.released = s.next
-	if s.lane != nil { // Nobody waits for room in a lane.
+	if s.lane != nil { // Nobody sleeps for room in a lane.
 		hw.Publish(s.head, uint64(s.next))
 		return
 	}

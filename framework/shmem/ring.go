@@ -14,7 +14,8 @@ import (
 
 const ringSlots = 1024
 
-// A copy of more than claimLimit bytes overwrites whole lines without reading them, so fetching them only delays it.
+// claimLimit is the longest copied payload whose lines are worth fetching ahead. Once a string move has got going,
+// it overwrites whole lines without reading them. A payload that is filled in place has no such move.
 const claimLimit = 1 << 10
 
 // asleep is a spare bit of the tail, which the reader sets before it sleeps. The one locked
@@ -97,9 +98,10 @@ func (r *Ring) push(writer int, h Header, size int, payload []byte, fill func([]
 			word = r.tail.Swap(uint64(next))
 		}
 		if size > inlineSize && (size <= claimLimit || fill != nil) {
-			// The next payload is likely to be as long, so its cache lines are fetched ahead of time.
-			offset, _ = r.place(next, size)
-			hw.ClaimAll(r.data[offset:][:size])
+			// The next payload is likely to be as long, so its lines are fetched now, unless the reader may need them.
+			if offset, after := r.place(next, size); r.fits(after, cursor(r.knownHead.Load())) {
+				hw.ClaimAll(r.data[offset:][:size])
+			}
 		}
 		return true, word&asleep != 0
 	}
