@@ -33,7 +33,7 @@ func explain(failure error, dir string) error {
 		return fmt.Errorf("a rank has a Unix socket open to a process outside the job, which an image cannot hold; "+
 			"ask again when it has closed that (CRIU says: %s)", causes[0])
 	case strings.Contains(cause, "unix: Can't bind") && strings.Contains(cause, "Address already in use"):
-		return errNameTaken
+		return fmt.Errorf("%w (CRIU says: %s)", errNameTaken, causes[0])
 	case strings.HasPrefix(cause, "tty:"):
 		return fmt.Errorf("a rank has a terminal open, which an image cannot hold; ask again when it has closed that "+
 			"(CRIU says: %s)", causes[0])
