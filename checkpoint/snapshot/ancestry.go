@@ -31,9 +31,9 @@ func (m *Manifest) ancestralFiles(rank, ranks int) (paths []string) {
 	return slices.Compact(paths)
 }
 
-// withOwnAncestors adds those of all ranks' paths that a rank is about to use, since another rank may have used them
-// before. all is sorted.
-func (m *Manifest) withOwnAncestors(paths, all []string, now Share, saved lookup) []string {
+// withConflicts adds to a rank's paths any ancestral file that the rank is about to append to. That file may have been
+// another rank's, so it is sought in all, the sorted paths of every rank.
+func (m *Manifest) withConflicts(paths, all []string, now Share, saved lookup) []string {
 	for _, v := range now.Variables {
 		if v.Kind != variable.AppendFile {
 			continue

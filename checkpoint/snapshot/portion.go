@@ -43,7 +43,7 @@ func (m *Manifest) Apportion(now []Share) ([]Portion, error) {
 			Number: m.Number, Dir: m.Dir, CheckpointDir: m.CheckpointDir, Branched: m.Branched, Saved: m.Shares[0],
 		}
 		p.SameRanks, p.Pieces, p.Files = m.Ranks == len(now), map[string][]Variable{}, map[string]Variable{}
-		if paths := m.withOwnAncestors(m.ancestralFiles(rank, len(now)), ancestral, share, saved); paths != nil {
+		if paths := m.withConflicts(m.ancestralFiles(rank, len(now)), ancestral, share, saved); paths != nil {
 			p.Files[ancestryKey] = Variable{Moved: paths}
 		}
 		var own index

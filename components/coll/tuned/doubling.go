@@ -50,7 +50,7 @@ func (b *binding) allreduceDoubling(ctx context.Context, c *coll.Call) error {
 			combine(c.Op, c.Recv, value, theirs, b.rank < partner)
 		}
 		value = c.Recv
-		if other.len() < own.len() {
+		if other.len() < own.len() { // Otherwise fillIn has nothing to do, and the call would show in a short reduction.
 			if err := b.fillIn(ctx, value, width); err != nil {
 				return err
 			}

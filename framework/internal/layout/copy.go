@@ -41,12 +41,14 @@ func copyEach[Run any](dst unsafe.Pointer, dstStride int, src unsafe.Pointer, sr
 	to, from := 0, 0
 	if dstStride%conflictStride == 0 {
 		// A processor fetches the lines of all its pending stores, and in so few sets they would evict each other
-		// before they were written. Repeating each store leaves fewer lines pending. A loop would cost what that gains.
+		// before they were written. Repeating each store leaves fewer lines pending. The repeats are written out,
+		// since an inner loop would cancel the gain.
 		for ; count > 0; to, from, count = to+dstStride, from+srcStride, count-1 {
 			move(to, from)
 			move(to, from)
 			move(to, from)
 		}
+		return
 	}
 	// Runs that lie far apart each miss the cache. The fewer instructions between them, the more misses overlap.
 	for ; count >= 4; to, from, count = to+4*dstStride, from+4*srcStride, count-4 {

@@ -40,7 +40,7 @@ func (t *Datatype) arithmetic() *arithmetic {
 	return arithmetics[predefinedIndex(t.basic.handle)]
 }
 
-// goArithmetic returns nil unless the datatype is a predefined one that Go has too.
+// goArithmetic returns nil unless the datatype is a predefined one that Go has too. Such a one is contiguous.
 func (t *Datatype) goArithmetic() *arithmetic {
 	if a := t.arithmetic(); t == t.basic && a != nil && a.elem != nil {
 		return a

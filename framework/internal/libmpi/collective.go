@@ -9,6 +9,7 @@ import (
 )
 
 // The blocking form of each collective is its non-blocking form with a nil request, which the program cannot pass.
+// Two of them first try a shorter way, in fastpath.go.
 
 // A collective is this rank's part in one, in the terms of package comm.
 type collective struct {

@@ -36,7 +36,7 @@ func predefineComms(core *comm.Comm) {
 	comms.define(commSelf, self)
 }
 
-// LookupComm returns a handle's communicator.
+// LookupComm returns a handle's communicator. Nearly every call needs it, so it saves the call to table.lookup.
 func LookupComm(h Handle) (*Comm, error) {
 	switch c := comms.find(h); {
 	case c == nil:

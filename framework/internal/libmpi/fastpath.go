@@ -32,11 +32,11 @@ func Allreduce(send, recv Pointer, count int, datatype Handle, op *Op, c *Comm) 
 	if send == inPlace {
 		from = recv
 	}
-	if !t.isUsual(from, count) || !t.isUsual(recv, count) || !t.contiguous || c.isInter() {
+	if !t.isUsual(from, count) || !t.isUsual(recv, count) || c.isInter() {
 		return Iallreduce(send, recv, count, datatype, op, c, nil)
 	}
 	a := t.goArithmetic()
-	if a == nil || a.ops[uint8(op.handle)] == nil { // The program's own operator has no handle here.
+	if a == nil || a.ops[uint8(op.handle)] == nil { // The program's own operators have handle 0, whose entry is nil.
 		return Iallreduce(send, recv, count, datatype, op, c, nil)
 	}
 	call, err := core.Begin(coll.Allreduce, 0, a.elem, t.size)

@@ -291,8 +291,8 @@ int MPIR_fortran_true = 1, MPIR_fortran_false = 0;
 int *const MPI_UNWEIGHTED = (int *)2, *const MPI_WEIGHTS_EMPTY = (int *)3;
 void *const MPI_T_PVAR_ALL_HANDLES = (void *)1;
 
-// Programs ask for their place in the world and for the sizes of types in loops, and loggers do so even in a forked
-// child. The answer for one handle is known here.
+// Programs ask these questions in loops, and loggers ask for the rank even in a forked child.
+// call_or_recall gives the answer if the first argument is the handle, and otherwise calls Go.
 static int call_or_recall(int function, word *args, int handle, word answer) {
 	bool known = handle && (int)args[0] == handle && args[1] && (shell.phase == RUNNING || forked);
 	return known ? store((int *)args[1], answer) : call(function, args);
