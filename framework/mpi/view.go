@@ -39,6 +39,9 @@ func badView[T any](format string, args ...any) View[T] {
 // Strided returns a view of count runs of length elements. The first starts at offset, and each of the others
 // stride elements after the start of the one before. The stride may be negative.
 func Strided[T any](buf []T, offset, count, length, stride int) View[T] {
+	if count < 0 || length < 0 {
+		return badView[T]("the Strided view has count %d and length %d, but neither may be negative", count, length)
+	}
 	cells := layout.Contiguous(length).Repeat(count, stride).Shift(offset)
 	if low, high := cells.Bounds(); !cells.Valid() || low < 0 || high > len(buf) {
 		return badView[T]("the Strided view with offset %d, count %d, length %d and stride %d "+

@@ -160,7 +160,7 @@ func TestViewsOutsideTheirSlices(t *testing.T) {
 			{mpi.Strided(buf, 0, 4, 2, 3), "count 4, length 2 and stride 3 does not fit its slice of 10 elements"},
 			{mpi.Strided(buf, -1, 1, 1, 1), "offset -1"},
 			{mpi.Strided(buf, 2, 4, 1, -1), "stride -1"},
-			{mpi.Strided(buf, 0, -1, 1, 1), "count -1"},
+			{mpi.Strided(buf, 0, -1, 1, 1), "count -1 and length 1, but neither may be negative"},
 			{mpi.Strided(buf, 0, 0, -1, 1), "length -1"},
 			{mpi.Strided(buf, 0, 5, 1, 1<<62), "does not fit"},
 			{mpi.Strided(buf, math.MaxInt, 1, 1, 1), "does not fit"},
