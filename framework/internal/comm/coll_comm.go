@@ -52,8 +52,15 @@ func wrongLength(status p2p.Status, err error, expected int) error {
 	if err != nil && !errors.Is(err, p2p.ErrTruncated) {
 		return err
 	}
-	return fmt.Errorf("ranks disagree on the length: rank %d sent %d bytes where %d were expected "+
-		"(mpi_check=true says more)", status.Source, status.Size, expected)
+	return &LengthError{int(status.Source), status.Size, expected}
+}
+
+// A LengthError says that a member sent another number of bytes in a collective than this rank expected.
+type LengthError struct{ Source, Sent, Expected int }
+
+func (e *LengthError) Error() string {
+	return fmt.Sprintf("ranks disagree on the length: rank %d sent %d bytes where %d were expected "+
+		"(mpi_check=true says more)", e.Source, e.Sent, e.Expected)
 }
 
 func (s *collState) Meet(ctx context.Context, words []*atomic.Uint64, round uint64) error {

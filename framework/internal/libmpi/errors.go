@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"sync"
 
+	"github.com/mca/mca/framework/internal/comm"
 	"github.com/mca/mca/framework/internal/p2p"
 )
 
@@ -24,7 +25,7 @@ func classOf(err error) class {
 	if e, ok := errors.AsType[*classError](err); ok {
 		return e.class
 	}
-	if errors.Is(err, p2p.ErrTruncated) {
+	if e, ok := errors.AsType[*comm.LengthError](err); ok && e.Sent > e.Expected || errors.Is(err, p2p.ErrTruncated) {
 		return errTruncate
 	}
 	return errOther
