@@ -9,7 +9,7 @@ import (
 )
 
 // The blocking form of each collective is its non-blocking form with a nil request, which the program cannot pass.
-// Two of them first try a shorter way, in fastpath.go.
+// Three of them have a shorter way, in fastpath.go.
 
 // A collective is this rank's part in one, in the terms of package comm.
 type collective struct {
@@ -147,15 +147,9 @@ func (c *Comm) checkRoot(root int) error {
 	return nil
 }
 
-// Barrier is MPI_Barrier.
-func Barrier(c *Comm) error { return Ibarrier(c, nil) }
-
 // Ibarrier is MPI_Ibarrier.
 func Ibarrier(c *Comm, request *Handle) error {
 	x := collective{kind: coll.Barrier}
-	if request == nil {
-		return x.runOn(c.both)
-	}
 	h, err := x.startOn(c.both)
 	return c.conclude(h, err, request)
 }

@@ -5,9 +5,19 @@ import (
 	"github.com/mca/mca/framework/internal/comm"
 )
 
-// Programs call MPI_Bcast and MPI_Allreduce in their inner loops, and building a collective costs as much as sending
-// a short message. So these go straight to package comm if their arguments are of the usual kind. Anything else,
-// and so every error in the arguments, is left to the non-blocking form.
+// Programs call these three in their inner loops, and building a collective costs as much as sending a short
+// message. So they go straight to package comm if their arguments are of the usual kind. Anything else, and so every
+// error in the arguments, is left to the non-blocking form.
+
+// Barrier is MPI_Barrier.
+func Barrier(c *Comm) error {
+	if _, err := c.both.Begin(coll.Barrier, 0, byteType, 1); err != nil {
+		return err
+	}
+	err := c.both.Run(ctx, nil)
+	c.both.End()
+	return err
+}
 
 // Bcast is MPI_Bcast.
 func Bcast(buf Pointer, count int, datatype Handle, root int, c *Comm) error {
